@@ -1,0 +1,122 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "onefold/dims.h"
+#include "onefold/dtype.h"
+#include "onefold/error.h"
+
+namespace onefold {
+
+struct TensorState;
+
+struct BorrowOptions {
+  std::optional<Dims> strides = std::nullopt;  ///< In elements. Row-major when absent.
+  bool read_only = false;
+  std::function<void()> release = nullptr;  ///< Called once no tensor uses the memory, or if borrowing fails.
+};
+
+/// A shared handle to a strided array. Copies of the handle are the same tensor.
+class Tensor {
+ public:
+  /// No tensor: an absent optional argument, or "no gradient".
+  Tensor() = default;
+
+  /// A host number. It is 0-D, and takes the dtype of a tensor of its kind that it meets.
+  template <class T>
+  requires std::is_arithmetic_v<T> Tensor(T number) {
+    if constexpr (std::is_floating_point_v<T>) {
+      const double value = number;
+      hold_number(DType::float64, &value);
+    } else if constexpr (std::is_same_v<T, bool>) {
+      hold_number(DType::bool_, &number);
+    } else {
+      const auto value = static_cast<std::int64_t>(number);  // NOLINT(bugprone-signed-char-misuse)
+      hold_number(std::is_unsigned_v<T> && value < 0 ? DType::uint64 : DType::int64, &value);
+    }
+  }
+
+  /// Uninitialised and row-major.
+  static Tensor allocate(const Dims& shape, DType dtype);
+  /// Uses the caller's memory without a copy. `data` points at element (0, 0, ...) and is aligned for the dtype.
+  static Tensor borrow(void* data, const Dims& shape, DType dtype, BorrowOptions options = {});
+
+  Tensor(const Tensor& other);
+  Tensor(Tensor&& other) noexcept : state_(std::exchange(other.state_, nullptr)) {}
+  Tensor& operator=(Tensor other) noexcept {
+    std::swap(state_, other.state_);
+    return *this;
+  }
+  ~Tensor() {
+    if (state_ != nullptr) release();
+  }
+
+  bool defined() const { return state_ != nullptr; }
+  DType dtype() const;
+  const Dims& shape() const;
+  /// The size of one axis, which may be negative.
+  std::int64_t shape(std::int64_t axis) const { return shape()[normalize_axis(axis, ndim())]; }
+  int ndim() const { return shape().size(); }
+  std::int64_t size() const { return shape().product(); }
+
+  /// Whether this is a host number, or arithmetic on host numbers alone.
+  bool is_number() const;
+  /// Whether this stands for a value inside a composite or `compile`, and so has no data.
+  bool is_traced() const;
+
+  // These read data or its layout, which is an error on a traced tensor.
+  const Dims& strides() const;  ///< In elements.
+  bool is_contiguous() const;
+  bool is_read_only() const;
+  void* data() const;
+
+  /// The elements in row-major order, converted as `astype` does.
+  template <class T>
+  std::vector<T> to_vector() const {
+    std::vector<std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>> values(size());
+    read(values.data(), dtype_of<T>());
+    if constexpr (std::is_same_v<T, bool>) {
+      return {values.begin(), values.end()};
+    } else {
+      return values;
+    }
+  }
+
+  /// The only element, converted as `astype` does.
+  template <class T>
+  T item() const {
+    check(size() == 1, ErrorKind::shape, "item: the tensor must have one element, got shape ", shape());
+    T value;
+    read(&value, dtype_of<T>());
+    return value;
+  }
+
+  /// For the library's own use.
+  explicit Tensor(TensorState* adopted) : state_(adopted) {}
+  TensorState& state() const;
+
+ private:
+  void hold_number(DType dtype, const void* value);
+  void read(void* destination, DType dtype) const;
+  void release();
+
+  TensorState* state_ = nullptr;
+};
+
+using Tensors = std::vector<Tensor>;
+
+/// Where an operator writes its result: a new tensor by default, or `into(tensor)`.
+///
+/// The tensor must have the result's shape, and a dtype of the result's kind or a higher one. It may have any strides
+/// under which it does not overlap itself, and it may overlap the inputs. After an error it is unchanged.
+struct Out {
+  const Tensor* tensor = nullptr;
+};
+
+inline Out into(const Tensor& tensor) { return {&tensor}; }
+
+}  // namespace onefold
