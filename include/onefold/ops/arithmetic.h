@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+
+#include "onefold/tensor.h"
+
+namespace onefold {
+
+// Binary operators promote their operands to one dtype, and broadcast them. The operand of lower rank is aligned at the
+// right when `axis` is -1, and otherwise starts at `axis` of the other. A host number takes the dtype of a tensor of
+// its kind, and an integer that does not fit there is an error. Host numbers alone give a host number. Integers wrap.
+
+Tensor add(const Tensor& x1, const Tensor& x2, std::int64_t axis = -1, Out out = {});
+Tensor subtract(const Tensor& x1, const Tensor& x2, std::int64_t axis = -1, Out out = {});
+Tensor multiply(const Tensor& x1, const Tensor& x2, std::int64_t axis = -1, Out out = {});
+/// Integers give float32.
+Tensor divide(const Tensor& x1, const Tensor& x2, std::int64_t axis = -1, Out out = {});
+/// The floor of the exact quotient. Integer division by zero is an error.
+Tensor floor_divide(const Tensor& x1, const Tensor& x2, std::int64_t axis = -1, Out out = {});
+/// Exact, with the sign of `x2`. Integer division by zero is an error.
+Tensor remainder(const Tensor& x1, const Tensor& x2, std::int64_t axis = -1, Out out = {});
+/// NaN propagates. Ties share the gradient.
+Tensor maximum(const Tensor& x1, const Tensor& x2, std::int64_t axis = -1, Out out = {});
+Tensor minimum(const Tensor& x1, const Tensor& x2, std::int64_t axis = -1, Out out = {});
+/// Integer powers are exact, and a negative integer exponent of an integer is an error.
+Tensor pow(const Tensor& x1, const Tensor& x2, std::int64_t axis = -1, Out out = {});
+
+Tensor negative(const Tensor& x, Out out = {});
+Tensor positive(const Tensor& x, Out out = {});
+Tensor abs(const Tensor& x, Out out = {});
+/// -1, 0 or 1, and NaN for NaN.
+Tensor sign(const Tensor& x, Out out = {});
+Tensor square(const Tensor& x, Out out = {});
+/// Integers give float32.
+Tensor reciprocal(const Tensor& x, Out out = {});
+/// `x` held between the bounds that are given, in the dtype of `x` unless a bound is of a higher kind. NaN propagates.
+/// Where `x` equals a bound, the gradient goes to `x`.
+Tensor clip(const Tensor& x, const Tensor& min = {}, const Tensor& max = {}, Out out = {});
+
+inline Tensor operator-(const Tensor& x) { return negative(x); }
+inline Tensor operator+(const Tensor& x1, const Tensor& x2) { return add(x1, x2); }
+inline Tensor operator-(const Tensor& x1, const Tensor& x2) { return subtract(x1, x2); }
+inline Tensor operator*(const Tensor& x1, const Tensor& x2) { return multiply(x1, x2); }
+inline Tensor operator/(const Tensor& x1, const Tensor& x2) { return divide(x1, x2); }
+inline Tensor operator%(const Tensor& x1, const Tensor& x2) { return remainder(x1, x2); }
+
+// These write to the memory of `x1`, which every handle to it sees.
+inline Tensor& operator+=(Tensor& x1, const Tensor& x2) { return x1 = add(x1, x2, -1, into(x1)); }
+inline Tensor& operator-=(Tensor& x1, const Tensor& x2) { return x1 = subtract(x1, x2, -1, into(x1)); }
+inline Tensor& operator*=(Tensor& x1, const Tensor& x2) { return x1 = multiply(x1, x2, -1, into(x1)); }
+inline Tensor& operator/=(Tensor& x1, const Tensor& x2) { return x1 = divide(x1, x2, -1, into(x1)); }
+inline Tensor& operator%=(Tensor& x1, const Tensor& x2) { return x1 = remainder(x1, x2, -1, into(x1)); }
+
+}  // namespace onefold

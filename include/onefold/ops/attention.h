@@ -1,0 +1,18 @@
+#pragma once
+
+#include "onefold/tensor.h"
+
+namespace onefold {
+
+/// softmax(query key^T * scale + mask) value, for query [..., L, E], key [..., S, E] and value [..., S, V]. The leading
+/// axes broadcast, and the result is [..., L, V]. `scale` is 1 / sqrt(E) by default.
+///
+/// `attn_mask` broadcasts to [..., L, S]. If bool, it is true where a query may see a key; if floating-point, it is
+/// added to the scores. `is_causal` lets query i see keys 0 to i only. A query that sees no key gives zeros.
+///
+/// With `enable_gqa`, axis -3 holds the heads, and each head of key and value serves a run of consecutive query heads.
+Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
+                                    const Tensor& attn_mask = {}, bool is_causal = false, const Tensor& scale = {},
+                                    bool enable_gqa = false, Out out = {});
+
+}  // namespace onefold

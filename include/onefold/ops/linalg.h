@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+
+#include "onefold/tensor.h"
+
+namespace onefold {
+
+/// The matrix product over the last two axes; the others broadcast. A vector counts as one row on the left and as one
+/// column on the right, and that axis is dropped from the result. 0-D operands are an error.
+Tensor matmul(const Tensor& x1, const Tensor& x2, Out out = {});
+/// The sum of x1 * x2 along `axis`, on which the sizes must be equal. The other axes broadcast.
+Tensor vecdot(const Tensor& x1, const Tensor& x2, std::int64_t axis = -1, Out out = {});
+/// x [..., in] times the transpose of `weight` [out, in], plus the optional `bias` [out].
+Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias = {}, Out out = {});
+
+}  // namespace onefold
