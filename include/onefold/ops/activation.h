@@ -10,7 +10,7 @@ namespace onefold {
 /// max(x, 0). NaN propagates, and the gradient at 0 is 0.
 Tensor relu(const Tensor& x, Out out = {});
 
-// From here on, integers give float32. Values and gradients take their limits at the infinities.
+// From here on, integers give float32. The elementwise functions and their gradients take their limits at infinity.
 
 /// 1 / (1 + exp(-x)).
 Tensor sigmoid(const Tensor& x, Out out = {});

@@ -1,0 +1,85 @@
+#include "onefold/ops/attention.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "onefold/ops/arithmetic.h"
+#include "onefold/ops/linalg.h"
+#include "onefold/ops/manipulation.h"
+#include "ops/accumulation.h"
+#include "ops/broadcasting.h"
+#include "ops/shapes.h"
+#include "ops/softmax.h"
+
+namespace onefold {
+
+using namespace ops;
+
+namespace {
+
+void check_shapes(const Tensor& query, const Tensor& key, const Tensor& value, bool grouped) {
+  const auto require = [&](bool holds, const char* rule) {
+    check(holds, ErrorKind::shape, rule, ", got query ", query.shape(), ", key ", key.shape(), " and value ",
+          value.shape());
+  };
+  const int rank = std::min({query.ndim(), key.ndim(), value.ndim()});
+  require(rank >= 2, "each operand must have at least 2 axes");
+  require(query.shape(-1) == key.shape(-1), "query and key must be equally wide");
+  require(key.shape(-2) == value.shape(-2), "key and value must be equally long");
+  if (!grouped) return;
+  require(rank >= 3, "grouped heads need at least 3 axes");
+  const auto divides = [&](std::int64_t heads) {
+    return heads == query.shape(-3) || (heads > 0 && query.shape(-3) % heads == 0);
+  };
+  require(divides(key.shape(-3)) && divides(value.shape(-3)), "the heads of key and value must divide those of query");
+}
+
+/// `matmul`, where each head of `shared` serves a run of heads of `rows`. A run becomes more rows, so nothing repeats.
+Tensor grouped_matmul(const Tensor& rows, const Tensor& shared) {
+  const std::int64_t heads = rows.shape(-3);
+  const std::int64_t groups = shared.shape(-3);
+  if (heads == groups) return matmul(rows, shared);
+  const auto regrouped = [](const Tensor& x, const Dims& sizes) {
+    return reshape(x, spliced(x.shape(), x.ndim() - 3, x.ndim() - 1, sizes));
+  };
+  const std::int64_t length = rows.shape(-2);
+  return regrouped(matmul(regrouped(rows, {groups, heads / groups * length}), shared), {heads, length});
+}
+
+Tensor masked(const Tensor& scores, const Tensor& mask) {
+  check(!is_integer(mask.dtype()), ErrorKind::dtype, "attn_mask must be bool or floating-point, got ", mask.dtype());
+  check(broadcasts_to(mask.shape(), scores.shape()), ErrorKind::shape, "attn_mask must broadcast to the scores, ",
+        scores.shape(), ", got ", mask.shape());
+  return mask.dtype() == DType::bool_ ? where(mask, scores, -HUGE_VAL) : scores + convert(mask, scores.dtype());
+}
+
+Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& mask, bool is_causal,
+                 const Tensor& scale, bool grouped) {
+  check_shapes(query, key, value, grouped);
+  const DType dtype = promoted({query, key, value}, Domain::floating);
+  const auto product = [&](const Tensor& a, const Tensor& b) { return grouped ? grouped_matmul(a, b) : matmul(a, b); };
+
+  const auto width = static_cast<double>(std::max<std::int64_t>(query.shape(-1), 1));
+  const Tensor factor = scale.defined() ? scale : 1 / std::sqrt(width);
+  check(factor.ndim() == 0, ErrorKind::shape, "scale must be a number or 0-D, got shape ", factor.shape());
+
+  Tensor scores = working(product(convert(query, dtype), matrix_transpose(convert(key, dtype))));
+  scores = scores * convert(factor, scores.dtype());
+  if (mask.defined()) scores = masked(scores, mask);
+  if (is_causal) {
+    const DiagonalGrid grid = diagonal_grid(query.shape(-2), key.shape(-2), 0);
+    scores = masked(scores, grid.column <= grid.diagonal);
+  }
+  return convert(product(masked_softmax(scores), value), dtype);
+}
+
+}  // namespace
+
+Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
+                                    const Tensor& attn_mask, bool is_causal, const Tensor& scale, bool enable_gqa,
+                                    Out out) {
+  static const Composite op("scaled_dot_product_attention", attention);
+  return op(query, key, value, attn_mask, is_causal, scale, enable_gqa, out);
+}
+
+}  // namespace onefold

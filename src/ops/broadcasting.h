@@ -1,0 +1,64 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+#include "onefold/composite.h"
+#include "ops/promotion.h"
+
+namespace onefold::ops {
+
+/// The shape that both broadcast to, aligned at the right.
+Dims broadcast_shape(const Dims& a, const Dims& b);
+/// Whether broadcasting can give `from` the shape `to`.
+bool broadcasts_to(const Dims& from, const Dims& to);
+/// `x`, broadcast to `shape`, or an error.
+Tensor stretched(const Tensor& x, const Dims& shape);
+/// Both operands in one shape. The one of lower rank starts at `axis` of the other, or ends with it for -1.
+std::array<Tensor, 2> broadcast_pair(const Tensor& x1, const Tensor& x2, std::int64_t axis = -1);
+
+/// What an elementwise operator makes of operands that are all host numbers.
+enum class Numbers : std::uint8_t {
+  stay,            ///< It computes in 64 bits, and gives a host number.
+  become_tensors,  ///< They take the default dtype.
+};
+
+/// The dtype that an elementwise operator converts its operands to.
+DType operand_dtype(std::initializer_list<Tensor> operands, Domain domain, Numbers numbers);
+/// `result`, as a host number if every operand is one.
+Tensor number_if_all_are(std::initializer_list<Tensor> operands, const Tensor& result);
+
+/// A primitive, as a formula.
+template <Primitive Which>
+Tensor of_one(const Tensor& x) {
+  return primitive::elementwise(Which, {x});
+}
+template <Primitive Which>
+Tensor of_two(const Tensor& x1, const Tensor& x2) {
+  return primitive::elementwise(Which, {x1, x2});
+}
+
+using UnaryFormula = Tensor (*)(const Tensor&);
+/// Its operands have one dtype and one shape.
+using BinaryFormula = Tensor (*)(const Tensor&, const Tensor&);
+
+/// The composite that converts its operand for `domain`, and applies `formula`.
+Composite<Tensor(Tensor)> unary(std::string_view name, Domain domain, UnaryFormula formula,
+                                Numbers numbers = Numbers::stay);
+
+/// The composite that promotes and broadcasts its operands, and applies `formula`.
+class Binary {
+ public:
+  Binary(std::string_view name, Domain domain, BinaryFormula formula, Numbers numbers = Numbers::stay);
+
+  Tensor operator()(const Tensor& x1, const Tensor& x2, std::int64_t axis, Out out) const;
+
+ private:
+  std::string_view name_;
+  Domain domain_;
+  Numbers numbers_;
+  Composite<Tensor(Tensor, Tensor, std::int64_t)> composite_;
+};
+
+}  // namespace onefold::ops

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+
+#include "onefold/primitives.h"
+
+namespace onefold::ops {
+
+/// Integer `indices` as int64, or an error.
+Tensor as_positions(const Tensor& indices);
+/// `as_positions(indices)`, which the kernel requires to be in [0, size).
+Tensor row_numbers(const Tensor& indices, std::int64_t size);
+/// `as_positions(indices)`, which the kernel requires to be in [-size, size), counted from the start.
+Tensor from_start(const Tensor& indices, std::int64_t size);
+
+/// The slices of `x` at `positions` on `axis`. The shape of `positions` takes the place of that axis.
+Tensor slices_at(const Tensor& x, const Tensor& positions, int axis);
+/// `base`, with `updates` set or added where `slices_at(base, positions, axis)` would read.
+Tensor with_slices_at(const Tensor& base, const Tensor& positions, int axis, const Tensor& updates, ScatterMode mode);
+
+/// `value` as it is written to a region: without surplus leading axes of size 1, converted, and broadcast.
+Tensor assigned(const Tensor& value, const Dims& shape, DType dtype);
+
+}  // namespace onefold::ops

@@ -1,0 +1,136 @@
+#include "onefold/ops/norm.h"
+
+#include <cmath>
+
+#include "onefold/composite.h"
+#include "onefold/ops/arithmetic.h"
+#include "onefold/ops/creation.h"
+#include "onefold/ops/math.h"
+#include "onefold/ops/reduction.h"
+#include "ops/accumulation.h"
+#include "ops/promotion.h"
+#include "ops/shapes.h"
+
+namespace onefold {
+
+using namespace ops;
+
+namespace {
+
+/// From here on, a norm equals the infinite one in every digit.
+constexpr double practically_infinite = 1e30;
+
+// The rules recompute the norm in its scaled form: the output may have been rounded, or may have overflowed.
+
+Tensor euclidean_norm(const Tensor& x, const Dims& axes) {
+  static const Composite op(
+      "euclidean_norm",
+      [](const Tensor& x, const Dims& axes) {
+        const auto [values, unit] = in_safe_range(x, axes);
+        return sqrt(wide_sum(square(widened(values)), axes)) * unit;
+      },
+      [](const Tensor& gradient, const Tensor&, const Tensor& x, const Dims& axes) {
+        const Tensor values = in_safe_range(x, axes).values;
+        const Tensor squares = wide_sum(square(widened(values)), axes);
+        return Tensors{times(values, gradient * unless_zero(squares, [](const Tensor& s) { return rsqrt(s); }))};
+      });
+  return op(x, axes);
+}
+
+/// The exponent that `pow(x, exponent)` really uses. The root must undo that one.
+double as_exponent_of(const Tensor& x, double exponent) {
+  return x.dtype() == DType::float32 ? static_cast<float>(exponent) : exponent;
+}
+
+/// The magnitude whose power dominates the sum, as a constant to gradients.
+Tensor dominant(const Tensor& magnitude, const Dims& axes, double p) {
+  return primitive::reduce(stop_gradient(magnitude), p > 0 ? Reduction::max : Reduction::min, axes);
+}
+
+/// What to divide the magnitudes by, so that no power exceeds 1. Low orders need nothing: their powers cannot overflow,
+/// while a ratio that underflows would still count.
+Tensor scale_for(const Tensor& magnitude, const Dims& axes, double p) {
+  if (std::abs(p) <= 0.5) return convert(1, magnitude.dtype());
+  const Tensor scale = dominant(magnitude, axes, p);
+  return where((scale > 0) & isfinite(scale), scale, 1);
+}
+
+/// The gradient is (|x| / norm)^(p - 1), kept as a part for each element and a wide part for each row.
+struct Slope {
+  Tensor of_element;
+  Tensor of_row;
+};
+
+/// For p >= 2 the powers are smooth at 0, and one of them serves both the sum and the slope.
+Slope smooth_slope(const Tensor& magnitude, const Dims& axes, double p) {
+  const Tensor ratio = magnitude / scale_for(magnitude, axes, p);
+  const Tensor slope = pow(ratio, p - 1);
+  return {slope, unless_zero(wide_sum(slope * ratio, axes), [&](const Tensor& sum) { return pow(sum, (1 - p) / p); })};
+}
+
+/// For p < 2 some derivative is infinite at 0, so zeros are left out. For p < 0 a zero takes its whole row along.
+Slope singular_slope(const Tensor& magnitude, const Dims& axes, double p) {
+  const Tensor left_out = (p < 0 ? dominant(magnitude, axes, p) : magnitude) == 0;
+  const auto power = [&](const Tensor& scale, double exponent) {
+    return where(left_out, 0, pow(where(left_out, 1, magnitude / scale), exponent));
+  };
+  const Tensor scale = scale_for(magnitude, axes, p);
+  const double q = as_exponent_of(magnitude, p - 1);
+  // With |q| < 1 a plain power stays in range, while a ratio that underflows would still count.
+  const Tensor base = p < 0 ? scale_for(magnitude, axes, q) : convert(1, magnitude.dtype());
+  const Tensor sum = wide_sum(power(scale, p), axes);
+  const auto of_row = [&](const Tensor& s) {
+    // (norm / base)^-q, without forming the norm, which may be out of range.
+    return p > 0 ? pow(s, -q / p) * pow(widened(scale), -q) : pow(s * pow(widened(base) / scale, -p), -q / p);
+  };
+  return {power(base, q), unless_zero(sum, of_row)};
+}
+
+Tensor power_norm(const Tensor& x, const Dims& axes, double p) {
+  static const Composite op(
+      "power_norm",
+      [](const Tensor& x, const Dims& axes, double p) {
+        const Tensor scale = scale_for(abs(x), axes, p);
+        return pow(wide_sum(pow(abs(x) / scale, p), axes), 1 / p) * scale;
+      },
+      [](const Tensor& gradient, const Tensor&, const Tensor& x, const Dims& axes, double p) {
+        // Unlike abs and sign, this is analytic on each side, so even powers keep their higher derivatives at 0.
+        const auto with_sign = [&](const Tensor& value) { return where(x < 0, -value, value); };
+        const Slope slope = (p >= 2 ? smooth_slope : singular_slope)(with_sign(x), axes, p);
+        return Tensors{with_sign(times(slope.of_element, gradient * slope.of_row))};
+      });
+  // The root multiplies the error of each power by 1 / p.
+  const Tensor precise = std::abs(p) < 0.25 ? widened(x) : x;
+  return op(precise, axes, as_exponent_of(precise, p));
+}
+
+Tensor norm_over(const Tensor& x, const Dims& axes, double p) {
+  check(!std::isnan(p), ErrorKind::value, "the order must be a number, got ", p);
+  if (p < 0) check_not_empty(x, axes);
+  if (p == 0) return sum(x != 0, axes, true);
+  if (p == 1) return wide_sum(abs(x), axes);
+  if (p == 2) return euclidean_norm(x, axes);
+  if (p >= practically_infinite) return max(abs(x), axes, true);
+  if (p <= -practically_infinite) return min(abs(x), axes, true);
+  return power_norm(x, axes, p);
+}
+
+}  // namespace
+
+Tensor linalg::vector_norm(const Tensor& x, const Axes& axis, bool keepdims, double ord, Out out) {
+  static const Composite op("vector_norm", [](const Tensor& x, const Axes& axis, bool keepdims, double ord) {
+    const Dims axes = axis.normalized(x.ndim());
+    return reduced(convert(norm_over(working(x), axes, ord), promoted({x}, Domain::floating)), axes, keepdims);
+  });
+  return op(x, axis, keepdims, ord, out);
+}
+
+Tensor p_norm(const Tensor& x, double porder, std::int64_t axis, double /*epsilon*/, bool keepdim, bool asvector,
+              Out out) {
+  return blaming("p_norm", [&] {
+    const Axes one = x.ndim() == 0 ? all_axes : Axes(normalize_axis(axis, x.ndim()));
+    return linalg::vector_norm(x, asvector ? all_axes : one, keepdim, porder, out);
+  });
+}
+
+}  // namespace onefold

@@ -1,0 +1,122 @@
+#include "onefold/ops/normalization.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "onefold/composite.h"
+#include "onefold/ops/arithmetic.h"
+#include "onefold/ops/creation.h"
+#include "onefold/ops/math.h"
+#include "onefold/ops/reduction.h"
+#include "ops/accumulation.h"
+#include "ops/promotion.h"
+#include "ops/shapes.h"
+
+namespace onefold {
+
+using namespace ops;
+
+namespace {
+
+/// The rows times their factors, and those factors, 1 / sqrt(mean square + eps), in the wider dtype.
+using Standardized = std::array<Tensor, 2>;
+
+Standardized by_root_mean_square(const Tensor& x, const Tensor& eps, const Dims& axes) {
+  const Tensor factor = rsqrt(wide_mean(square(widened(x)), axes) + eps);
+  return {times(x, factor), factor};
+}
+
+/// One pass finds both moments. They are taken about the row's first element, so little cancels between them.
+Standardized by_mean_and_variance(const Tensor& x, const Tensor& eps, const Dims& axes) {
+  Tensor first = stop_gradient(x);
+  for (const std::int64_t axis : axes) {
+    first = narrowed(first, static_cast<int>(axis), 0, std::min<std::int64_t>(x.shape(axis), 1));
+  }
+  const Tensor shifted = widened(x) - widened(first);
+  const Tensor offset = wide_mean(shifted, axes);
+  const Tensor factor = rsqrt(wide_mean(square(shifted), axes) - square(offset) + eps);
+  const Tensor mean = widened(first) + offset;
+
+  // A large mean with a tiny spread is a constant row, which scaling up would overflow.
+  const Tensor scale = where((abs(mean) > 1) & (factor > 1), 1, extreme_part(factor));
+  const auto narrow = [&](const Tensor& value) { return convert(value, x.dtype()); };
+  const Tensor mean_high = narrow(mean * scale);
+  const Tensor mean_low = mean * scale - mean_high;
+  const Tensor rest = factor / scale;
+  return {(x * narrow(scale) - mean_high) * narrow(rest) - narrow(mean_low * rest), factor};
+}
+
+/// For a dtype that has no wider one.
+Standardized by_scaling(const Tensor& x, const Tensor& eps, const Dims& axes, bool center) {
+  const auto [values, unit] = in_safe_range(x, axes, sqrt(abs(eps)));
+  const Tensor deviation = center ? centered(values, axes) : values;
+  const Tensor squares = wide_mean(square(deviation), axes);
+  // A large constant row has eps alone to divide by, and its unit would make that underflow.
+  const Tensor eps_unit = where((squares == 0) & (unit > 2 * sqrt(abs(eps))), 1, unit);
+  const Tensor factor = rsqrt(squares + eps / eps_unit / eps_unit);
+  return {deviation * factor, factor / eps_unit};
+}
+
+Standardized standardize_body(const Tensor& x, const Tensor& eps, const Dims& axes, bool center) {
+  if (!wider_dtype(x.dtype())) return by_scaling(x, eps, axes, center);
+  return center ? by_mean_and_variance(x, eps, axes) : by_root_mean_square(x, eps, axes);
+}
+
+Tensors standardize_rule(const Standardized& gradients, const Standardized& outputs, const Tensor& x, const Tensor&,
+                         const Dims& axes, bool center) {
+  const auto& [rows, factor] = outputs;
+  const Tensor gradient = gradients[0].defined() ? gradients[0] : zeros_like(rows);
+  const std::int64_t count = count_over(x, axes);
+
+  // The gradient by log(factor), through both outputs.
+  Tensor by_factor = wide_sum(gradient * rows, axes);
+  if (gradients[1].defined()) by_factor = by_factor + gradients[1] * factor;
+
+  const Tensor direct = center ? gradient - mean(gradient, axes, true) : gradient;
+  return {times(direct - rows * convert(by_factor / count, x.dtype()), factor), -0.5 * by_factor * factor * factor};
+}
+
+/// The trailing axes that the weight and the bias cover.
+Dims normalized_axes(const Tensor& x, const Tensor& weight, const Tensor& bias) {
+  const Tensor& given = weight.defined() ? weight : bias;
+  const int count = std::min(x.ndim(), given.defined() ? std::max(given.ndim(), 1) : 1);
+  const Dims shape = sizes_of(x.shape(), x.ndim() - count, x.ndim());
+  const auto check_shape = [&](const char* name, const Tensor& parameter) {
+    if (!parameter.defined()) return;
+    check(parameter.shape() == shape, ErrorKind::shape, name, " must have the shape of the normalised axes, ", shape,
+          ", got ", parameter.shape(), " for x of shape ", x.shape());
+  };
+  check_shape("weight", weight);
+  check_shape("bias", bias);
+  return axis_range(x.ndim() - count, x.ndim());
+}
+
+Tensor normalize(const Tensor& input, const Tensor& weight, const Tensor& bias, const Tensor& eps, bool center) {
+  static const Composite standardize("standardize", standardize_body, standardize_rule);
+  check(eps.ndim() == 0, ErrorKind::shape, "eps must be a number or 0-D, got shape ", eps.shape());
+  const Tensor x = working(input);
+  Tensor result = standardize(x, widened(eps), normalized_axes(x, weight, bias), center)[0];
+  if (weight.defined()) result = result * convert(weight, x.dtype());
+  if (bias.defined()) result = result + convert(bias, x.dtype());
+  return convert(result, promoted({input}, Domain::floating));
+}
+
+}  // namespace
+
+Tensor rms_norm(const Tensor& x, const Tensor& weight, const Tensor& eps, Out out) {
+  static const Composite op("rms_norm", [](const Tensor& x, const Tensor& weight, const Tensor& eps) {
+    const double machine_epsilon = promoted({x}, Domain::floating) == DType::float64
+                                       ? std::numeric_limits<double>::epsilon()
+                                       : std::numeric_limits<float>::epsilon();
+    return normalize(x, weight, {}, eps.defined() ? eps : machine_epsilon, false);
+  });
+  return op(x, weight, eps, out);
+}
+
+Tensor layer_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, const Tensor& eps, Out out) {
+  static const Composite op("layer_norm", [](const Tensor& x, const Tensor& weight, const Tensor& bias,
+                                             const Tensor& eps) { return normalize(x, weight, bias, eps, true); });
+  return op(x, weight, bias, eps, out);
+}
+
+}  // namespace onefold
