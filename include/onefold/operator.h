@@ -54,4 +54,7 @@ class Operator {
   std::shared_ptr<const OperatorState> state_;
 };
 
+/// Whether this thread is under `grad`, or inside a trace.
+bool is_recording();
+
 }  // namespace onefold

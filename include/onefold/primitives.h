@@ -76,7 +76,13 @@ enum class CastMode : std::uint8_t {
 };
 
 /// A rule on data, which only a running kernel can check.
-enum class Requirement : std::uint8_t { index_in_range, position_in_range, nonzero_divisor, nonnegative_exponent };
+enum class Requirement : std::uint8_t {
+  index_in_range,     ///< The bound is the size of the axis.
+  position_in_range,  ///< The bound is the number of positions.
+  nonzero_divisor,
+  nonnegative_exponent,
+  fits_dtype,  ///< The bound is a `DType`.
+};
 
 /// Primitives neither promote nor broadcast: operands have equal dtypes and shapes, and axes are not negative.
 namespace primitive {

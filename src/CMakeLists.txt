@@ -1,0 +1,66 @@
+file(GLOB sources CONFIGURE_DEPENDS
+  core/*.cpp graph/*.cpp compiler/*.cpp runtime/*.cpp transforms/*.cpp ops/*.cpp
+  backends/cpu/*.cpp backends/cpu/interpreter/*.cpp backends/cpu/library/*.cpp)
+add_library(onefold SHARED ${sources})
+add_library(onefold::onefold ALIAS onefold)
+target_compile_features(onefold PUBLIC cxx_std_20)
+target_include_directories(onefold PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
+# Only the graph compiler may fuse a multiply with an add.
+target_compile_options(onefold PRIVATE
+  -ffp-contract=off -fno-math-errno -fno-trapping-math -fopenmp-simd -fno-semantic-interposition -fvisibility-inlines-hidden)
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  target_link_options(onefold PRIVATE LINKER:-Bsymbolic-functions LINKER:--no-undefined)
+endif()
+
+find_package(Threads REQUIRED)
+target_link_libraries(onefold PRIVATE Threads::Threads)
+
+# Each library below is optional: without it the results are as right, but slower.
+set(missing "")
+
+find_package(OpenMP COMPONENTS CXX)
+if(OpenMP_CXX_FOUND)
+  target_link_libraries(onefold PRIVATE OpenMP::OpenMP_CXX)
+else()
+  list(APPEND missing "OpenMP (libomp-dev)")
+  target_compile_options(onefold PRIVATE -Wno-unknown-pragmas)
+endif()
+
+# Links a library that has no usable CMake package, and defines ONEFOLD_HAS_<name>.
+macro(use_library name header library description)
+  option(ONEFOLD_USE_${name} "Use ${description}" ON)
+  find_path(${name}_INCLUDE_DIR ${header} PATH_SUFFIXES openblas)
+  find_library(${name}_LIBRARY ${library})
+  if(ONEFOLD_USE_${name} AND ${name}_INCLUDE_DIR AND ${name}_LIBRARY)
+    target_include_directories(onefold SYSTEM PRIVATE ${${name}_INCLUDE_DIR})
+    target_link_libraries(onefold PRIVATE ${${name}_LIBRARY})
+    target_compile_definitions(onefold PRIVATE ONEFOLD_HAS_${name})
+  else()
+    list(APPEND missing "${description}")
+  endif()
+endmacro()
+
+use_library(DNNL dnnl.h dnnl "oneDNN (libdnnl-dev)")
+use_library(BLAS cblas.h openblas "OpenBLAS (libopenblas-openmp-dev)")
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  option(ONEFOLD_USE_JIT "Generate machine code with Xbyak" ON)
+  find_path(XBYAK_INCLUDE_DIR xbyak/xbyak.h)
+  if(ONEFOLD_USE_JIT AND XBYAK_INCLUDE_DIR)
+    file(GLOB jit_sources CONFIGURE_DEPENDS backends/cpu/x86/*.cpp)
+    target_sources(onefold PRIVATE ${jit_sources})
+    target_include_directories(onefold SYSTEM PRIVATE ${XBYAK_INCLUDE_DIR})
+    target_compile_definitions(onefold PRIVATE ONEFOLD_HAS_JIT)
+    use_library(SLEEF sleef.h sleef "SLEEF (libsleef-dev)")
+    set_source_files_properties(backends/cpu/x86/vector_math.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
+  else()
+    list(APPEND missing "Xbyak (libxbyak-dev)")
+  endif()
+endif()
+
+list(JOIN missing ", " missing)
+if(missing)
+  message(WARNING "Onefold will be slower without: ${missing}")
+endif()
+set_source_files_properties(backends/cpu/cpu_backend.cpp PROPERTIES
+  COMPILE_DEFINITIONS "ONEFOLD_MISSING=\"${missing}\";ONEFOLD_VERSION=\"${PROJECT_VERSION}\"")

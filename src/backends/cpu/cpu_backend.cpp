@@ -1,0 +1,112 @@
+#include <atomic>
+#include <cstdlib>
+#include <deque>
+#include <iostream>
+#include <mutex>
+
+#include "backends/cpu/fused_step.h"
+#include "backends/cpu/interpreter/interpreter.h"
+#include "backends/cpu/interpreter/scatter.h"
+#include "backends/cpu/library/matmul.h"
+#include "backends/cpu/x86/jit.h"
+#include "onefold/settings.h"
+
+namespace onefold {
+namespace {
+
+constexpr std::size_t most_routines = 4096;
+constexpr std::string_view portable = "portable";
+
+/// One CPU path.
+class CpuBackend final : public Backend {
+ public:
+  using Jit = std::function<std::shared_ptr<const Routine>(const Program&)>;
+
+  CpuBackend(std::string_view path, Jit jit) : path_(path), jit_(std::move(jit)) {}
+
+  std::string_view path() const { return path_; }
+
+  Capabilities capabilities() const override {
+    return {.fused_multiply_add = jit_ != nullptr,
+            .float32_matmul = has_matmul_library(DType::float32),
+            .float64_matmul = has_matmul_library(DType::float64)};
+  }
+
+  std::unique_ptr<Executable> compile(const Step& step, std::span<const std::int64_t> fresh_bytes) const override {
+    if (const auto* matmul = std::get_if<Matmul>(&step)) return compile_matmul(*matmul);
+    if (const auto* scatter = std::get_if<Scatter>(&step)) return compile_scatter(*scatter);
+    return compile_fused(std::get<Kernel>(step), fresh_bytes, [&](const Program& program) { return routine_for(program); });
+  }
+
+ private:
+  CompiledProgram routine_for(const Program& program) const {
+    const Key key = program.key();
+    const std::lock_guard lock(mutex_);
+    if (const CompiledProgram* known = routines_.find(key)) return *known;
+    std::shared_ptr<const Routine> native = jit_ ? jit_(program) : nullptr;
+    return routines_.insert(key, native ? CompiledProgram{std::move(native), path_} : CompiledProgram{interpret(program), portable});
+  }
+
+  std::string_view path_;
+  Jit jit_;
+  mutable std::mutex mutex_;
+  mutable BoundedCache<CompiledProgram> routines_{most_routines};
+};
+
+/// Fastest first. They are never destroyed, since other threads may be running at exit.
+const std::deque<CpuBackend>& backends() {
+  static const auto* const all = [] {
+    if (const std::string_view missing = ONEFOLD_MISSING; !missing.empty()) {
+      std::cerr << "onefold: this build is slower than it could be. Install " << missing << " and build again.\n";
+    }
+    auto* paths = new std::deque<CpuBackend>;
+#ifdef ONEFOLD_HAS_JIT
+    for (const x86::Isa isa : x86::usable_isas()) {
+      paths->emplace_back(isa == x86::Isa::avx512 ? "avx512" : "avx2",
+                          [isa](const Program& program) { return x86::compile(program, isa); });
+    }
+#endif
+    paths->emplace_back(portable, nullptr);
+    return paths;
+  }();
+  return *all;
+}
+
+const CpuBackend& backend_named(std::string_view path, std::string_view source) {
+  std::string usable;
+  for (const CpuBackend& backend : backends()) {
+    if (backend.path() == path) return backend;
+    usable += text(usable.empty() ? "" : ", ", backend.path());
+  }
+  fail(ErrorKind::value, source, ": the CPU path must be one that runs here (", usable, "), got '", path, "'");
+}
+
+std::atomic<const CpuBackend*> chosen = nullptr;
+
+const CpuBackend& chosen_backend() {
+  if (chosen == nullptr) {
+    const char* named = std::getenv("ONEFOLD_CPU");
+    chosen = named != nullptr && *named != '\0' ? &backend_named(named, "ONEFOLD_CPU") : &backends().front();
+  }
+  return *chosen;
+}
+
+}  // namespace
+
+const Backend& current_backend() { return chosen_backend(); }
+
+std::string_view version() { return ONEFOLD_VERSION; }
+
+std::vector<std::string> devices() { return {"cpu"}; }
+
+std::vector<std::string> cpu_paths() {
+  std::vector<std::string> paths;
+  for (const CpuBackend& backend : backends()) paths.emplace_back(backend.path());
+  return paths;
+}
+
+std::string cpu_path() { return std::string(chosen_backend().path()); }
+
+void set_cpu_path(std::string_view path) { chosen = &backend_named(path, "set_cpu_path"); }
+
+}  // namespace onefold

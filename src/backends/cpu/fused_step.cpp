@@ -1,0 +1,108 @@
+#include "backends/cpu/fused_step.h"
+
+#include <utility>
+
+#include "compiler/schedule.h"
+#include "runtime/parallel.h"
+
+namespace onefold {
+namespace {
+
+/// An output this large would only push its own inputs out of the last-level cache.
+constexpr std::int64_t least_bytes_to_stream = std::int64_t{16} << 20;
+
+/// What a thread keeps from one launch to the next, so that a launch allocates nothing.
+struct ThreadMemory {
+  std::vector<Cursor> cursors;
+  std::vector<Fault> faults;
+  Allocation scratch;
+};
+
+class FusedStep final : public Executable {
+ public:
+  FusedStep(const Kernel& kernel, Schedule schedule, const std::function<CompiledProgram(const Program&)>& compile)
+      : kind_(schedule.kind), workspace_bytes_(schedule.workspace_bytes), checks_(kernel.checks) {
+    for (Launch& launch : schedule.launches) {
+      Dims tiles = launch.extents;
+      tiles[tiles.size() - 2] = ceil_div(launch.rows(), launch.tile_rows);
+      tiles.back() = ceil_div(launch.columns(), launch.tile_columns);
+      CompiledProgram compiled = compile(launch.program);
+      stages_.push_back({std::move(launch), std::move(compiled), tiles, tiles.product()});
+    }
+  }
+
+  void run(std::byte* const* buffers, std::byte* workspace) const override {
+    for (const Stage& stage : stages_) {
+      const auto work = [&](std::int64_t begin, std::int64_t end) { run_tiles(stage, begin, end, buffers, workspace); };
+      const int threads = stage.tile_count == 1 ? 1 : threads_for(stage.launch.cost);
+      if (threads == 1) {
+        work(0, stage.tile_count);
+      } else {
+        parallel_for(stage.tile_count, threads, std::cref(work));
+      }
+    }
+  }
+
+  std::int64_t workspace_bytes() const override { return workspace_bytes_; }
+
+  KernelReport report(const BufferNamer& name) const override {
+    const auto by_cost = [](const Stage& stage) { return stage.launch.cost; };
+    KernelReport report{std::string(kind_), std::string(std::ranges::max_element(stages_, {}, by_cost)->compiled.path)};
+    for (const Stage& stage : stages_) report.code += to_string(stage.launch, name);
+    return report;
+  }
+
+ private:
+  struct Stage {
+    Launch launch;
+    CompiledProgram compiled;
+    Dims tiles;
+    std::int64_t tile_count;
+  };
+
+  void run_tiles(const Stage& stage, std::int64_t begin, std::int64_t end, std::byte* const* buffers,
+                 std::byte* workspace) const {
+    thread_local ThreadMemory thread_memory;
+    ThreadMemory& memory = thread_memory;
+    const Launch& launch = stage.launch;
+    if (memory.cursors.size() < launch.accesses.size()) memory.cursors.resize(launch.accesses.size());
+    if (!checks_.empty()) memory.faults.assign(checks_.size(), {});
+    if (std::cmp_less(memory.scratch.capacity(), launch.scratch_bytes)) memory.scratch = Allocation(launch.scratch_bytes);
+    const std::byte* const own_buffers[] = {nullptr, workspace, memory.scratch.data()};
+
+    const int row_axis = launch.extents.size() - 2;
+    Dims tile = begin == 0 ? Dims::filled(row_axis + 2, 0) : unravel(begin, stage.tiles);
+    for (std::int64_t i = begin; i < end; ++i, advance(tile, stage.tiles)) {
+      Dims corner = tile;
+      corner[row_axis] *= launch.tile_rows;
+      corner.back() *= launch.tile_columns;
+      Cursor* cursor = memory.cursors.data();
+      for (const auto& [buffer, offset, strides] : launch.accesses) {
+        const std::byte* base = buffer >= 0 ? buffers[buffer] : own_buffers[-1 - buffer];
+        const std::int64_t within = buffer == Launch::row_scratch ? 0 : dot(corner, strides);
+        *cursor++ = {reinterpret_cast<std::intptr_t>(base) + offset + within, strides[row_axis], strides.back()};
+      }
+      stage.compiled.routine->run({std::min(launch.tile_rows, launch.rows() - corner[row_axis]),
+                                   std::min(launch.tile_columns, launch.columns() - corner.back()),
+                                   launch.parameters.data(), memory.cursors.data(), memory.faults.data()});
+    }
+    for (std::size_t i = 0; i < checks_.size(); ++i) {
+      if (memory.faults[i].happened) checks_[i].report(memory.faults[i].value);
+    }
+  }
+
+  std::string_view kind_;
+  std::int64_t workspace_bytes_;
+  std::vector<Check> checks_;
+  std::vector<Stage> stages_;
+};
+
+}  // namespace
+
+std::unique_ptr<Executable> compile_fused(const Kernel& kernel, std::span<const std::int64_t> fresh_bytes,
+                                          const std::function<CompiledProgram(const Program&)>& compile) {
+  const auto streams = [&](int buffer) { return fresh_bytes[buffer] >= least_bytes_to_stream; };
+  return std::make_unique<FusedStep>(kernel, schedule(kernel, streams), compile);
+}
+
+}  // namespace onefold

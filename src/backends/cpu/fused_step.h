@@ -1,0 +1,20 @@
+#pragma once
+
+#include <memory>
+
+#include "backends/cpu/routine.h"
+#include "compiler/program.h"
+#include "runtime/backend.h"
+
+namespace onefold {
+
+struct CompiledProgram {
+  std::shared_ptr<const Routine> routine;
+  std::string_view path;
+};
+
+/// Schedules a kernel, and runs its launches tile by tile on the threads.
+std::unique_ptr<Executable> compile_fused(const Kernel& kernel, std::span<const std::int64_t> fresh_bytes,
+                                          const std::function<CompiledProgram(const Program&)>& compile);
+
+}  // namespace onefold

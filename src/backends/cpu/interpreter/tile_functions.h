@@ -1,0 +1,14 @@
+#pragma once
+
+#include "compiler/kernel.h"
+
+namespace onefold {
+
+/// The meaning of each elementwise primitive, as a loop over adjacent elements. `operand` is the dtype of the last
+/// operand. A `require` takes its `Fault` in place of a third operand.
+TileFunction tile_function(Primitive primitive, DType operand, DType result);
+
+/// The function for a `compute` instruction of `code`.
+TileFunction tile_function(const Instruction& instruction, std::span<const Instruction> code);
+
+}  // namespace onefold

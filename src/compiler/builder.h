@@ -1,0 +1,39 @@
+#pragma once
+
+#include "core/cache.h"
+#include "graph/dag.h"
+
+namespace onefold {
+
+/// Builds a graph of primitives, simplified as it grows. No rewrite changes a result.
+///
+/// In what it builds, equal nodes are one, a constant may have any shape, every empty value is a constant, and a
+/// broadcast keeps the rank.
+class Builder {
+ public:
+  const Node& operator[](int node) const { return dag_.nodes[node]; }
+  DType dtype(int node) const { return dag_.nodes[node].type.dtype; }
+  Dims shape(int node) const { return dag_.nodes[node].type.shape; }
+
+  int input(const ValueType& type, std::int64_t position);
+  int constant(Bits bits, DType dtype, const Dims& shape);
+  int add(Primitive primitive, std::vector<int> operands, Key attributes = {},
+          std::shared_ptr<const Callee> blamed = nullptr);
+
+  int cast(int x, DType dtype);
+  int view(Primitive view, int x, const Dims& attributes);
+
+  Dag finish(std::vector<int> outputs);
+
+ private:
+  int intern(Node node);
+  std::optional<int> simplify(const Node& node);
+  std::optional<int> simplify_view(const Node& node);
+  std::optional<int> simplify_cast(const Node& node);
+  std::optional<int> hoist_above_broadcast(const Node& node);
+
+  Dag dag_;
+  KeyMap<int> known_;
+};
+
+}  // namespace onefold

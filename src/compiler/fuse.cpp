@@ -1,0 +1,250 @@
+#include "compiler/fuse.h"
+
+#include <algorithm>
+#include <numeric>
+#include <stdexcept>
+
+#include "compiler/lower.h"
+#include "compiler/roots.h"
+#include "core/cache.h"
+
+namespace onefold {
+namespace {
+
+constexpr int most_instructions = 256;
+constexpr int most_accesses = 40;
+constexpr int most_equal_parts = 16;
+constexpr int siblings_to_try = 4;
+constexpr int no_step = -1;
+
+Job whole_job(int node, const Operand& destination) {
+  return {node, Layout::row_major(destination.layout.shape), destination};
+}
+
+/// Cuts the jobs along their last axis into parts of one size, which can share a loop, unless that makes too many.
+std::vector<Job> in_equal_parts(const std::vector<Job>& jobs) {
+  std::int64_t unit = 0;
+  std::int64_t total = 0;
+  for (const Job& job : jobs) {
+    unit = std::gcd(unit, job.part.shape.product());
+    total += job.part.shape.product();
+  }
+  if (total / unit > most_equal_parts) return jobs;
+  std::vector<Job> parts;
+  for (Job job : jobs) {
+    const std::int64_t count = job.part.shape.product() / unit;
+    int axis = job.part.shape.size() - 1;
+    while (axis > 0 && job.part.shape[axis] == 1) --axis;
+    if (job.part.shape[axis] % count != 0) return jobs;
+    const std::int64_t width = job.part.shape[axis] / count;
+    job.part.shape[axis] = job.destination.layout.shape[axis] = width;
+    for (std::int64_t i = 0; i < count; ++i) {
+      parts.push_back(job);
+      job.part.offset += width * job.part.strides[axis];
+      job.destination.layout.offset += width * job.destination.layout.strides[axis];
+    }
+  }
+  return parts;
+}
+
+/// Takes the roots in order, and puts each into the last kernel that it depends on, or one that reads what it reads,
+/// or a new one.
+class Fuser {
+ public:
+  Fuser(const Dag& dag, std::span<const Layout> inputs, std::span<const Layout> outputs)
+      : dag_(dag), inputs_(inputs), outputs_(outputs), roles_(assign_roles(dag)), placements_(dag) {}
+
+  Fused run() {
+    for (std::size_t i = 0; i < inputs_.size() + outputs_.size(); ++i) add_buffer(0);
+    // A contiguous output is the memory of its node. Any other is a copy, which usually joins that node's kernel.
+    std::vector<Job> copies;
+    for (int i = 0; i < std::ssize(outputs_); ++i) {
+      if (dag_.outputs[i] == absent || dag_.nodes[dag_.outputs[i]].size() == 0) continue;
+      const int root = under_reshapes(dag_, dag_.outputs[i]);
+      const int buffer = static_cast<int>(inputs_.size()) + i;
+      if (!outputs_[i].is_contiguous() || !output_buffers_.try_emplace(root, buffer).second) {
+        copies.push_back(whole_job(dag_.outputs[i], {buffer, outputs_[i]}));
+      }
+    }
+    for (int id = 0; id < dag_.size(); ++id) {
+      if (roles_[id] == Role::root) place(id);
+    }
+    for (const Job& copy : copies) add_job(copy);
+    drop_unread_stores();
+    return std::move(fused_);
+  }
+
+ private:
+  struct BufferUse {
+    int last_writer = no_step;
+    std::vector<int> full_readers;
+  };
+
+  int add_buffer(std::int64_t bytes) {
+    fused_.buffer_bytes.push_back(bytes);
+    uses_.emplace_back();
+    is_whole_.push_back(true);
+    return static_cast<int>(uses_.size()) - 1;
+  }
+
+  void place(int id) {
+    const Node& node = dag_.nodes[id];
+    if (node.kind == Node::Kind::input) {
+      const auto position = static_cast<int>(node.attributes[0]);
+      return placements_.set(id, {position, inputs_[position]});
+    }
+    const auto output = output_buffers_.find(id);
+    const Operand memory{
+        output != output_buffers_.end() ? output->second : add_buffer(node.size() * size_of(node.type.dtype)),
+        Layout::row_major(node.type.shape)};
+    if (node.is(Primitive::matmul)) {
+      add_step(Matmul{node.type.dtype, matrix(node.operands[0]), matrix(node.operands[1]), memory});
+    } else if (node.is(Primitive::scatter)) {
+      is_whole_[memory.buffer] = false;
+      add_job(whole_job(node.operands[0], memory));
+      add_step(Scatter{node.type.dtype, static_cast<ScatterMode>(node.attributes[1]),
+                       static_cast<int>(node.attributes[0]), view(node.operands[1]), view(node.operands[2]), memory});
+    } else if (node.is(Primitive::overwrite)) {
+      is_whole_[memory.buffer] = false;
+      add_job(whole_job(node.operands[0], memory));
+      Key region = node.attributes;
+      const Dims& shape = dag_.nodes[node.operands[1]].type.shape;
+      region.insert(region.end(), shape.begin(), shape.end());
+      add_job(whole_job(node.operands[1], {memory.buffer, *view_layout(Primitive::slice, region, memory.layout)}),
+              uses_[memory.buffer].last_writer + 1);
+    } else if (node.is(Primitive::concat)) {
+      is_whole_[memory.buffer] = false;
+      std::vector<Job> parts;
+      collect_parts(node, memory, parts);
+      if (node.attributes[0] == node.type.shape.size() - 1) parts = in_equal_parts(parts);
+      for (const Job& part : parts) add_job(part);
+    } else {
+      add_job(whole_job(id, memory));
+    }
+    placements_.set(id, memory);
+  }
+
+  void collect_parts(const Node& concat, Operand region, std::vector<Job>& parts) const {
+    const std::int64_t axis = concat.attributes[0];
+    for (const int part : concat.operands) {
+      region.layout.shape = dag_.nodes[part].type.shape;
+      const int inner = under_reshapes(dag_, part);
+      if (roles_[inner] == Role::nested) {
+        collect_parts(dag_.nodes[inner], {region.buffer, *region.layout.reshaped(dag_.nodes[inner].type.shape)}, parts);
+      } else {
+        parts.push_back(whole_job(part, region));
+      }
+      region.layout.offset += region.layout.shape[axis] * region.layout.strides[axis];
+    }
+  }
+
+  Operand view(int node) {
+    if (!placements_.as_view(node)) place(node);
+    return *placements_.as_view(node);
+  }
+
+  Operand matrix(int node) {
+    const Layout layout = view(node).layout;
+    if (!is_row_major_matrix(layout) && !is_column_major_matrix(layout)) place(node);
+    return view(node);
+  }
+
+  void add_step(Step step) {
+    fused_.steps.push_back(std::move(step));
+    const int number = static_cast<int>(fused_.steps.size()) - 1;
+    for_each_buffer(fused_.steps.back(), [&](int buffer, bool writes) {
+      if (writes) uses_[buffer].last_writer = number;
+    });
+  }
+
+  /// The job as a kernel of its own.
+  Kernel alone(const Job& job) {
+    while (true) {
+      Kernel kernel = empty_kernel_for(job, placements_);
+      const Lowered result = lower(job, kernel, placements_, is_whole_);
+      if (result.added) return kernel;
+      if (result.obstacle == absent || placements_[result.obstacle]) throw std::logic_error("onefold: cannot fuse a job");
+      place(result.obstacle);
+    }
+  }
+
+  bool join(const Job& job, int step) {
+    auto* kernel = std::get_if<Kernel>(&fused_.steps[step]);
+    return kernel != nullptr && std::ssize(kernel->code) < most_instructions &&
+           std::ssize(kernel->accesses) < most_accesses && lower(job, *kernel, placements_, is_whole_).added;
+  }
+
+  void add_job(const Job& job, int earliest_step = 0) {
+    Kernel kernel = alone(job);
+    int producer = no_step;
+    std::vector<int> fully_read;
+    for (const Instruction& instruction : kernel.code) {
+      if (!instruction.reads()) continue;
+      const Access& access = kernel.accesses[instruction.slot];
+      producer = std::max(producer, uses_[access.buffer].last_writer);
+      if (!access.strides.contains(0)) find_or_append(fully_read, access.buffer);
+    }
+    BufferUse& destination = uses_[job.destination.buffer];
+    std::vector<int> candidates{producer, destination.last_writer};
+    for (const int buffer : fully_read) {
+      const std::vector<int>& readers = uses_[buffer].full_readers;
+      const auto recent = std::min<std::ptrdiff_t>(std::ssize(readers), siblings_to_try);
+      std::for_each(readers.end() - recent, readers.end(), [&](int step) { find_or_append(candidates, step); });
+    }
+    const auto joined = std::ranges::find_if(
+        candidates, [&](int step) { return step >= std::max(producer, earliest_step) && join(job, step); });
+    const int step = joined != candidates.end() ? *joined : static_cast<int>(fused_.steps.size());
+    if (joined == candidates.end()) fused_.steps.emplace_back(std::move(kernel));
+    destination.last_writer = std::max(destination.last_writer, step);
+    for (const int buffer : fully_read) {
+      std::vector<int>& readers = uses_[buffer].full_readers;
+      if (readers.empty() || readers.back() != step) readers.push_back(step);
+    }
+  }
+
+  void drop_unread_stores() {
+    std::vector<bool> wanted(uses_.size());
+    std::fill_n(wanted.begin(), inputs_.size() + outputs_.size(), true);
+    for (auto step = fused_.steps.rbegin(); step != fused_.steps.rend(); ++step) {
+      if (auto* kernel = std::get_if<Kernel>(&*step)) {
+        *kernel = kernel->pruned([&](const Access& access) { return wanted[access.buffer]; });
+      }
+      for_each_buffer(*step, [&](int buffer, bool /*writes*/) { wanted[buffer] = true; });
+    }
+    std::erase_if(fused_.steps, [](const Step& step) {
+      return std::holds_alternative<Kernel>(step) && std::get<Kernel>(step).code.empty();
+    });
+  }
+
+  const Dag& dag_;
+  std::span<const Layout> inputs_;
+  std::span<const Layout> outputs_;
+  const std::vector<Role> roles_;
+  Placements placements_;
+  std::unordered_map<int, int> output_buffers_;
+  std::vector<BufferUse> uses_;
+  std::vector<bool> is_whole_;
+  Fused fused_;
+};
+
+/// Whether one axis is dense and the other steps over it, within what a library's 32-bit sizes hold.
+bool is_matrix(const Layout& layout, int dense_axis, int other_axis) {
+  const std::int64_t step = layout.strides[other_axis];
+  return layout.strides[dense_axis] == 1 && step >= layout.shape[dense_axis] && step <= INT32_MAX;
+}
+
+}  // namespace
+
+Fused fuse(const Dag& dag, std::span<const Layout> inputs, std::span<const Layout> outputs) {
+  return Fuser(dag, inputs, outputs).run();
+}
+
+bool is_row_major_matrix(const Layout& layout) {
+  return is_matrix(layout, layout.shape.size() - 1, layout.shape.size() - 2);
+}
+
+bool is_column_major_matrix(const Layout& layout) {
+  return is_matrix(layout, layout.shape.size() - 2, layout.shape.size() - 1);
+}
+
+}  // namespace onefold

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "compiler/kernel.h"
+
+namespace onefold {
+
+/// The steps that compute a graph. Buffers are numbered: the inputs, then the outputs, then the temporaries.
+struct Fused {
+  std::vector<Step> steps;
+  std::vector<std::int64_t> buffer_bytes;  ///< For each buffer. It is 0 for the inputs and outputs.
+};
+
+/// Groups a legal graph into kernels, for inputs and outputs with these layouts.
+Fused fuse(const Dag& dag, std::span<const Layout> inputs, std::span<const Layout> outputs);
+
+/// Whether a matrix library can take the last two axes as they lie.
+bool is_row_major_matrix(const Layout& layout);
+bool is_column_major_matrix(const Layout& layout);
+
+}  // namespace onefold

@@ -1,0 +1,105 @@
+#include "compiler/kernel.h"
+
+#include <algorithm>
+
+namespace onefold {
+
+int Instruction::cost() const {
+  if (opcode == Opcode::constant || opcode == Opcode::parameter) return 0;
+  return opcode == Opcode::compute ? cost_of(primitive) : 1;
+}
+
+void Check::report(Bits value) const {
+  const std::string got = format_element(value, dtype);
+  const std::string prefix = blamed.empty() ? "" : blamed + ": ";
+  switch (requirement) {
+    case Requirement::index_in_range:
+      fail(ErrorKind::index, prefix, "index ", got, " is out of range for an axis of size ", bound);
+    case Requirement::position_in_range:
+      fail(ErrorKind::index, prefix, "position ", got, " is out of range: it must lie in [0, ", bound, ")");
+    case Requirement::nonzero_divisor:
+      fail(ErrorKind::zero_division, prefix, "integer division by zero: a divisor of dtype ", dtype, " is ", got);
+    case Requirement::nonnegative_exponent:
+      fail(ErrorKind::value, prefix, "an integer cannot be raised to a negative power, got exponent ", got);
+    case Requirement::fits_dtype:
+      fail(ErrorKind::overflow, prefix, "an integer must fit ", static_cast<DType>(bound), ", got ", got);
+  }
+  __builtin_unreachable();
+}
+
+int Kernel::add(const Instruction& instruction) { return find_or_append(code, instruction); }
+
+int Kernel::add(Instruction instruction, const Access& access) {
+  instruction.slot = find_or_append(accesses, access);
+  return add(instruction);
+}
+
+void Kernel::split_axis(int axis, std::int64_t inner_extent) {
+  extents.insert(axis, extents[axis] / inner_extent);
+  extents[axis + 1] = inner_extent;
+  reduced.insert(axis, reduced[axis]);
+  for (Access& access : accesses) access.strides.insert(axis, access.strides[axis] * inner_extent);
+}
+
+void Kernel::erase_axis(int axis) {
+  extents.erase(axis);
+  reduced.erase(axis);
+  for (Access& access : accesses) access.strides.erase(axis);
+}
+
+Kernel Kernel::pruned(const std::function<bool(const Access&)>& keep) const {
+  std::vector<bool> live(code.size());
+  for (int i = static_cast<int>(code.size()) - 1; i >= 0; --i) {
+    if (code[i].writes()) live[i] = keep(accesses[code[i].slot]);
+    if (!live[i]) continue;
+    for (const int operand : code[i].used()) live[operand] = true;
+  }
+  Kernel result{extents, reduced, {}, {}, checks};
+  std::vector<int> numbers(code.size());
+  for (std::size_t i = 0; i < code.size(); ++i) {
+    if (!live[i]) continue;
+    Instruction instruction = code[i];
+    for (int& operand : instruction.operands) operand = operand == absent ? absent : numbers[operand];
+    numbers[i] = instruction.has_access() ? result.add(instruction, accesses[instruction.slot]) : result.add(instruction);
+  }
+  return result;
+}
+
+void for_each_buffer(const Step& step, const std::function<void(int, bool)>& visit) {
+  if (const auto* kernel = std::get_if<Kernel>(&step)) {
+    for (const Instruction& instruction : kernel->code) {
+      if (!instruction.reads() && !instruction.writes()) continue;
+      visit(kernel->accesses[instruction.slot].buffer, instruction.writes());
+    }
+  } else if (const auto* matmul = std::get_if<Matmul>(&step)) {
+    visit(matmul->a.buffer, false);
+    visit(matmul->b.buffer, false);
+    visit(matmul->result.buffer, true);
+  } else {
+    const auto& scatter = std::get<Scatter>(step);
+    visit(scatter.index.buffer, false);
+    visit(scatter.updates.buffer, false);
+    visit(scatter.target.buffer, false);
+    visit(scatter.target.buffer, true);
+  }
+}
+
+std::string describe(const Instruction& instruction, int number, const std::string& slot_text) {
+  std::string operands;
+  for (const int operand : instruction.used()) operands += text(operands.empty() ? "v" : ", v", operand);
+  const auto defines = [&](const auto&... parts) { return text('v', number, ": ", instruction.dtype, " = ", parts...); };
+  switch (instruction.opcode) {
+    case Opcode::constant: return defines(format_element(instruction.bits, instruction.dtype));
+    case Opcode::parameter:
+    case Opcode::iota:
+    case Opcode::load: return defines(slot_text);
+    case Opcode::gather: return defines(slot_text, " shifted by ", operands);
+    case Opcode::compute: return defines(name_of(instruction.primitive), '(', operands, ')');
+    case Opcode::reduce: return defines("reduce_", name_of(instruction.reduction), '(', operands, ')');
+    case Opcode::store: return text(slot_text, " = ", operands);
+    case Opcode::accumulate: return text(slot_text, ' ', name_of(combiner_of(instruction.reduction)), "= ", operands);
+  }
+  __builtin_unreachable();
+}
+
+}  // namespace onefold

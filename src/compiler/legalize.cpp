@@ -1,0 +1,180 @@
+#include "compiler/legalize.h"
+
+#include <algorithm>
+
+#include "compiler/builder.h"
+
+namespace onefold {
+namespace {
+
+/// Where in the nest of calls a node stands. Compiled functions do not count.
+struct Context {
+  int depth = 0;
+  std::shared_ptr<const Callee> outermost;
+};
+
+/// Inside a composite, a value whose type says half may be held as float32.
+class Inliner {
+ public:
+  explicit Inliner(const Capabilities& capabilities) : capabilities_(capabilities) {}
+
+  Builder& builder() { return builder_; }
+
+  /// `argument(position, type)` gives the node of each input.
+  template <class Argument>
+  std::vector<int> inline_call(const std::shared_ptr<const Callee>& callee, const Argument& argument, Context context) {
+    const bool rounds = context.depth == 0;
+    if (!callee->transparent && context.depth++ == 0) context.outermost = callee;
+    const Dag& dag = *callee->definition;
+    const std::vector<int> uses = dag.use_counts();
+    std::vector<int> built(dag.nodes.size(), absent);
+    for (int id = 0; id < dag.size(); ++id) {
+      const Node& node = dag.nodes[id];
+      if (uses[id] == 0) continue;
+      if (node.kind == Node::Kind::input) {
+        built[id] = argument(node.attributes[0], node.type);
+      } else if (node.kind == Node::Kind::composite) {
+        std::ranges::copy(inline_nested(node.callee, renumber(node.operands, built), context), built.begin() + id);
+      } else if (node.kind == Node::Kind::primitive) {
+        built[id] = add_primitive(node, renumber(node.operands, built), dag, context);
+        if (context.depth == 0) built[id] = builder_.cast(built[id], node.type.dtype);
+      }
+    }
+    std::vector<int> results = renumber(dag.outputs, built);
+    for (std::size_t i = 0; rounds && i < results.size(); ++i) {
+      if (results[i] != absent) results[i] = builder_.cast(results[i], dag.nodes[dag.outputs[i]].type.dtype);
+    }
+    return results;
+  }
+
+ private:
+  std::vector<int> inline_nested(const std::shared_ptr<const Callee>& callee, const std::vector<int>& arguments,
+                                 const Context& context);
+
+  int widen(int x) { return is_half(builder_.dtype(x)) ? builder_.cast(x, DType::float32) : x; }
+
+  int add_primitive(const Node& node, std::vector<int> operands, const Dag& dag, const Context& context) {
+    const DType dtype = node.type.dtype;
+    if (node.is(Primitive::constant)) return builder_.constant(node.attributes[0], dtype, node.type.shape);
+    if (node.is(Primitive::cast)) {
+      // Directly inside the outermost composite, promotion is the meaning of the operator that the user called.
+      const bool soft = static_cast<CastMode>(node.attributes[1]) == CastMode::promotion && context.depth > 1;
+      const bool stays_wide = soft && is_half(dtype) && builder_.dtype(operands[0]) != dtype;
+      return builder_.cast(operands[0], stays_wide ? DType::float32 : dtype);
+    }
+    if (node.is(Primitive::bitcast)) operands[0] = builder_.cast(operands[0], dag.nodes[node.operands[0]].type.dtype);
+    if (node.is(Primitive::gather) || node.is(Primitive::scatter)) {
+      operands[1] = checked_index(operands[1], builder_.shape(operands[0])[node.attributes[0]], context);
+    }
+    if (computes(node) || std::ranges::any_of(operands, [&](int x) { return builder_.dtype(x) == DType::float32; })) {
+      for (int& operand : operands) operand = widen(operand);
+    }
+    if (node.is(Primitive::matmul) && !suits_library(operands[0], operands[1])) {
+      return sum_of_products(operands[0], operands[1], node.type.shape);
+    }
+    return builder_.add(node.primitive, std::move(operands), node.attributes,
+                        node.is(Primitive::require) ? context.outermost : nullptr);
+  }
+
+  /// Whether it does more than move bits.
+  static bool computes(const Node& node) {
+    if (node.is(Primitive::scatter)) return static_cast<ScatterMode>(node.attributes[1]) == ScatterMode::add;
+    return node.primitive >= Primitive::reduce && !node.is(Primitive::bitcast);
+  }
+
+  int checked_index(int index, std::int64_t size, const Context& context) {
+    const auto number = [&](std::int64_t value) { return builder_.constant(value, DType::int64, builder_.shape(index)); };
+    const int from_below = builder_.add(Primitive::le, {number(-size), index});
+    const int in_range = builder_.add(Primitive::bit_and, {from_below, builder_.add(Primitive::lt, {index, number(size)})});
+    const int safe = builder_.add(Primitive::require, {index, in_range},
+                                  {static_cast<int>(Requirement::index_in_range), size}, context.outermost);
+    const int negative = builder_.add(Primitive::lt, {safe, number(0)});
+    return builder_.add(Primitive::select, {negative, builder_.add(Primitive::add, {safe, number(size)}), safe});
+  }
+
+  /// A product with a vector is bound by memory, and as a reduction it fuses with its neighbours.
+  bool suits_library(int a, int b) const {
+    const DType dtype = builder_.dtype(a);
+    const Dims left = builder_.shape(a);
+    const bool has_library = (dtype == DType::float32 && capabilities_.float32_matmul) ||
+                             (dtype == DType::float64 && capabilities_.float64_matmul);
+    const auto [least, most] = std::minmax({left[left.size() - 2], left.back(), builder_.shape(b).back()});
+    return has_library && least > 1 && most <= INT32_MAX;
+  }
+
+  int sum_of_products(int a, int b, const Dims& result_shape) {
+    const int rank = result_shape.size();
+    const std::int64_t batch = Dims(std::span(result_shape.begin(), rank - 2)).product();
+    const std::int64_t m = result_shape[rank - 2];
+    const std::int64_t n = result_shape.back();
+    const std::int64_t k = builder_.shape(a).back();
+    const Dims all{batch, m, n, k};
+    a = builder_.view(Primitive::reshape, a, {batch, m, 1, k});
+    b = builder_.view(Primitive::permute, builder_.view(Primitive::reshape, b, {batch, 1, k, n}), {0, 1, 3, 2});
+    const int products = builder_.add(
+        Primitive::mul, {builder_.view(Primitive::broadcast, a, all), builder_.view(Primitive::broadcast, b, all)});
+    // A long sum would drift in float32, where a library adds in blocks.
+    constexpr std::int64_t longest_narrow_sum = 8192;
+    const DType dtype = builder_.dtype(a);
+    const int terms = builder_.cast(products, is_floating(dtype) && k > longest_narrow_sum ? DType::float64 : dtype);
+    const int sums = builder_.add(Primitive::reduce, {terms}, {static_cast<int>(Reduction::sum), 3});
+    return builder_.view(Primitive::reshape, builder_.cast(sums, dtype), result_shape);
+  }
+
+  Capabilities capabilities_;
+  Builder builder_;
+};
+
+std::vector<int> Inliner::inline_nested(const std::shared_ptr<const Callee>& callee, const std::vector<int>& arguments,
+                                        const Context& context) {
+  return inline_call(
+      callee, [&](std::int64_t position, const ValueType& /*type*/) { return arguments[position]; }, context);
+}
+
+/// Fuses each multiply whose only use is an add. Deciding here, once, means that a value which several kernels
+/// recompute has the same bits in all of them: softmax breaks if its maximum and its shift see different values.
+Dag contract(const Dag& dag) {
+  const std::vector<int> uses = dag.use_counts();
+  Dag result;
+  std::vector<int> built(dag.nodes.size(), absent);
+  for (int id = 0; id < dag.size(); ++id) {
+    if (uses[id] == 0) continue;
+    Node node = dag.nodes[id];
+    const bool subtracts = node.is(Primitive::sub);
+    const auto fusable = [&](int x) { return dag.nodes[x].is(Primitive::mul) && uses[x] == 1; };
+    const auto product = std::ranges::find_if(node.operands, fusable);
+    if ((subtracts || node.is(Primitive::add)) && is_floating(node.type.dtype) && product != node.operands.end()) {
+      const bool product_first = product == node.operands.begin();
+      std::vector<int> operands = renumber(dag.nodes[*product].operands, built);
+      operands.push_back(built[node.operands[product_first ? 1 : 0]]);
+      if (subtracts) {
+        int& negated = operands[product_first ? 2 : 0];
+        negated = result.add({.primitive = Primitive::neg, .type = node.type, .operands = {negated}});
+      }
+      node.primitive = Primitive::fma;
+      node.operands = operands;
+    } else {
+      node.operands = renumber(node.operands, built);
+    }
+    built[id] = result.add(std::move(node));
+  }
+  result.outputs = renumber(dag.outputs, built);
+  return result;
+}
+
+}  // namespace
+
+Dag legalize(const std::shared_ptr<const Callee>& call, std::span<const DType> output_dtypes,
+             const Capabilities& capabilities) {
+  Inliner inliner(capabilities);
+  Builder& builder = inliner.builder();
+  const auto input = [&](std::int64_t position, const ValueType& type) { return builder.input(type, position); };
+  std::vector<int> outputs = inliner.inline_call(call, input, {});
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs[i] != absent) outputs[i] = builder.cast(outputs[i], output_dtypes[i]);
+  }
+  Dag dag = builder.finish(std::move(outputs));
+  return capabilities.fused_multiply_add ? contract(dag) : dag;
+}
+
+}  // namespace onefold

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "graph/dag.h"
+
+namespace onefold {
+
+/// What a back end can do, where that changes the graph that it is given.
+struct Capabilities {
+  bool fused_multiply_add = false;
+  bool float32_matmul = false;
+  bool float64_matmul = false;
+};
+
+/// Inlines every composite of `call`, and leaves a simplified graph of primitives in which
+/// - half types are only moved and cast,
+/// - indices are checked and not negative,
+/// - matrix products that no library takes are sums of products.
+/// `call.name` takes the blame for what fails. `output_dtypes` are what the outputs are cast to.
+Dag legalize(const std::shared_ptr<const Callee>& call, std::span<const DType> output_dtypes,
+             const Capabilities& capabilities);
+
+}  // namespace onefold

@@ -1,0 +1,199 @@
+#include "compiler/lower.h"
+
+#include <algorithm>
+
+#include "core/cache.h"
+#include "compiler/indexing.h"
+
+namespace onefold {
+namespace {
+
+bool computes_reduction(const Job& job, const Placements& placements) {
+  return placements.dag().nodes[job.node].is(Primitive::reduce) && !placements[job.node];
+}
+
+/// One try at adding a job to a kernel with a given domain. After a failure its results mean nothing.
+class Attempt {
+ public:
+  Attempt(Kernel kernel, const Placements& placements, const std::vector<bool>& is_whole)
+      : kernel_(std::move(kernel)), placements_(placements), dag_(placements.dag()), is_whole_(is_whole) {}
+
+  void add(const Job& job) {
+    const Node& node = dag_.nodes[job.node];
+    const bool reduction = computes_reduction(job, placements_);
+    const std::int64_t size = reduction ? dag_.nodes[node.operands[0]].size() : job.part.shape.product();
+    Dims domain = kernel_.extents;
+    for (int axis = 0; axis < domain.size() && size != kernel_.extents.product(); ++axis) {
+      if (kernel_.reduced[axis] != 0 && !reduction) domain[axis] = 1;  // one element to each row
+    }
+    if (size != domain.product()) return give_up(absent);
+    Access index{.strides = Layout::row_major(domain).strides};
+    for (int axis = 0; axis < domain.size(); ++axis) index.strides[axis] *= domain[axis] > 1 ? 1 : 0;
+
+    const int value = reduction ? add_reduction(node, index) : value_at(job.node, through(job.part, index, absent));
+    Access destination = through(job.destination.layout, index, absent);
+    destination.buffer = job.destination.buffer;
+    if (!failed_) kernel_.add({.opcode = Opcode::store, .dtype = node.type.dtype, .operands = {value, absent, absent}}, destination);
+  }
+
+  bool failed() const { return failed_; }
+  int obstacle() const { return obstacle_; }
+  const std::optional<AxisSplit>& split() const { return split_; }
+  Kernel& kernel() { return kernel_; }
+
+ private:
+  void give_up(int obstacle) {
+    if (!failed_) obstacle_ = obstacle;
+    failed_ = true;
+  }
+
+  Access through(const Layout& layout, const Access& index, int node) {
+    if (failed_) return index;
+    if (const std::optional<Access> composed = compose(index, kernel_.extents, layout)) return *composed;
+    split_ = helpful_split(index, kernel_.extents, layout);
+    give_up(node);
+    return index;
+  }
+
+  /// Turns `index` from one of the operand into one of the result.
+  int add_reduction(const Node& node, Access& index) {
+    Layout kept = Layout::row_major(node.type.shape);
+    kept.shape = dag_.nodes[node.operands[0]].type.shape;
+    for (int axis = 0; axis < kept.shape.size(); ++axis) kept.strides[axis] *= node.type.shape[axis] > 1 ? 1 : 0;
+    const Access operand_index = std::exchange(index, through(kept, index, absent));
+    Dims reduced = index.strides;
+    for (std::int64_t& flag : reduced) flag = flag == 0 ? 1 : 0;
+    if (kernel_.reduces() && kernel_.reduced != reduced) give_up(absent);
+    kernel_.reduced = reduced;
+    const int operand = value_at(node.operands[0], operand_index);
+    return kernel_.add({.opcode = Opcode::reduce,
+                        .dtype = node.type.dtype,
+                        .reduction = static_cast<Reduction>(node.attributes[0]),
+                        .operands = {operand, absent, absent}});
+  }
+
+  int value_at(int node, const Access& index) {
+    if (failed_) return 0;
+    Key key{node, index.offset};
+    key.insert(key.end(), index.strides.begin(), index.strides.end());
+    if (const auto known = values_.find(key); known != values_.end()) return known->second;
+    return values_[key] = compute(node, index);
+  }
+
+  int compute(int id, const Access& index) {
+    const Node& node = dag_.nodes[id];
+    const DType dtype = node.type.dtype;
+    if (node.is(Primitive::constant)) return constant(node.attributes[0], dtype);
+    if (placements_[id]) return read(Opcode::load, *placements_[id], index, id, absent);
+    if (node.is(Primitive::iota)) return kernel_.add({.opcode = Opcode::iota, .dtype = dtype}, index);
+    if (node.is(Primitive::gather)) return gather(id, index);
+    if (node.is_view()) {
+      const int x = node.operands[0];
+      // An input is in memory already, so it is this identity that a failure must copy.
+      if (dag_.nodes[x].kind == Node::Kind::input) return read(Opcode::load, *placements_[x], index, id, absent);
+      const Layout operand = Layout::row_major(dag_.nodes[x].type.shape);
+      return value_at(x, through(*view_layout(node.primitive, node.attributes, operand), index, id));
+    }
+    Instruction instruction{.opcode = Opcode::compute, .dtype = dtype, .primitive = node.primitive};
+    for (std::size_t i = 0; i < node.operands.size(); ++i) instruction.operands[i] = value_at(node.operands[i], index);
+    if (node.is(Primitive::require)) instruction.slot = check_number(node);
+    return kernel_.add(instruction);
+  }
+
+  int constant(Bits bits, DType dtype) { return kernel_.add({.dtype = dtype, .bits = bits}); }
+
+  int check_number(const Node& node) {
+    const Check check{static_cast<Requirement>(node.attributes[0]), node.attributes[1], node.type.dtype,
+                      node.callee ? node.callee->name : ""};
+    return find_or_append(kernel_.checks, check);
+  }
+
+  int gather(int id, const Access& index) {
+    const Node& node = dag_.nodes[id];
+    std::optional<Operand> source = placements_.as_view(node.operands[0]);
+    if (!source) {
+      give_up(node.operands[0]);
+      return 0;
+    }
+    const std::int64_t stride = std::exchange(source->layout.strides[node.attributes[0]], 0);
+    source->layout.shape = node.type.shape;
+    int shift = value_at(node.operands[1], index);
+    if (stride != 1) {
+      shift = kernel_.add({.opcode = Opcode::compute,
+                           .dtype = DType::int64,
+                           .primitive = Primitive::mul,
+                           .operands = {shift, constant(stride, DType::int64), absent}});
+    }
+    return read(Opcode::gather, *source, index, id, shift);
+  }
+
+  int read(Opcode opcode, const Operand& source, const Access& index, int id, int shift) {
+    Access access = through(source.layout, index, id);
+    access.buffer = source.buffer;
+    for (const Instruction& earlier : kernel_.code) {
+      if (!earlier.writes() || kernel_.accesses[earlier.slot].buffer != source.buffer) continue;
+      // This kernel makes the value, so only the element in hand can be had.
+      const bool in_hand = opcode == Opcode::load && is_whole_[source.buffer] && kernel_.accesses[earlier.slot] == access;
+      if (!in_hand) give_up(absent);
+      return earlier.operands[0];
+    }
+    return kernel_.add({.opcode = opcode, .dtype = dag_.nodes[id].type.dtype, .operands = {shift, absent, absent}}, access);
+  }
+
+  Kernel kernel_;
+  const Placements& placements_;
+  const Dag& dag_;
+  const std::vector<bool>& is_whole_;
+  KeyMap<int> values_;
+  bool failed_ = false;
+  int obstacle_ = absent;
+  std::optional<AxisSplit> split_;
+};
+
+}  // namespace
+
+std::optional<Operand> Placements::as_view(int node) const {
+  if (operands_[node]) return operands_[node];
+  const Node& view = dag_.nodes[node];
+  const std::optional<Operand> source = view.is_view() ? as_view(view.operands[0]) : std::nullopt;
+  const std::optional<Layout> layout = source ? view_layout(view.primitive, view.attributes, source->layout) : std::nullopt;
+  if (!layout) return std::nullopt;
+  return Operand{source->buffer, *layout};
+}
+
+Kernel empty_kernel_for(const Job& job, const Placements& placements) {
+  const Dag& dag = placements.dag();
+  const bool reduction = computes_reduction(job, placements);
+  const Dims& shape = reduction ? dag.nodes[dag.nodes[job.node].operands[0]].type.shape : job.part.shape;
+  // The domain starts with the axes that the job cannot do without, so that only a node can be an obstacle.
+  Kernel kernel;
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 1) continue;
+    const std::int64_t is_reduced = reduction && dag.nodes[job.node].type.shape[axis] == 1 ? 1 : 0;
+    const bool merges = job.part.is_contiguous() && job.destination.layout.is_contiguous() && !kernel.extents.empty() &&
+                        kernel.reduced.back() == is_reduced;
+    if (merges) {
+      kernel.extents.back() *= shape[axis];
+    } else {
+      kernel.extents.push_back(shape[axis]);
+      kernel.reduced.push_back(is_reduced);
+    }
+  }
+  return kernel;
+}
+
+Lowered lower(const Job& job, Kernel& kernel, const Placements& placements, const std::vector<bool>& is_whole) {
+  Kernel refined = kernel;
+  while (true) {
+    Attempt attempt(refined, placements, is_whole);
+    attempt.add(job);
+    if (!attempt.failed()) {
+      kernel = std::move(attempt.kernel());
+      return {.added = true};
+    }
+    if (!attempt.split()) return {.obstacle = attempt.obstacle()};
+    refined.split_axis(attempt.split()->axis, attempt.split()->inner_extent);
+  }
+}
+
+}  // namespace onefold

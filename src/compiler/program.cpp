@@ -1,0 +1,243 @@
+#include "compiler/program.h"
+
+#include <sstream>
+
+namespace onefold {
+namespace {
+
+using Level = Program::Level;
+
+constexpr int most_cost_to_recompute = 7;
+constexpr std::int64_t elements_per_tile = 16384;
+constexpr std::int64_t accumulators_per_tile = 2048;  // they stay in the first-level cache
+constexpr std::int64_t transpose_tile = 64;
+constexpr std::int64_t line_bytes = 64;
+
+class LaunchBuilder {
+ public:
+  LaunchBuilder(Kernel kernel, const std::function<bool(int)>& streams)
+      : kernel_(std::move(kernel)), streams_(streams), facts_(kernel_.code.size()) {}
+
+  Launch build() {
+    while (kernel_.extents.size() < 2) {
+      kernel_.extents.insert(0, 1);
+      for (Access& access : kernel_.accesses) access.strides.insert(0, 0);
+    }
+    launch_.extents = kernel_.extents;
+    classify();
+    const int passes = plan_passes();
+    emit_block(Level::once, [&](int i) { return facts_[i].level == Level::once; });
+    for (int phase = 0; phase <= passes; ++phase) {
+      emit_block(Level::row, [&](int i) {
+        const int when = kernel_.code[i].writes() ? passes : facts_[i].phase;
+        return facts_[i].level == Level::row && kernel_.code[i].opcode != Opcode::reduce && when == phase;
+      });
+      if (phase < passes) emit_pass(phase);
+    }
+    choose_tiles();
+    return std::move(launch_);
+  }
+
+ private:
+  struct Facts {
+    Level level = Level::once;
+    int phase = 0;  ///< How many passes must come before it.
+    int cost = 0;   ///< Of computing it again in a later pass.
+    int first_pass = absent;
+    int scratch = absent;  ///< The access that keeps it.
+    int emitted = absent;  ///< Its latest number in the program.
+  };
+
+  void classify() {
+    const int rank = kernel_.extents.size();
+    for (int i = 0; i < std::ssize(facts_); ++i) {
+      const Instruction& instruction = kernel_.code[i];
+      Facts& facts = facts_[i];
+      facts.cost = instruction.cost();
+      for (const int operand : instruction.used()) {
+        facts.level = std::max(facts.level, facts_[operand].level);
+        facts.phase = std::max(facts.phase, facts_[operand].phase);
+        if (facts_[operand].level == Level::pass) facts.cost = std::min(facts.cost + facts_[operand].cost, 1000);
+      }
+      if (instruction.has_access()) {
+        const Dims& strides = kernel_.accesses[instruction.slot].strides;
+        if (strides[rank - 2] != 0 || instruction.writes()) facts.level = std::max(facts.level, Level::row);
+        if (strides[rank - 1] != 0) facts.level = Level::pass;
+        if (stride_of(strides.back()) == Stride::other) facts.cost += most_cost_to_recompute;
+      }
+      if (instruction.opcode == Opcode::reduce) {
+        facts.level = Level::row;
+        ++facts.phase;
+      }
+    }
+  }
+
+  /// Stores wait for the last pass, so that an output can take the place of an input.
+  int plan_passes() {
+    int passes = 0;
+    for (int i = 0; i < std::ssize(facts_); ++i) {
+      passes = std::max(passes, facts_[i].phase + (facts_[i].level == Level::pass ? 1 : 0));
+    }
+    members_.assign(passes, std::vector<bool>(facts_.size()));
+    for (int pass = 0; pass < passes; ++pass) {
+      std::vector<bool>& members = members_[pass];
+      for (int i = static_cast<int>(facts_.size()) - 1; i >= 0; --i) {
+        const Instruction& instruction = kernel_.code[i];
+        Facts& facts = facts_[i];
+        if (instruction.opcode == Opcode::reduce) members[i] = facts.phase == pass + 1;
+        if (instruction.writes()) members[i] = facts.level == Level::pass && pass == passes - 1;
+        if (!members[i]) continue;
+        if (facts.first_pass == absent) {
+          facts.first_pass = pass;
+        } else if (facts.cost > most_cost_to_recompute) {
+          if (facts.scratch == absent) facts.scratch = add_scratch(instruction.dtype);
+          continue;
+        }
+        for (const int operand : instruction.used()) members[operand] = members[operand] || facts_[operand].level == Level::pass;
+      }
+    }
+    return passes;
+  }
+
+  int add_scratch(DType dtype) {
+    Access access{Launch::row_scratch, launch_.scratch_bytes / size_of(dtype), Dims::filled(kernel_.extents.size(), 0)};
+    access.strides.back() = 1;
+    launch_.scratch_bytes += round_up(launch_.columns() * size_of(dtype), line_bytes);
+    kernel_.accesses.push_back(access);
+    return static_cast<int>(kernel_.accesses.size()) - 1;
+  }
+
+  template <class Belongs>
+  void emit_block(Level level, const Belongs& belongs) {
+    const auto begin = static_cast<int>(launch_.program.code.size());
+    for (const bool writes : {false, true}) {
+      for (int i = 0; i < std::ssize(facts_); ++i) {
+        if (kernel_.code[i].writes() == writes && belongs(i)) emit(i, level);
+      }
+    }
+    const auto end = static_cast<int>(launch_.program.code.size());
+    if (end > begin || level == Level::once) launch_.program.blocks.push_back({level, begin, end});
+  }
+
+  void emit_pass(int pass) {
+    pass_ = pass;
+    emit_block(Level::pass, [&](int i) { return members_[pass][i]; });
+  }
+
+  void emit(int i, Level level) {
+    Instruction instruction = kernel_.code[i];
+    Facts& facts = facts_[i];
+    const bool is_kept = facts.scratch != absent;
+    for (int& operand : instruction.operands) operand = operand == absent ? absent : facts_[operand].emitted;
+    if (is_kept && facts.first_pass != pass_) instruction = {.opcode = Opcode::load, .dtype = instruction.dtype, .slot = facts.scratch};
+    if (instruction.opcode == Opcode::constant) {
+      const int slot = static_cast<int>(launch_.parameters.size());
+      launch_.parameters.push_back(instruction.bits);
+      instruction = {.opcode = Opcode::parameter, .dtype = instruction.dtype, .slot = slot};
+    }
+    facts.emitted = append(instruction, level);
+    if (is_kept && facts.first_pass == pass_) {
+      append({.opcode = Opcode::store, .dtype = instruction.dtype, .operands = {facts.emitted, absent, absent}, .slot = facts.scratch},
+             level);
+    }
+  }
+
+  int append(Instruction instruction, Level level) {
+    if (instruction.has_access()) instruction.slot = add_access(instruction);
+    if (level != Level::once) {
+      launch_.cost += instruction.cost() * (launch_.extents.product() / (level == Level::row ? launch_.columns() : 1));
+    }
+    launch_.program.code.push_back(instruction);
+    return static_cast<int>(launch_.program.code.size()) - 1;
+  }
+
+  static Stride stride_of(std::int64_t stride) {
+    if (stride == 0) return Stride::zero;
+    return stride == 1 ? Stride::unit : Stride::other;
+  }
+
+  int add_access(const Instruction& instruction) {
+    Access access = kernel_.accesses[instruction.slot];
+    Stride stride = stride_of(access.strides.back());
+    const int size = instruction.opcode == Opcode::iota ? 1 : size_of(instruction.dtype);
+    access.offset *= size;
+    for (std::int64_t& step : access.strides) step *= size;
+    const auto aligned = [](std::int64_t bytes) { return bytes % line_bytes == 0; };
+    if (instruction.opcode == Opcode::store && stride == Stride::unit && access.buffer >= 0 && streams_(access.buffer) &&
+        aligned(access.offset) && std::all_of(access.strides.begin(), access.strides.end() - 1, aligned)) {
+      stride = Stride::streaming;
+    }
+    for (int slot = 0; slot < std::ssize(launch_.accesses); ++slot) {
+      if (launch_.accesses[slot] == access && launch_.program.strides[slot] == stride) return slot;
+    }
+    launch_.accesses.push_back(access);
+    launch_.program.strides.push_back(stride);
+    return static_cast<int>(launch_.accesses.size()) - 1;
+  }
+
+  void choose_tiles() {
+    const auto has = [&](Opcode opcode) {
+      return std::ranges::any_of(kernel_.code, [&](const Instruction& x) { return x.opcode == opcode; });
+    };
+    const bool transposes = std::ranges::any_of(kernel_.accesses, [](const Access& access) {
+      return access.buffer != Access::no_buffer && std::abs(access.strides.back()) >= transpose_tile &&
+             access.strides[access.strides.size() - 2] == 1;
+    });
+    std::int64_t columns = transposes ? transpose_tile : elements_per_tile;
+    if (has(Opcode::accumulate)) columns = std::min(columns, accumulators_per_tile);
+    launch_.tile_columns = has(Opcode::reduce) ? launch_.columns() : std::min(columns, launch_.columns());
+    const std::int64_t rows = std::clamp<std::int64_t>(elements_per_tile / launch_.tile_columns, 1, launch_.rows());
+    launch_.tile_rows = has(Opcode::accumulate) ? launch_.rows() : ceil_div(launch_.rows(), ceil_div(launch_.rows(), rows));
+  }
+
+  Kernel kernel_;
+  const std::function<bool(int)>& streams_;
+  std::vector<Facts> facts_;
+  std::vector<std::vector<bool>> members_;  ///< For each pass, which instructions it holds.
+  int pass_ = absent;
+  Launch launch_;
+};
+
+}  // namespace
+
+Key Program::key() const {
+  Key key{std::ssize(code), std::ssize(blocks)};
+  for (const Instruction& x : code) {
+    key.insert(key.end(), {static_cast<int>(x.opcode), static_cast<int>(x.dtype), static_cast<int>(x.primitive),
+                           static_cast<int>(x.reduction), x.operands[0], x.operands[1], x.operands[2], x.slot,
+                           static_cast<std::int64_t>(x.bits)});
+  }
+  for (const Block& block : blocks) key.insert(key.end(), {static_cast<int>(block.level), block.end});
+  for (const Stride stride : strides) key.push_back(static_cast<int>(stride));
+  return key;
+}
+
+Launch make_launch(Kernel kernel, const std::function<bool(int)>& streams) {
+  return LaunchBuilder(std::move(kernel), streams).build();
+}
+
+std::string to_string(const Launch& launch, const std::function<std::string(int)>& buffer_name) {
+  const auto slot_text = [&](const Instruction& instruction) -> std::string {
+    if (instruction.opcode == Opcode::parameter) return format_element(launch.parameters[instruction.slot], instruction.dtype);
+    if (!instruction.has_access()) return "";
+    auto [buffer, offset, strides] = launch.accesses[instruction.slot];
+    const int size = buffer == Access::no_buffer ? 1 : size_of(instruction.dtype);
+    for (std::int64_t& stride : strides) stride /= size;
+    const std::string name = buffer >= 0 ? buffer_name(buffer) : std::array{"index", "partial", "scratch"}[-1 - buffer];
+    return text(name, offset == 0 ? "" : text('+', offset / size), strides);
+  };
+  std::ostringstream out;
+  out << "over " << launch.extents << ":\n";
+  bool in_rows = false;
+  for (const auto [level, begin, end] : launch.program.blocks) {
+    if (level != Level::once && !std::exchange(in_rows, true)) out << "  for each row:\n";
+    if (level == Level::pass) out << "    for each column:\n";
+    for (int i = begin; i < end; ++i) {
+      const Instruction& instruction = launch.program.code[i];
+      out << std::string(2 + 2 * static_cast<int>(level), ' ') << describe(instruction, i, slot_text(instruction)) << '\n';
+    }
+  }
+  return out.str();
+}
+
+}  // namespace onefold

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "compiler/kernel.h"
+#include "core/cache.h"
+
+namespace onefold {
+
+/// How an access moves from one column to the next.
+enum class Stride : std::uint8_t {
+  zero,
+  unit,
+  other,
+  streaming,  ///< Unit, aligned to 64 bytes, and a store too large to be worth a place in the cache.
+};
+
+/// Two loops, over rows and columns, as a CPU runs them. It holds no size, so one program serves many shapes.
+struct Program {
+  enum class Level : std::uint8_t {
+    once,  ///< Before the loop over rows.
+    row,   ///< Once for each row.
+    pass,  ///< A loop over the columns of the row.
+  };
+
+  /// Instructions [begin, end). Later blocks may use its values, but of a pass only its reductions.
+  struct Block {
+    Level level;
+    int begin, end;
+  };
+
+  std::vector<Instruction> code;
+  std::vector<Block> blocks;  ///< The first is the only `once` block.
+  std::vector<Stride> strides;  ///< For each access.
+
+  Key key() const;
+};
+
+/// A program with its sizes.
+struct Launch {
+  /// Buffers of the kernel's own: partial results, and each thread's copy of values that a later pass needs.
+  static constexpr int workspace = -2;
+  static constexpr int row_scratch = -3;
+
+  Program program;
+  Dims extents;                  ///< Outer axes, then rows, then columns.
+  std::vector<Access> accesses;  ///< Offsets and strides are in bytes.
+  std::vector<Bits> parameters;
+  std::int64_t scratch_bytes = 0;
+  /// Blocks of this size are independent, and any thread may run any of them.
+  std::int64_t tile_rows = 1, tile_columns = 1;
+  std::int64_t cost = 0;  ///< In additions.
+
+  std::int64_t rows() const { return extents[extents.size() - 2]; }
+  std::int64_t columns() const { return extents.back(); }
+};
+
+/// Orders a kernel's instructions into passes over its last axis, which is its only reduced axis if it has one.
+/// `streams(buffer)` says that a buffer is aligned and large.
+Launch make_launch(Kernel kernel, const std::function<bool(int)>& streams);
+
+/// `buffer_name(buffer)` names the kernel's buffers.
+std::string to_string(const Launch& launch, const std::function<std::string(int)>& buffer_name);
+
+}  // namespace onefold

@@ -1,0 +1,125 @@
+#include <cstring>
+
+#include "core/element.h"
+#include "core/tensor_state.h"
+
+namespace onefold {
+namespace {
+
+const Value& with_data(const Tensor& tensor) {
+  const Value& value = value_of(tensor);
+  check(value.trace == 0, ErrorKind::trace, "cannot read the data of a traced ", value.type.dtype, value.type.shape,
+        " tensor: inside a composite or compile only shapes and dtypes are known");
+  return value;
+}
+
+}  // namespace
+
+Tensor make_tensor(Value value) {
+  auto* state = new TensorState;
+  state->value = std::move(value);
+  return Tensor(state);
+}
+
+Tensor allocate_tensor(const ValueType& type, const Dims& strides) {
+  Tensor tensor(new TensorState);
+  Value& value = value_of(tensor);
+  value.type = type;
+  value.strides = strides;
+  value.storage = std::make_shared<Storage>();
+  const std::size_t bytes = type.shape.product() * size_of(type.dtype);
+  if (bytes <= sizeof(Storage::small)) {
+    value.data = value.storage->small;
+  } else {
+    value.storage->allocation = Allocation(bytes);
+    value.data = value.storage->allocation.data();
+  }
+  return tensor;
+}
+
+bool may_overlap(const Value& a, const Value& b) {
+  if (a.type.shape.product() == 0 || b.type.shape.product() == 0) return false;
+  const auto bytes = [](const Value& value) {
+    const auto [first, last] = value.layout().span();
+    const int size = size_of(value.type.dtype);
+    return std::pair(value.data + first * size, value.data + (last + 1) * size);
+  };
+  const auto [a_begin, a_end] = bytes(a);
+  const auto [b_begin, b_end] = bytes(b);
+  return std::less()(a_begin, b_end) && std::less()(b_begin, a_end);
+}
+
+std::uint64_t unique_id() {
+  static std::atomic<std::uint64_t> next = 1;
+  return next.fetch_add(1, std::memory_order_relaxed);
+}
+
+Tensor Tensor::allocate(const Dims& shape, DType dtype) {
+  check_shape(shape);
+  return allocate_tensor({dtype, shape}, Layout::row_major(shape).strides);
+}
+
+Tensor Tensor::borrow(void* data, const Dims& shape, DType dtype, BorrowOptions options) {
+  auto storage = std::make_shared<Storage>();
+  storage->release = std::move(options.release);
+  storage->borrowed = true;
+  storage->read_only = options.read_only;
+  return blaming("borrow", [&] {
+    check_shape(shape);
+    const Dims strides = options.strides.value_or(Layout::row_major(shape).strides);
+    check(strides.size() == shape.size(), ErrorKind::shape, "strides ", strides, " do not match shape ", shape);
+    if (shape.product() != 0) {
+      check(data != nullptr, ErrorKind::value, "the pointer is null, but the shape is ", shape);
+      check(reinterpret_cast<std::uintptr_t>(data) % size_of(dtype) == 0, ErrorKind::value, dtype,
+            " data must be aligned to ", size_of(dtype), " bytes, got address ", data);
+    }
+    return make_tensor({{dtype, shape}, strides, static_cast<std::byte*>(data), std::move(storage)});
+  });
+}
+
+Tensor::Tensor(const Tensor& other) : state_(other.state_) {
+  if (state_ != nullptr) state_->references.fetch_add(1, std::memory_order_relaxed);
+}
+
+void Tensor::release() {
+  if (state_->references.fetch_sub(1, std::memory_order_acq_rel) == 1) delete state_;
+}
+
+void Tensor::hold_number(DType dtype, const void* value) {
+  *this = allocate_tensor({dtype, {}, true}, {});
+  std::memcpy(state_->value.data, value, size_of(dtype));
+}
+
+TensorState& Tensor::state() const {
+  check(defined(), ErrorKind::value, "a tensor is needed here, but an undefined one was given");
+  return *state_;
+}
+
+DType Tensor::dtype() const { return value_of(*this).type.dtype; }
+const Dims& Tensor::shape() const { return value_of(*this).type.shape; }
+bool Tensor::is_number() const { return value_of(*this).type.number; }
+bool Tensor::is_traced() const { return value_of(*this).trace != 0; }
+const Dims& Tensor::strides() const { return with_data(*this).strides; }
+bool Tensor::is_contiguous() const { return with_data(*this).layout().is_contiguous(); }
+bool Tensor::is_read_only() const { return with_data(*this).storage->read_only || is_number(); }
+void* Tensor::data() const { return with_data(*this).data; }
+
+void Tensor::read(void* destination, DType dtype) const {
+  const Value& value = with_data(*this);
+  if (size() == 0) return;
+  const TileFunction convert = converter(value.type.dtype, dtype);
+  Layout runs = value.layout().coalesced();
+  std::int64_t run_length = 1;
+  if (!runs.shape.empty() && runs.strides.back() == 1) {
+    run_length = runs.shape.back();
+    runs.shape.back() = 1;
+  }
+  auto* next = static_cast<std::byte*>(destination);
+  Dims position = Dims::filled(runs.shape.size(), 0);
+  do {
+    convert(next, value.data + dot(position, runs.strides) * size_of(value.type.dtype), nullptr, nullptr, run_length);
+    next += run_length * size_of(dtype);
+  } while (advance(position, runs.shape));
+}
+
+}  // namespace onefold

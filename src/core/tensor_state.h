@@ -1,0 +1,74 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <functional>
+#include <memory>
+
+#include "core/allocator.h"
+#include "core/layout.h"
+#include "onefold/tensor.h"
+
+namespace onefold {
+
+/// The memory that a tensor and its views share.
+struct Storage {
+  Storage() = default;
+  Storage(const Storage&) = delete;
+  Storage& operator=(const Storage&) = delete;
+  ~Storage() {
+    if (release) release();
+  }
+
+  alignas(16) std::byte small[32];  ///< Holds a few elements without a second allocation.
+  Allocation allocation;
+  std::function<void()> release;
+  bool borrowed = false;
+  bool read_only = false;
+  std::atomic<std::uint64_t> writes = 0;  ///< Lets a gradient see that what it kept has changed.
+};
+
+/// All that tracing knows of a tensor.
+struct ValueType {
+  DType dtype = DType::float32;
+  Dims shape;
+  bool number = false;
+
+  friend bool operator==(const ValueType&, const ValueType&) = default;
+};
+
+/// What a tensor stands for: memory, or a node of a trace.
+struct Value {
+  ValueType type;
+  Dims strides;
+  std::byte* data = nullptr;
+  std::shared_ptr<Storage> storage;
+  std::uint64_t trace = 0;     ///< The trace that it belongs to, or 0.
+  int node = -1;               ///< Its node in that trace.
+  std::uint64_t identity = 0;  ///< How tapes know it, or 0.
+
+  Layout layout() const { return {type.shape, strides}; }
+};
+
+struct TensorState {
+  std::atomic<int> references = 1;
+  Value value;
+  /// Shared with the views made while recording, when a write replaces `value` and so cannot reach them.
+  std::shared_ptr<const char> aliases;
+};
+
+inline Value& value_of(const Tensor& tensor) { return tensor.state().value; }
+
+/// A new handle, unrelated to any other.
+Tensor make_tensor(Value value);
+
+/// `Tensor::allocate`, for a type that is known to be valid and its row-major strides.
+Tensor allocate_tensor(const ValueType& type, const Dims& strides);
+
+/// Whether the two may share a byte.
+bool may_overlap(const Value& a, const Value& b);
+
+/// A number that no other call has returned, and not 0.
+std::uint64_t unique_id();
+
+}  // namespace onefold

@@ -1,0 +1,100 @@
+#include "graph/trace.h"
+
+#include <cstring>
+
+namespace onefold {
+
+Trace::Trace(std::span<const Tensor> arguments, const Trace* enclosing) : enclosing_(enclosing) {
+  for (const Tensor& argument : arguments) {
+    const int position = static_cast<int>(stand_ins_.size());
+    stand_ins_.push_back(argument.defined() ? stand_in(add_input(value_of(argument).type, position)) : Tensor());
+  }
+}
+
+Tensor Trace::stand_in(int node) const {
+  return make_tensor({.type = dag_.nodes[node].type, .trace = id_, .node = node});
+}
+
+int Trace::add_input(const ValueType& type, int position) {
+  return dag_.add({.kind = Node::Kind::input, .type = type, .attributes = {position}});
+}
+
+int Trace::node_of(const Tensor& tensor) {
+  if (!tensor.defined()) return absent;
+  const Value& value = value_of(tensor);
+  if (value.trace == id_) return value.node;
+  if (value.trace == 0 && value.type.number) {
+    std::int64_t bits = 0;
+    std::memcpy(&bits, value.data, size_of(value.type.dtype));
+    return dag_.add({.primitive = Primitive::constant, .type = value.type, .attributes = {bits}});
+  }
+  for (const Trace* outer = this; value.trace != 0 && value.trace != outer->id_; outer = outer->enclosing_) {
+    if (outer->enclosing_ == nullptr) fail_escaped(value.type);
+  }
+  const auto [entry, is_new] = captured_.try_emplace(&tensor.state());
+  if (is_new) {
+    entry->second = add_input(value.type, static_cast<int>(stand_ins_.size() + dag_.captures.size()));
+    dag_.captures.push_back(tensor);
+  }
+  return entry->second;
+}
+
+std::vector<int> Trace::nodes_of(std::span<const Tensor> tensors) {
+  std::vector<int> nodes;
+  nodes.reserve(tensors.size());
+  for (const Tensor& tensor : tensors) nodes.push_back(node_of(tensor));
+  return nodes;
+}
+
+Tensor Trace::add_primitive(Primitive primitive, std::span<const Tensor> operands, Attributes attributes) {
+  return stand_in(dag_.add({.primitive = primitive,
+                            .type = infer_type(primitive, operands, attributes),
+                            .operands = nodes_of(operands),
+                            .attributes = {attributes.begin(), attributes.end()}}));
+}
+
+Tensors Trace::add_composite(std::shared_ptr<const Callee> callee, std::span<const Tensor> operands, Attributes attributes) {
+  const Dag& definition = *callee->definition;
+  Node call{.kind = Node::Kind::composite,
+            .operands = nodes_of(operands),
+            .attributes = {attributes.begin(), attributes.end()},
+            .callee = std::move(callee)};
+  for (const Tensor& capture : definition.captures) call.operands.push_back(node_of(capture));
+  const int first = dag_.add(std::move(call));
+  Tensors results(definition.outputs.size());
+  for (int i = 0; i < std::ssize(results); ++i) {
+    if (i > 0) dag_.add({.kind = Node::Kind::result, .operands = {first}, .attributes = {i}});
+    if (definition.outputs[i] == absent) continue;
+    dag_.nodes[first + i].type = definition.nodes[definition.outputs[i]].type;
+    results[i] = stand_in(first + i);
+  }
+  return results;
+}
+
+std::vector<int> Trace::written_arguments() const {
+  std::vector<int> written;
+  for (int position = 0; position < std::ssize(stand_ins_); ++position) {
+    const Tensor& argument = stand_ins_[position];
+    if (argument.defined() && dag_.nodes[value_of(argument).node].kind != Node::Kind::input) written.push_back(position);
+  }
+  return written;
+}
+
+Dag Trace::finish(std::span<const Tensor> outputs) {
+  dag_.outputs = nodes_of(outputs);
+  return std::move(dag_);
+}
+
+ValueType infer_type(Primitive primitive, std::span<const Tensor> operands, Attributes attributes) {
+  std::vector<ValueType> types;
+  types.reserve(operands.size());
+  for (const Tensor& operand : operands) types.push_back(value_of(operand).type);
+  return infer_type(primitive, types, attributes);
+}
+
+void fail_escaped(const ValueType& type) {
+  fail(ErrorKind::trace, "a traced ", type.dtype, type.shape,
+       " tensor was used outside the composite or compiled function that made it: return it instead");
+}
+
+}  // namespace onefold

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <span>
+#include <unordered_map>
+
+#include "graph/dag.h"
+
+namespace onefold {
+
+/// Builds a graph from calls on stand-in tensors.
+class Trace {
+ public:
+  /// `enclosing` is the trace under way on this thread, if any. Its tensors may be captured.
+  Trace(std::span<const Tensor> arguments, const Trace* enclosing);
+
+  /// One for each argument.
+  const Tensors& stand_ins() const { return stand_ins_; }
+  bool owns(const Tensor& tensor) const { return value_of(tensor).trace == id_; }
+
+  Tensor add_primitive(Primitive primitive, std::span<const Tensor> operands, Attributes attributes);
+  /// Returns one tensor for each output of the definition.
+  Tensors add_composite(std::shared_ptr<const Callee> callee, std::span<const Tensor> operands, Attributes attributes);
+
+  /// The positions of the arguments that were written to.
+  std::vector<int> written_arguments() const;
+
+  Dag finish(std::span<const Tensor> outputs);
+
+ private:
+  Tensor stand_in(int node) const;
+  int add_input(const ValueType& type, int position);
+  int node_of(const Tensor& tensor);
+  std::vector<int> nodes_of(std::span<const Tensor> tensors);
+
+  const std::uint64_t id_ = unique_id();
+  const Trace* enclosing_;
+  Dag dag_;
+  Tensors stand_ins_;
+  std::unordered_map<const TensorState*, int> captured_;
+};
+
+/// The type of a primitive's result on these operands.
+ValueType infer_type(Primitive primitive, std::span<const Tensor> operands, Attributes attributes);
+
+/// Reports a stand-in that was used outside its trace.
+[[noreturn]] void fail_escaped(const ValueType& type);
+
+}  // namespace onefold

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "transforms/operator_state.h"
+
+namespace onefold {
+
+/// The gradient of each input of one call. Undefined means zero, or not needed.
+Tensors input_gradients(const OperatorState& op, const Backward& call);
+
+/// See `OperatorState::backward`.
+std::shared_ptr<const OperatorState> make_backward(const OperatorState& forward);
+
+/// The derivative rule of a primitive.
+Tensors primitive_gradients(Primitive primitive, const Backward& call);
+
+/// Undoes the broadcasting and promotion that took `input` to `gradient`'s shape and dtype.
+Tensor fit_gradient(const Tensor& gradient, const Tensor& input);
+
+}  // namespace onefold

@@ -1,0 +1,186 @@
+#include <numbers>
+
+#include "onefold/composite.h"
+#include "onefold/ops/arithmetic.h"
+#include "onefold/ops/compare.h"
+#include "onefold/ops/creation.h"
+#include "onefold/ops/logic.h"
+#include "onefold/ops/manipulation.h"
+#include "onefold/ops/math.h"
+#include "onefold/ops/reduction.h"
+#include "transforms/backward.h"
+#include "transforms/tape.h"
+
+namespace onefold {
+namespace {
+
+Tensor zeros_as(const Tensor& x) {
+  return primitive::broadcast(primitive::cast(0, x.dtype(), CastMode::promotion), x.shape());
+}
+
+Tensor slice_axis(const Tensor& x, int axis, std::int64_t start, std::int64_t length) {
+  Dims starts = Dims::filled(x.ndim(), 0);
+  Dims shape = x.shape();
+  starts[axis] = start;
+  shape[axis] = length;
+  return primitive::slice(x, starts, Dims::filled(x.ndim(), 1), shape);
+}
+
+/// 1 - tanh(x)^2, without the cancellation that makes it 0 from |x| = 9 on.
+Tensor tanh_slope(const Tensor& x) {
+  static const Composite op(
+      "tanh_slope",
+      [](const Tensor& x) {
+        const Tensor e = exp(-2 * abs(x));
+        return 4 * e / square(1 + e);
+      },
+      [](const Tensor& g, const Tensor& y, const Tensor& x) { return Tensors{g * (-2 * tanh(x) * y)}; });
+  return op(x);
+}
+
+/// Differentiates a tree of multiplications. Dividing the product by each factor would fail at zeros.
+Tensor product_gradient(const Tensor& g, const Tensor& x, const Dims& axes) {
+  if (x.size() == 0) return {};
+  const auto product = [&](const Tensors& factors) {
+    Tensor rest = factors[0];
+    for (const std::int64_t wide_axis : axes) {
+      const int axis = static_cast<int>(wide_axis);
+      while (rest.shape(axis) > 1) {
+        const std::int64_t half = rest.shape(axis) / 2;
+        const Tensor pairs = slice_axis(rest, axis, 0, half) * slice_axis(rest, axis, half, half);
+        rest = primitive::concat(Tensors{pairs, slice_axis(rest, axis, 2 * half, rest.shape(axis) % 2)}, axis);
+      }
+    }
+    return Tensors{rest};
+  };
+  Tape tape;
+  tape.run(product, {&x, 1}, {true});
+  return tape.pull_back({&g, 1})[0];
+}
+
+Tensor reduce_gradient(const Tensor& g, const Tensor& y, const Tensor& x, Attributes attributes) {
+  const Dims axes(attributes.subspan(1));
+  const auto reduction = static_cast<Reduction>(attributes[0]);
+  if (reduction == Reduction::sum) return primitive::broadcast(g, x.shape());
+  if (reduction == Reduction::prod) return product_gradient(g, x, axes);
+  const Tensor ties = logical_or(x == y, isnan(x));
+  const Tensor count = primitive::reduce(primitive::cast(ties, DType::int64), Reduction::sum, axes);
+  return where(ties, g / primitive::cast(count, g.dtype(), CastMode::promotion), 0);
+}
+
+Tensors concat_gradients(const Tensor& g, std::span<const Tensor> parts, int axis) {
+  Tensors gradients;
+  std::int64_t start = 0;
+  for (const Tensor& part : parts) {
+    gradients.push_back(slice_axis(g, axis, start, part.shape(axis)));
+    start += part.shape(axis);
+  }
+  return gradients;
+}
+
+Tensors scatter_gradients(const Tensor& g, const Tensor& index, int axis, ScatterMode mode) {
+  const Tensor gathered = primitive::gather(g, index, axis);
+  if (mode == ScatterMode::add) return {g, {}, gathered};
+  // Of several updates to one place, only the last reaches the result.
+  Dims along = Dims::filled(index.ndim(), 1);
+  along[axis] = index.shape(axis);
+  const Tensor turn = primitive::broadcast(primitive::reshape(primitive::iota(along[axis], DType::int64), along), index.shape());
+  const Tensor last = primitive::scatter(zeros_as(primitive::cast(g, DType::int64)), index, turn, axis, mode);
+  return {primitive::scatter(g, index, zeros_as(gathered), axis, mode),
+          {},
+          where(primitive::gather(last, index, axis) == turn, gathered, 0)};
+}
+
+/// The share of an operand of min or max that `loses` or ties.
+Tensor extremum_gradient(const Tensor& g, const Tensor& loses, const Tensor& ties) {
+  return where(loses, 0, where(ties, 0.5 * g, g));
+}
+
+Tensors pow_gradients(const Tensor& g, const Tensor& y, const Tensor& base, const Tensor& exponent) {
+  // x^0 is flat everywhere, but 0 * x^-1 is not a number where x^-1 is not finite.
+  const Tensor flat = logical_and(exponent == 0, logical_not(isfinite(1 / base)));
+  const Tensor vanishes = logical_and(base == 0, exponent >= 0);
+  return {g * (exponent * pow(where(flat, 1, base), exponent - 1)), g * (y * log(where(vanishes, 1, base)))};
+}
+
+Tensors atan2_gradients(const Tensor& g, const Tensor& y, const Tensor& x) {
+  const Tensor scale = primitive::stop_gradient(maximum(abs(y), abs(x)));
+  const Tensor u = x / scale;
+  const Tensor v = y / scale;
+  const Tensor length = square(u) + square(v);
+  return {g * (u / length / scale), -g * (v / length / scale)};
+}
+
+Tensor erf_slope(const Tensor& x) { return 2 * std::numbers::inv_sqrtpi * exp(-square(x)); }
+
+}  // namespace
+
+Tensors primitive_gradients(Primitive primitive, const Backward& call) {
+  const Tensor& g = call.gradients[0];
+  const Tensor& y = call.outputs[0];
+  const Tensor& a = call.inputs[0];
+  const Tensor& b = call.inputs[std::min<std::size_t>(1, call.inputs.size() - 1)];
+  const Attributes attributes = call.attributes;
+  const auto list = [&](int index) { return dims_in(attributes, index, a.ndim()); };
+  const auto axis = [&] { return static_cast<int>(attributes[0]); };
+  switch (primitive) {
+    case Primitive::reshape: return {primitive::reshape(g, a.shape())};
+    case Primitive::permute: {
+      Dims inverse = list(0);
+      for (int i = 0; i < inverse.size(); ++i) inverse[attributes[i]] = i;
+      return {primitive::permute(g, inverse)};
+    }
+    case Primitive::broadcast:
+    case Primitive::cast: return {fit_gradient(g, a)};
+    case Primitive::slice: return {primitive::overwrite(zeros_as(a), g, list(0), list(1))};
+    case Primitive::overwrite:
+      return {primitive::overwrite(g, zeros_as(b), list(0), list(1)), primitive::slice(g, list(0), list(1), b.shape())};
+    case Primitive::concat: return concat_gradients(g, call.inputs, axis());
+    case Primitive::gather: return {primitive::scatter(zeros_as(a), b, g, axis(), ScatterMode::add)};
+    case Primitive::scatter: return scatter_gradients(g, b, axis(), static_cast<ScatterMode>(attributes[1]));
+    case Primitive::reduce: return {reduce_gradient(g, y, a, attributes)};
+    case Primitive::matmul: return {primitive::matmul(g, matrix_transpose(b)), primitive::matmul(matrix_transpose(a), g)};
+    case Primitive::select: return {{}, where(a, g, 0), where(a, 0, g)};
+    case Primitive::add: return {g, g};
+    case Primitive::sub: return {g, -g};
+    case Primitive::mul: return {g * b, g * a};
+    case Primitive::div: return {g / b, -g * (y / b)};
+    case Primitive::rem: return {g, -g * round((a - y) / b)};
+    case Primitive::fma: return {g * b, g * a, g};
+    case Primitive::neg: return {-g};
+    case Primitive::abs: return {g * sign(a)};
+    case Primitive::min: return {extremum_gradient(g, a > b, a == b), extremum_gradient(g, b > a, a == b)};
+    case Primitive::max: return {extremum_gradient(g, a < b, a == b), extremum_gradient(g, b < a, a == b)};
+    case Primitive::copysign: return {g * (sign(a) * sign(y))};
+    case Primitive::sqrt: return {g / (2 * y)};
+    case Primitive::exp: return {g * y};
+    case Primitive::expm1: return {g * exp(a)};
+    case Primitive::log: return {g / a};
+    case Primitive::log1p: return {g / (1 + a)};
+    case Primitive::sin: return {g * cos(a)};
+    case Primitive::cos: return {-g * sin(a)};
+    case Primitive::tanh: return {g * tanh_slope(a)};
+    case Primitive::erf: return {g * erf_slope(a)};
+    case Primitive::erfc: return {-g * erf_slope(a)};
+    case Primitive::pow: return pow_gradients(g, y, a, b);
+    case Primitive::atan2: return atan2_gradients(g, a, b);
+    case Primitive::constant:
+    case Primitive::iota:
+    case Primitive::stop_gradient:
+    case Primitive::bitcast:
+    case Primitive::require:
+    case Primitive::floor:
+    case Primitive::round:
+    case Primitive::eq:
+    case Primitive::lt:
+    case Primitive::le:
+    case Primitive::bit_and:
+    case Primitive::bit_or:
+    case Primitive::bit_xor:
+    case Primitive::shl:
+    case Primitive::shr: break;
+  }
+  return {};
+}
+
+}  // namespace onefold

@@ -1,0 +1,121 @@
+#include "transforms/dispatch.h"
+
+#include "runtime/plan.h"
+#include "transforms/execute.h"
+#include "transforms/tape.h"
+
+namespace onefold {
+namespace {
+
+constexpr int deepest_nesting = 200;
+
+thread_local const Recording* innermost = nullptr;
+
+Trace* current_trace() { return innermost != nullptr ? innermost->trace : nullptr; }
+
+void begin(const Recording& recording) {
+  int depth = 0;
+  for (const Recording* level = innermost; level != nullptr; level = level->outer) ++depth;
+  check(depth < deepest_nesting, ErrorKind::trace, "composites and transforms nest more than ", deepest_nesting, " deep");
+  innermost = &recording;
+}
+
+/// The tapes within the current trace that watch any of `tensors`.
+std::vector<Tape*> tapes_watching(std::span<const Tensor> tensors) {
+  std::vector<Tape*> tapes;
+  for (const Recording* level = innermost; level != nullptr && level->tape != nullptr; level = level->outer) {
+    if (std::ranges::any_of(tensors, [&](const Tensor& x) { return level->tape->watches(x); })) tapes.push_back(level->tape);
+  }
+  return tapes;
+}
+
+/// While recording, a write gives the tensor a new value and leaves its memory alone. Nothing else must see that memory.
+void check_replaceable(const Tensor& out) {
+  const TensorState& state = out.state();
+  const Trace* trace = current_trace();
+  check(trace == nullptr || trace->owns(out), ErrorKind::trace,
+        "inside a composite or compile, only arguments and tensors made there can be written to, and this ",
+        out.dtype(), out.shape(), " tensor was captured");
+  const bool is_alone = is_recorded(out) || (state.value.storage.use_count() == 1 && !state.value.storage->borrowed);
+  check(is_alone && state.aliases.use_count() <= 1, ErrorKind::state, "under grad or compile, cannot write to a ",
+        out.dtype(), out.shape(), " tensor that a view, a gradient or the caller also uses: assign to a copy");
+}
+
+void note_view(const Tensor& source, const Tensor& view) {
+  // Other threads may hold a tensor that is not recorded, so it is left as it is.
+  std::shared_ptr<const char>& aliases = source.state().aliases;
+  const bool is_ours = is_recorded(source);
+  if (is_ours && !aliases) aliases = std::make_shared<const char>();
+  view.state().aliases = is_ours ? aliases : shared_with_caller();
+}
+
+Tensors add_to_trace(Trace& trace, const OperatorState& op, std::span<const Tensor> inputs, Attributes attributes,
+                     std::size_t output_count) {
+  if (op.primitive) return {op.take_blame([&] { return trace.add_primitive(*op.primitive, inputs, attributes); })};
+  std::shared_ptr<const Callee> callee = op.callee(inputs, attributes);
+  check_output_count(*callee, output_count);
+  return trace.add_composite(std::move(callee), inputs, attributes);
+}
+
+void record(const OperatorState& op, std::span<const Tensor> inputs, Attributes attributes, std::span<Tensor> outputs) {
+  Trace* const trace = current_trace();
+  const std::vector<Tape*> tapes = tapes_watching(inputs);
+  if (trace == nullptr && tapes.empty() && tapes_watching(outputs).empty()) return execute(op, inputs, attributes, outputs);
+
+  Tensors results(outputs.size());
+  if (trace != nullptr) {
+    results = add_to_trace(*trace, op, inputs, attributes, outputs.size());
+  } else {
+    execute(op, inputs, attributes, results);
+  }
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (!outputs[i].defined()) continue;
+    op.take_blame([&] {
+      check_output(value_of(results[i]).type, outputs[i]);
+      check_replaceable(outputs[i]);
+    });
+  }
+  if (op.primitive && is_view(*op.primitive)) note_view(inputs[0], results[0]);
+  for (Tape* tape : tapes) tape->record(op, inputs, attributes, results);
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (!outputs[i].defined()) {
+      outputs[i] = std::move(results[i]);
+    } else {
+      value_of(outputs[i]) = value_of(primitive::cast(results[i], outputs[i].dtype()));
+    }
+  }
+}
+
+}  // namespace
+
+void dispatch(const OperatorState& op, std::span<const Tensor> inputs, Attributes attributes, std::span<Tensor> outputs) {
+  if (innermost == nullptr) return execute(op, inputs, attributes, outputs);
+  record(op, inputs, attributes, outputs);
+}
+
+const std::shared_ptr<const char>& shared_with_caller() {
+  static const auto aliases = std::make_shared<const char>();
+  return aliases;
+}
+
+bool is_recording() { return innermost != nullptr; }
+
+bool is_recorded(const Tensor& tensor) {
+  for (const Recording* level = innermost; level != nullptr; level = level->outer) {
+    if (level->tape != nullptr && level->tape->watches(tensor)) return true;
+  }
+  return tensor.is_traced();
+}
+
+TraceScope::TraceScope(std::span<const Tensor> arguments)
+    : trace_(arguments, current_trace()), recording_{&trace_, nullptr, innermost} {
+  begin(recording_);
+}
+
+TraceScope::~TraceScope() { innermost = recording_.outer; }
+
+TapeScope::TapeScope(Tape& tape) : recording_{current_trace(), &tape, innermost} { begin(recording_); }
+
+TapeScope::~TapeScope() { innermost = recording_.outer; }
+
+}  // namespace onefold

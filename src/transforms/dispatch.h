@@ -1,0 +1,53 @@
+#pragma once
+
+#include "graph/trace.h"
+#include "transforms/operator_state.h"
+
+namespace onefold {
+
+class Tape;
+
+/// One of the traces and tapes under way on this thread.
+struct Recording {
+  Trace* trace = nullptr;  ///< The innermost so far.
+  Tape* tape = nullptr;    ///< Null where the trace begins.
+  const Recording* outer = nullptr;
+};
+
+/// Every call comes through here: it runs or joins the trace, and the tapes that watch its inputs record it.
+void dispatch(const OperatorState& op, std::span<const Tensor> inputs, Attributes attributes, std::span<Tensor> outputs);
+
+/// Whether `tensor` is traced, or watched by any tape of this thread.
+bool is_recorded(const Tensor& tensor);
+
+/// The `aliases` of a view of memory from outside the recording, which therefore cannot be written to.
+const std::shared_ptr<const char>& shared_with_caller();
+
+/// Traces this thread's calls while it lives. Tapes that began outside it see none of them.
+class TraceScope {
+ public:
+  explicit TraceScope(std::span<const Tensor> arguments);
+  TraceScope(const TraceScope&) = delete;
+  TraceScope& operator=(const TraceScope&) = delete;
+  ~TraceScope();
+
+  Trace& trace() { return trace_; }
+
+ private:
+  Trace trace_;
+  Recording recording_;
+};
+
+/// Shows this thread's calls to `tape` while it lives.
+class TapeScope {
+ public:
+  explicit TapeScope(Tape& tape);
+  TapeScope(const TapeScope&) = delete;
+  TapeScope& operator=(const TapeScope&) = delete;
+  ~TapeScope();
+
+ private:
+  Recording recording_;
+};
+
+}  // namespace onefold

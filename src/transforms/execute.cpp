@@ -1,0 +1,110 @@
+#include "transforms/execute.h"
+
+#include "graph/trace.h"
+#include "runtime/plan.h"
+
+namespace onefold {
+namespace {
+
+constexpr std::size_t most_plans = 4096;
+
+struct PlanCache {
+  BoundedCache<std::unique_ptr<const Plan>> plans{most_plans};
+  Key key;  ///< Kept for its capacity.
+};
+
+void append_layouts(Key& key, std::span<const Tensor> tensors) {
+  append_types(key, tensors);
+  for (const Tensor& tensor : tensors) {
+    if (!tensor.defined()) continue;
+    const Value& value = value_of(tensor);
+    if (value.trace != 0) fail_escaped(value.type);
+    for (const std::int64_t stride : value.strides) key.push_back(stride);
+  }
+}
+
+/// The result is valid until this thread asks for another plan.
+const Plan& plan_for(const OperatorState& op, std::span<const Tensor> inputs, Attributes attributes,
+                     std::span<const Tensor> outputs) {
+  thread_local PlanCache thread_cache;
+  PlanCache& cache = thread_cache;
+  const Backend& backend = current_backend();
+  Key& key = cache.key;
+  key.clear();
+  key.push_back(static_cast<std::int64_t>(op.id));
+  key.push_back(reinterpret_cast<std::intptr_t>(&backend));
+  append_layouts(key, inputs);
+  append_layouts(key, outputs);
+  for (const std::int64_t attribute : attributes) key.push_back(attribute);
+  if (const auto* known = cache.plans.find(key)) return **known;
+
+  const Key missed = key;  // tracing runs the user's code, which may come back here
+  const std::shared_ptr<const Callee> callee = op.callee(inputs, attributes);
+  check_output_count(*callee, outputs.size());
+  auto plan = op.take_blame([&] { return std::make_unique<const Plan>(callee, inputs, outputs, backend); });
+  return *cache.plans.insert(missed, std::move(plan));
+}
+
+/// A view shares its operand's memory where strides allow.
+std::optional<Tensor> as_alias(Primitive view, std::span<const Tensor> inputs, Attributes attributes) {
+  const ValueType type = infer_type(view, inputs, attributes);
+  const Value& source = value_of(inputs[0]);
+  if (source.trace != 0) fail_escaped(source.type);
+  const std::optional<Layout> layout = view_layout(view, attributes, source.layout());
+  if (!layout) return std::nullopt;
+  return make_tensor({type, layout->strides, source.data + layout->offset * size_of(type.dtype), source.storage});
+}
+
+void check_writable(std::span<const Tensor> outputs) {
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (!outputs[i].defined()) continue;
+    check(!outputs[i].is_read_only(), ErrorKind::value, "cannot write to a read-only tensor of shape ", outputs[i].shape());
+    for (const Tensor& other : outputs.first(i)) {
+      check(!other.defined() || !may_overlap(value_of(other), value_of(outputs[i])), ErrorKind::value,
+            "two outputs must not overlap");
+    }
+  }
+}
+
+void write_outputs(const OperatorState& op, std::span<const Tensor> inputs, Attributes attributes,
+                   std::span<Tensor> outputs) {
+  const Plan& plan = plan_for(op, inputs, attributes, outputs);
+  op.take_blame([&] { check_writable(outputs); });
+  if (plan.can_write_directly(inputs, outputs)) {
+    plan.run(inputs, outputs);
+    for (const Tensor& output : outputs) {
+      if (output.defined()) value_of(output).storage->writes.fetch_add(1, std::memory_order_relaxed);
+    }
+    return;
+  }
+  Tensors results(outputs.size());
+  execute(op, inputs, attributes, results);
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (!outputs[i].defined()) {
+      outputs[i] = results[i];
+      continue;
+    }
+    const std::int64_t cast[] = {static_cast<int>(outputs[i].dtype()), static_cast<int>(CastMode::exact)};
+    write_outputs(primitive_operator(Primitive::cast), {&results[i], 1}, cast, outputs.subspan(i, 1));
+  }
+}
+
+}  // namespace
+
+void check_output_count(const Callee& callee, std::size_t count) {
+  check(callee.definition->outputs.size() == count, ErrorKind::value, callee.name, ": it gives ",
+        callee.definition->outputs.size(), " results, but the call expects ", count);
+}
+
+void execute(const OperatorState& op, std::span<const Tensor> inputs, Attributes attributes, std::span<Tensor> outputs) {
+  if (op.primitive && is_view(*op.primitive)) {
+    if (std::optional<Tensor> alias = op.take_blame([&] { return as_alias(*op.primitive, inputs, attributes); })) {
+      outputs[0] = *std::move(alias);
+      return;
+    }
+  }
+  if (std::ranges::any_of(outputs, &Tensor::defined)) return write_outputs(op, inputs, attributes, outputs);
+  plan_for(op, inputs, attributes, outputs).run(inputs, outputs);
+}
+
+}  // namespace onefold

@@ -1,0 +1,182 @@
+#include <ostream>
+
+#include "onefold/transforms.h"
+#include "runtime/plan.h"
+#include "transforms/dispatch.h"
+
+namespace onefold {
+
+/// The operator takes the arguments and then the captures. It gives the results, then the new value of each written
+/// argument.
+struct Graph::State {
+  std::shared_ptr<const OperatorState> op;
+  Tensors captures;
+  Key argument_types;
+  std::vector<int> written;
+  std::vector<int> returned_argument;  ///< For each result: the written argument that it is, or `absent`.
+  bool reusable = true;
+
+  const Dag& dag() const { return *op->graph; }
+
+  Tensors inputs_for(std::span<const Tensor> arguments) const {
+    Key types;
+    types.reserve(argument_types.size());
+    append_types(types, arguments);
+    check(types == argument_types, ErrorKind::value, op->name,
+          ": the arguments must have the number, shapes and dtypes that the graph was traced for");
+    Tensors inputs(arguments.begin(), arguments.end());
+    inputs.insert(inputs.end(), captures.begin(), captures.end());
+    return inputs;
+  }
+
+  Tensors outputs_for(const Tensors& inputs) const {
+    Tensors outputs(dag().outputs.size() - written.size());
+    for (const int position : written) {
+      const Tensor& target = inputs[position];
+      for (const Tensor& other : inputs) {
+        if (&other == &target || !other.defined()) continue;
+        const TensorState& state = other.state();
+        const bool has_data = !target.is_traced() && !other.is_traced();
+        check(&state != &target.state() && !(has_data && may_overlap(value_of(target), state.value)), ErrorKind::value,
+              op->name, ": argument ", position, " is written to, so it must not overlap another argument or a captured tensor");
+      }
+      outputs.push_back(target);
+    }
+    return outputs;
+  }
+};
+
+namespace {
+
+/// The user's rule knows the arguments alone.
+Operator::Rule hiding_captures(const Operator::Rule& rule, std::size_t argument_count) {
+  return [rule, argument_count](Backward call) {
+    const std::size_t input_count = call.inputs.size();
+    check(std::count(call.needed.begin() + static_cast<std::ptrdiff_t>(argument_count), call.needed.end(), true) == 0,
+          ErrorKind::trace, "its rule gives no gradient for a tensor that it captured: pass that as an argument");
+    call.inputs = call.inputs.first(argument_count);
+    call.needed.resize(argument_count);
+    Tensors gradients = rule(call);
+    if (gradients.size() == argument_count) gradients.resize(input_count);
+    return gradients;
+  };
+}
+
+std::shared_ptr<const OperatorState> operator_for(Dag dag, std::string name, bool transparent, Operator::Rule rule) {
+  const auto op = std::make_shared<OperatorState>();
+  op->name = std::move(name);
+  op->transparent = transparent;
+  op->rule = std::move(rule);
+  op->graph = std::make_shared<const Dag>(std::move(dag));
+  op->body = [graph = op->graph](std::span<const Tensor> inputs, Attributes /*attributes*/) { return replay(*graph, inputs); };
+  return op;
+}
+
+}  // namespace
+
+Graph trace(const Function& function, std::span<const Tensor> arguments, const TraceOptions& options) {
+  const auto state = std::make_shared<Graph::State>();
+  append_types(state->argument_types, arguments);
+  const auto run = [&] {
+    TraceScope scope(arguments);
+    Trace& trace = scope.trace();
+    const Tensors results = function(trace.stand_ins());
+    state->written = trace.written_arguments();
+    check(!options.composite || state->written.empty(), ErrorKind::trace, "a composite cannot write to its arguments");
+    Tensors outputs;
+    for (const Tensor& result : results) {
+      const auto argument = std::ranges::find_if(
+          state->written, [&](int position) { return &trace.stand_ins()[position].state() == &result.state(); });
+      state->returned_argument.push_back(argument == state->written.end() ? absent : *argument);
+      if (argument == state->written.end()) outputs.push_back(result);
+    }
+    check(std::ranges::all_of(outputs, &Tensor::defined), ErrorKind::value, "cannot return an undefined tensor");
+    for (const int position : state->written) outputs.push_back(trace.stand_ins()[position]);
+    return trace.finish(outputs);
+  };
+  Dag dag = options.composite ? blaming(options.name, run) : run();
+  state->captures = std::exchange(dag.captures, {});
+  state->reusable = std::ranges::none_of(state->captures, is_recorded);
+  state->op = operator_for(std::move(dag), options.name, !options.composite,
+                           options.rule ? hiding_captures(options.rule, arguments.size()) : nullptr);
+  return Graph(state);
+}
+
+Tensors Graph::operator()(std::span<const Tensor> arguments) const {
+  const Tensors inputs = state_->inputs_for(arguments);
+  Tensors outputs = state_->outputs_for(inputs);
+  dispatch(*state_->op, inputs, {}, outputs);
+  if (state_->written.empty()) return outputs;
+  Tensors results;
+  auto next = outputs.begin();
+  for (const int argument : state_->returned_argument) results.push_back(argument == absent ? *next++ : arguments[argument]);
+  return results;
+}
+
+bool Graph::reusable() const { return state_->reusable; }
+
+Graph Graph::decompose(const std::vector<std::string>& keep) const {
+  Tensors inputs;
+  for (const Node& node : state_->dag().nodes) {
+    if (node.kind != Node::Kind::input) continue;
+    inputs.resize(std::max<std::size_t>(inputs.size(), node.attributes[0] + 1));
+    inputs[node.attributes[0]] = make_tensor({node.type});
+  }
+  TraceScope scope(inputs);
+  const auto expands = [&](const Callee& callee) { return std::ranges::find(keep, callee.name) == keep.end(); };
+  Dag dag = scope.trace().finish(replay(state_->dag(), scope.trace().stand_ins(), expands));
+  const auto state = std::make_shared<State>(*state_);
+  state->op = operator_for(std::move(dag), state_->op->name, state_->op->transparent, state_->op->rule);
+  return Graph(state);
+}
+
+std::vector<std::string> Graph::operators() const {
+  const Dag& dag = state_->dag();
+  const std::vector<int> uses = dag.use_counts();
+  std::vector<std::string> names;
+  for (int id = 0; id < dag.size(); ++id) {
+    const Node& node = dag.nodes[id];
+    if (uses[id] > 0 && node.kind == Node::Kind::composite) names.push_back(node.callee->name);
+    if (uses[id] > 0 && node.kind == Node::Kind::primitive) names.emplace_back(name_of(node.primitive));
+  }
+  return names;
+}
+
+std::string Graph::to_string() const { return onefold::to_string(state_->dag()); }
+
+std::string Graph::to_dot() const { return onefold::to_dot(state_->dag()); }
+
+Explanation Graph::explain(std::span<const Tensor> arguments) const {
+  const Tensors inputs = state_->inputs_for(arguments);
+  check(std::ranges::none_of(inputs, [](const Tensor& x) { return x.defined() && x.is_traced(); }), ErrorKind::trace,
+        "explain: kernels depend on strides, which a traced tensor does not have");
+  const Plan plan(state_->op->callee(inputs, {}), inputs, state_->outputs_for(inputs), current_backend());
+  return {to_string(), decompose().to_string(), plan.report()};
+}
+
+std::ostream& operator<<(std::ostream& stream, const Graph& graph) { return stream << graph.to_string(); }
+
+struct detail::GraphCache::State {
+  std::mutex mutex;
+  BoundedCache<Graph> graphs{256};
+};
+
+detail::GraphCache::GraphCache() : state_(std::make_shared<State>()) {}
+
+Tensors detail::GraphCache::call(const Function& function, const Tensors& arguments, Attributes structure) const {
+  Key key;
+  append_types(key, arguments);
+  key.insert(key.end(), structure.begin(), structure.end());
+  std::unique_lock lock(state_->mutex);
+  const Graph* known = state_->graphs.find(key);
+  std::optional<Graph> graph = known != nullptr ? std::optional(*known) : std::nullopt;
+  lock.unlock();
+  if (!graph) {
+    graph = trace(function, arguments);
+    const std::lock_guard relock(state_->mutex);
+    if (graph->reusable()) state_->graphs.insert(key, *graph);
+  }
+  return (*graph)(arguments);
+}
+
+}  // namespace onefold

@@ -1,0 +1,117 @@
+#include <array>
+
+#include "transforms/backward.h"
+#include "transforms/dispatch.h"
+
+namespace onefold {
+
+Operator::Operator(std::string name, Body body, Rule rule) {
+  check(body != nullptr, ErrorKind::value, name, ": an operator needs a body");
+  const auto state = std::make_shared<OperatorState>();
+  state->name = std::move(name);
+  state->body = std::move(body);
+  state->rule = std::move(rule);
+  state_ = state;
+}
+
+const std::string& Operator::name() const { return state_->name; }
+
+void Operator::call(std::span<const Tensor> inputs, Attributes attributes, std::span<Tensor> outputs) const {
+  dispatch(*state_, inputs, attributes, outputs);
+}
+
+void append_types(Key& key, std::span<const Tensor> tensors) {
+  key.push_back(std::ssize(tensors));
+  for (const Tensor& tensor : tensors) {
+    if (!tensor.defined()) {
+      key.push_back(absent);
+      continue;
+    }
+    const auto& [dtype, shape, number] = value_of(tensor).type;
+    key.push_back(static_cast<int>(dtype) | static_cast<int>(number) << 8 | shape.size() << 16);
+    for (const std::int64_t size : shape) key.push_back(size);
+  }
+}
+
+std::shared_ptr<const Dag> OperatorState::trace_definition(std::span<const Tensor> inputs, Attributes attributes) const {
+  TraceScope scope(inputs);
+  Trace& trace = scope.trace();
+  const Tensors outputs = primitive ? Tensors{trace.add_primitive(*primitive, trace.stand_ins(), attributes)}
+                                    : body(trace.stand_ins(), attributes);
+  check(trace.written_arguments().empty(), ErrorKind::trace, "a composite cannot write to its arguments");
+  check(may_omit_outputs || std::ranges::all_of(outputs, &Tensor::defined), ErrorKind::value,
+        "a composite cannot return an undefined tensor");
+  return std::make_shared<const Dag>(trace.finish(outputs));
+}
+
+std::shared_ptr<const Callee> OperatorState::callee(std::span<const Tensor> inputs, Attributes attributes) const {
+  std::shared_ptr<const Dag> definition = graph;
+  Key key;
+  if (!definition) {
+    append_types(key, inputs);
+    key.insert(key.end(), attributes.begin(), attributes.end());
+    const std::lock_guard lock(mutex_);
+    if (const auto* known = definitions_.find(key)) definition = *known;
+  }
+  if (!definition) {
+    definition = take_blame([&] {
+      auto traced = trace_definition(inputs, attributes);
+      check(std::ranges::none_of(traced->captures, is_recorded), ErrorKind::trace,
+            "it uses a tensor of an enclosing grad or trace without being given it: pass it as an argument");
+      return traced;
+    });
+    const std::lock_guard lock(mutex_);
+    definitions_.insert(key, definition);
+  }
+  return std::make_shared<const Callee>(Callee{shared_from_this(), name, transparent, std::move(definition)});
+}
+
+const OperatorState& OperatorState::backward() const {
+  const std::lock_guard lock(mutex_);
+  if (!backward_) backward_ = make_backward(*this);
+  return *backward_;
+}
+
+const OperatorState& primitive_operator(Primitive primitive) {
+  static const auto operators = [] {
+    std::array<std::shared_ptr<OperatorState>, primitive_count> all;
+    for (int i = 0; i < primitive_count; ++i) {
+      all[i] = std::make_shared<OperatorState>();
+      all[i]->primitive = static_cast<Primitive>(i);
+      all[i]->name = name_of(static_cast<Primitive>(i));
+    }
+    return all;
+  }();
+  return *operators[static_cast<int>(primitive)];
+}
+
+Tensors replay(const Dag& dag, std::span<const Tensor> inputs, const std::function<bool(const Callee&)>& expands) {
+  const std::vector<int> uses = dag.use_counts();
+  Tensors values(dag.nodes.size());
+  const auto values_at = [&](const std::vector<int>& nodes) {
+    Tensors found;
+    for (const int node : nodes) found.push_back(node == absent ? Tensor() : values[node]);
+    return found;
+  };
+  for (int id = 0; id < dag.size(); ++id) {
+    const Node& node = dag.nodes[id];
+    if (uses[id] == 0 || node.kind == Node::Kind::result) continue;
+    const Tensors operands = values_at(node.operands);
+    if (node.kind == Node::Kind::input) {
+      values[id] = inputs[node.attributes[0]];
+    } else if (node.is(Primitive::constant)) {
+      values[id] = allocate_tensor(node.type, {});
+      copy_elements(values[id].data(), 0, node.attributes.data(), 0, 1, node.type.dtype);
+    } else if (node.kind == Node::Kind::primitive) {
+      dispatch(primitive_operator(node.primitive), operands, node.attributes, {&values[id], 1});
+    } else if (const Dag& definition = *node.callee->definition; expands && expands(*node.callee)) {
+      std::ranges::copy(replay(definition, operands, expands), values.begin() + id);
+    } else {
+      dispatch(*node.callee->op, std::span(operands).first(operands.size() - definition.captures.size()),
+               node.attributes, {&values[id], definition.outputs.size()});
+    }
+  }
+  return values_at(dag.outputs);
+}
+
+}  // namespace onefold

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "core/cache.h"
+#include "graph/dag.h"
+
+namespace onefold {
+
+/// A composite or a primitive.
+struct OperatorState : std::enable_shared_from_this<OperatorState> {
+  std::string name;
+  Operator::Body body;
+  Operator::Rule rule;
+  std::optional<Primitive> primitive;
+  bool transparent = false;          ///< See `Callee`.
+  bool may_omit_outputs = false;     ///< An undefined output is a gradient of zero.
+  std::shared_ptr<const Dag> graph;  ///< If set, the definition for every call.
+  const std::uint64_t id = unique_id();
+
+  /// Traces the body for these types and attributes, or recalls it.
+  std::shared_ptr<const Callee> callee(std::span<const Tensor> inputs, Attributes attributes) const;
+
+  /// The composite that takes this one's inputs, outputs and their gradients to the gradients of its inputs.
+  const OperatorState& backward() const;
+
+  /// Runs `work`, and blames its errors on this operator unless it is transparent.
+  template <class Work>
+  auto take_blame(const Work& work) const {
+    return transparent ? work() : blaming(name, work);
+  }
+
+ private:
+  std::shared_ptr<const Dag> trace_definition(std::span<const Tensor> inputs, Attributes attributes) const;
+
+  mutable std::mutex mutex_;
+  mutable BoundedCache<std::shared_ptr<const Dag>> definitions_{256};
+  mutable std::shared_ptr<const OperatorState> backward_;
+};
+
+const OperatorState& primitive_operator(Primitive primitive);
+
+/// Appends what tracing can see of `tensors`.
+void append_types(Key& key, std::span<const Tensor> tensors);
+
+/// Calls each node of `dag` on `inputs`, which include its captures.
+Tensors replay(const Dag& dag, std::span<const Tensor> inputs,
+               const std::function<bool(const Callee&)>& expands = nullptr);
+
+}  // namespace onefold

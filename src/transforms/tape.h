@@ -1,0 +1,43 @@
+#pragma once
+
+#include <unordered_set>
+#include <vector>
+
+#include "onefold/graph.h"
+#include "transforms/operator_state.h"
+
+namespace onefold {
+
+/// The calls that lead from some primals to some results, kept so that gradients can flow back through them.
+class Tape {
+ public:
+  /// Runs `function` on stand-ins for the `primals` that `varied` marks, and on the others as they are.
+  Tensors run(const Function& function, std::span<const Tensor> primals, const std::vector<bool>& varied);
+
+  /// Takes a gradient for each result to one for each primal. Undefined means zero.
+  Tensors pull_back(std::span<const Tensor> gradients) const;
+
+  bool watches(const Tensor& tensor) const { return tensor.defined() && watched_.contains(value_of(tensor).identity); }
+  void record(const OperatorState& op, std::span<const Tensor> inputs, Attributes attributes,
+              std::span<const Tensor> outputs);
+
+ private:
+  struct Entry {
+    std::shared_ptr<const OperatorState> op;
+    Key attributes;
+    Tensors inputs;
+    Tensors outputs;  ///< Undefined unless a rule may read them.
+    std::vector<std::uint64_t> output_identities;
+    std::vector<bool> needed;
+    std::uint64_t writes = 0;  ///< To all that it keeps, when it was recorded.
+  };
+
+  std::uint64_t watch(const Tensor& tensor);
+
+  std::unordered_set<std::uint64_t> watched_;
+  std::vector<Entry> entries_;
+  std::vector<std::uint64_t> primals_;  ///< Identities, with 0 for what is not watched.
+  std::vector<std::uint64_t> results_;
+};
+
+}  // namespace onefold
