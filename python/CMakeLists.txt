@@ -1,0 +1,27 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+# The build folder holds a whole package: the extension, its stubs, and links to the Python sources.
+set(package "${CMAKE_CURRENT_BINARY_DIR}/onefold")
+file(MAKE_DIRECTORY "${package}")
+file(GLOB package_sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/onefold" onefold/*.py onefold/py.typed)
+foreach(name IN LISTS package_sources)
+  file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/onefold/${name}" "${package}/${name}" SYMBOLIC)
+endforeach()
+
+nanobind_add_module(onefold_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN onefold
+  src/arguments.cpp src/compile.cpp src/guards.cpp src/interop.cpp src/lists.cpp src/module.cpp src/operators.cpp
+  src/tensor.cpp src/tree.cpp src/vjp.cpp)
+target_link_libraries(onefold_python PRIVATE onefold)
+set_target_properties(onefold_python PROPERTIES
+  OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY "${package}" INSTALL_RPATH "$ORIGIN")
+
+nanobind_add_stub(onefold_stubs MODULE onefold._core RECURSIVE PYTHON_PATH "${CMAKE_CURRENT_BINARY_DIR}"
+  OUTPUT "${package}/_core/__init__.pyi" DEPENDS onefold_python)
+
+if(SKBUILD)
+  install(TARGETS onefold_python onefold LIBRARY DESTINATION onefold COMPONENT python NAMELINK_SKIP)
+  install(DIRECTORY "${package}/_core" DESTINATION onefold COMPONENT python)
+endif()

@@ -1,0 +1,38 @@
+"""Tensor operators that are written once, and fused and compiled at run time."""
+
+from math import e as e
+from math import inf as inf
+from math import nan as nan
+from math import pi as pi
+
+from . import _core
+from . import linalg as linalg
+from ._core import *  # noqa: F403
+from ._dtype_info import finfo as finfo
+from ._dtype_info import iinfo as iinfo
+from ._transforms import compile as compile
+from ._transforms import composite as composite
+from ._transforms import custom_vjp as custom_vjp
+from ._transforms import explain as explain
+from ._transforms import grad as grad
+from ._transforms import graph_of as graph_of
+from ._transforms import value_and_grad as value_and_grad
+from ._transforms import vjp as vjp
+
+__version__: str = vars(_core)["__version__"]
+
+newaxis = None
+
+bool = _core.DType.bool
+int8 = _core.DType.int8
+int16 = _core.DType.int16
+int32 = _core.DType.int32
+int64 = _core.DType.int64
+uint8 = _core.DType.uint8
+uint16 = _core.DType.uint16
+uint32 = _core.DType.uint32
+uint64 = _core.DType.uint64
+float16 = _core.DType.float16
+bfloat16 = _core.DType.bfloat16
+float32 = _core.DType.float32
+float64 = _core.DType.float64

@@ -1,0 +1,192 @@
+#include "arguments.h"
+
+#include <bit>
+#include <cmath>
+#include <limits>
+
+#include "onefold/ops/creation.h"
+
+namespace onefold::python {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+/// The doubles next to an integer. They are equal if it has an exact one.
+struct Bracket {
+  double below;
+  double above;
+};
+
+Bracket bracket_of(nb::handle integer) {
+  double nearest = PyLong_AsDouble(integer.ptr());
+  if (PyErr_Occurred() != nullptr) {
+    PyErr_Clear();
+    nearest = integer > nb::int_(0) ? infinity : -infinity;
+  }
+  const nb::float_ rounded(nearest);
+  return {integer < rounded ? std::nextafter(nearest, -infinity) : nearest,
+          integer > rounded ? std::nextafter(nearest, infinity) : nearest};
+}
+
+/// The widest floating-point dtype that these arguments have or name.
+std::optional<DType> floating_dtype_among(Siblings siblings) {
+  std::optional<DType> widest;
+  bool has_float = false;
+  for (const nb::handle sibling : siblings) {
+    DType dtype = is_tensor(sibling) ? unwrap(sibling).dtype() : DType::bool_;
+    if (nb::try_cast(sibling, dtype, false) && !is_floating(dtype)) return std::nullopt;
+    if (is_floating(dtype)) widest = promote_types(dtype, widest.value_or(dtype));
+    has_float |= PyFloat_Check(sibling.ptr());
+  }
+  return widest || !has_float ? widest : DType::float32;
+}
+
+bool is_huge(nb::handle object) { return PyLong_Check(object.ptr()) && !integer_number(object).defined(); }
+
+Tensor stand_in(nb::handle huge, const Tensor& other, Neighbour neighbour) {
+  const Bracket bracket = bracket_of(huge);
+  if (!is_floating(other.dtype())) return std::copysign(infinity, bracket.below);
+  double value = neighbour == Neighbour::below ? bracket.below : bracket.above;
+  if (neighbour == Neighbour::none && bracket.below != bracket.above) value = std::nan("");
+  return asarray(value, DType::float64);
+}
+
+}  // namespace
+
+Tensor integer_number(nb::handle integer) {
+  if (PyBool_Check(integer.ptr())) return integer.ptr() == Py_True;
+  int overflow = 0;
+  const std::int64_t value = PyLong_AsLongLongAndOverflow(integer.ptr(), &overflow);
+  if (overflow == 0) return value;
+  const std::uint64_t large = PyLong_AsUnsignedLongLong(integer.ptr());
+  if (PyErr_Occurred() == nullptr) return large;
+  PyErr_Clear();
+  return {};
+}
+
+double integer_as_double(nb::handle integer, DType dtype) {
+  const double nearest = PyLong_AsDouble(integer.ptr());
+  if (nearest == -1 && PyErr_Occurred() != nullptr) {
+    PyErr_Clear();
+    fail(ErrorKind::overflow, "an integer must be in the range of float64, got one of ",
+         nb::cast<std::int64_t>(integer.attr("bit_length")()), " bits");
+  }
+  if (dtype == DType::float64 || std::abs(nearest) < 0x1p53) return nearest;
+  // The odd neighbour cannot be a tie of a narrower type, so the second rounding is as good as a single one.
+  const Bracket bracket = bracket_of(integer);
+  return std::bit_cast<std::uint64_t>(bracket.below) % 2 == 1 ? bracket.below : bracket.above;
+}
+
+std::array<Tensor, 2> compared_operands(nb::handle x1, nb::handle x2, Neighbour neighbour) {
+  if (is_huge(x2)) {
+    const Tensor other = to_operand(x1);
+    return {other, stand_in(x2, other, neighbour)};
+  }
+  if (is_huge(x1)) {
+    if (neighbour != Neighbour::none) neighbour = neighbour == Neighbour::below ? Neighbour::above : Neighbour::below;
+    const Tensor other = to_operand(x2);
+    return {stand_in(x1, other, neighbour), other};
+  }
+  return {to_operand(x1), to_operand(x2)};
+}
+
+Tensor Conversion<Tensor>::from(nb::handle object, Siblings siblings) {
+  if (PyFloat_Check(object.ptr())) return PyFloat_AS_DOUBLE(object.ptr());
+  if (object.is_none()) return {};
+  if (!PyLong_Check(object.ptr())) return to_array(object);
+  if (Tensor number = integer_number(object); number.defined()) return number;
+  const std::optional<DType> dtype = floating_dtype_among(siblings);
+  const double value = integer_as_double(object, dtype.value_or(DType::float64));
+  if (!dtype) {
+    fail(ErrorKind::overflow, "an integer must fit in 64 bits unless it meets a floating-point tensor, got ",
+         nb::repr(object).c_str());
+  }
+  return value;
+}
+
+Out Conversion<Out>::from(nb::handle object, Siblings /*siblings*/) {
+  if (object.is_none()) return {};
+  if (!is_tensor(object)) {
+    fail(ErrorKind::dtype, "out must be a Tensor (asarray makes one without a copy), got ", class_name(object));
+  }
+  return into(unwrap(object));
+}
+
+DType Conversion<DType>::from(nb::handle object, Siblings /*siblings*/) {
+  DType dtype{};
+  if (!nb::try_cast(object, dtype, false)) {
+    fail(ErrorKind::dtype, "a dtype must be one of Onefold's, such as onefold.float32, got ", nb::repr(object).c_str());
+  }
+  return dtype;
+}
+
+Device Conversion<Device>::from(nb::handle object, Siblings /*siblings*/) {
+  if (!object.is_none() && !(PyUnicode_Check(object.ptr()) && object.equal(nb::str("cpu")))) {
+    fail(ErrorKind::value, "the device must be one that devices() lists, got ", nb::repr(object).c_str());
+  }
+  return {};
+}
+
+Dims Conversion<Dims>::from(nb::handle object, Siblings /*siblings*/) {
+  if (!is_list_or_tuple(object) && !PyRange_Check(object.ptr())) return {Conversion<std::int64_t>::from(object)};
+  Dims dims;
+  for (const nb::handle item : object) dims.push_back(Conversion<std::int64_t>::from(item));
+  return dims;
+}
+
+Axes Conversion<Axes>::from(nb::handle object, Siblings /*siblings*/) {
+  return Conversion<std::optional<Dims>>::from(object);
+}
+
+std::int64_t Conversion<std::int64_t>::from(nb::handle object, Siblings /*siblings*/) {
+  if (PyIndex_Check(object.ptr()) == 0) fail(ErrorKind::dtype, "expected an integer, got ", nb::repr(object).c_str());
+  int overflow = 0;
+  const std::int64_t value = PyLong_AsLongLongAndOverflow(object.ptr(), &overflow);
+  if (overflow != 0) fail(ErrorKind::overflow, "an integer must fit in 64 bits, got ", nb::repr(object).c_str());
+  if (value == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
+  return value;
+}
+
+double Conversion<double>::from(nb::handle object, Siblings /*siblings*/) {
+  if (PyNumber_Check(object.ptr()) == 0) fail(ErrorKind::dtype, "expected a number, got ", nb::repr(object).c_str());
+  return PyFloat_AS_DOUBLE(checked(PyNumber_Float(object.ptr())).ptr());
+}
+
+bool Conversion<bool>::from(nb::handle object, Siblings /*siblings*/) {
+  if (PyBool_Check(object.ptr())) return object.ptr() == Py_True;
+  if (PyNumber_Check(object.ptr()) == 0) fail(ErrorKind::dtype, "expected a bool, got ", nb::repr(object).c_str());
+  return static_cast<bool>(nb::bool_(object));
+}
+
+std::string_view Conversion<std::string_view>::from(nb::handle object, Siblings /*siblings*/) {
+  if (!PyUnicode_Check(object.ptr())) fail(ErrorKind::dtype, "expected a string, got ", nb::repr(object).c_str());
+  Py_ssize_t size = 0;
+  const char* characters = PyUnicode_AsUTF8AndSize(object.ptr(), &size);
+  if (characters == nullptr) throw nb::python_error();
+  return {characters, static_cast<std::size_t>(size)};
+}
+
+Tensors Conversion<Tensors>::from(nb::handle object, Siblings /*siblings*/) {
+  if (!is_list_or_tuple(object)) {
+    fail(ErrorKind::dtype, "expected a list or tuple of tensors, got ", class_name(object));
+  }
+  Tensors tensors;
+  for (const nb::handle item : object) tensors.push_back(PyFloat_Check(item.ptr()) ? to_operand(item) : to_array(item));
+  return tensors;
+}
+
+TensorObject to_python(Tensor result) { return wrap(result.is_number() ? asarray(result) : std::move(result)); }
+
+TensorTuple to_python(std::span<const Tensor> results) {
+  nb::list items;
+  for (const Tensor& result : results) items.append(to_python(result));
+  return nb::tuple(items);
+}
+
+Shape to_python(const Dims& dims) {
+  const nb::object sizes = checked(PyTuple_New(dims.size()));
+  for (int i = 0; i < dims.size(); ++i) PyTuple_SET_ITEM(sizes.ptr(), i, nb::int_(dims[i]).release().ptr());
+  return nb::borrow<nb::tuple>(sizes);
+}
+
+}  // namespace onefold::python

@@ -1,0 +1,127 @@
+#pragma once
+
+#include <array>
+#include <span>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+#include "bindings.h"
+
+// Operators convert their own arguments, so that an error can name the operator, the rule and the value.
+
+namespace onefold::python {
+
+/// A Python argument that is to become a `T`.
+template <class T>
+struct Argument {
+  nb::handle object;
+};
+
+/// All the arguments of a call. They decide what an integer beyond 64 bits may become.
+using Siblings = std::span<const nb::handle>;
+
+/// The `device` argument. Converting it checks it.
+struct Device {};
+
+/// How a Python object becomes a `T`, and the annotation that says so.
+template <class T>
+struct Conversion;
+
+#define ONEFOLD_CONVERSION(Type, annotation)                             \
+  template <>                                                            \
+  struct Conversion<Type> {                                              \
+    static constexpr auto name = annotation;                             \
+    static auto from(nb::handle object, Siblings siblings = {}) -> Type; \
+  }
+
+using nb::detail::const_name;
+
+ONEFOLD_CONVERSION(Tensor, const_name<Tensor>() + const_name(" | float"));
+ONEFOLD_CONVERSION(Out, const_name<Tensor>());
+ONEFOLD_CONVERSION(DType, const_name<DType>());
+ONEFOLD_CONVERSION(Device, const_name("str"));
+ONEFOLD_CONVERSION(Dims, const_name("int | collections.abc.Sequence[int]"));
+ONEFOLD_CONVERSION(Axes, Conversion<Dims>::name);
+ONEFOLD_CONVERSION(std::int64_t, const_name("int"));
+ONEFOLD_CONVERSION(double, const_name("float"));
+ONEFOLD_CONVERSION(bool, const_name("bool"));
+ONEFOLD_CONVERSION(std::string_view, const_name("str"));
+ONEFOLD_CONVERSION(Tensors, const_name("collections.abc.Sequence[") + const_name<Tensor>() + const_name("]"));
+
+#undef ONEFOLD_CONVERSION
+
+template <class T>
+struct Conversion<std::optional<T>> {
+  static constexpr auto name = Conversion<T>::name;
+  static std::optional<T> from(nb::handle object, Siblings siblings = {}) {
+    if (object.is_none()) return std::nullopt;
+    return Conversion<T>::from(object, siblings);
+  }
+};
+
+inline Tensor to_operand(nb::handle object, Siblings siblings = {}) {
+  return is_tensor(object) ? unwrap(object) : Conversion<Tensor>::from(object, siblings);
+}
+
+/// The host number for a Python int, or no tensor if it does not fit in 64 bits.
+Tensor integer_number(nb::handle integer);
+/// A Python int as a double that then rounds to `dtype` as the int itself would.
+double integer_as_double(nb::handle integer, DType dtype);
+
+/// Which neighbour can stand in for a right operand that has no exact double.
+enum class Neighbour : std::uint8_t { none, below, above };
+/// The operands of a compare, with any integer beyond 64 bits replaced by a number that gives the same answers.
+std::array<Tensor, 2> compared_operands(nb::handle x1, nb::handle x2, Neighbour neighbour);
+
+using Shape = nb::typed<nb::tuple, int, nb::ellipsis>;
+using TensorTuple = nb::typed<nb::tuple, Tensor, nb::ellipsis>;
+
+/// A named function never returns a host number: it becomes a tensor of its kind's default dtype.
+TensorObject to_python(Tensor result);
+TensorTuple to_python(std::span<const Tensor> results);
+Shape to_python(const Dims& dims);
+
+/// `object` itself where a parameter of type `T` is `out`, and otherwise `target`.
+template <class T>
+nb::handle target_among(nb::handle target, Argument<T> argument) {
+  return std::is_same_v<T, Out> && !argument.object.is_none() ? argument.object : target;
+}
+
+template <class T>
+T convert(Argument<T> argument, Siblings siblings = {}) {
+  if constexpr (std::is_same_v<T, Tensor>) {
+    return to_operand(argument.object, siblings);
+  } else {
+    return Conversion<T>::from(argument.object, siblings);
+  }
+}
+
+/// Binds an operator. `extra` is its parameter names and docstring, as nanobind takes them.
+template <class Result, class... Args, class... Extra>
+[[gnu::noinline]] void define(nb::module_& module, const char* name, Result (*function)(Args...),
+                              const Extra&... extra) {
+  const auto call = [function, label = std::string_view(name)](Argument<std::decay_t<Args>>... arguments) {
+    const std::array siblings{arguments.object...};
+    Result result = blaming(label, [&] { return function(convert(arguments, siblings)...); });
+    if constexpr (std::is_same_v<Result, Tensor>) {
+      nb::handle target;
+      ((target = target_among(target, arguments)), ...);
+      if (target.is_valid()) return TensorObject(nb::borrow(target));
+    }
+    return to_python(std::move(result));
+  };
+  module.def(name, call, extra...);
+}
+
+}  // namespace onefold::python
+
+template <class T>
+struct nanobind::detail::type_caster<onefold::python::Argument<T>> {
+  NB_TYPE_CASTER(onefold::python::Argument<T>, onefold::python::Conversion<T>::name)
+
+  bool from_python(handle source, std::uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
+    value.object = source;
+    return true;
+  }
+};

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <optional>
+#include <string>
+
+#include "onefold/tensor.h"
+
+namespace onefold::python {
+
+namespace nb = nanobind;
+
+void bind_tensor(nb::module_& module);
+void bind_interop(nb::module_& module, nb::class_<Tensor>& tensor);
+void bind_operators(nb::module_& module);
+void bind_compile(nb::module_& module, nb::module_& tracing);
+void bind_vjp(nb::module_& tracing);
+
+inline PyTypeObject* tensor_type = nullptr;
+
+using TensorObject = nb::typed<nb::object, Tensor>;
+
+inline bool is_tensor(nb::handle object) { return Py_TYPE(object.ptr()) == tensor_type; }
+inline const Tensor& unwrap(nb::handle tensor) { return *nb::inst_ptr<Tensor>(tensor); }
+inline nb::object wrap(Tensor tensor) {
+  nb::object object = nb::inst_alloc(tensor_type);
+  if (!object.is_valid()) throw nb::python_error();
+  new (nb::inst_ptr<Tensor>(object)) Tensor(std::move(tensor));
+  nb::inst_mark_ready(object);
+  return object;
+}
+
+inline bool is_list_or_tuple(nb::handle object) { return PyList_Check(object.ptr()) || PyTuple_Check(object.ptr()); }
+inline std::string class_name(nb::handle object) { return nb::inst_name(object).c_str(); }
+
+/// Takes over the new reference that a call of the C API returned, or throws its error.
+inline nb::object checked(PyObject* result) {
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal(result);
+}
+
+/// For C slots, which cannot throw: hands the exception being handled over to Python.
+void restore_exception() noexcept;
+
+/// Deletes something that holds Python objects, from any thread. After the interpreter has gone, it is left alone.
+struct DeleteWithGil {
+  template <class T>
+  void operator()(T* owner) const {
+    if (!nb::is_alive()) return;
+    if (const nb::gil_scoped_acquire gil; gil.is_valid()) delete owner;
+  }
+};
+
+/// Marks the time in which this thread runs a Python function to trace it.
+class Tracing {
+ public:
+  Tracing() { ++depth_; }
+  ~Tracing() { --depth_; }
+  Tracing(const Tracing&) = delete;
+  Tracing& operator=(const Tracing&) = delete;
+
+  static bool active() { return depth_ > 0; }
+
+ private:
+  static inline thread_local int depth_ = 0;
+};
+
+/// A trace may not read even a captured tensor, because the value would go stale in the graph.
+void require_data(const Tensor& x, const char* reader);
+
+/// The `bf_getbuffer` slot of `Tensor`.
+int get_buffer(PyObject* self, Py_buffer* view, int flags) noexcept;
+
+/// Whether `to_array` knows this type.
+bool is_array_like(nb::handle object);
+/// `asarray`: from a tensor, a number, nested lists, a buffer or a DLPack producer.
+Tensor to_array(nb::handle object, std::optional<DType> dtype = {}, std::optional<bool> copy = {});
+
+/// From a number or nested lists.
+Tensor from_lists(nb::handle object, std::optional<DType> dtype);
+/// Nested lists of exact Python numbers, or one number for a 0-D tensor.
+nb::object to_lists(const Tensor& x);
+std::string describe(const Tensor& x);
+
+}  // namespace onefold::python

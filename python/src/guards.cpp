@@ -1,0 +1,69 @@
+#include "guards.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace onefold::python {
+namespace {
+
+bool same_value(PyObject* a, PyObject* b) {
+  if (a == b) return true;
+  if (Py_TYPE(a) != Py_TYPE(b)) return false;
+  if (PyFloat_CheckExact(a)) {
+    return std::bit_cast<std::uint64_t>(PyFloat_AS_DOUBLE(a)) == std::bit_cast<std::uint64_t>(PyFloat_AS_DOUBLE(b));
+  }
+  return (PyLong_CheckExact(a) || PyUnicode_CheckExact(a)) && nb::handle(a).equal(nb::handle(b));
+}
+
+bool same_contents(PyObject* holder, PyObject* snapshot) {
+  PyObject** expected = PySequence_Fast_ITEMS(snapshot);
+  const Py_ssize_t count = PyTuple_GET_SIZE(snapshot);
+  if (!PyDict_CheckExact(holder)) {
+    // A subclass of dict may keep an order of its own.
+    const nb::object flat = PyDict_Check(holder)
+                                ? nb::module_::import_("onefold._watch").attr("contents")(nb::handle(holder))
+                                : checked(PySequence_Fast(holder, "expected a collection"));
+    return PySequence_Fast_GET_SIZE(flat.ptr()) == count &&
+           std::equal(expected, expected + count, PySequence_Fast_ITEMS(flat.ptr()), same_value);
+  }
+  if (2 * PyDict_GET_SIZE(holder) != count) return false;
+  PyObject* key = nullptr;
+  PyObject* value = nullptr;
+  for (Py_ssize_t position = 0; PyDict_Next(holder, &position, &key, &value) != 0; expected += 2) {
+    if (!same_value(key, expected[0]) || !same_value(value, expected[1])) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+Guards::Guards(nb::handle facts) {
+  for (const nb::handle fact : facts) facts_.push_back({nb::cast<Place>(fact[0]), fact[1], fact[2], fact[3]});
+}
+
+bool Guards::Fact::holds() const {
+  if (place == Place::contents) return same_contents(holder.ptr(), value.ptr());
+  nb::object found;
+  if (place == Place::attribute) {
+    found = nb::steal(PyObject_GetAttr(holder.ptr(), key.ptr()));
+  } else if (PyDict_CheckExact(holder.ptr())) {
+    found = nb::borrow(PyDict_GetItemWithError(holder.ptr(), key.ptr()));
+  } else {
+    found = nb::steal(PyObject_GetItem(holder.ptr(), key.ptr()));
+  }
+  if (!found.is_valid()) PyErr_Clear();
+  return same_value(found.is_valid() ? found.ptr() : Py_NotImplemented, value.ptr());
+}
+
+bool Guards::hold() const {
+  return std::all_of(facts_.begin(), facts_.end(), [](const Fact& fact) { return fact.holds(); });
+}
+
+int Guards::traverse(visitproc visit, void* arg) const {
+  for (const Fact& fact : facts_) {
+    for (PyObject* held : {fact.holder.ptr(), fact.key.ptr(), fact.value.ptr()}) Py_VISIT(held);
+  }
+  return 0;
+}
+
+}  // namespace onefold::python

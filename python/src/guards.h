@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "bindings.h"
+
+namespace onefold::python {
+
+/// The Python state that a trace saw. `onefold/_watch.py` finds it; this checks it on every call.
+class Guards {
+ public:
+  /// Where a fact's value is read.
+  enum class Place : std::uint8_t {
+    item,       ///< holder[key]
+    attribute,  ///< getattr(holder, key)
+    contents,   ///< All of a collection, as a tuple. A dict gives each key and then its value.
+  };
+
+  Guards() = default;
+  /// From tuples (place, holder, key, value). The value is `NotImplemented` where there was none.
+  explicit Guards(nb::handle facts);
+
+  bool hold() const;
+  int traverse(visitproc visit, void* arg) const;
+
+ private:
+  struct Fact {
+    Place place;
+    nb::object holder;
+    nb::object key;
+    nb::object value;
+
+    bool holds() const;
+  };
+
+  std::vector<Fact> facts_;
+};
+
+}  // namespace onefold::python

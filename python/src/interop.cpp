@@ -1,0 +1,258 @@
+// Memory shared with other libraries, through the buffer protocol and DLPack.
+
+#include <nanobind/ndarray.h>
+
+#include <algorithm>
+#include <bit>
+#include <memory>
+
+#include "arguments.h"
+#include "onefold/ops/creation.h"
+
+namespace onefold::python {
+namespace {
+
+using namespace nb::literals;
+using Code = nb::dlpack::dtype_code;
+
+nb::dlpack::dtype dlpack_dtype(Code code, std::int64_t bytes) {
+  return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * bytes), 1};
+}
+
+nb::dlpack::dtype dlpack_dtype(DType dtype) {
+  Code code = is_unsigned(dtype) ? Code::UInt : Code::Int;
+  if (is_floating(dtype)) code = dtype == DType::bfloat16 ? Code::Bfloat : Code::Float;
+  return dlpack_dtype(dtype == DType::bool_ ? Code::Bool : code, size_of(dtype));
+}
+
+std::optional<DType> dtype_from(nb::dlpack::dtype foreign) {
+  for (const DType dtype : all_dtypes) {
+    if (dlpack_dtype(dtype) == foreign) return dtype;
+  }
+  return std::nullopt;
+}
+
+/// The dtype for a format of the `struct` module, without its byte order.
+std::optional<DType> dtype_from(std::string_view format, std::int64_t bytes) {
+  constexpr std::array<std::pair<std::string_view, Code>, 4> families{
+      {{"?", Code::Bool}, {"bhilqn", Code::Int}, {"BHILQN", Code::UInt}, {"efd", Code::Float}}};
+  for (const auto& [letters, code] : families) {
+    if (format.size() == 1 && letters.find(format) != std::string_view::npos) {
+      return dtype_from(dlpack_dtype(code, bytes));
+    }
+  }
+  return std::nullopt;
+}
+
+class Buffer {
+ public:
+  explicit Buffer(nb::handle object) {
+    if (PyObject_GetBuffer(object.ptr(), &view, PyBUF_RECORDS_RO) != 0) throw nb::python_error();
+  }
+  ~Buffer() { PyBuffer_Release(&view); }
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+
+  Py_buffer view{};
+};
+
+Tensor native_copy(Py_buffer& view, const Dims& shape, DType dtype, bool swapped) {
+  Tensor result = Tensor::allocate(shape, dtype);
+  auto* bytes = static_cast<char*>(result.data());
+  if (PyBuffer_ToContiguous(bytes, &view, view.len, 'C') != 0) throw nb::python_error();
+  for (Py_ssize_t at = 0; swapped && at < view.len; at += view.itemsize) {
+    std::reverse(bytes + at, bytes + at + view.itemsize);
+  }
+  return result;
+}
+
+Tensor from_buffer(nb::handle object, bool may_copy, std::optional<DType> reinterpreted = {}) {
+  const std::shared_ptr<Buffer> buffer(new Buffer(object), DeleteWithGil());
+  Py_buffer& view = buffer->view;
+  const std::string_view format = view.format != nullptr ? view.format : "B";
+  const std::size_t letter = std::min(format.find_first_not_of("@=<>!"), format.size());
+  const std::optional<DType> dtype = reinterpreted ? reinterpreted : dtype_from(format.substr(letter), view.itemsize);
+  check(dtype.has_value(), ErrorKind::dtype, "a buffer must hold bools, integers or real floats of up to 64 bits, ",
+        "got format '", format, "'");
+
+  const char* foreign_orders = std::endian::native == std::endian::little ? ">!" : "<";
+  const bool swapped = view.itemsize > 1 && format.find_first_of(foreign_orders) == 0;
+  bool aligned = reinterpret_cast<std::uintptr_t>(view.buf) % view.itemsize == 0;
+  Dims shape;
+  std::optional<Dims> strides = view.strides != nullptr ? std::optional(Dims()) : std::nullopt;
+  for (int axis = 0; axis < view.ndim; ++axis) {
+    shape.push_back(view.shape[axis]);
+    if (!strides) continue;
+    strides->push_back(view.strides[axis] / view.itemsize);
+    aligned &= view.strides[axis] % view.itemsize == 0;
+  }
+  if (aligned && !swapped) return Tensor::borrow(view.buf, shape, *dtype, {strides, view.readonly != 0, [buffer] {}});
+  check(may_copy, ErrorKind::value, "copy=False needs memory that is aligned and in native byte order, got ",
+        swapped ? "the other byte order" : "misaligned elements");
+  return native_copy(view, shape, *dtype, swapped);
+}
+
+Tensor from_array_buffer(nb::handle object, bool may_copy) {
+  try {
+    return from_buffer(object, may_copy);
+  } catch (const nb::python_error&) {
+    // The buffer protocol has no format for the bfloat16 of ml_dtypes.
+    if (!nb::str(nb::getattr(object, "dtype", nb::none())).equal(nb::str("bfloat16"))) throw;
+    return from_buffer(object.attr("view")("uint16"), may_copy, DType::bfloat16);
+  }
+}
+
+nb::object capsule_of(nb::handle producer) {
+  if (!nb::hasattr(producer, "__dlpack__")) {
+    fail(ErrorKind::dtype, "expected an object with __dlpack__, got ", class_name(producer));
+  }
+  try {
+    return producer.attr("__dlpack__")("max_version"_a = nb::make_tuple(nb::dlpack::major_version, 0));
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_TypeError)) throw;
+    return producer.attr("__dlpack__")();  // the protocol's way to meet a producer from before DLPack 1.0
+  }
+}
+
+Tensor from_dlpack(nb::handle producer) {
+  const nb::object capsule = capsule_of(producer);
+  nb::ndarray<> writable;
+  nb::ndarray<nb::ro> array;
+  if (nb::try_cast(capsule, writable, false)) {
+    array = nb::ndarray<nb::ro>(writable);
+  } else if (!nb::try_cast(capsule, array, false)) {
+    fail(ErrorKind::value, "__dlpack__ must return an unused DLPack capsule, got ", nb::repr(capsule).c_str());
+  }
+  check(array.device_type() == nb::device::cpu::value, ErrorKind::value,
+        "the memory must be on the CPU, got DLPack device type ", array.device_type());
+  const std::optional<DType> dtype = dtype_from(array.dtype());
+  check(dtype.has_value(), ErrorKind::dtype, "the elements must be bools, integers or real floats of 8 to 64 bits, ",
+        "got DLPack type code ", int{array.dtype().code}, " with ", int{array.dtype().bits}, " bits");
+  return Tensor::borrow(const_cast<void*>(array.data()), Dims(std::span(array.shape_ptr(), array.ndim())), *dtype,
+                        {Dims(std::span(array.stride_ptr(), array.ndim())), !writable.is_valid(), [array] {}});
+}
+
+/// An object that offers the memory of `tensor`, as `dtype`, through both protocols.
+nb::object exported(nb::handle tensor, DType dtype, const char* reader) {
+  require_data(unwrap(tensor), reader);
+  // A view of its own keeps the memory alive, because a write under `grad` moves the tensor itself to new memory.
+  const nb::object owner = wrap(stop_gradient(unwrap(tensor)));
+  const Tensor& x = unwrap(owner);
+  const std::vector<std::size_t> shape(x.shape().begin(), x.shape().end());
+  const auto as = [&]<class... Flags>(Flags...) {
+    return nb::cast(nb::ndarray<nb::array_api, Flags...>(x.data(), shape.size(), shape.data(), owner,
+                                                         x.strides().begin(), dlpack_dtype(dtype)),
+                    nb::rv_policy::reference);
+  };
+  return x.is_read_only() ? as(nb::ro()) : as();
+}
+
+nb::object to_numpy(nb::handle self, nb::handle dtype, nb::handle copy) {
+  const DType own = unwrap(self).dtype();
+  const bool has_format = own != DType::bfloat16;
+  const nb::object asarray = nb::module_::import_("numpy").attr("asarray");
+  nb::object array = asarray(exported(self, has_format ? own : DType::uint16, "numpy.asarray"));
+  if (!has_format) {
+    if (nb::module_::import_("importlib.util").attr("find_spec")("ml_dtypes").is_none()) {
+      fail(ErrorKind::dtype, "numpy.asarray: NumPy has no bfloat16; install ml_dtypes, or use astype first");
+    }
+    array = array.attr("view")(nb::module_::import_("ml_dtypes").attr("bfloat16"));
+  }
+  return copy.is_none() ? asarray(array, dtype) : asarray(array, dtype, "copy"_a = copy);
+}
+
+nb::object to_dlpack(const TensorObject& self, nb::handle stream, nb::handle max_version, nb::handle dl_device,
+                     Argument<std::optional<bool>> copying) {
+  const nb::object source = convert(copying).value_or(false) ? wrap(copy(unwrap(self))) : nb::object(self);
+  const nb::object array = exported(source, unwrap(source).dtype(), "__dlpack__");
+  if (unwrap(source).is_read_only() && (max_version.is_none() || max_version[0] < nb::int_(1))) {
+    throw nb::buffer_error("__dlpack__: a read-only tensor needs a consumer of DLPack 1.0 or later, or a copy");
+  }
+  return array.attr("__dlpack__")("stream"_a = stream, "max_version"_a = max_version, "dl_device"_a = dl_device);
+}
+
+}  // namespace
+
+int get_buffer(PyObject* self, Py_buffer* view, int flags) noexcept {
+  view->obj = nullptr;
+  try {
+    if (PyObject_GetBuffer(exported(self, unwrap(self).dtype(), "buffer").ptr(), view, flags) != 0) return -1;
+  } catch (...) {
+    restore_exception();
+    return -1;
+  }
+  for (const auto& [flag, order] :
+       {std::pair(PyBUF_C_CONTIGUOUS, 'C'), {PyBUF_F_CONTIGUOUS, 'F'}, {PyBUF_ANY_CONTIGUOUS, 'A'}}) {
+    if ((flags & flag) == flag && PyBuffer_IsContiguous(view, order) == 0) {
+      PyBuffer_Release(view);
+      PyErr_SetString(PyExc_BufferError, "buffer: the tensor is not contiguous in the order asked for");
+      return -1;
+    }
+  }
+  return 0;
+}
+
+bool is_array_like(nb::handle object) {
+  return is_tensor(object) || PyFloat_Check(object.ptr()) || PyLong_Check(object.ptr()) || is_list_or_tuple(object) ||
+         PyRange_Check(object.ptr()) || PyObject_CheckBuffer(object.ptr()) != 0 || nb::hasattr(object, "__dlpack__");
+}
+
+Tensor to_array(nb::handle object, std::optional<DType> dtype, std::optional<bool> copy) {
+  if (!is_array_like(object)) {
+    fail(ErrorKind::dtype, "expected a tensor, a number, nested lists of them, or an array, got ", class_name(object));
+  }
+  if (is_tensor(object)) return asarray(unwrap(object), dtype, copy);
+  if (PyObject_CheckBuffer(object.ptr()) != 0) return asarray(from_array_buffer(object, copy != false), dtype, copy);
+  if (nb::hasattr(object, "__dlpack__")) return asarray(from_dlpack(object), dtype, copy);
+  check(copy != false, ErrorKind::value, "copy=False needs memory to share, got Python numbers");
+  return from_lists(object, dtype);
+}
+
+void bind_interop(nb::module_& module, nb::class_<Tensor>& tensor) {
+  module.def(
+      "asarray",
+      [](nb::handle obj, Argument<std::optional<DType>> dtype, Argument<Device> device,
+         Argument<std::optional<bool>> copy) -> TensorObject {
+        Tensor result = blaming("asarray", [&] {
+          convert(device);
+          return to_array(obj, convert(dtype), convert(copy));
+        });
+        return is_tensor(obj) && &unwrap(obj).state() == &result.state() ? nb::borrow(obj) : wrap(std::move(result));
+      },
+      "obj"_a.none(), "dtype"_a = nb::none(), nb::kw_only(), "device"_a = nb::none(), "copy"_a = nb::none(),
+      "A tensor from a number, nested lists, a tensor, a buffer or a DLPack producer.\n\n"
+      "Python floats give float32 and ints int64. Memory is shared where the dtype and layout allow it: copy=True\n"
+      "always copies, and copy=False raises rather than copy.");
+  module.def(
+      "from_dlpack",
+      [](nb::handle x, Argument<Device> device, Argument<std::optional<bool>> copy) {
+        return to_python(blaming("from_dlpack", [&] {
+          convert(device);
+          return asarray(is_tensor(x) ? unwrap(x) : from_dlpack(x), std::nullopt, convert(copy));
+        }));
+      },
+      "x"_a, nb::kw_only(), "device"_a = nb::none(), "copy"_a = nb::none(),
+      "A tensor on the memory of an object that has __dlpack__.");
+
+  tensor.def(
+      "__array__",
+      [](nb::pointer_and_handle<Tensor> self, nb::handle dtype, nb::handle copy) {
+        return to_numpy(self.h, dtype, copy);
+      },
+      "dtype"_a = nb::none(), "copy"_a = nb::none(),
+      nb::sig("def __array__(self, dtype: typing.Any = None, copy: bool | None = None) -> typing.Any"));
+  tensor.def(
+      "__dlpack__",
+      [](nb::pointer_and_handle<Tensor> self, nb::handle stream, nb::handle max_version, nb::handle dl_device,
+         Argument<std::optional<bool>> copy) {
+        return to_dlpack(nb::borrow(self.h), stream, max_version, dl_device, copy);
+      },
+      nb::kw_only(), "stream"_a = nb::none(), "max_version"_a = nb::none(), "dl_device"_a = nb::none(),
+      "copy"_a = nb::none());
+  tensor.def("__dlpack_device__",
+             [](const Tensor&) -> nb::typed<nb::tuple, int, int> { return nb::make_tuple(nb::device::cpu::value, 0); });
+  // Above NumPy's own, so that `array + tensor` is ours and keeps its gradient.
+  tensor.attr("__array_priority__") = 100;
+}
+
+}  // namespace onefold::python

@@ -1,0 +1,200 @@
+// Tensors from nested lists, and back to lists and text.
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "arguments.h"
+#include "onefold/ops/creation.h"
+#include "onefold/ops/indexing.h"
+#include "onefold/ops/manipulation.h"
+
+namespace onefold::python {
+namespace {
+
+bool is_nested(nb::handle object) { return is_list_or_tuple(object) || PyRange_Check(object.ptr()); }
+bool is_number(nb::handle object) { return PyFloat_Check(object.ptr()) || PyLong_Check(object.ptr()); }
+
+/// The numbers of nested lists, in row-major order.
+class Numbers {
+ public:
+  explicit Numbers(nb::handle object) {
+    for (nb::object first = nb::borrow(object); is_nested(first); first = first[0]) {
+      shape_.push_back(static_cast<std::int64_t>(nb::len(first)));
+      if (shape_.back() == 0) break;
+    }
+    collect(object, 0);
+  }
+
+  bool holds_arrays() const { return holds_arrays_; }
+
+  Tensor to_tensor(std::optional<DType> wanted) const {
+    const DType dtype = wanted ? *wanted : inferred_dtype();
+    if (is_floating(dtype)) return staged<double>(dtype, as_double);
+    if (is_integer(dtype)) return staged<std::int64_t>(dtype, as_integer);
+    return staged<bool>(dtype, [](nb::handle number, DType) { return Conversion<bool>::from(number); });
+  }
+
+ private:
+  void collect(nb::handle object, int depth) {
+    if (holds_arrays_) return;
+    if (is_nested(object)) {
+      const nb::tuple items(object);
+      if (depth == shape_.size() || static_cast<std::int64_t>(items.size()) != shape_[depth]) {
+        ragged(depth, text("a list of length ", items.size()));
+      }
+      for (const nb::handle item : items) collect(item, depth + 1);
+    } else if (is_number(object)) {
+      if (depth != shape_.size()) ragged(depth, "a number");
+      values_.push_back(nb::borrow(object));
+    } else if (is_numpy_scalar(object)) {
+      collect(object.attr("item")(), depth);
+    } else {
+      holds_arrays_ = true;
+    }
+  }
+
+  static bool is_numpy_scalar(nb::handle object) {
+    return PySequence_Check(object.ptr()) == 0 && nb::hasattr(object, "__array_interface__") &&
+           is_number(object.attr("item")());
+  }
+
+  [[noreturn]] void ragged(int depth, const std::string& found) const {
+    fail(ErrorKind::shape, "nested lists must not be ragged: the first items give shape ", shape_, ", but got ", found,
+         " at depth ", depth);
+  }
+
+  DType inferred_dtype() const {
+    DType dtype = values_.empty() ? DType::float32 : DType::bool_;
+    for (const nb::handle value : values_) {
+      if (PyFloat_Check(value.ptr())) return DType::float32;
+      if (PyBool_Check(value.ptr())) continue;
+      int overflow = 0;
+      PyLong_AsLongLongAndOverflow(value.ptr(), &overflow);
+      dtype = std::max(dtype, overflow > 0 ? DType::uint64 : DType::int64);
+    }
+    return dtype;
+  }
+
+  static double as_double(nb::handle number, DType dtype) {
+    return PyFloat_Check(number.ptr()) ? PyFloat_AS_DOUBLE(number.ptr()) : integer_as_double(number, dtype);
+  }
+
+  /// The bits of the integer, after checking that `dtype` holds it.
+  static std::int64_t as_integer(nb::handle number, DType dtype) {
+    const nb::object integer = checked(PyNumber_Long(number.ptr()));
+    const int unused_bits = 64 - 8 * size_of(dtype);
+    std::int64_t value = 0;
+    bool fits = false;
+    if (is_unsigned(dtype)) {
+      const std::uint64_t bits = PyLong_AsUnsignedLongLong(integer.ptr());
+      value = static_cast<std::int64_t>(bits);
+      fits = bits << unused_bits >> unused_bits == bits;
+    } else {
+      value = PyLong_AsLongLong(integer.ptr());
+      fits = value << unused_bits >> unused_bits == value;
+    }
+    if (!fits || PyErr_Occurred() != nullptr) {
+      PyErr_Clear();
+      fail(ErrorKind::overflow, "a number must fit in ", dtype, ", got ", nb::repr(number).c_str());
+    }
+    return value;
+  }
+
+  template <class Wide, class Convert>
+  Tensor staged(DType dtype, const Convert& convert) const {
+    const Tensor wide = Tensor::allocate(shape_, dtype_of<Wide>());
+    auto* next = static_cast<Wide*>(wide.data());
+    for (const nb::handle value : values_) *next++ = convert(value, dtype);
+    // A graph keeps `wide`, so each of its calls needs a copy of its own to return or to write to.
+    return astype(wide, dtype, Tracing::active());
+  }
+
+  Dims shape_;
+  std::vector<nb::object> values_;
+  bool holds_arrays_ = false;
+};
+
+template <class T>
+nb::object nest(const std::vector<T>& values, std::size_t& next, const Dims& shape, int axis) {
+  if (axis == shape.size()) return nb::cast(static_cast<T>(values[next++]));
+  nb::object items = checked(PyList_New(shape[axis]));
+  for (std::int64_t i = 0; i < shape[axis]; ++i) {
+    PyList_SET_ITEM(items.ptr(), i, nest(values, next, shape, axis + 1).release().ptr());
+  }
+  return items;
+}
+
+template <class T>
+nb::object nest(const Tensor& x) {
+  std::size_t next = 0;
+  return nest(x.to_vector<T>(), next, x.shape(), 0);
+}
+
+std::string element_text(const Tensor& x) {
+  nb::object value = to_lists(x);
+  if (is_floating(x.dtype()) && x.dtype() != DType::float64) {
+    // Python prints the digits that identify a double. Fewer identify a narrower number.
+    std::array<char, 32> digits{};
+    const auto narrow = nb::cast<float>(value);
+    if (is_half(x.dtype())) {
+      std::to_chars(digits.begin(), digits.end(), narrow, std::chars_format::general, 5);
+    } else {
+      std::to_chars(digits.begin(), digits.end(), narrow);
+    }
+    value = nb::float_(nb::str(digits.data()));
+  }
+  return nb::repr(value).c_str();
+}
+
+constexpr std::string_view opening = "Tensor(";
+constexpr std::int64_t most_printed = 1000;
+constexpr std::int64_t edge_items = 3;
+
+std::string nested_text(const Tensor& x, std::size_t indent, bool abridged) {
+  if (x.ndim() == 0) return element_text(x);
+  const std::string separator = x.ndim() == 1 ? ", " : ",\n" + std::string(indent + 1, ' ');
+  const std::int64_t length = x.shape(0);
+  std::string result = "[";
+  for (std::int64_t i = 0; i < length; ++i) {
+    if (i > 0) result += separator;
+    if (abridged && i == edge_items && length > 2 * edge_items) {
+      result += "..." + separator;
+      i = length - edge_items;
+    }
+    result += nested_text(index(x, {i}), indent + 1, abridged);
+  }
+  return result + "]";
+}
+
+Tensor stacked(nb::handle object, std::optional<DType> dtype, int depth) {
+  check(depth <= max_rank, ErrorKind::shape, "lists may nest at most ", max_rank, " deep");
+  if (!is_nested(object) || nb::len(object) == 0) return to_array(object, dtype);
+  Tensors parts;
+  for (const nb::handle item : object) parts.push_back(stacked(item, dtype, depth + 1));
+  return stack(parts);
+}
+
+}  // namespace
+
+Tensor from_lists(nb::handle object, std::optional<DType> dtype) {
+  const Numbers numbers(object);
+  return numbers.holds_arrays() ? stacked(object, dtype, 0) : numbers.to_tensor(dtype);
+}
+
+nb::object to_lists(const Tensor& x) {
+  if (is_floating(x.dtype())) return nest<double>(x);
+  if (x.dtype() == DType::uint64) return nest<std::uint64_t>(x);
+  return is_integer(x.dtype()) ? nest<std::int64_t>(x) : nest<bool>(x);
+}
+
+std::string describe(const Tensor& x) {
+  const std::string shape = text("shape=", nb::repr(to_python(x.shape())).c_str(), ", ");
+  const std::string closing = text("dtype=", x.dtype(), ")");
+  if (x.is_traced() || Tracing::active()) return text(opening, "traced, ", shape, closing);
+  if (x.size() == 0) return text(opening, "[], ", shape, closing);
+  const bool abridged = x.size() > most_printed;
+  return text(opening, nested_text(x, opening.size(), abridged), ", ", abridged ? shape : "", closing);
+}
+
+}  // namespace onefold::python

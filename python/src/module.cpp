@@ -1,0 +1,116 @@
+// The module itself: errors, dtypes and settings.
+
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings.h"
+#include "onefold/settings.h"
+
+namespace onefold::python {
+namespace {
+
+using namespace nb::literals;
+
+PyObject* dtype_error = nullptr;
+PyObject* axis_error = nullptr;
+
+PyObject* exception_for(ErrorKind kind) {
+  switch (kind) {
+    case ErrorKind::value:
+    case ErrorKind::shape: return PyExc_ValueError;
+    case ErrorKind::dtype: return dtype_error;
+    case ErrorKind::axis: return axis_error;
+    case ErrorKind::index: return PyExc_IndexError;
+    case ErrorKind::zero_division: return PyExc_ZeroDivisionError;
+    case ErrorKind::overflow: return PyExc_OverflowError;
+    case ErrorKind::memory: return PyExc_MemoryError;
+    case ErrorKind::trace:
+    case ErrorKind::state: break;
+  }
+  return PyExc_RuntimeError;
+}
+
+void translate(const std::exception_ptr& exception, void* /*payload*/) {
+  try {
+    std::rethrow_exception(exception);
+  } catch (const Error& error) {
+    PyErr_SetString(exception_for(error.kind()), error.what());
+  }
+}
+
+PyObject* define_exception(nb::module_& module, const char* name, nb::handle first, nb::handle second,
+                           const char* doc) {
+  const nb::tuple bases = nb::make_tuple(first, second);
+  nb::object type = checked(PyErr_NewExceptionWithDoc(text("onefold._core.", name).c_str(), doc, bases.ptr(), nullptr));
+  module.attr(name) = type;
+  return type.release().ptr();
+}
+
+void bind_errors(nb::module_& module) {
+  dtype_error = define_exception(module, "DTypeError", PyExc_TypeError, PyExc_ValueError,
+                                 "An argument has a dtype or type that the operator does not take.");
+  axis_error = define_exception(module, "AxisError", PyExc_ValueError, PyExc_IndexError,
+                                "An axis is out of range, or is named twice.");
+  nb::register_exception_translator(translate);
+}
+
+void bind_dtypes(nb::module_& module) {
+  nb::enum_<DType> dtypes(module, "DType", "The type of a tensor's elements.");
+  for (const DType dtype : all_dtypes) dtypes.value(std::string(name_of(dtype)).c_str(), dtype);
+  dtypes.def("__str__", name_of);
+  dtypes.def("__repr__", [](DType dtype) { return text("onefold.", dtype); });
+  dtypes.def_prop_ro("itemsize", size_of, "Bytes per element.");
+}
+
+void bind_settings(nb::module_& module) {
+  module.attr("__version__") = version();
+  module.def("devices", devices, "The devices that can run operators here.");
+  module.def("cpu_paths", cpu_paths, "The CPU paths that this machine and build can run, fastest first.");
+  module.def("cpu_path", cpu_path, "The path in use: the fastest, unless ONEFOLD_CPU or set_cpu_path names another.");
+  module.def("set_cpu_path", set_cpu_path, "path"_a, "Selects one of cpu_paths().");
+  module.def("get_num_threads", get_num_threads, "The most threads that an operator uses.");
+  module.def("set_num_threads", set_num_threads, "n"_a, "Fused kernels give the same bits for any count.");
+  module.def("cached_memory", cached_memory, "Bytes that the allocator holds for reuse.");
+  module.def("release_cached_memory", release_cached_memory, "Returns the bytes held for reuse to the system.");
+}
+
+/// The package takes its names from this list, so that a new binding needs no second mention.
+nb::list public_names(const nb::module_& module) {
+  nb::list names;
+  for (const auto [name, value] : nb::borrow<nb::dict>(module.attr("__dict__"))) {
+    if (nb::str(name).c_str()[0] != '_' && !PyModule_Check(value.ptr())) names.append(name);
+  }
+  return names;
+}
+
+}  // namespace
+
+void restore_exception() noexcept {
+  try {
+    translate(std::current_exception(), nullptr);
+  } catch (nb::python_error& error) {
+    error.restore();
+  } catch (const std::bad_alloc&) {
+    PyErr_NoMemory();
+  } catch (const std::exception& error) {
+    PyErr_SetString(PyExc_RuntimeError, error.what());
+  }
+}
+
+}  // namespace onefold::python
+
+NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
+  using namespace onefold::python;
+  // Tensors that are alive at exit, in a daemon thread or another library's cache, are no fault of the user's.
+  nb::set_leak_warnings(false);
+  nb::module_ tracing = module.def_submodule("tracing", "What the transforms are built on.");
+  bind_errors(module);
+  bind_dtypes(module);
+  bind_settings(module);
+  bind_tensor(module);
+  bind_operators(module);
+  bind_compile(module, tracing);
+  bind_vjp(tracing);
+  module.attr("__all__") = public_names(module);
+}

@@ -1,0 +1,245 @@
+// The Tensor class.
+
+#include <nanobind/stl/string.h>
+
+#include "arguments.h"
+#include "onefold/onefold.h"
+
+namespace onefold::python {
+namespace {
+
+using namespace nb::literals;
+using Self = nb::pointer_and_handle<Tensor>;
+using Binary = Tensor (*)(const Tensor&, const Tensor&, Out);
+
+template <Tensor (*Operator)(const Tensor&, const Tensor&, std::int64_t, Out)>
+Tensor right_aligned(const Tensor& x1, const Tensor& x2, Out out) {
+  return Operator(x1, x2, -1, out);
+}
+
+nb::object not_implemented() { return nb::borrow(Py_NotImplemented); }
+
+// Python's operators leave a host number as it is, so that `1 - beta` under `compile` is still a Python float to the
+// tensor that it meets.
+void define_binary(nb::class_<Tensor>& tensor, const std::string& method, const char* name, Binary function) {
+  const auto operand = [name](Self self, nb::handle other) {
+    return blaming(name, [&] { return to_operand(other, {&self.h, 1}); });
+  };
+  const auto plain = [=](Self self, Argument<Tensor> other) -> TensorObject {
+    if (is_tensor(other.object)) return wrap(function(*self.p, unwrap(other.object), {}));
+    return is_array_like(other.object) ? wrap(function(*self.p, operand(self, other.object), {})) : not_implemented();
+  };
+  const auto reflected = [=](Self self, Argument<Tensor> other) -> TensorObject {
+    return is_array_like(other.object) ? wrap(function(operand(self, other.object), *self.p, {})) : not_implemented();
+  };
+  const auto in_place = [=](Self self, Argument<Tensor> other) -> TensorObject {
+    // A number stands for a Python float, which `+=` rebinds.
+    if (self.p->is_number() || !is_array_like(other.object)) return not_implemented();
+    function(*self.p, operand(self, other.object), into(*self.p));
+    return nb::borrow(self.h);
+  };
+  tensor.def(("__" + method + "__").c_str(), plain, nb::is_operator());
+  tensor.def(("__r" + method + "__").c_str(), reflected, nb::is_operator());
+  tensor.def(("__i" + method + "__").c_str(), in_place, nb::is_operator());
+}
+
+void define_compare(nb::class_<Tensor>& tensor, const char* method, Binary function, Neighbour neighbour) {
+  const auto compare = [=](Self self, Argument<Tensor> other) -> TensorObject {
+    if (!is_array_like(other.object)) return not_implemented();
+    const auto [x1, x2] = compared_operands(self.h, other.object, neighbour);
+    return wrap(function(x1, x2, {}));
+  };
+  tensor.def(method, compare, nb::is_operator());
+}
+
+void define_unary(nb::class_<Tensor>& tensor, const char* method, Tensor (*function)(const Tensor&, Out)) {
+  tensor.def(method, [function](const Tensor& x) { return function(x, {}); });
+}
+
+void bind_python_operators(nb::class_<Tensor>& tensor) {
+  define_binary(tensor, "add", "add", right_aligned<add>);
+  define_binary(tensor, "sub", "subtract", right_aligned<subtract>);
+  define_binary(tensor, "mul", "multiply", right_aligned<multiply>);
+  define_binary(tensor, "truediv", "divide", right_aligned<divide>);
+  define_binary(tensor, "floordiv", "floor_divide", right_aligned<floor_divide>);
+  define_binary(tensor, "mod", "remainder", right_aligned<remainder>);
+  define_binary(tensor, "pow", "pow", right_aligned<pow>);
+  define_binary(tensor, "matmul", "matmul", matmul);
+  define_binary(tensor, "and", "bitwise_and", bitwise_and);
+  define_binary(tensor, "or", "bitwise_or", bitwise_or);
+  define_binary(tensor, "xor", "bitwise_xor", bitwise_xor);
+  define_binary(tensor, "lshift", "bitwise_left_shift", bitwise_left_shift);
+  define_binary(tensor, "rshift", "bitwise_right_shift", bitwise_right_shift);
+  define_compare(tensor, "__eq__", right_aligned<equal>, Neighbour::none);
+  define_compare(tensor, "__ne__", right_aligned<not_equal>, Neighbour::none);
+  define_compare(tensor, "__lt__", right_aligned<less>, Neighbour::above);
+  define_compare(tensor, "__le__", right_aligned<less_equal>, Neighbour::below);
+  define_compare(tensor, "__gt__", right_aligned<greater>, Neighbour::below);
+  define_compare(tensor, "__ge__", right_aligned<greater_equal>, Neighbour::above);
+  define_unary(tensor, "__neg__", negative);
+  define_unary(tensor, "__pos__", positive);
+  define_unary(tensor, "__abs__", abs);
+  define_unary(tensor, "__invert__", bitwise_invert);
+  tensor.attr("__hash__") = nb::none();
+}
+
+/// Values beyond 64 bits are clamped, which keeps them beyond any axis.
+std::int64_t to_position(nb::handle object) {
+  const Py_ssize_t position = PyNumber_AsSsize_t(object.ptr(), nullptr);
+  if (position == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
+  return std::max(position, -PY_SSIZE_T_MAX);
+}
+
+Index to_index(nb::handle object) {
+  if (is_tensor(object)) return unwrap(object);
+  if (object.is_none()) return NewAxis{};
+  if (object.is(Py_Ellipsis)) return Ellipsis{};
+  if (PySlice_Check(object.ptr())) {
+    const auto bound = [](nb::handle part) { return part.is_none() ? std::nullopt : std::optional(to_position(part)); };
+    const auto* slice = reinterpret_cast<PySliceObject*>(object.ptr());
+    return Slice{bound(slice->start), bound(slice->stop), bound(slice->step)};
+  }
+  if (PySequence_Check(object.ptr()) != 0 && is_array_like(object)) {
+    return to_array(object,
+                    is_list_or_tuple(object) && nb::len(object) == 0 ? std::optional(DType::int64) : std::nullopt);
+  }
+  if (PyIndex_Check(object.ptr()) == 0 || PyBool_Check(object.ptr())) {
+    fail(ErrorKind::index, "an index must be an integer, a slice, ..., None or integer positions, got ",
+         nb::repr(object).c_str());
+  }
+  return to_position(object);
+}
+
+std::vector<Index> to_indices(nb::handle key) {
+  if (!PyTuple_Check(key.ptr())) return {to_index(key)};
+  std::vector<Index> indices;
+  indices.reserve(nb::len(key));
+  for (const nb::handle item : nb::borrow<nb::tuple>(key)) indices.push_back(to_index(item));
+  return indices;
+}
+
+std::int64_t length(const Tensor& x) {
+  check(x.ndim() > 0, ErrorKind::dtype, "len: a 0-D tensor has no length and no items");
+  return x.shape(0);
+}
+
+void bind_indexing(nb::class_<Tensor>& tensor) {
+  tensor.def(
+      "__getitem__",
+      [](const Tensor& x, nb::handle key) { return blaming("index", [&] { return index(x, to_indices(key)); }); },
+      "key"_a.none());
+  tensor.def(
+      "__setitem__",
+      [](Self self, nb::handle key, Argument<Tensor> value) {
+        blaming("assign", [&] { assign(*self.p, to_indices(key), convert(value, {&self.h, 1})); });
+      },
+      "key"_a.none(), "value"_a);
+  tensor.def("__len__", length);
+  tensor.def("__iter__", [](Self self) -> nb::typed<nb::iterator, Tensor> {
+    const nb::dict builtins = nb::builtins();
+    return nb::iter(builtins["map"](self.h.attr("__getitem__"), builtins["range"](length(*self.p))));
+  });
+}
+
+nb::object only_element(const Tensor& x, const char* reader) {
+  require_data(x, reader);
+  check(x.size() == 1, ErrorKind::shape, reader, ": the tensor must have one element, got shape ", x.shape());
+  nb::object element = to_lists(x);
+  for (int axis = 0; axis < x.ndim(); ++axis) element = element[0];
+  return element;
+}
+
+void bind_reading(nb::class_<Tensor>& tensor) {
+  tensor.def(
+      "tolist",
+      [](const Tensor& x) -> nb::any {
+        require_data(x, "tolist");
+        return nb::borrow<nb::any>(to_lists(x));
+      },
+      "Nested lists of Python numbers with exactly these values, or one number for a 0-D tensor.");
+  tensor.def(
+      "item", [](const Tensor& x) { return nb::borrow<nb::any>(only_element(x, "item")); },
+      "The only element, as a Python number.");
+  tensor.def("__bool__", [](const Tensor& x) { return nb::bool_(only_element(x, "bool")); });
+  tensor.def("__int__", [](const Tensor& x) { return nb::int_(only_element(x, "int")); });
+  tensor.def("__float__", [](const Tensor& x) { return nb::float_(only_element(x, "float")); });
+  tensor.def("__index__", [](const Tensor& x) {
+    check(is_integer(x.dtype()) && x.ndim() == 0, ErrorKind::dtype,
+          "only a 0-D integer tensor can serve as an integer, got ", x.dtype(), " of shape ", x.shape());
+    return nb::int_(only_element(x, "int"));
+  });
+  tensor.def("__repr__", describe);
+  tensor.def(
+      "__format__",
+      [](const Tensor& x, const nb::str& spec) {
+        if (nb::len(spec) == 0) return nb::str(describe(x).c_str());
+        return nb::borrow<nb::str>(checked(PyObject_Format(only_element(x, "format").ptr(), spec.ptr())));
+      },
+      "With a format, the only element in that format.");
+}
+
+PyObject* refuse_construction(PyTypeObject* /*type*/, PyObject* /*args*/, PyObject* /*kwargs*/) {
+  PyErr_SetString(PyExc_TypeError, "Tensor cannot be called; use onefold.asarray");
+  return nullptr;
+}
+
+}  // namespace
+
+void require_data(const Tensor& x, const char* reader) {
+  check(!Tracing::active(), ErrorKind::trace, reader,
+        ": a tensor's data cannot be read while compile or a composite traces a function; use where for a choice, "
+        "or read it outside. Got ",
+        x.dtype(), " of shape ", x.shape());
+  check(!x.is_traced(), ErrorKind::trace, reader,
+        ": this tensor has no data, because it escaped from a traced function");
+}
+
+void bind_tensor(nb::module_& module) {
+  static const std::array<PyType_Slot, 3> slots{{{Py_tp_new, reinterpret_cast<void*>(refuse_construction)},
+                                                 {Py_bf_getbuffer, reinterpret_cast<void*>(get_buffer)},
+                                                 {}}};
+  nb::class_<Tensor> tensor(module, "Tensor", nb::is_final(), nb::pooled(), nb::type_slots(slots.data()),
+                            "A strided array. Make one with asarray.");
+  tensor_type = reinterpret_cast<PyTypeObject*>(tensor.ptr());
+
+  tensor.def_prop_ro("shape", [](const Tensor& x) { return to_python(x.shape()); });
+  tensor.def_prop_ro(
+      "strides", [](const Tensor& x) { return to_python(x.strides()); }, "In elements.");
+  tensor.def_prop_ro("dtype", &Tensor::dtype);
+  tensor.def_prop_ro("ndim", &Tensor::ndim);
+  tensor.def_prop_ro("size", &Tensor::size);
+  tensor.def_prop_ro("device", [](const Tensor&) { return "cpu"; });
+  tensor.def_prop_ro("mT", matrix_transpose, "A view with the last two axes swapped.");
+  tensor.def_prop_ro(
+      "T",
+      [](const Tensor& x) {
+        check(x.ndim() == 2, ErrorKind::shape, "T: the tensor must be a matrix (see mT), got shape ", x.shape());
+        return matrix_transpose(x);
+      },
+      "The transpose of a matrix, as a view.");
+  tensor.def(
+      "to_device",
+      [](Self self, Argument<Device> device, nb::handle stream) -> TensorObject {
+        blaming("to_device", [&] { convert(device); });
+        check(stream.is_none(), ErrorKind::value, "to_device: the CPU has no streams");
+        return nb::borrow(self.h);
+      },
+      "device"_a, nb::kw_only(), "stream"_a = nb::none());
+  tensor.def(
+      "__array_namespace__",
+      [](const Tensor&, nb::handle /*api_version*/) { return nb::borrow<nb::any>(nb::module_::import_("onefold")); },
+      nb::kw_only(), "api_version"_a = nb::none());
+  tensor.def("__copy__", [](const Tensor& x) { return copy(x); });
+  tensor.def("__deepcopy__", [](const Tensor& x, nb::handle /*memo*/) { return copy(x); });
+  tensor.def(
+      "__reduce__",
+      [](const Tensor&) { throw nb::type_error("a Tensor cannot be pickled; save numpy.asarray(x) instead"); },
+      nb::sig("def __reduce__(self) -> typing.NoReturn"));
+
+  bind_python_operators(tensor);
+  bind_indexing(tensor);
+  bind_reading(tensor);
+  bind_interop(module, tensor);
+}
+
+}  // namespace onefold::python

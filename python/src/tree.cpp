@@ -1,0 +1,173 @@
+#include "tree.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "arguments.h"
+
+namespace onefold::python {
+namespace {
+
+// A layout lists its nodes parent first. Each is two words, its kind and a payload, and a tensor's shape follows it.
+enum Kind : std::int64_t { tensor_leaf, none, boolean, integer, real, object, list, tuple, named_tuple, dict };
+
+constexpr int max_depth = 100;
+constexpr std::int64_t rank_unit = 512;
+
+bool is_hashable(nb::handle value) {
+  if (PyObject_Hash(value.ptr()) != -1) return true;
+  PyErr_Clear();
+  return false;
+}
+
+/// An unhashable object can change, so equality now says nothing of the one that was traced.
+bool same_object(const nb::object& a, const nb::object& b) {
+  return a.is(b) || (a.type().is(b.type()) && is_hashable(a) && is_hashable(b) && a.equal(b));
+}
+
+}  // namespace
+
+Tree::Tree(nb::handle value, LeafRules rules) : rules_(rules) { add(value, 0); }
+
+Tree::Tree(nb::handle args, nb::handle kwargs, LeafRules rules) : rules_(rules) {
+  layout.words_.reserve(64);
+  leaves.reserve(8);
+  layout.words_.insert(layout.words_.end(), {tuple, 2});
+  add(args, 0);
+  if (kwargs.is_valid()) {
+    add(kwargs, 0);
+  } else {
+    layout.words_.insert(layout.words_.end(), {dict, 0});
+  }
+}
+
+void Tree::add_tensor(Tensor tensor) {
+  const Dims& shape = tensor.shape();
+  layout.words_.push_back(tensor_leaf);
+  layout.words_.push_back(shape.size() * rank_unit + static_cast<int>(tensor.dtype()) * 2 + tensor.is_number());
+  for (const std::int64_t size : shape) layout.words_.push_back(size);
+  leaves.push_back(std::move(tensor));
+}
+
+void Tree::add(nb::handle value, int depth) {
+  if (is_tensor(value)) return add_tensor(unwrap(value));
+  PyObject* const raw = value.ptr();
+  const auto node = [&](Kind kind, std::int64_t payload) {
+    layout.words_.push_back(kind);
+    layout.words_.push_back(payload);
+  };
+  if (value.is_none()) return node(none, 0);
+  if (PyBool_Check(raw)) return node(boolean, raw == Py_True);
+  if (PyFloat_Check(raw)) {
+    has_floats = true;
+    const double number = PyFloat_AS_DOUBLE(raw);
+    return rules_.float_tensors ? add_tensor(number) : node(real, std::bit_cast<std::int64_t>(number));
+  }
+  if (PyLong_CheckExact(raw)) {
+    int overflow = 0;
+    const std::int64_t number = PyLong_AsLongLongAndOverflow(raw, &overflow);
+    if (overflow == 0) return node(integer, number);
+  }
+
+  check(depth < max_depth, ErrorKind::value, "lists, tuples and dicts may nest at most ", max_depth, " deep");
+  const bool named = PyTuple_Check(raw) && !PyTuple_CheckExact(raw) && nb::hasattr(value, "_make");
+  if (PyTuple_CheckExact(raw) || PyList_CheckExact(raw) || named) {
+    const auto items = nb::borrow<nb::tuple>(checked(PySequence_Tuple(raw)));
+    node(named ? named_tuple : PyList_Check(raw) ? list : tuple, PyTuple_GET_SIZE(items.ptr()));
+    if (named) layout.objects_.push_back(nb::borrow(value.type()));
+    for (const nb::handle item : items) add(item, depth + 1);
+  } else if (PyDict_CheckExact(raw)) {
+    node(dict, PyDict_GET_SIZE(raw));
+    for (const auto [key, item] : nb::borrow<nb::dict>(value)) {
+      layout.objects_.push_back(nb::borrow(key));
+      add(item, depth + 1);
+    }
+  } else if (PyObject_CheckBuffer(raw) != 0 && !PyBytes_Check(raw) && !PyUnicode_Check(raw)) {
+    add_tensor(to_array(value));
+  } else {
+    if (!rules_.any_object && !PyUnicode_Check(raw) && !PyLong_Check(raw) && !nb::isinstance<DType>(value)) {
+      fail(ErrorKind::dtype, "a traced function must return tensors, numbers, strings or None, in lists, tuples and ",
+           "dicts, got ", class_name(value));
+    }
+    node(object, 0);
+    layout.objects_.push_back(nb::borrow(value));
+  }
+}
+
+class Layout::Reader {
+ public:
+  explicit Reader(const Layout& layout) : word_(layout.words_.data()), object_(layout.objects_.data()) {}
+
+  nb::object build(const Tensor*& leaves, nb::object (*leaf)(Tensor)) {
+    const auto [kind, payload] = next();
+    switch (kind) {
+      case tensor_leaf: ++leaves; return leaves[-1].defined() ? leaf(leaves[-1]) : nb::none();
+      case none: return nb::none();
+      case boolean: return nb::bool_(payload != 0);
+      case integer: return nb::int_(payload);
+      case real: return nb::float_(std::bit_cast<double>(payload));
+      case object: return *object_++;
+      case dict: {
+        nb::dict items;
+        for (std::int64_t i = 0; i < payload; ++i) {
+          const nb::object& key = *object_++;
+          items[key] = build(leaves, leaf);
+        }
+        return items;
+      }
+      case list:
+      case tuple:
+      case named_tuple: break;
+    }
+    const nb::handle type = kind == named_tuple ? nb::handle(*object_++) : nb::handle();
+    nb::object items = checked(kind == list ? PyList_New(payload) : PyTuple_New(payload));
+    for (std::int64_t i = 0; i < payload; ++i) {
+      PySequence_Fast_ITEMS(items.ptr())[i] = build(leaves, leaf).release().ptr();
+    }
+    return type.is_valid() ? type.attr("_make")(items) : items;
+  }
+
+  void gather(nb::handle value, Tensors& leaves) {
+    const auto [kind, count] = next();
+    if (kind == tensor_leaf) leaves.push_back(to_operand(value));
+    if (kind == object || kind == named_tuple) ++object_;
+    if (kind < list) return;
+    const bool alike = kind == dict ? PyDict_Check(value.ptr()) : is_list_or_tuple(value);
+    if (!value.is_none() && !(alike && static_cast<std::int64_t>(nb::len(value)) == count)) {
+      fail(ErrorKind::value, "gradients must nest as their values do: expected a ",
+           kind == dict ? "dict" : "list or tuple", " of ", count, " items, got ", class_name(value),
+           alike ? text(" of ", nb::len(value)) : "");
+    }
+    for (std::int64_t i = 0; i < count; ++i) {
+      const nb::object key = kind == dict ? *object_++ : nb::int_(i);
+      gather(value.is_none() ? nb::borrow(value) : nb::object(value[key]), leaves);
+    }
+  }
+
+ private:
+  std::pair<Kind, std::int64_t> next() {
+    const std::pair node(static_cast<Kind>(word_[0]), word_[1]);
+    word_ += 2 + (node.first == tensor_leaf ? node.second / rank_unit : 0);
+    return node;
+  }
+
+  const std::int64_t* word_;
+  const nb::object* object_;
+};
+
+bool Layout::matches(const Layout& other) const {
+  return words_ == other.words_ && std::equal(objects_.begin(), objects_.end(), other.objects_.begin(), same_object);
+}
+
+nb::object Layout::rebuild(std::span<const Tensor> leaves, nb::object (*leaf)(Tensor)) const {
+  const Tensor* next = leaves.data();
+  return Reader(*this).build(next, leaf);
+}
+
+Tensors Layout::gather(nb::handle value) const {
+  Tensors leaves;
+  Reader(*this).gather(value, leaves);
+  return leaves;
+}
+
+}  // namespace onefold::python

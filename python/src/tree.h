@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "bindings.h"
+
+namespace onefold::python {
+
+/// What a value of nested lists, tuples and dicts is, apart from the data of its tensors.
+class Layout {
+ public:
+  /// Whether the two trace alike: equal nesting, equal static leaves, and tensors of equal shape and dtype.
+  bool matches(const Layout& other) const;
+
+  /// The value again, around these tensors. An undefined tensor becomes None.
+  nb::object rebuild(std::span<const Tensor> leaves, nb::object (*leaf)(Tensor) = wrap) const;
+
+  /// What `value` has in the place of each tensor. It must nest alike, but None may stand for any part.
+  Tensors gather(nb::handle value) const;
+
+  /// The objects among the leaves, the keys of dicts, and the types of named tuples.
+  const std::vector<nb::object>& objects() const { return objects_; }
+
+ private:
+  friend class Tree;
+  class Reader;
+
+  std::vector<std::int64_t> words_;
+  std::vector<nb::object> objects_;
+};
+
+struct LeafRules {
+  bool float_tensors = false;  ///< Python floats are host numbers, not static.
+  bool any_object = true;      ///< Objects of any type may be static leaves.
+};
+
+/// A nested value, split into its tensors and the rest.
+class Tree {
+ public:
+  Tree(nb::handle value, LeafRules rules);
+  /// As the pair (args, kwargs). `kwargs` may be null.
+  Tree(nb::handle args, nb::handle kwargs, LeafRules rules);
+
+  Layout layout;
+  Tensors leaves;
+  bool has_floats = false;
+
+ private:
+  void add(nb::handle value, int depth);
+  void add_tensor(Tensor tensor);
+
+  LeafRules rules_;
+};
+
+}  // namespace onefold::python

@@ -1,0 +1,49 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+TOOL = Path(__file__).parents[2] / "tools" / "check_includes.py"
+
+
+def check(root, file, header):
+    for name in ("include/onefold/tensor.h", "src/core/storage.h", "src/runtime/plan.h", "python/src/tree.h", file):
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).touch()
+    (root / file).write_text(f"#pragma once\n#include {header}\n")
+    return subprocess.run([sys.executable, TOOL, root], capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    ("file", "header"),
+    [
+        ("src/runtime/a.cpp", '"core/storage.h"'),
+        ("src/runtime/a.cpp", '"plan.h"'),
+        ("src/core/a.cpp", '"onefold/tensor.h"'),
+        ("src/backends/cpu/a.cpp", "<xbyak/xbyak.h>"),
+        ("python/src/a.cpp", '"tree.h"'),
+        ("include/onefold/a.h", "<string_view>"),
+    ],
+)
+def test_includes_that_point_down_pass(tmp_path, file, header):
+    result = check(tmp_path, file, header)
+    assert (result.returncode, result.stdout) == (0, "")
+
+
+@pytest.mark.parametrize(
+    ("file", "header"),
+    [
+        ("src/core/a.cpp", '"runtime/plan.h"'),
+        ("src/core/a.cpp", '"../runtime/plan.h"'),
+        ("src/core/a.cpp", "<runtime/plan.h>"),
+        ("src/elsewhere/a.cpp", '"core/storage.h"'),
+        ("python/src/a.cpp", '"core/storage.h"'),
+        ("include/onefold/a.h", '"core/storage.h"'),
+        ("include/onefold/a.h", "<dnnl.hpp>"),
+    ],
+)
+def test_any_other_include_fails_with_its_place(tmp_path, file, header):
+    result = check(tmp_path, file, header)
+    assert result.returncode == 1
+    assert result.stdout.startswith(f"{file}:2: includes {header[1:-1]}")

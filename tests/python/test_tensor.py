@@ -1,0 +1,284 @@
+import copy
+import math
+import operator
+import pickle
+import re
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import onefold as of
+
+COMPARES = [operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge]
+COMPARE_NAMES = ["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"]
+ARITHMETIC = ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow"]
+BITWISE = ["and", "or", "xor", "lshift", "rshift"]
+
+
+def test_every_public_operator_is_bound():
+    headers = (Path(__file__).parents[2] / "include/onefold/ops").glob("*.h")
+    pattern = re.compile(r"^(?:Tensors?|Dims|DType|std::array<.*>) (\w+)\(", re.MULTILINE)
+    declared = {name for header in headers for name in pattern.findall(header.read_text())}
+    assert {"add", "vector_norm", "rotary_tables"} <= declared
+    assert declared - set(dir(of)) - set(dir(of.linalg)) == {"index"}  # which is x[...]
+
+
+def test_attributes():
+    x = of.zeros((2, 3, 4), dtype=of.int16)
+    assert (x.shape, x.strides, x.ndim, x.size, x.device, len(x)) == ((2, 3, 4), (12, 4, 1), 3, 24, "cpu", 2)
+    assert x.dtype is of.int16
+    assert (x.mT.shape, x.mT.strides) == ((2, 4, 3), (12, 1, 4))
+    assert x[0].T.shape == (4, 3)
+    assert x.to_device("cpu") is x
+    assert x.__array_namespace__() is of
+    with pytest.raises(ValueError, match=r"T: .*matrix"):
+        _ = x.T
+
+
+@pytest.mark.parametrize(
+    ("values", "dtype", "shape"),
+    [
+        (True, of.bool, ()),
+        (3, of.int64, ()),
+        (0.5, of.float32, ()),
+        ([], of.float32, (0,)),
+        ([[], []], of.float32, (2, 0)),
+        ([True, 2], of.int64, (2,)),
+        ([[1, 2.5], [True, 4]], of.float32, (2, 2)),
+        ([2**63 - 1, -(2**63), 2**53 + 1], of.int64, (3,)),
+        ([2**64 - 1, 1], of.uint64, (2,)),
+        ([np.int32(1), np.int32(2)], of.int64, (2,)),
+    ],
+)
+def test_lists_round_trip_exactly(values, dtype, shape):
+    x = of.asarray(values)
+    assert (x.dtype, x.shape, x.tolist()) == (dtype, shape, values)
+
+
+def test_lists_may_hold_tensors_arrays_and_ranges():
+    assert of.asarray([of.asarray([1, 2]), np.array([3, 4]), range(5, 7)]).tolist() == [[1, 2], [3, 4], [5, 6]]
+    assert of.grad(lambda x: of.sum(of.asarray([x, 2 * x, 1.0])))(1.0).item() == 3
+
+
+@pytest.mark.parametrize(
+    ("value", "dtype", "rounded"),
+    [
+        # Each lies just above a tie, and would fall onto it on the way through a wider type.
+        (1 + 2**-11 + 2**-40, of.float16, 1 + 2**-10),
+        (1 + 2**-8 + 2**-40, of.bfloat16, 1 + 2**-7),
+        (2**60 + 2**36 + 1, of.float32, 2**60 + 2**37),
+        (2**80 + 2**56 + 1, of.float32, 2**80 + 2**57),
+        (2**80 + 1, of.float64, 2**80),
+    ],
+)
+def test_python_numbers_round_once(value, dtype, rounded):
+    assert of.asarray([value], dtype=dtype).tolist() == [rounded]
+    assert of.full((), value, dtype=dtype).item() == rounded
+
+
+@pytest.mark.parametrize("values", [[[1, 2], [3]], [[1], 2], [1, [2]], [[], [1]]])
+def test_ragged_lists_are_refused(values):
+    with pytest.raises(ValueError, match=r"asarray: .*ragged"):
+        of.asarray(values)
+
+
+def test_a_list_that_holds_itself_is_refused():
+    for values in ([], [of.ones(())]):
+        values.append(values)
+        with pytest.raises(ValueError, match="asarray"):
+            of.asarray(values)
+
+
+@pytest.mark.parametrize(
+    ("value", "dtype"),
+    [(128, of.int8), (-129, of.int8), (-1, of.uint64), (2**64, None), (2**63, of.int64), (1e30, of.int32)],
+)
+def test_a_number_outside_the_dtype_is_refused(value, dtype):
+    with pytest.raises(OverflowError, match=r"asarray: .*must fit"):
+        of.asarray([value], dtype=dtype)
+
+
+def test_integers_beyond_64_bits_need_a_floating_tensor():
+    assert (of.ones((), dtype=of.float64) * 2**70).item() == 2**70
+    assert of.add(2**70, of.zeros(())).item() == 2**70
+    with pytest.raises(OverflowError, match=rf"add: .*{2**70}"):
+        of.asarray([1]) + 2**70
+    with pytest.raises(OverflowError, match=r"multiply: .*float64"):
+        of.ones(()) * 10**400
+
+
+@pytest.mark.parametrize("huge", [2**64, 2**70, 2**70 + 1, 2**70 - 1, -(2**63) - 1, -(2**70) - 1, 10**400, -(10**400)])
+@pytest.mark.parametrize(
+    ("values", "dtype"),
+    [
+        ([0, 2**64 - 1], of.uint64),
+        ([-(2**63), 5], of.int64),
+        ([2.0**70, -(2.0**70), math.inf, -math.inf, math.nan], of.float32),
+        ([65504.0, math.inf], of.float16),
+    ],
+)
+def test_compares_with_huge_integers_are_exact(huge, values, dtype):
+    x = of.asarray(values, dtype=dtype)
+    for compare, name in zip(COMPARES, COMPARE_NAMES, strict=True):
+        assert compare(x, huge).tolist() == [compare(value, huge) for value in values]
+        assert getattr(of, name)(huge, x).tolist() == [compare(huge, value) for value in values]
+
+
+def test_numbers_are_weak_but_named_functions_return_tensors():
+    assert (of.ones(2, dtype=of.float16) * 0.5).dtype == of.float16
+    assert (1 + of.ones(2, dtype=of.uint8)).dtype == of.uint8
+    assert [of.add(1.0, 2.0).dtype, of.add(1, 2).dtype, of.less(1, 2).dtype] == [of.float32, of.int64, of.bool]
+    assert (of.add(1.0, 2.0) * of.ones(2, dtype=of.float16)).dtype == of.float32
+    assert (of.add(1, 2) * of.ones(2, dtype=of.int8)).dtype == of.int64
+
+
+@pytest.mark.parametrize("name", [*ARITHMETIC, *BITWISE, "matmul"])
+def test_python_operators_agree_with_numpy(name):
+    dtype = np.int32 if name in BITWISE else np.float64
+    a, b = np.array([[7, 2], [3, 5]], dtype), np.array([[2, 3], [1, 4]], dtype)
+    apply, in_place = getattr(operator, f"__{name}__"), getattr(operator, f"__i{name}__")
+    x, y = of.asarray(a, copy=True), of.asarray(b)
+    for result in (apply(x, y), apply(a, y), apply(x, b), apply(x, b.tolist())):
+        assert isinstance(result, of.Tensor)
+        np.testing.assert_allclose(result, apply(a, b), rtol=1e-15)
+    if name != "matmul":
+        np.testing.assert_allclose(apply(3, y), apply(3, b), rtol=1e-15)
+        np.testing.assert_allclose(np.asarray(apply(dtype(3), y)), apply(3, b), rtol=1e-15)
+    memory = np.asarray(x)
+    assert in_place(x, y) is x
+    np.testing.assert_allclose(memory, apply(a, b), rtol=1e-15)
+
+
+def test_unary_operators():
+    x = of.asarray([-2, 3])
+    assert [(-x).tolist(), (+x).tolist(), abs(x).tolist(), (~x).tolist()] == [[2, -3], [-2, 3], [2, 3], [1, -4]]
+
+
+def test_other_types_get_their_turn():
+    class Other:
+        def __radd__(self, other):
+            return "theirs"
+
+    x = of.ones(2)
+    assert x + Other() == "theirs"
+    assert operator.eq(x, None) is False
+    with pytest.raises(TypeError, match="unsupported operand"):
+        x - "text"
+
+
+KEYS = [
+    1,
+    -1,
+    np.int64(1),
+    (0, 1, 2),
+    slice(None, None, -1),
+    (slice(1, 10**30), slice(-(10**30), 2)),
+    (..., slice(3, 0, -2)),
+    (None, 0, ..., None),
+    (),
+    [1, 0],
+    [],
+    (slice(None), np.array([[2], [0]])),
+    ([0, 1], slice(None), [3, 1]),
+]
+
+
+@pytest.mark.parametrize("key", KEYS, ids=repr)
+def test_indexing_and_assignment_agree_with_numpy(key):
+    a = np.arange(24).reshape(2, 3, 4)
+    x = of.asarray(a, copy=True)
+    np.testing.assert_array_equal(np.asarray(x[key]), a[key], strict=True)
+    x[key] = -1
+    a[key] = -1
+    x[key] += 5
+    a[key] += 5
+    assert x.tolist() == a.tolist()
+
+
+@pytest.mark.parametrize("key", [2, -3, 10**30, (0, 0, 0), 0.5, True, "a", [5]], ids=repr)
+def test_bad_indices_are_index_errors(key):
+    with pytest.raises(IndexError, match="index"):
+        of.ones((2, 2))[key]
+
+
+def test_iteration_and_conversions():
+    assert [row.tolist() for row in of.asarray([[1, 2], [3, 4]])] == [[1, 2], [3, 4]]
+    assert (bool(of.asarray([0.0])), int(of.asarray(-2.7)), float(of.asarray([[3]]))) == (False, -2, 3.0)
+    assert "abc"[of.asarray(1)] == "b"
+    assert f"{of.asarray(0.125):.2f}" == "0.12"
+    for refused in (len, iter, operator.index):
+        with pytest.raises(TypeError, match="0-D"):
+            refused(of.asarray(1.0))
+    with pytest.raises(ValueError, match="bool: .*one element"):
+        bool(of.ones(2))
+
+
+def test_repr():
+    assert repr(of.asarray([[0.1, 2], [math.nan, -0.0]])) == "Tensor([[0.1, 2.0],\n        [nan, -0.0]], dtype=float32)"
+    assert repr(of.asarray(True)) == "Tensor(True, dtype=bool)"
+    assert repr(of.ones((0, 2))) == "Tensor([], shape=(0, 2), dtype=float32)"
+    assert repr(of.arange(2000)) == "Tensor([0, 1, 2, ..., 1997, 1998, 1999], shape=(2000,), dtype=int64)"
+    assert (repr(of.float32), str(of.float32)) == ("onefold.float32", "float32")
+
+
+def test_copies_are_independent_and_pickling_is_refused():
+    x = of.ones(2)
+    copies = [copy.copy(x), copy.deepcopy([x])[0]]
+    x += 1
+    assert [y.tolist() for y in copies] == [[1, 1], [1, 1]]
+    with pytest.raises(TypeError, match="pickled"):
+        pickle.dumps(x)
+    for construct in (lambda: of.Tensor([1]), lambda: of.Tensor.__new__(of.Tensor)):
+        with pytest.raises(TypeError, match="asarray"):
+            construct()
+
+
+@pytest.mark.parametrize("dtype", list(of.DType)[1:], ids=str)
+def test_limits_agree_with_numpy(dtype):
+    if "float" in dtype.name:
+        ours, theirs = of.finfo(dtype), ml_dtypes.finfo(dtype.name)
+        fields = ["bits", "eps", "max", "min", "smallest_normal"]
+    else:
+        ours, theirs = of.iinfo(of.zeros(1, dtype=dtype)), np.iinfo(dtype.name)
+        fields = ["bits", "max", "min"]
+    assert [getattr(ours, field) for field in fields] == [np.asarray(getattr(theirs, field)).item() for field in fields]
+
+
+@pytest.mark.parametrize(
+    ("call", "classes", "message"),
+    [
+        (lambda: of.ones(2) + of.ones(3), [ValueError], "add: "),
+        (lambda: of.ones(2) & of.ones(2), [TypeError, ValueError], "bitwise_and: .*float32"),
+        (lambda: of.sum(of.ones(2), axis=3), [IndexError, ValueError], "sum: .*3"),
+        (lambda: of.asarray([1]) // 0, [ZeroDivisionError], "floor_divide: "),
+        (lambda: of.empty(2**58), [MemoryError], "empty: "),
+        (lambda: of.exp("text"), [TypeError], "exp: .*str"),
+        (lambda: of.sum(of.ones(2), axis=0.5), [TypeError], "sum: .*0.5"),
+        (lambda: of.zeros(2, dtype="float32"), [TypeError], "zeros: .*'float32'"),
+        (lambda: of.zeros(2, device="tpu"), [ValueError], "zeros: .*'tpu'"),
+        (lambda: of.exp(of.ones(2), out=np.ones(2)), [TypeError], "exp: out .*ndarray"),
+        (lambda: of.finfo(of.int8), [TypeError], "finfo: .*int8"),
+        (lambda: of.set_cpu_path("quantum"), [ValueError], "quantum"),
+        (lambda: of.set_num_threads(0), [ValueError], "set_num_threads"),
+    ],
+)
+def test_errors_have_their_class_and_name_the_operator(call, classes, message):
+    for expected in classes:
+        with pytest.raises(expected, match=message):
+            call()
+
+
+def test_settings():
+    assert "cpu" in of.devices()
+    assert of.cpu_path() in of.cpu_paths()
+    assert re.fullmatch(r"\d+\.\d+\.\d+", of.__version__)
+    before = of.get_num_threads()
+    of.set_num_threads(before + 1)
+    assert of.get_num_threads() == before + 1
+    of.set_num_threads(before)
+    of.ones(1 << 22)
+    assert of.cached_memory() >= 4 << 22
+    of.release_cached_memory()
+    assert of.cached_memory() < 4 << 22
