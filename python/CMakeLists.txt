@@ -11,6 +11,9 @@ foreach(name IN LISTS package_sources)
   file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/onefold/${name}" "${package}/${name}" SYMBOLIC)
 endforeach()
 
+# Otherwise nanobind checks for the GIL at each change of a reference count.
+add_compile_definitions($<$<CONFIG:Release>:NDEBUG>)
+
 nanobind_add_module(onefold_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN onefold
   src/arguments.cpp src/compile.cpp src/guards.cpp src/interop.cpp src/lists.cpp src/module.cpp src/operators.cpp
   src/tensor.cpp src/tree.cpp src/vjp.cpp)
@@ -19,7 +22,7 @@ set_target_properties(onefold_python PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY "${package}" INSTALL_RPATH "$ORIGIN")
 
 nanobind_add_stub(onefold_stubs MODULE onefold._core RECURSIVE PYTHON_PATH "${CMAKE_CURRENT_BINARY_DIR}"
-  OUTPUT "${package}/_core/__init__.pyi" DEPENDS onefold_python)
+  PATTERN_FILE "${CMAKE_CURRENT_SOURCE_DIR}/stubs.pattern" OUTPUT "${package}/_core/__init__.pyi" DEPENDS onefold_python)
 
 if(SKBUILD)
   install(TARGETS onefold_python onefold LIBRARY DESTINATION onefold COMPONENT python NAMELINK_SKIP)

@@ -132,7 +132,7 @@ def compile(fn: Callable[P, R]) -> Callable[P, R]:
     floats reach fn as 0-D tensors that promote as floats do, so a new value needs no new trace. If fn raises on those,
     it is traced again with the floats themselves, once for each value.
 
-    fn may write to tensors in place. It may not read their data, or change the lists and dicts among its arguments.
+    fn may write to its tensor arguments in place. It may not read data, or change the lists and dicts among them.
     Its other side effects happen only while it is traced. If it changes Python state that it also reads, as a step
     counter does, it is traced on every call.
 
@@ -154,8 +154,8 @@ def composite(*, name: str | None = None) -> Callable[[Callable[P, R]], Callable
 def composite(fn: Callable[..., Any] | None = None, name: str | None = None) -> object:
     """Makes fn an operator: fused, differentiable, and one named node in the graphs that call it.
 
-    It is traced and cached as by compile. Half types compute in float32 inside it and round once, errors within it
-    carry its name, and it may not write to its arguments.
+    It is traced and cached as by compile. Half types compute in float32 inside it and round once, and it may not
+    write to its arguments.
     """
     return functools.partial(composite, name=name) if fn is None else Compiled(fn, name, composite=True)
 

@@ -18,6 +18,7 @@ from ._transforms import Compiled
 
 _ABSENT = NotImplemented
 _ATOMS = frozenset({type(None), type(_ABSENT), bool, int, float, str, bytes, Tensor, DType})
+_COLLECTIONS = (list, dict, set, deque, tuple, frozenset)
 _IMPLICIT_METHODS = frozenset({"__call__", "__getattr__", "__getitem__", "__init__", "__iter__", "__len__"})
 _LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib"))
 
@@ -58,16 +59,16 @@ def _names_read(code: CodeType) -> set[str]:
     }
 
 
-class _Walk:
-    """The facts that hold now of everything that the roots reach. The first root is the function."""
+class Watch:
+    """The facts that hold before a trace, of everything that the roots reach. The first root is the function."""
 
     def __init__(self, roots: list[object]) -> None:
-        self.facts: list[Fact] = []
-        self.code: list[CodeType] = []
+        self._facts: list[Fact] = []
+        self._code: list[CodeType] = []
         self._attribute_names = set(_IMPLICIT_METHODS)
         self._strings: set[str] = set()
         self._own_package: str | None = None
-        self._seen: dict[int, object] = {}
+        self._seen: dict[tuple[int, str], object] = {}
         self._pending = deque((root, "") for root in roots)
         self._owners: list[tuple[object, set[str]]] = []
 
@@ -81,7 +82,7 @@ class _Walk:
                 done |= self._attribute_names
 
     def _note(self, place: Place, holder: object, key: str, value: object, name: str) -> None:
-        self.facts.append(Fact(place, holder, key, value, name))
+        self._facts.append(Fact(place, holder, key, value, name))
         self._pending.append((value, name))
 
     def _is_library(self, module_name: object) -> bool:
@@ -92,9 +93,11 @@ class _Walk:
         return package != self._own_package and file.startswith(_LIBRARY_FOLDERS)
 
     def _visit(self, value: object, name: str) -> None:
-        if type(value) in _ATOMS or id(value) in self._seen:
+        # A collection may be written under one name and read under another.
+        identity = (id(value), name if isinstance(value, _COLLECTIONS) else "")
+        if type(value) in _ATOMS or identity in self._seen:
             return
-        self._seen[id(value)] = value
+        self._seen[identity] = value
         parts: Collection[object] = ()
         if isinstance(value, FunctionType):
             self._visit_function(value)
@@ -113,10 +116,10 @@ class _Walk:
                 self._owners.append((value, set()))
             parts = value.__bases__ if isinstance(value, type) else ()
         else:
-            if isinstance(value, list | dict | set | deque | tuple | frozenset):
+            if isinstance(value, _COLLECTIONS):
                 parts = contents(value)
                 if not isinstance(value, tuple | frozenset):
-                    self.facts.append(Fact(Place.contents, value, None, parts, name))
+                    self._facts.append(Fact(Place.contents, value, None, parts, name))
             if type(value).__module__ != "builtins":
                 self._owners.append((value, set()))
                 parts = (*parts, type(value))
@@ -145,7 +148,7 @@ class _Walk:
         code = list(_nested_code(function.__code__))
         names = {name for part in code for name in part.co_names}
         strings = {text for part in code for text in part.co_consts if isinstance(text, str) and text.isidentifier()}
-        self.code += code
+        self._code += code
         self._strings |= strings
         self._attribute_names |= names | strings
         for name in sorted(names & function.__globals__.keys()):
@@ -163,19 +166,11 @@ class _Walk:
         elif isinstance(own, dict) and (name in self._strings or inherited is not _ABSENT) and name[:2] != "__":
             self._note(Place.item, own, name, _ABSENT, name)  # set later, it would hide a default
 
-
-class Watch:
-    """Made before a trace."""
-
-    def __init__(self, roots: list[object]) -> None:
-        self._roots = roots
-        self._before = _Walk(roots)
-
     def settled_facts(self) -> list[Fact] | None:
         """After the trace, what must stay true for it to serve again. None if it changed state that it reads."""
-        changed = {fact.name for fact in self._before.facts if not holds(fact)}
+        changed = {fact.name for fact in self._facts if not holds(fact)}
         if not changed:
-            return self._before.facts
-        if "" in changed or any(changed & _names_read(code) for code in self._before.code):
+            return self._facts
+        if "" in changed or any(changed & _names_read(code) for code in self._code):
             return None
-        return _Walk(self._roots).facts
+        return [fact for fact in self._facts if holds(fact)]

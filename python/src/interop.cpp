@@ -75,6 +75,11 @@ Tensor from_buffer(nb::handle object, bool may_copy, std::optional<DType> reinte
   check(dtype.has_value(), ErrorKind::dtype, "a buffer must hold bools, integers or real floats of up to 64 bits, ",
         "got format '", format, "'");
 
+  // NumPy's date and time scalars offer their raw bytes.
+  if (dtype == DType::uint8 && view.ndim == 1 && nb::getattr(object, "ndim", nb::none()).equal(nb::int_(0))) {
+    fail(ErrorKind::dtype, "a scalar must be a bool, an integer or a real float, got ", class_name(object));
+  }
+
   const char* foreign_orders = std::endian::native == std::endian::little ? ">!" : "<";
   const bool swapped = view.itemsize > 1 && format.find_first_of(foreign_orders) == 0;
   bool aligned = reinterpret_cast<std::uintptr_t>(view.buf) % view.itemsize == 0;

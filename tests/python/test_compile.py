@@ -338,7 +338,13 @@ def test_state_that_a_function_changes_and_reads_never_goes_stale():
         history.append(None)
         return x * len(history)
 
-    for fn in (by_variable, by_item, by_length):
+    log = alias = []
+
+    def by_alias(x):
+        alias.append(None)
+        return x * len(log)
+
+    for fn in (by_variable, by_item, by_length, by_alias):
         compiled = of.compile(fn)
         assert [compiled(of.ones(())).item() for _ in range(3)] == [1, 2, 3]
 

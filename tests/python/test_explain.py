@@ -45,7 +45,7 @@ def test_explain_runs_nothing():
 def test_decompose_keeps_the_composites_named():
     args = arguments()
     graph = of.graph_of(of.compile(block), *args)
-    assert graph.operators() == ["rms_norm", "multiply", "softmax"]
+    assert graph.operators() == ["constant", "rms_norm", "constant", "multiply", "softmax"]
     partly, wholly = graph.decompose(keep=["softmax"]), graph.decompose()
     assert {"softmax", "rms_norm"} & set(partly.operators()) == {"softmax"}
     assert {"softmax", "rms_norm"} & set(wholly.operators()) == set()

@@ -25,7 +25,9 @@ EXPORTS = pytest.mark.parametrize("lend", [np.asarray, np.from_dlpack])
 
 def run_python(source):
     result = subprocess.run([sys.executable, "-c", source], capture_output=True, text=True, timeout=120)
-    return result.returncode, result.stdout, result.stderr
+    # A build without an optional library says so once.
+    complaints = [line for line in result.stderr.splitlines() if not line.startswith("onefold: this build")]
+    return result.returncode, result.stdout, complaints
 
 
 @IMPORTS
@@ -136,6 +138,11 @@ def test_other_element_types_are_refused(source):
         of.asarray(source)
 
 
+def test_a_date_is_not_taken_for_its_bytes():
+    with pytest.raises(TypeError, match=r"asarray: .*datetime64"):
+        of.asarray(np.datetime64(5, "ns"))
+
+
 def test_from_dlpack_refuses_what_it_cannot_hold():
     with pytest.raises(TypeError, match=r"from_dlpack: .*list"):
         of.from_dlpack([1])
@@ -198,7 +205,7 @@ def test_out_is_unchanged_by_an_error():
 
 def test_numpy_is_optional():
     source = "import sys; sys.modules['numpy'] = None; import onefold as of; print(of.grad(of.square)(3.0).item())"
-    assert run_python(source) == (0, "6.0\n", "")
+    assert run_python(source) == (0, "6.0\n", [])
 
 
 def test_exit_is_clean_with_everything_still_alive():
@@ -210,7 +217,7 @@ compiled = of.compile(lambda a: op(a) + x)
 kept = [of.vjp(compiled, x), np.asarray(x), x.__dlpack__()]
 ctypes.pythonapi.Py_IncRef(ctypes.py_object(kept[0]))
 """
-    assert run_python(source) == (0, "", "")
+    assert run_python(source) == (0, "", [])
 
 
 @pytest.mark.peers

@@ -253,7 +253,7 @@ def test_limits_agree_with_numpy(dtype):
         (lambda: of.ones(2) & of.ones(2), [TypeError, ValueError], "bitwise_and: .*float32"),
         (lambda: of.sum(of.ones(2), axis=3), [IndexError, ValueError], "sum: .*3"),
         (lambda: of.asarray([1]) // 0, [ZeroDivisionError], "floor_divide: "),
-        (lambda: of.empty(2**58), [MemoryError], "empty: "),
+        (lambda: of.empty(2**55), [MemoryError], "empty: "),
         (lambda: of.exp("text"), [TypeError], "exp: .*str"),
         (lambda: of.sum(of.ones(2), axis=0.5), [TypeError], "sum: .*0.5"),
         (lambda: of.zeros(2, dtype="float32"), [TypeError], "zeros: .*'float32'"),

@@ -144,14 +144,12 @@ def test_a_composite_differentiates_and_rounds_once(mode):
     assert mode(lambda x, y: (x + y) - x)(big, small).item() == 0
 
 
-def test_a_composite_takes_the_blame_and_may_not_write():
+def test_a_composite_may_not_write_to_its_arguments():
     @of.composite(name="blend")
     def fn(x, y):
         x += y
         return x
 
-    with pytest.raises(ValueError, match=r"^blend: "):
-        of.composite(lambda x, y: x + y, name="blend")(of.ones(2), of.ones(3))
     x = of.ones(2)
     with pytest.raises((ValueError, RuntimeError), match=r"^blend: "):
         fn(x, x)
