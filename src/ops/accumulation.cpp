@@ -1,25 +1,71 @@
 #include "ops/accumulation.h"
 
 #include <cmath>
-#include <limits>
+#include <numbers>
 
+#include "onefold/composite.h"
 #include "onefold/ops/arithmetic.h"
 #include "onefold/ops/creation.h"
+#include "onefold/transforms.h"
 #include "ops/promotion.h"
 #include "ops/shapes.h"
 
 namespace onefold::ops {
 namespace {
 
-/// The power of two at or below `magnitude`, kept to where it and its reciprocal are normal.
-Tensor power_of_two_below(const Tensor& magnitude) {
-  const DType dtype = magnitude.dtype();
-  const bool is_double = dtype == DType::float64;
-  const DType bits = is_double ? DType::int64 : DType::int32;
-  const double smallest = is_double ? std::numeric_limits<double>::min() : std::numeric_limits<float>::min();
-  const Tensor exponent_mask = primitive::bitcast(convert(HUGE_VAL, dtype), bits);
-  const Tensor power = primitive::bitcast(primitive::bitcast(magnitude, bits) & exponent_mask, dtype);
-  return clip(power, smallest, 1 / smallest);
+/// The layout of float32 or float64.
+struct FloatFormat {
+  explicit FloatFormat(DType dtype)
+      : bits(dtype == DType::float64 ? DType::int64 : DType::int32),
+        fraction_bits(dtype == DType::float64 ? 52 : 23),
+        bias(dtype == DType::float64 ? 1023 : 127) {}
+
+  double smallest_normal() const { return std::ldexp(1.0, 1 - bias); }
+
+  DType bits;
+  int fraction_bits;
+  int bias;
+};
+
+/// floor(log2(magnitude)), kept to where the power and its reciprocal are normal.
+Tensor exponent_of(const Tensor& magnitude) {
+  const FloatFormat format(magnitude.dtype());
+  const Tensor biased = primitive::bitcast(magnitude, format.bits) >> format.fraction_bits;
+  return minimum(maximum(biased - format.bias, 1 - format.bias), format.bias - 1);
+}
+
+/// 2^exponent, which must be a normal value of `dtype`.
+Tensor power_of_two(const Tensor& exponent, DType dtype) {
+  const FloatFormat format(dtype);
+  return primitive::bitcast((convert(exponent, format.bits) + format.bias) << format.fraction_bits, dtype);
+}
+
+/// x * 2^exponent, for any exponent. Three steps cross the whole range.
+Tensor times_power_of_two(Tensor x, Tensor exponent) {
+  const FloatFormat format(x.dtype());
+  for (int step = 0; step < 3; ++step) {
+    const Tensor part = minimum(maximum(exponent, 1 - format.bias), format.bias);
+    x = x * power_of_two(part, x.dtype());
+    exponent = exponent - part;
+  }
+  return x;
+}
+
+/// Each factor as rest * 2^exponent.
+struct SplitFactors {
+  Tensor rest;
+  Tensor exponent;
+  Tensor total_exponent;
+};
+
+/// Brings the factors near 1, so that no order of multiplying them overflows. What is left can still drift out of range
+/// in a very long row, which then stays as it is.
+SplitFactors split_factors(const Tensor& x, const Dims& axes) {
+  const auto without = [&](const Tensor& exponent) { return x * power_of_two(-exponent, x.dtype()); };
+  const Tensor nearest = exponent_of(abs(stop_gradient(x)) * std::numbers::sqrt2);
+  const Tensor trial = abs(primitive::reduce(stop_gradient(without(nearest)), Reduction::prod, axes));
+  const Tensor exponent = where(isfinite(trial) & (trial >= FloatFormat(x.dtype()).smallest_normal()), nearest, 0);
+  return {without(exponent), exponent, primitive::reduce(convert(exponent, DType::int64), Reduction::sum, axes)};
 }
 
 }  // namespace
@@ -36,13 +82,28 @@ Tensor wide_sum(const Tensor& x, const Dims& axes) { return primitive::reduce(wi
 
 Tensor wide_mean(const Tensor& x, const Dims& axes) { return wide_sum(x, axes) / count_over(x, axes); }
 
-Tensor largest_magnitude(const Tensor& x, const Dims& axes) {
-  return primitive::reduce(abs(stop_gradient(x)), Reduction::max, axes);
+Tensor wide_product(const Tensor& x, const Dims& axes) {
+  static const Composite op(
+      "product",
+      [](const Tensor& x, const Dims& axes) {
+        const auto [rest, exponent, total_exponent] = split_factors(x, axes);
+        return times_power_of_two(primitive::reduce(rest, Reduction::prod, axes), total_exponent);
+      },
+      [](const Tensor& gradient, const Tensor&, const Tensor& x, const Dims& axes) {
+        const auto [rest, exponent, total_exponent] = split_factors(x, axes);
+        const auto product = [&](const Tensors& in) {
+          return Tensors{primitive::reduce(in[0], Reduction::prod, axes)};
+        };
+        const Tensor by_rest = vjp(product, {rest}).pullback({gradient})[0];
+        return Tensors{times_power_of_two(by_rest, total_exponent - exponent)};
+      });
+  return op(widened(x), axes);
 }
 
 Scaled in_safe_range(const Tensor& x, const Dims& axes, const Tensor& floor) {
   if (wider_dtype(x.dtype())) return {.values = x, .unit = 1};
-  const Tensor unit = power_of_two_below(maximum(largest_magnitude(x, axes), stop_gradient(floor)));
+  const Tensor largest = primitive::reduce(abs(stop_gradient(x)), Reduction::max, axes);
+  const Tensor unit = power_of_two(exponent_of(maximum(largest, stop_gradient(floor))), x.dtype());
   return {.values = x * (1 / unit), .unit = unit};
 }
 

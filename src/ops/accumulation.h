@@ -20,8 +20,8 @@ Tensor working(const Tensor& x);
 Tensor wide_sum(const Tensor& x, const Dims& axes);
 /// The mean of `widened(x)`.
 Tensor wide_mean(const Tensor& x, const Dims& axes);
-/// The largest magnitude, as a constant to gradients. -inf over no elements.
-Tensor largest_magnitude(const Tensor& x, const Dims& axes);
+/// The product of `widened(x)`.
+Tensor wide_product(const Tensor& x, const Dims& axes);
 
 /// `values * unit`, where the squares of `widened(values)` are safe to sum.
 struct Scaled {

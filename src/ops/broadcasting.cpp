@@ -1,24 +1,12 @@
 #include "ops/broadcasting.h"
 
 #include <algorithm>
-#include <optional>
 #include <string>
 
 #include "ops/shapes.h"
 
 namespace onefold::ops {
 namespace {
-
-std::optional<Dims> common_shape(const Dims& a, const Dims& b) {
-  if (a.size() < b.size()) return common_shape(b, a);
-  Dims shape = a;
-  for (int i = 0; i < b.size(); ++i) {
-    std::int64_t& size = shape[a.size() - b.size() + i];
-    if (size != b[i] && size != 1 && b[i] != 1) return std::nullopt;
-    if (size == 1) size = b[i];
-  }
-  return shape;
-}
 
 /// `shorter`, with as many trailing ones as make it start at `axis` of `longer`.
 Dims aligned_shape(const Dims& shorter, const Dims& longer, std::int64_t axis) {
@@ -41,6 +29,17 @@ Dims aligned_shape(const Dims& shorter, const Dims& longer, std::int64_t axis) {
 bool all_numbers(std::initializer_list<Tensor> operands) { return std::ranges::all_of(operands, &Tensor::is_number); }
 
 }  // namespace
+
+std::optional<Dims> common_shape(const Dims& a, const Dims& b) {
+  if (a.size() < b.size()) return common_shape(b, a);
+  Dims shape = a;
+  for (int i = 0; i < b.size(); ++i) {
+    std::int64_t& size = shape[a.size() - b.size() + i];
+    if (size != b[i] && size != 1 && b[i] != 1) return std::nullopt;
+    if (size == 1) size = b[i];
+  }
+  return shape;
+}
 
 Dims broadcast_shape(const Dims& a, const Dims& b) {
   const std::optional<Dims> shape = common_shape(a, b);

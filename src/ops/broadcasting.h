@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "onefold/composite.h"
@@ -9,7 +10,9 @@
 
 namespace onefold::ops {
 
-/// The shape that both broadcast to, aligned at the right.
+/// The shape that both broadcast to, aligned at the right, if there is one.
+std::optional<Dims> common_shape(const Dims& a, const Dims& b);
+/// `common_shape`, or an error.
 Dims broadcast_shape(const Dims& a, const Dims& b);
 /// Whether broadcasting can give `from` the shape `to`.
 bool broadcasts_to(const Dims& from, const Dims& to);

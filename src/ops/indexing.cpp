@@ -70,6 +70,15 @@ Tensor assigned_view(const Tensor& view, const Selection& selection, const Tenso
   return call_picking(op, {view, fitting(value, view.dtype())}, selection, out);
 }
 
+/// A record follows whole tensors, and would miss a write through a view. So this gives all of `x` a new value.
+void replace_region(const Tensor& x, const Selection& selection, const Tensor& value) {
+  static const Composite read("region", primitive::slice);
+  static const Composite overwrite("assign", primitive::overwrite);
+  const Tensor region = read(x, selection.start, selection.step, selection.region_shape);
+  const Tensor values = assigned_view(reshape(region, selection.view_shape), selection, value);
+  overwrite(x, reshape(values, selection.region_shape), selection.start, selection.step, into(x));
+}
+
 Tensor take_along(const Tensor& x, const Tensor& indices, std::int64_t axis) {
   check(x.ndim() == indices.ndim(), ErrorKind::shape, "x and indices must have one rank, got shapes ", x.shape(),
         " and ", indices.shape());
@@ -95,17 +104,11 @@ Tensor index(const Tensor& x, const std::vector<Index>& indices) {
 }
 
 void assign(const Tensor& x, const std::vector<Index>& indices, const Tensor& value) {
-  static const Composite overwrite("assign",
-                                   [](const Tensor& x, const Tensor& values, const Dims& start, const Dims& step) {
-                                     return primitive::overwrite(x, values, start, step);
-                                   });
   blaming("assign", [&] {
     const Selection selection = select(x.shape(), indices);
+    if (is_recording()) return replace_region(x, selection, value);
     const Tensor view = view_of(x, selection);
-    if (!is_recording()) return assigned_view(view, selection, value, into(view));
-    // A record follows whole tensors, and would miss a write through a view.
-    const Tensor values = reshape(assigned_view(view, selection, value), selection.region_shape);
-    return overwrite(x, values, selection.start, selection.step, into(x));
+    assigned_view(view, selection, value, into(view));
   });
 }
 

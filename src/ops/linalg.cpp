@@ -23,8 +23,9 @@ Tensor rows_by_matrix(const Tensor& a, const Tensor& b) {
 
 Tensor batched_product(const Tensor& a, const Tensor& b) {
   const auto batch_of = [](const Tensor& x) { return sizes_of(x.shape(), 0, x.ndim() - 2); };
-  const Dims batch = broadcast_shape(batch_of(a), batch_of(b));
-  const auto over_batch = [&](const Tensor& x) { return stretched(x, spliced(x.shape(), 0, x.ndim() - 2, batch)); };
+  const std::optional<Dims> batch = common_shape(batch_of(a), batch_of(b));
+  if (!batch) fail(ErrorKind::shape, "the batch axes must broadcast, got shapes ", a.shape(), " and ", b.shape());
+  const auto over_batch = [&](const Tensor& x) { return stretched(x, spliced(x.shape(), 0, x.ndim() - 2, *batch)); };
   return primitive::matmul(over_batch(a), over_batch(b));
 }
 

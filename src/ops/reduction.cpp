@@ -25,18 +25,20 @@ auto reduction(std::string name, Tensor (*formula)(const Tensor&, const Dims&, O
   });
 }
 
+Tensor divided(const Tensor& x, std::int64_t divisor) { return divisor == 1 ? x : x / divisor; }
+
 /// sum(x) / divisor, in the floating-point dtype of `x`.
 Tensor sum_over(const Tensor& x, const Dims& axes, std::int64_t divisor) {
   static const Composite op(
       "accumulate",
       [](const Tensor& x, const Dims& axes, std::int64_t divisor) {
-        const Tensor plain = wide_sum(x, axes) / divisor;
+        const Tensor plain = divided(wide_sum(x, axes), divisor);
         if (wider_dtype(x.dtype())) return convert(plain, admitted(x.dtype(), Domain::floating));
         constexpr double headroom = 0x1p64;
-        return where(isfinite(plain), plain, wide_sum(x * (1 / headroom), axes) / divisor * headroom);
+        return where(isfinite(plain), plain, divided(wide_sum(x * (1 / headroom), axes), divisor) * headroom);
       },
       [](const Tensor& gradient, const Tensor&, const Tensor& x, const Dims&, std::int64_t divisor) {
-        return Tensors{stretched(divisor == 1 ? gradient : working(gradient) / divisor, x.shape())};
+        return Tensors{stretched(divided(working(gradient), divisor), x.shape())};
       });
   return op(x, axes, divisor);
 }
@@ -50,7 +52,7 @@ Tensor accumulated(const Tensor& input, const Dims& axes, std::optional<DType> d
     return convert(primitive::reduce(convert(x, wide), Which, axes), dtype.value_or(wide));
   }
   if (Which == Reduction::sum) return sum_over(x, axes, 1);
-  return convert(primitive::reduce(widened(x), Which, axes), x.dtype());
+  return convert(wide_product(x, axes), x.dtype());
 }
 
 Tensor mean_over(const Tensor& x, const Dims& axes) { return sum_over(x, axes, count_over(x, axes)); }
