@@ -26,7 +26,7 @@ Tensor exact_solution(const Tensor& t) { return exp(-0.5 * t) * cos(3 * t); }
 Tensor times(int count) { return expand_dims(of::linspace(0, duration, count), -1); }
 
 Tensors initial_parameters() {
-  std::mt19937 generator(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): every run should give the same result
+  std::mt19937 generator(1);  // Every run should give the same result.
   const auto uniform = [&](const of::Dims& shape, float bound) {
     std::vector<float> values(shape.product());
     for (float& value : values) value = std::uniform_real_distribution(-bound, bound)(generator);
