@@ -5,14 +5,13 @@
 #include <stdexcept>
 
 #include "compiler/lower.h"
+#include "compiler/merge.h"
 #include "compiler/roots.h"
 #include "core/cache.h"
 
 namespace onefold {
 namespace {
 
-constexpr int most_instructions = 256;
-constexpr int most_accesses = 40;
 constexpr int most_equal_parts = 16;
 constexpr int siblings_to_try = 4;
 constexpr int no_step = -1;
@@ -70,6 +69,7 @@ class Fuser {
       if (roles_[id] == Role::root) place(id);
     }
     for (const Job& copy : copies) add_job(copy);
+    merge_into_users(fused_.steps, is_whole_);
     drop_unread_stores();
     return std::move(fused_);
   }
@@ -170,8 +170,7 @@ class Fuser {
 
   bool join(const Job& job, int step) {
     auto* kernel = std::get_if<Kernel>(&fused_.steps[step]);
-    return kernel != nullptr && std::ssize(kernel->code) < most_instructions &&
-           std::ssize(kernel->accesses) < most_accesses && lower(job, *kernel, placements_, is_whole_).added;
+    return kernel != nullptr && !kernel->is_full() && lower(job, *kernel, placements_, is_whole_).added;
   }
 
   void add_job(const Job& job, int earliest_step = 0) {

@@ -9,22 +9,42 @@ int Instruction::cost() const {
   return opcode == Opcode::compute ? cost_of(primitive) : 1;
 }
 
-void Check::report(Bits value) const {
+Instruction Instruction::renumbered(std::span<const int> numbers) const {
+  Instruction result = *this;
+  for (int& operand : result.operands) operand = operand == absent ? absent : numbers[operand];
+  return result;
+}
+
+Error Check::error_for(Bits value) const {
   const std::string got = format_element(value, dtype);
-  const std::string prefix = blamed.empty() ? "" : blamed + ": ";
   switch (requirement) {
     case Requirement::index_in_range:
-      fail(ErrorKind::index, prefix, "index ", got, " is out of range for an axis of size ", bound);
+      return {ErrorKind::index, text("index ", got, " is out of range for an axis of size ", bound)};
     case Requirement::position_in_range:
-      fail(ErrorKind::index, prefix, "position ", got, " is out of range: it must lie in [0, ", bound, ")");
+      return {ErrorKind::index, text("position ", got, " is out of range: it must lie in [0, ", bound, ")")};
     case Requirement::nonzero_divisor:
-      fail(ErrorKind::zero_division, prefix, "integer division by zero: a divisor of dtype ", dtype, " is ", got);
+      return {ErrorKind::zero_division, text("integer division by zero: a divisor of dtype ", dtype, " is ", got)};
     case Requirement::nonnegative_exponent:
-      fail(ErrorKind::value, prefix, "an integer cannot be raised to a negative power, got exponent ", got);
+      return {ErrorKind::value, text("an integer cannot be raised to a negative power, got exponent ", got)};
     case Requirement::fits_dtype:
-      fail(ErrorKind::overflow, prefix, "an integer must fit ", static_cast<DType>(bound), ", got ", got);
+      return {ErrorKind::overflow, text("an integer must fit ", static_cast<DType>(bound), ", got ", got)};
   }
   __builtin_unreachable();
+}
+
+void Check::report(Bits value) const {
+  Error error = error_for(value);
+  if (!blamed.empty()) error.blame(blamed);
+  throw Error(error);
+}
+
+bool Kernel::writes_to(int buffer) const {
+  return std::ranges::any_of(code, [&](const Instruction& x) { return x.writes() && accesses[x.slot].buffer == buffer; });
+}
+
+int Kernel::stored_at(const Access& access) const {
+  const auto store = std::ranges::find_if(code, [&](const Instruction& x) { return x.writes() && accesses[x.slot] == access; });
+  return store == code.end() ? absent : store->operands[0];
 }
 
 int Kernel::add(const Instruction& instruction) { return find_or_append(code, instruction); }
@@ -58,8 +78,7 @@ Kernel Kernel::pruned(const std::function<bool(const Access&)>& keep) const {
   std::vector<int> numbers(code.size());
   for (std::size_t i = 0; i < code.size(); ++i) {
     if (!live[i]) continue;
-    Instruction instruction = code[i];
-    for (int& operand : instruction.operands) operand = operand == absent ? absent : numbers[operand];
+    const Instruction instruction = code[i].renumbered(numbers);
     numbers[i] = instruction.has_access() ? result.add(instruction, accesses[instruction.slot]) : result.add(instruction);
   }
   return result;

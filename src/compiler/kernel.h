@@ -58,6 +58,8 @@ struct Instruction {
   bool is(Primitive which) const { return opcode == Opcode::compute && primitive == which; }
   std::span<const int> used() const { return {operands.begin(), std::ranges::find(operands, absent)}; }
   int cost() const;
+  /// With each operand i replaced by `numbers[i]`.
+  Instruction renumbered(std::span<const int> numbers) const;
 
   friend bool operator==(const Instruction&, const Instruction&) = default;
 };
@@ -69,6 +71,7 @@ struct Check {
   DType dtype;
   std::string blamed;
 
+  Error error_for(Bits value) const;
   [[noreturn]] void report(Bits value) const;
 
   friend bool operator==(const Check&, const Check&) = default;
@@ -86,6 +89,12 @@ struct Kernel {
   std::vector<Check> checks;
 
   bool reduces() const { return reduced.contains(1); }
+
+  /// Whether it should grow no further: more would cost registers, streams and compile time.
+  bool is_full() const { return code.size() >= 256 || accesses.size() >= 40; }
+  bool writes_to(int buffer) const;
+  /// The value that it stores through just this access, or `absent`.
+  int stored_at(const Access& access) const;
 
   /// Appends the instruction unless an equal one is there. Returns its number.
   int add(const Instruction& instruction);

@@ -130,12 +130,11 @@ class Attempt {
   int read(Opcode opcode, const Operand& source, const Access& index, int id, int shift) {
     Access access = through(source.layout, index, id);
     access.buffer = source.buffer;
-    for (const Instruction& earlier : kernel_.code) {
-      if (!earlier.writes() || kernel_.accesses[earlier.slot].buffer != source.buffer) continue;
+    if (kernel_.writes_to(source.buffer)) {
       // This kernel makes the value, so only the element in hand can be had.
-      const bool in_hand = opcode == Opcode::load && is_whole_[source.buffer] && kernel_.accesses[earlier.slot] == access;
-      if (!in_hand) give_up(absent);
-      return earlier.operands[0];
+      const int in_hand = opcode == Opcode::load && is_whole_[source.buffer] ? kernel_.stored_at(access) : absent;
+      if (in_hand == absent) give_up(absent);
+      return in_hand;
     }
     return kernel_.add({.opcode = opcode, .dtype = dag_.nodes[id].type.dtype, .operands = {shift, absent, absent}}, access);
   }

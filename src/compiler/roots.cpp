@@ -93,19 +93,25 @@ class RoleChooser {
            dag_.nodes[stretched].type.shape.back() > 1;
   }
 
-  /// Costly work stays inlined if just one root uses it, and at one index.
+  /// Costly work stays inlined if just one root uses it, and at one index, or if it is done only once to a row.
   void keep_shared_work() {
     constexpr int unused = -1;
     constexpr int several = -2;
     std::vector<int> user(dag_.nodes.size(), unused);
+    std::vector<bool> once_to_a_row(dag_.nodes.size(), true);
     for (int id = dag_.size() - 1; id >= 0; --id) {
       const Node& node = dag_.nodes[id];
       if (roles_[id] == Role::dead) continue;
-      if (roles_[id] == Role::inlined && worth_keeping_[id] && user[id] == several) roles_[id] = Role::root;
+      if (roles_[id] == Role::inlined && worth_keeping_[id] && user[id] == several && !once_to_a_row[id]) {
+        roles_[id] = Role::root;
+      }
+      const bool stretches_row = node.is(Primitive::broadcast) && node.type.shape.back() > 1 &&
+                                 dag_.nodes[node.operands[0]].type.shape.back() == 1;
       int root = roles_[id] == Role::inlined ? user[id] : id;
       if (node.is(Primitive::slice) || node.is(Primitive::permute)) root = several;
       for (const int operand : node.operands) {
         user[operand] = user[operand] == unused || user[operand] == root ? root : several;
+        if (!stretches_row && (roles_[id] != Role::inlined || !once_to_a_row[id])) once_to_a_row[operand] = false;
       }
     }
   }

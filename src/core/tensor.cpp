@@ -7,6 +7,7 @@ namespace onefold {
 namespace {
 
 const Value& with_data(const Tensor& tensor) {
+  check_up_to_date(tensor);
   const Value& value = value_of(tensor);
   check(value.trace == 0, ErrorKind::trace, "cannot read the data of a traced ", value.type.dtype, value.type.shape,
         " tensor: inside a composite or compile only shapes and dtypes are known");
@@ -14,6 +15,12 @@ const Value& with_data(const Tensor& tensor) {
 }
 
 }  // namespace
+
+void check_up_to_date(const Tensor& tensor) {
+  if (!tensor.defined() || !tensor.state().aliases) return;
+  check(!tensor.state().aliases->outdated, ErrorKind::state, "under grad or compile, this ", tensor.dtype(), tensor.shape(),
+        " view cannot be used after a write to the tensor that it views: take the view again, or copy it first");
+}
 
 Tensor make_tensor(Value value) {
   auto* state = new TensorState;

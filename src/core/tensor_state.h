@@ -50,14 +50,23 @@ struct Value {
   Layout layout() const { return {type.shape, strides}; }
 };
 
+/// Links a tensor with the views made of it while recording. A write then replaces the tensor's value and leaves its
+/// memory alone, so the views cannot see it.
+struct Aliases {
+  bool outdated = false;
+};
+
 struct TensorState {
   std::atomic<int> references = 1;
   Value value;
-  /// Shared with the views made while recording, when a write replaces `value` and so cannot reach them.
-  std::shared_ptr<const char> aliases;
+  std::shared_ptr<Aliases> aliases;
+  bool is_alias = false;  ///< It is one of the views.
 };
 
 inline Value& value_of(const Tensor& tensor) { return tensor.state().value; }
+
+/// Throws if `tensor` is a view that has missed a write.
+void check_up_to_date(const Tensor& tensor);
 
 /// A new handle, unrelated to any other.
 Tensor make_tensor(Value value);

@@ -81,6 +81,7 @@ std::vector<int> Trace::written_arguments() const {
 }
 
 Dag Trace::finish(std::span<const Tensor> outputs) {
+  std::ranges::for_each(outputs, check_up_to_date);
   dag_.outputs = nodes_of(outputs);
   return std::move(dag_);
 }

@@ -29,7 +29,8 @@ std::vector<Tape*> tapes_watching(std::span<const Tensor> tensors) {
   return tapes;
 }
 
-/// While recording, a write gives the tensor a new value and leaves its memory alone. Nothing else must see that memory.
+/// While recording, a write gives the tensor a new value and leaves its memory alone. Nothing else must see that memory,
+/// but for its own views, which are then outdated.
 void check_replaceable(const Tensor& out) {
   const TensorState& state = out.state();
   const Trace* trace = current_trace();
@@ -37,16 +38,15 @@ void check_replaceable(const Tensor& out) {
         "inside a composite or compile, only arguments and tensors made there can be written to, and this ",
         out.dtype(), out.shape(), " tensor was captured");
   const bool is_alone = is_recorded(out) || (state.value.storage.use_count() == 1 && !state.value.storage->borrowed);
-  check(is_alone && state.aliases.use_count() <= 1, ErrorKind::state, "under grad or compile, cannot write to a ",
+  check(is_alone && (!state.is_alias || state.aliases.use_count() == 1), ErrorKind::state, "under grad or compile, cannot write to a ",
         out.dtype(), out.shape(), " tensor that a view, a gradient or the caller also uses: assign to a copy");
 }
 
-void note_view(const Tensor& source, const Tensor& view) {
-  // Other threads may hold a tensor that is not recorded, so it is left as it is.
-  std::shared_ptr<const char>& aliases = source.state().aliases;
-  const bool is_ours = is_recorded(source);
-  if (is_ours && !aliases) aliases = std::make_shared<const char>();
-  view.state().aliases = is_ours ? aliases : shared_with_caller();
+void replace_value(const Tensor& out, const Tensor& result) {
+  TensorState& state = out.state();
+  state.value = value_of(primitive::cast(result, out.dtype()));
+  state.is_alias = false;
+  if (const std::shared_ptr<Aliases> views = std::exchange(state.aliases, nullptr)) views->outdated = true;
 }
 
 Tensors add_to_trace(Trace& trace, const OperatorState& op, std::span<const Tensor> inputs, Attributes attributes,
@@ -58,6 +58,7 @@ Tensors add_to_trace(Trace& trace, const OperatorState& op, std::span<const Tens
 }
 
 void record(const OperatorState& op, std::span<const Tensor> inputs, Attributes attributes, std::span<Tensor> outputs) {
+  std::ranges::for_each(inputs, check_up_to_date);
   Trace* const trace = current_trace();
   const std::vector<Tape*> tapes = tapes_watching(inputs);
   if (trace == nullptr && tapes.empty() && tapes_watching(outputs).empty()) return execute(op, inputs, attributes, outputs);
@@ -81,7 +82,7 @@ void record(const OperatorState& op, std::span<const Tensor> inputs, Attributes 
     if (!outputs[i].defined()) {
       outputs[i] = std::move(results[i]);
     } else {
-      value_of(outputs[i]) = value_of(primitive::cast(results[i], outputs[i].dtype()));
+      replace_value(outputs[i], results[i]);
     }
   }
 }
@@ -93,9 +94,14 @@ void dispatch(const OperatorState& op, std::span<const Tensor> inputs, Attribute
   record(op, inputs, attributes, outputs);
 }
 
-const std::shared_ptr<const char>& shared_with_caller() {
-  static const auto aliases = std::make_shared<const char>();
-  return aliases;
+void note_view(const Tensor& source, const Tensor& view) {
+  // Other threads may hold a tensor that is not recorded, so it is left as it is, and counts as always in use.
+  static const auto from_outside = std::make_shared<Aliases>();
+  std::shared_ptr<Aliases>& aliases = source.state().aliases;
+  const bool is_ours = is_recorded(source);
+  if (is_ours && !aliases) aliases = std::make_shared<Aliases>();
+  view.state().aliases = is_ours ? aliases : from_outside;
+  view.state().is_alias = true;
 }
 
 bool is_recording() { return innermost != nullptr; }

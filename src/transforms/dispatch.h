@@ -20,8 +20,8 @@ void dispatch(const OperatorState& op, std::span<const Tensor> inputs, Attribute
 /// Whether `tensor` is traced, or watched by any tape of this thread.
 bool is_recorded(const Tensor& tensor);
 
-/// The `aliases` of a view of memory from outside the recording, which therefore cannot be written to.
-const std::shared_ptr<const char>& shared_with_caller();
+/// Links a view made while recording with its source.
+void note_view(const Tensor& source, const Tensor& view);
 
 /// Traces this thread's calls while it lives. Tapes that began outside it see none of them.
 class TraceScope {

@@ -44,10 +44,11 @@ Tensors Tape::run(const Function& function, std::span<const Tensor> primals, con
     // A view tells this use of the tensor from the function's other ways to reach it.
     if (varied[i]) arguments[i] = primitive::reshape(arguments[i], arguments[i].shape());
     primals_.push_back(varied[i] ? watch(arguments[i]) : 0);
-    if (varied[i] && !arguments[i].state().aliases) arguments[i].state().aliases = shared_with_caller();
+    if (varied[i]) note_view(primals[i], arguments[i]);
   }
   const TapeScope scope(*this);
   Tensors results = function(arguments);
+  std::ranges::for_each(results, check_up_to_date);
   for (const Tensor& result : results) results_.push_back(watches(result) ? value_of(result).identity : 0);
   return results;
 }

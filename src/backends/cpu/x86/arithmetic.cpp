@@ -1,0 +1,347 @@
+#include "backends/cpu/x86/arithmetic.h"
+
+#include <stdexcept>
+
+namespace onefold::x86 {
+namespace {
+
+using G = Xbyak::CodeGenerator;
+using Xbyak::Zmm;
+
+// The predicates of vcmpps and vpcmpd.
+constexpr int equal = 0;
+constexpr int less = 1;
+constexpr int less_or_equal = 2;
+constexpr int unordered = 3;
+constexpr int not_equal = 4;
+
+constexpr unsigned first = 1;  // which operands may stay in memory
+constexpr unsigned second = 2;
+constexpr unsigned third = 4;
+
+bool is_register_type(DType dtype) { return dtype == DType::bool_ || (size_of(dtype) >= 4 && !is_unsigned(dtype)); }
+bool is_short_integer(DType dtype) { return is_integer(dtype) && size_of(dtype) < 4; }
+Bits sign_bit(DType dtype) { return Bits{1} << (8 * size_of(dtype) - 1); }
+
+bool is_native_cast(DType from, DType to) {
+  if (is_half(from) || is_half(to)) return from == DType::float32 || to == DType::float32 || from == DType::bool_;
+  if (from == DType::bool_ || to == DType::bool_) return true;
+  if (is_integer(to)) return is_integer(from);
+  // From int64 there is no way to float32 through float64, which would round twice.
+  return is_floating(from) || is_short_integer(from) || from == DType::int32 || (from == DType::int64 && to == DType::float64);
+}
+
+[[noreturn]] void no_instruction(Primitive primitive, DType dtype) {
+  throw std::logic_error(text("onefold: no instruction for ", name_of(primitive), " on ", dtype));
+}
+
+}  // namespace
+
+bool is_native(Primitive primitive, DType operand, DType result) {
+  if (primitive == Primitive::cast) return is_native_cast(operand, result);
+  if (primitive == Primitive::bitcast || primitive == Primitive::select) return true;
+  if (primitive == Primitive::require || primitive == Primitive::rem || primitive >= Primitive::exp) return false;
+  if (primitive == Primitive::div) return is_floating(operand);
+  if (primitive == Primitive::shr) return operand == DType::int32;
+  return is_register_type(operand);
+}
+
+template <class Mnemonic>
+Vreg Arithmetic::unary(Mnemonic mnemonic, Vreg a) {
+  return m_.op({a}, first, [this, mnemonic](const Assigned& r) { (m_.*mnemonic)(r.result, r.any(0)); });
+}
+
+template <class Mnemonic>
+Vreg Arithmetic::binary(Mnemonic mnemonic, Vreg a, Vreg b, bool commutes) {
+  return m_.op({a, b}, commutes ? first | second : second, [this, mnemonic](const Assigned& r) {
+    const int left = r.in_memory == 0 ? 1 : 0;
+    (m_.*mnemonic)(r.result, r.reg[left], r.any(1 - left));
+  });
+}
+
+Vreg Arithmetic::invert(Vreg x) { return binary(&G::vxorps, x, m_.constant(~Bits{0}, 8), true); }
+
+Vreg Arithmetic::apply(Primitive primitive, DType dtype, Vreg a, Vreg b) {
+  if (dtype == DType::bool_ && primitive == Primitive::min) primitive = Primitive::bit_and;
+  if (dtype == DType::bool_ && primitive == Primitive::max) primitive = Primitive::bit_or;
+  if (primitive == Primitive::bit_and) return binary(&G::vandps, a, b, true);
+  if (primitive == Primitive::bit_or) return binary(&G::vorps, a, b, true);
+  if (primitive == Primitive::bit_xor) return binary(&G::vxorps, a, b, true);
+  return is_floating(dtype) ? apply_floating(primitive, dtype, a, b) : apply_integer(primitive, dtype, a, b);
+}
+
+Vreg Arithmetic::apply_floating(Primitive primitive, DType dtype, Vreg a, Vreg b) {
+  const bool wide = dtype == DType::float64;
+  const auto constant = [&](Bits bits) { return m_.constant(bits, size_of(dtype)); };
+  switch (primitive) {
+    case Primitive::add: return binary(wide ? &G::vaddpd : &G::vaddps, a, b, true);
+    case Primitive::sub: return binary(wide ? &G::vsubpd : &G::vsubps, a, b);
+    case Primitive::mul: return binary(wide ? &G::vmulpd : &G::vmulps, a, b, true);
+    case Primitive::div: return binary(wide ? &G::vdivpd : &G::vdivps, a, b);
+    case Primitive::sqrt: return unary(wide ? &G::vsqrtpd : &G::vsqrtps, a);
+    case Primitive::neg: return apply(Primitive::bit_xor, dtype, a, constant(sign_bit(dtype)));
+    case Primitive::abs: return apply(Primitive::bit_and, dtype, a, constant(sign_bit(dtype) - 1));
+    case Primitive::copysign: {
+      const Vreg sign = apply(Primitive::bit_and, dtype, b, constant(sign_bit(dtype)));
+      return apply(Primitive::bit_or, dtype, apply(Primitive::abs, dtype, a), sign);
+    }
+    case Primitive::min:
+    case Primitive::max: {
+      // The instruction passes on a NaN in `a` alone. One in `b` is made up for by all ones, which is a NaN too.
+      const Vreg is_nan = compare_floats(unordered, dtype, b, b);
+      return apply(Primitive::bit_or, dtype, clamp(primitive, dtype, a, b), is_nan);
+    }
+    case Primitive::floor:
+    case Primitive::round:
+      return m_.op({a}, first, [this, wide, primitive](const Assigned& r) {
+        const auto exact = wide ? &G::vrndscalepd : &G::vrndscaleps;
+        const auto rounding = m_.is_avx512() ? exact : wide ? &G::vroundpd : &G::vroundps;
+        (m_.*rounding)(r.result, r.any(0), primitive == Primitive::floor ? 9 : 8);
+      });
+    default: no_instruction(primitive, dtype);
+  }
+}
+
+Vreg Arithmetic::clamp(Primitive primitive, DType dtype, Vreg x, Vreg bound) {
+  const bool wide = dtype == DType::float64;
+  if (primitive == Primitive::min) return binary(wide ? &G::vminpd : &G::vminps, bound, x);
+  return binary(wide ? &G::vmaxpd : &G::vmaxps, bound, x);
+}
+
+Vreg Arithmetic::apply_integer(Primitive primitive, DType dtype, Vreg a, Vreg b) {
+  const bool wide = size_of(dtype) == 8;
+  switch (primitive) {
+    case Primitive::add: return binary(wide ? &G::vpaddq : &G::vpaddd, a, b, true);
+    case Primitive::sub: return binary(wide ? &G::vpsubq : &G::vpsubd, a, b);
+    case Primitive::mul: return wide ? multiply_64(a, b) : binary(&G::vpmulld, a, b, true);
+    case Primitive::neg: return apply(Primitive::sub, dtype, m_.constant(0, 8), a);
+    case Primitive::abs: return apply(Primitive::max, dtype, a, apply(Primitive::neg, dtype, a));
+    case Primitive::min: return wide ? select(compare(Primitive::lt, dtype, a, b), a, b) : binary(&G::vpminsd, a, b, true);
+    case Primitive::max: return wide ? select(compare(Primitive::lt, dtype, a, b), b, a) : binary(&G::vpmaxsd, a, b, true);
+    case Primitive::shl: return binary(wide ? &G::vpsllvq : &G::vpsllvd, a, b);
+    case Primitive::shr: return binary(&G::vpsravd, a, b);
+    default: no_instruction(primitive, dtype);
+  }
+}
+
+Vreg Arithmetic::multiply_64(Vreg a, Vreg b) {
+  if (m_.is_avx512()) return binary(&G::vpmullq, a, b, true);
+  const Vreg half = m_.constant(32, 8);
+  const Vreg cross_a = binary(&G::vpmuludq, binary(&G::vpsrlvq, a, half), b);
+  const Vreg cross_b = binary(&G::vpmuludq, binary(&G::vpsrlvq, b, half), a);
+  const Vreg high = binary(&G::vpsllvq, binary(&G::vpaddq, cross_a, cross_b), half);
+  return binary(&G::vpaddq, binary(&G::vpmuludq, a, b), high);
+}
+
+Vreg Arithmetic::shift(Primitive primitive, Vreg x, int count) {
+  return m_.op({x}, 0, [this, primitive, count](const Assigned& r) {
+    primitive == Primitive::shl ? m_.vpslld(r.result, r.reg[0], count) : m_.vpsrad(r.result, r.reg[0], count);
+  });
+}
+
+Vreg Arithmetic::multiply_add(DType dtype, Vreg a, Vreg b, Vreg c, bool negate_product, bool negate_addend) {
+  using Mnemonic = decltype(&G::vfmadd132ps);
+  static constexpr std::array<std::array<Mnemonic, 3>, 8> forms{{
+      {&G::vfmadd132ps, &G::vfmadd213ps, &G::vfmadd231ps},
+      {&G::vfmsub132ps, &G::vfmsub213ps, &G::vfmsub231ps},
+      {&G::vfnmadd132ps, &G::vfnmadd213ps, &G::vfnmadd231ps},
+      {&G::vfnmsub132ps, &G::vfnmsub213ps, &G::vfnmsub231ps},
+      {&G::vfmadd132pd, &G::vfmadd213pd, &G::vfmadd231pd},
+      {&G::vfmsub132pd, &G::vfmsub213pd, &G::vfmsub231pd},
+      {&G::vfnmadd132pd, &G::vfnmadd213pd, &G::vfnmadd231pd},
+      {&G::vfnmsub132pd, &G::vfnmsub213pd, &G::vfnmsub231pd},
+  }};
+  const auto& form = forms[(dtype == DType::float64 ? 4 : 0) + (negate_product ? 2 : 0) + (negate_addend ? 1 : 0)];
+  return m_.op({a, b, c}, first | second | third, [this, &form](const Assigned& r) {
+    const auto is_result = [&](int k) { return k != r.in_memory && r.reg[k].getIdx() == r.result.getIdx(); };
+    if (!is_result(2) && (is_result(0) || is_result(1))) {
+      const int other = is_result(0) ? 1 : 0;
+      if (other == r.in_memory) return (m_.*form[0])(r.result, r.reg[2], r.any(other));
+      return (m_.*form[1])(r.result, r.reg[other], r.any(2));
+    }
+    if (!is_result(2)) m_.vmovaps(r.result, r.any(2));
+    const int left = r.in_memory == 0 ? 1 : 0;
+    (m_.*form[2])(r.result, r.reg[left], r.any(1 - left));
+  });
+}
+
+Vreg Arithmetic::select(Vreg mask, Vreg then, Vreg otherwise) {
+  if (!m_.is_avx512()) {
+    return m_.op({mask, then, otherwise}, second,
+                 [this](const Assigned& r) { m_.vblendvps(r.result, r.reg[2], r.any(1), r.reg[0]); });
+  }
+  return m_.op({mask, then, otherwise}, first | third, [this](const Assigned& r) {
+    constexpr int first_selects = 0xca;
+    m_.vmovaps(m_.scratch(0), r.any(0));
+    m_.vpternlogd(m_.scratch(0), r.reg[1], r.any(2), first_selects);
+    m_.vmovaps(r.result, m_.scratch(0));
+  });
+}
+
+Vreg Arithmetic::compare_floats(int predicate, DType dtype, Vreg a, Vreg b) {
+  return m_.op({a, b}, second, [this, predicate, wide = dtype == DType::float64](const Assigned& r) {
+    const auto into = [&](const auto& target) {
+      wide ? m_.vcmppd(target, r.reg[0], r.any(1), predicate) : m_.vcmpps(target, r.reg[0], r.any(1), predicate);
+    };
+    if (!m_.is_avx512()) return into(r.result);
+    into(m_.k1);
+    wide ? m_.vpmovm2q(r.result, m_.k1) : m_.vpmovm2d(r.result, m_.k1);
+  });
+}
+
+Vreg Arithmetic::compare(Primitive primitive, DType dtype, Vreg a, Vreg b) {
+  const int predicate = primitive == Primitive::eq ? equal : primitive == Primitive::lt ? less : less_or_equal;
+  if (is_floating(dtype)) return compare_floats(predicate, dtype, a, b);
+  if (dtype == DType::bool_) std::swap(a, b);  // true is -1
+  const bool wide = size_of(dtype) == 8;
+  if (m_.is_avx512()) {
+    return m_.op({a, b}, second, [this, predicate, wide](const Assigned& r) {
+      (m_.*(wide ? &G::vpcmpq : &G::vpcmpd))(m_.k1, r.reg[0], r.any(1), predicate);
+      wide ? m_.vpmovm2q(r.result, m_.k1) : m_.vpmovm2d(r.result, m_.k1);
+    });
+  }
+  if (primitive == Primitive::lt) std::swap(a, b);
+  const Vreg mask = m_.op({a, b}, second, [this, predicate, wide](const Assigned& r) {
+    if (predicate == equal) return wide ? m_.vpcmpeqq(r.result, r.reg[0], r.any(1)) : m_.vpcmpeqd(r.result, r.reg[0], r.any(1));
+    wide ? m_.vpcmpgtq(r.result, r.reg[0], r.any(1)) : m_.vpcmpgtd(r.result, r.reg[0], r.any(1));
+  });
+  return primitive == Primitive::le ? invert(mask) : mask;
+}
+
+Vreg Arithmetic::is_nonzero(DType dtype, Vreg x) {
+  const Vreg zero = m_.constant(0, 8);
+  return is_floating(dtype) ? compare_floats(not_equal, dtype, x, zero) : invert(compare(Primitive::eq, dtype, x, zero));
+}
+
+Vreg Arithmetic::across_lanes(Primitive primitive, DType dtype, Vreg x) {
+  constexpr int swap_pairs = 0x4e;
+  constexpr int swap_neighbours = 0xb1;
+  for (int distance = m_.vector_bytes() / 2; distance >= lane_size(dtype); distance /= 2) {
+    const Vreg swapped = m_.op({x}, 0, [this, distance](const Assigned& r) {
+      if (distance <= 8) return m_.vpshufd(r.result, r.reg[0], distance == 8 ? swap_pairs : swap_neighbours);
+      if (!m_.is_avx512()) return m_.vperm2f128(r.result, r.reg[0], r.reg[0], 1);
+      m_.vshuff64x2(r.result, r.reg[0], r.reg[0], distance == 32 ? swap_pairs : swap_neighbours);
+    });
+    x = apply(primitive, dtype, x, swapped);
+  }
+  return x;
+}
+
+template <class Mnemonic>
+Lanes Arithmetic::spread_halves(Mnemonic mnemonic, const Lanes& x, Width width) {
+  return width.each(DType::int64, [&](int i) {
+    return m_.op({x[i / 2]}, 0, [this, mnemonic, is_upper = i % 2 == 1](const Assigned& r) {
+      const Xbyak::Xmm source = m_.half(is_upper ? m_.scratch(0) : r.reg[0]);
+      if (is_upper && m_.is_avx512()) m_.vextractf64x4(source, Zmm(r.reg[0].getIdx()), 1);
+      if (is_upper && !m_.is_avx512()) m_.vextractf128(source, r.reg[0], 1);
+      (m_.*mnemonic)(r.result, source);
+    });
+  });
+}
+
+Lanes Arithmetic::widen(const Lanes& x, Width width) { return spread_halves(&G::vpmovsxdq, x, width); }
+
+Lanes Arithmetic::narrow(const Lanes& x, Width width) {
+  return width.each(DType::int32, [&](int i) {
+    if (m_.is_avx512()) {
+      return m_.op({m_.ramp(2, 4), x[2 * i], x[2 * i + 1]}, first | third, [this](const Assigned& r) {
+        m_.vmovaps(m_.scratch(0), r.any(0));
+        m_.vpermi2d(m_.scratch(0), r.reg[1], r.any(2));
+        m_.vmovaps(r.result, m_.scratch(0));
+      });
+    }
+    return m_.op({x[2 * i], x[2 * i + 1]}, second, [this](const Assigned& r) {
+      m_.vshufps(r.result, r.reg[0], r.any(1), 0x88);
+      m_.vpermpd(r.result, r.result, 0xd8);
+    });
+  });
+}
+
+Lanes Arithmetic::float64_to_float32(const Lanes& x, Width width) {
+  return width.each(DType::float32, [&](int i) {
+    return m_.op({x[2 * i], x[2 * i + 1]}, 0, [this](const Assigned& r) {
+      const Xbyak::Xmm upper = m_.half(m_.scratch(0));
+      m_.vcvtpd2ps(upper, r.reg[1]);
+      m_.vcvtpd2ps(m_.half(r.result), r.reg[0]);
+      if (!m_.is_avx512()) return m_.vinsertf128(r.result, r.result, upper, 1);
+      m_.vinsertf64x4(Zmm(r.result.getIdx()), Zmm(r.result.getIdx()), upper, 1);
+    });
+  });
+}
+
+Vreg Arithmetic::int64_to_float64(Vreg x) {
+  if (m_.is_avx512()) return unary(&G::vcvtqq2pd, x);
+  // Each half goes into the mantissa of a power of two. Taking the powers away is exact, and the sum rounds once.
+  const auto constant = [&](double value) { return m_.constant(bits_of(value, DType::float64), 8); };
+  const Vreg low = binary(&G::vorps, binary(&G::vandps, x, m_.constant(0xffffffffU, 8)), constant(0x1p52));
+  const Vreg high = binary(&G::vxorps, binary(&G::vpsrlvq, x, m_.constant(32, 8)), constant(0x1p84 + 0x1p63));
+  return binary(&G::vaddpd, binary(&G::vsubpd, high, constant(0x1p84 + 0x1p63 + 0x1p52)), low);
+}
+
+Vreg Arithmetic::round_to_bfloat16(Vreg x) {
+  const auto constant = [&](Bits bits) { return m_.constant(bits, 4); };
+  const Vreg is_odd = binary(&G::vandps, binary(&G::vpsrlvd, x, constant(16)), constant(1));
+  const Vreg rounded = binary(&G::vpaddd, binary(&G::vpaddd, x, constant(0x7fff)), is_odd);
+  const Vreg quiet = binary(&G::vorps, x, constant(0x400000));
+  return binary(&G::vpsrlvd, select(compare_floats(unordered, DType::float32, x, x), quiet, rounded), constant(16));
+}
+
+Lanes Arithmetic::cast(const Lanes& x, DType from, DType to, Width width) {
+  const auto map = [&](DType dtype, const Lanes& lanes, const auto& function) {
+    return width.each(dtype, [&](int i) { return function(lanes[i]); });
+  };
+  const auto masked = [&](const Lanes& lanes, Bits bits) {
+    return map(to, lanes, [&](Vreg v) { return binary(&G::vandps, v, m_.constant(bits, lane_size(to))); });
+  };
+  if (from == to) return x;
+  if (from == DType::bool_) return masked(size_of(to) == 8 ? widen(x, width) : x, bits_of(1, to));
+  if (from == DType::bfloat16) return map(to, x, [&](Vreg v) { return shift(Primitive::shl, v, 16); });
+  if (to == DType::bfloat16) return map(to, x, [&](Vreg v) { return round_to_bfloat16(v); });
+  if (from == DType::float16 || to == DType::float16) {
+    return map(to, x, [&](Vreg v) {
+      return m_.op({v}, 0, [this, to](const Assigned& r) {
+        const Xbyak::Xmm packed = m_.half(m_.scratch(0));
+        to == DType::float16 ? m_.vcvtps2ph(packed, r.reg[0], 0) : m_.pack_16(packed, r.reg[0]);
+        to == DType::float16 ? m_.vpmovzxwd(r.result, packed) : m_.vcvtph2ps(r.result, packed);
+      });
+    });
+  }
+  if (to == DType::bool_) {
+    const Lanes mask = map(from, x, [&](Vreg v) { return is_nonzero(from, v); });
+    return size_of(from) == 8 ? narrow(mask, width) : mask;
+  }
+  if (is_floating(from)) return to == DType::float64 ? spread_halves(&G::vcvtps2pd, x, width) : float64_to_float32(x, width);
+  if (is_short_integer(from)) {
+    const int spare = 32 - 8 * size_of(from);
+    const auto extend = [&](Vreg v) { return shift(Primitive::shr, shift(Primitive::shl, v, spare), spare); };
+    return cast(is_unsigned(from) ? x : map(from, x, extend), DType::int32, to, width);
+  }
+  if (size_of(from) == 8) {
+    if (to == DType::float64) return map(to, x, [&](Vreg v) { return int64_to_float64(v); });
+    return size_of(to) == 8 ? x : cast(narrow(x, width), DType::int32, to, width);
+  }
+  if (to == DType::float32) return map(to, x, [&](Vreg v) { return unary(&G::vcvtdq2ps, v); });
+  if (to == DType::float64) return spread_halves(&G::vcvtdq2pd, x, width);
+  if (size_of(to) == 8) return spread_halves(is_unsigned(from) ? &G::vpmovzxdq : &G::vpmovsxdq, x, width);
+  return size_of(to) == 4 ? x : masked(x, (Bits{1} << 8 * size_of(to)) - 1);
+}
+
+Lanes Arithmetic::compute(Primitive primitive, DType operand, DType result, std::span<const Lanes> operands, Width width) {
+  const Lanes& a = operands[0];
+  const Lanes& last = operands.back();
+  if (primitive == Primitive::bitcast) return a;
+  if (primitive == Primitive::cast) return cast(a, operand, result, width);
+  if (primitive == Primitive::select) {
+    const Lanes mask = size_of(result) == 8 ? widen(a, width) : a;
+    return width.each(result, [&](int i) { return select(mask[i], operands[1][i], last[i]); });
+  }
+  if (is_comparison(primitive)) {
+    const Lanes mask = width.each(operand, [&](int i) { return compare(primitive, operand, a[i], last[i]); });
+    return size_of(operand) == 8 ? narrow(mask, width) : mask;
+  }
+  return width.each(result, [&](int i) {
+    return primitive == Primitive::fma ? multiply_add(result, a[i], operands[1][i], last[i]) : apply(primitive, result, a[i], last[i]);
+  });
+}
+
+}  // namespace onefold::x86

@@ -1,0 +1,80 @@
+#pragma once
+
+#include "backends/cpu/x86/machine.h"
+
+namespace onefold::x86 {
+
+/// The elements in hand, in order. A 64-bit dtype takes twice the registers. Narrower dtypes than 32 bits are
+/// zero-extended to that, and a bool is all ones or all zeros. A value that is the same throughout has one register.
+struct Lanes {
+  std::vector<Vreg> registers;
+
+  Vreg operator[](int i) const { return registers[i % registers.size()]; }
+};
+
+/// Bytes per lane.
+constexpr int lane_size(DType dtype) { return size_of(dtype) == 8 ? 8 : 4; }
+
+/// How many elements are in hand: `groups` vectors of 32-bit lanes, or with 0 a single element in every lane.
+struct Width {
+  int groups = 0;
+
+  int registers(DType dtype) const { return groups == 0 ? 1 : groups * lane_size(dtype) / 4; }
+
+  template <class Make>
+  Lanes each(DType dtype, const Make& make) const {
+    Lanes result;
+    for (int i = 0; i < registers(dtype); ++i) result.registers.push_back(make(i));
+    return result;
+  }
+};
+
+/// Whether `Arithmetic` has instructions for a primitive. `operand` is the dtype of the last operand.
+bool is_native(Primitive primitive, DType operand, DType result);
+
+/// Selects the instructions for elementwise primitives.
+class Arithmetic {
+ public:
+  explicit Arithmetic(Machine& machine) : m_(machine) {}
+
+  Lanes compute(Primitive primitive, DType operand, DType result, std::span<const Lanes> operands, Width width);
+
+  /// Any native primitive of one or two operands whose result has their dtype.
+  Vreg apply(Primitive primitive, DType dtype, Vreg a, Vreg b = absent);
+  Vreg multiply_add(DType dtype, Vreg a, Vreg b, Vreg c, bool negate_product = false, bool negate_addend = false);
+  /// min or max of floats, in one instruction since `bound` is not NaN.
+  Vreg clamp(Primitive primitive, DType dtype, Vreg x, Vreg bound);
+  Vreg shift(Primitive primitive, Vreg x, int count);
+  /// The mask has lanes as wide as the values'.
+  Vreg select(Vreg mask, Vreg then, Vreg otherwise);
+  Vreg compare(Primitive primitive, DType dtype, Vreg a, Vreg b);
+  Vreg is_nonzero(DType dtype, Vreg x);
+  /// Joins all lanes by `primitive`, and leaves the result in each.
+  Vreg across_lanes(Primitive primitive, DType dtype, Vreg x);
+  /// Sign-extends each 32-bit lane.
+  Lanes widen(const Lanes& x, Width width);
+
+ private:
+  template <class Mnemonic>
+  Vreg unary(Mnemonic mnemonic, Vreg a);
+  template <class Mnemonic>
+  Vreg binary(Mnemonic mnemonic, Vreg a, Vreg b, bool commutes = false);
+  template <class Mnemonic>
+  Lanes spread_halves(Mnemonic mnemonic, const Lanes& x, Width width);
+
+  Vreg apply_floating(Primitive primitive, DType dtype, Vreg a, Vreg b);
+  Vreg apply_integer(Primitive primitive, DType dtype, Vreg a, Vreg b);
+  Vreg compare_floats(int predicate, DType dtype, Vreg a, Vreg b);
+  Vreg invert(Vreg x);
+  Vreg multiply_64(Vreg a, Vreg b);
+  Vreg int64_to_float64(Vreg x);
+  Vreg round_to_bfloat16(Vreg x);
+  /// The low 32 bits of each 64-bit lane.
+  Lanes narrow(const Lanes& x, Width width);
+  Lanes float64_to_float32(const Lanes& x, Width width);
+  Lanes cast(const Lanes& x, DType from, DType to, Width width);
+
+  Machine& m_;
+};
+
+}  // namespace onefold::x86

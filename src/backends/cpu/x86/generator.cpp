@@ -1,0 +1,364 @@
+#include "backends/cpu/x86/generator.h"
+
+#include <cstddef>
+#include <map>
+
+#include "backends/cpu/interpreter/tile_functions.h"
+#include "backends/cpu/x86/memory.h"
+#include "backends/cpu/x86/vector_math.h"
+
+namespace onefold::x86 {
+namespace {
+
+using namespace Xbyak::util;  // NOLINT(google-build-using-namespace): the names of the registers
+using Level = Program::Level;
+using Xbyak::Reg64;
+
+const Reg64 cursors = rbx;
+const Reg64 column = r12;
+const Reg64 limit = r13;
+const std::array saved_registers{rbx, rbp, r12, r13, r14, r15};
+// The first two survive a call.
+const std::array pointer_registers{r14, r15, rsi, rdi, r8, r9, r10, r11};
+
+class Generator {
+ public:
+  Generator(const Program& program, Isa isa, std::span<std::byte> buffer)
+      : code_(program.code), program_(program), m_(isa, buffer), arithmetic_(m_), memory_(m_, arithmetic_),
+        tile_(m_.reserve_frame(sizeof(Tile))), values_(code_.size()), last_use_(code_.size(), absent) {
+    for (int i = 0; i < std::ssize(code_); ++i) {
+      for (const int operand : code_[i].used()) last_use_[operand] = i;
+    }
+  }
+
+  std::size_t generate() {
+    for (const Reg64& reg : saved_registers) m_.push(reg);
+    m_.mov(rbp, rsp);
+    m_.sub(rsp, INT32_MAX);
+    const std::size_t frame_size_at = m_.getSize() - 4;
+    m_.and_(rsp, -64);
+    for (int field = 0; field < static_cast<int>(sizeof(Tile)); field += 8) {
+      m_.mov(rax, ptr[rdi + field]);
+      m_.mov(tile(field), rax);
+    }
+    m_.mov(cursors, tile(offsetof(Tile, cursors)));
+    m_.mov(rcx, tile(offsetof(Tile, columns)));
+    m_.and_(rcx, m_.lanes() - 1);
+    memory_.prepare_tail(rcx);
+    scalar_block(program_.blocks[0]);
+
+    Xbyak::Label next_row;
+    m_.L(next_row);
+    for (const Program::Block& block : std::span(program_.blocks).subspan(1)) {
+      block.level == Level::row ? scalar_block(block) : pass(block);
+    }
+    for (int slot = 0; slot < std::ssize(program_.strides); ++slot) {
+      m_.mov(rax, cursor(slot, offsetof(Cursor, row_stride)));
+      m_.add(cursor(slot, offsetof(Cursor, address)), rax);
+    }
+    m_.dec(tile(offsetof(Tile, rows)));
+    m_.jnz(next_row);
+
+    if (std::ranges::count(program_.strides, Stride::streaming) > 0) m_.sfence();
+    m_.vzeroupper();
+    m_.mov(rsp, rbp);
+    std::for_each(saved_registers.rbegin(), saved_registers.rend(), [&](const Reg64& reg) { m_.pop(reg); });
+    m_.ret();
+    m_.emit_constants();
+    m_.rewrite(frame_size_at, m_.frame_bytes(), 4);
+    return m_.getSize();
+  }
+
+ private:
+  /// Where a pass finds the start of an access's row.
+  struct Pointer {
+    std::optional<Reg64> reg;
+    int frame = absent;
+  };
+
+  Xbyak::Address tile(std::size_t field) const { return qword[rsp + tile_ + field]; }
+  static Xbyak::Address cursor(int slot, std::size_t field) { return qword[cursors + slot * sizeof(Cursor) + field]; }
+
+  DType operand_dtype(const Instruction& instruction) const { return code_[instruction.used().back()].dtype; }
+
+  bool calls_out(const Instruction& x) const {
+    return x.opcode == Opcode::compute && !is_native(x.primitive, operand_dtype(x), x.dtype);
+  }
+
+  /// Whether it is a gather whose shift is the same throughout the block, so that it reads as a load does.
+  bool shifts_whole_row(const Instruction& x) const {
+    return x.opcode == Opcode::gather && (block_.level != Level::pass || x.operands[0] < block_.begin);
+  }
+
+  void scalar_block(const Program::Block& block) {
+    block_ = block;
+    for (int i = block.begin; i < block.end; ++i) {
+      if (code_[i].has_access()) point(i, std::nullopt);
+      values_[i] = lower(i, {});
+    }
+    for (int i = block.begin; i < block.end; ++i) {
+      if (last_use_[i] >= block.end) values_[i] = {{m_.keep(values_[i][0])}};
+    }
+    m_.flush();
+  }
+
+  /// Readies the pointer that instruction i will use.
+  void point(int i, std::optional<Reg64> reg) {
+    const Instruction& instruction = code_[i];
+    const bool shifted = shifts_whole_row(instruction);
+    const Pointer pointer{reg, shifted && !reg ? m_.reserve_frame(8) : absent};
+    pointers_[i] = pointer;
+    const Xbyak::Address start = cursor(instruction.slot, offsetof(Cursor, address));
+    if (shifted) {
+      m_.effect({values_[instruction.operands[0]][0]}, [=, this](const Assigned& r) {
+        m_.vmovq(rdx, Xbyak::Xmm(r.reg[0].getIdx()));
+        m_.mov(rax, start);
+        m_.lea(reg.value_or(rax), ptr[rax + rdx * size_of(instruction.dtype)]);
+        if (!reg) m_.mov(ptr[rsp + pointer.frame], rax);
+      });
+    } else if (reg) {
+      m_.effect({}, [=, this](const Assigned& /*r*/) { m_.mov(*reg, start); });
+    }
+  }
+
+  Locator locate(int i) {
+    const Instruction& instruction = code_[i];
+    const int size = instruction.opcode == Opcode::iota ? 1 : size_of(instruction.dtype);
+    return [this, size, slot = instruction.slot, pointer = pointers_.at(i)]() -> Xbyak::RegExp {
+      const Reg64 row = pointer.reg.value_or(rax);
+      const Stride stride = program_.strides[slot];
+      if (!pointer.reg) m_.mov(rax, pointer.frame != absent ? qword[rsp + pointer.frame] : cursor(slot, offsetof(Cursor, address)));
+      if (stride != Stride::other) return stride == Stride::zero ? row : row + column * size;
+      m_.mov(rcx, column);
+      m_.imul(rcx, cursor(slot, offsetof(Cursor, column_stride)));
+      return row + rcx;
+    };
+  }
+
+  /// As many vectors at once as the registers hold, which hides the latency of long chains.
+  int choose_groups() const {
+    int live = 0;
+    int most_live = 0;
+    int accumulators = 0;
+    for (int i = block_.begin; i < block_.end; ++i) {
+      const Instruction& instruction = code_[i];
+      if (calls_out(instruction)) return Memory::most_groups;
+      const int registers = lane_size(instruction.dtype) / 4;
+      if (instruction.opcode == Opcode::reduce) accumulators += registers;
+      if (instruction.opcode != Opcode::reduce && !instruction.writes()) live += registers;
+      std::vector<int> dying;
+      for (const int operand : instruction.used()) {
+        if (operand >= block_.begin && last_use_[operand] == i) find_or_append(dying, operand);
+      }
+      for (const int operand : dying) live -= lane_size(code_[operand].dtype) / 4;
+      most_live = std::max(most_live, live);
+    }
+    int groups = Memory::most_groups;
+    while (groups > 1 && groups * (most_live + accumulators) > m_.register_count() + (accumulators == 0 ? 2 : 0)) groups /= 2;
+    return groups;
+  }
+
+  void pass(const Program::Block& block) {
+    block_ = block;
+    const Width widest{choose_groups()};
+    const bool calls = std::any_of(&code_[block.begin], &code_[block.end - 1] + 1, [&](const auto& x) { return calls_out(x); });
+    std::size_t next_pointer = 0;
+    std::vector<Vreg> variables;
+    accumulators_.clear();
+    for (int i = block.begin; i < block.end; ++i) {
+      const Instruction& instruction = code_[i];
+      if (instruction.has_access()) {
+        const bool has_register = next_pointer < (calls ? 2 : pointer_registers.size());
+        point(i, has_register ? std::optional(pointer_registers[next_pointer++]) : std::nullopt);
+      }
+      if (instruction.opcode != Opcode::reduce) continue;
+      accumulators_[i] = widest.each(instruction.dtype, [&](int /*index*/) {
+        m_.assign(variables.emplace_back(m_.variable()), identity(instruction));
+        return variables.back();
+      });
+    }
+    m_.flush();
+
+    const Machine::Run main = body({widest});
+    m_.pin(main, variables);
+    m_.xor_(column, column);
+    loop(main, widest.groups);
+    if (widest.groups > 1) loop(body({{1}}), 1);
+    Xbyak::Label done;
+    m_.cmp(column, tile(offsetof(Tile, columns)));
+    m_.jae(done);
+    m_.emit_run(body({{1}, true}));
+    m_.L(done);
+    m_.unpin();
+
+    for (auto& [i, partials] : accumulators_) {
+      const Primitive combiner = combiner_of(code_[i].reduction);
+      std::vector<Vreg>& left = partials.registers;
+      for (std::size_t count = left.size() / 2; count > 0; count /= 2) {
+        for (std::size_t k = 0; k < count; ++k) left[k] = arithmetic_.apply(combiner, code_[i].dtype, left[k], left[k + count]);
+      }
+      values_[i] = {{m_.keep(arithmetic_.across_lanes(combiner, code_[i].dtype, left[0]))}};
+    }
+    m_.flush();
+  }
+
+  Machine::Run body(Extent extent) {
+    for (int i = block_.begin; i < block_.end; ++i) values_[i] = lower(i, extent);
+    return m_.take_run();
+  }
+
+  void loop(const Machine::Run& run, int groups) {
+    const int step = groups * m_.lanes();
+    Xbyak::Label top;
+    Xbyak::Label done;
+    m_.mov(limit, tile(offsetof(Tile, columns)));
+    m_.and_(limit, -step);
+    m_.cmp(column, limit);
+    m_.jae(done);
+    m_.align(16);
+    m_.L(top);
+    m_.emit_run(run);
+    m_.add(column, step);
+    m_.cmp(column, limit);
+    m_.jb(top);
+    m_.L(done);
+  }
+
+  Vreg constant(Bits bits, DType dtype) { return m_.constant(dtype == DType::bool_ ? -bits : bits, lane_size(dtype)); }
+  Vreg identity(const Instruction& reduce) { return constant(identity_of(reduce.reduction, reduce.dtype), reduce.dtype); }
+
+  Lanes lower(int i, Extent extent) {
+    const Instruction& instruction = code_[i];
+    const DType dtype = instruction.dtype;
+    switch (instruction.opcode) {
+      case Opcode::constant: return {{constant(instruction.bits, dtype)}};
+      case Opcode::parameter: {
+        const auto where = [this, slot = instruction.slot] {
+          m_.mov(rax, tile(offsetof(Tile, parameters)));
+          return rax + slot * sizeof(Bits);
+        };
+        return memory_.load(where, dtype, extent);
+      }
+      case Opcode::iota: return memory_.iota(locate(i), column_stride(i), program_.strides[instruction.slot], dtype, extent);
+      case Opcode::load:
+      case Opcode::gather: return read(i, extent);
+      case Opcode::compute: return compute(instruction, extent);
+      case Opcode::reduce: reduce(instruction, accumulators_.at(i), extent); break;
+      case Opcode::store: write(i, values_[instruction.operands[0]], extent); break;
+      case Opcode::accumulate: {
+        const Lanes before = read(i, extent);
+        write(i, extent.width.each(dtype, [&](int k) { return join(instruction, before[k], k); }), extent);
+        break;
+      }
+    }
+    return {};
+  }
+
+  Xbyak::Address column_stride(int i) const { return cursor(code_[i].slot, offsetof(Cursor, column_stride)); }
+
+  Lanes read(int i, Extent extent) {
+    const Instruction& instruction = code_[i];
+    const bool scattered = instruction.opcode == Opcode::gather && !shifts_whole_row(instruction);
+    if (scattered || program_.strides[instruction.slot] == Stride::other) {
+      return memory_.load_strided(locate(i), column_stride(i), scattered ? &values_[instruction.operands[0]] : nullptr,
+                                  instruction.dtype, extent);
+    }
+    return memory_.load(locate(i), instruction.dtype, extent);
+  }
+
+  void write(int i, const Lanes& value, Extent extent) {
+    const Stride stride = program_.strides[code_[i].slot];
+    if (stride == Stride::other) return memory_.store_strided(locate(i), column_stride(i), value, code_[i].dtype, extent);
+    memory_.store(locate(i), value, code_[i].dtype, extent, stride == Stride::streaming);
+  }
+
+  /// Joins register k of a reduction's operand to `partial`.
+  Vreg join(const Instruction& instruction, Vreg partial, int k) {
+    const int term = instruction.operands[0];
+    const Instruction& source = code_[term];
+    if (instruction.reduction == Reduction::sum && is_floating(source.dtype) && source.is(Primitive::mul) && term >= block_.begin) {
+      return arithmetic_.multiply_add(source.dtype, values_[source.operands[0]][k], values_[source.operands[1]][k], partial);
+    }
+    return arithmetic_.apply(combiner_of(instruction.reduction), instruction.dtype, partial, values_[term][k]);
+  }
+
+  void reduce(const Instruction& instruction, const Lanes& partials, Extent extent) {
+    for (int k = 0; k < extent.width.registers(instruction.dtype); ++k) {
+      const Vreg joined = join(instruction, partials[k], k);
+      m_.assign(partials[k], extent.is_tail ? arithmetic_.select(memory_.tail_mask(instruction.dtype)[k], joined, partials[k]) : joined);
+    }
+  }
+
+  Lanes compute(const Instruction& instruction, Extent extent) {
+    if (std::optional<Lanes> shorter = compute_with_operands(instruction, extent)) return *std::move(shorter);
+    std::vector<Lanes> operands;
+    std::vector<DType> dtypes;
+    for (const int operand : instruction.used()) {
+      operands.push_back(values_[operand]);
+      dtypes.push_back(code_[operand].dtype);
+    }
+    if (!calls_out(instruction)) return arithmetic_.compute(instruction.primitive, dtypes.back(), instruction.dtype, operands, extent.width);
+    TileFunction function = vector_math(instruction.primitive, instruction.dtype);
+    if (function == nullptr) function = tile_function(instruction, code_);
+    const std::function<void()> pass_fault = [this, slot = instruction.slot] {
+      m_.mov(rcx, tile(offsetof(Tile, faults)));
+      m_.add(rcx, slot * sizeof(Fault));
+    };
+    return memory_.call(function, operands, dtypes, instruction.dtype, extent, instruction.is(Primitive::require) ? pass_fault : nullptr);
+  }
+
+  /// Where one machine instruction does the work of this one and that of an operand.
+  std::optional<Lanes> compute_with_operands(const Instruction& instruction, Extent extent) {
+    const DType dtype = instruction.dtype;
+    const auto [a, b, c] = instruction.operands;
+    const Width width = extent.width;
+    if (instruction.is(Primitive::fma)) {
+      const auto is_negation = [&](int x) { return x >= block_.begin && code_[x].is(Primitive::neg); };
+      const auto plain = [&](int x) -> const Lanes& { return values_[is_negation(x) ? code_[x].operands[0] : x]; };
+      return width.each(dtype, [&, a = a, b = b, c = c](int k) {
+        return arithmetic_.multiply_add(dtype, plain(a)[k], plain(b)[k], plain(c)[k], is_negation(a) != is_negation(b), is_negation(c));
+      });
+    }
+    if (instruction.is(Primitive::cast) && dtype == DType::float64 && code_[a].dtype == DType::float32 && a >= block_.begin &&
+        code_[a].opcode == Opcode::load && program_.strides[code_[a].slot] == Stride::unit && !extent.is_tail) {
+      return memory_.load_float32_as_float64(locate(a), width);
+    }
+    // The only constants are those of the polynomials. None is NaN.
+    if (b == absent || code_[b].opcode != Opcode::constant) return std::nullopt;
+    const Lanes& x = values_[a];
+    if (instruction.is(Primitive::shl) || instruction.is(Primitive::shr)) {
+      const auto count = static_cast<int>(code_[b].bits);
+      return width.each(dtype, [&](int k) { return arithmetic_.shift(instruction.primitive, x[k], count); });
+    }
+    if (instruction.is(Primitive::min) || instruction.is(Primitive::max)) {
+      const Vreg bound = values_[b][0];
+      return width.each(dtype, [&](int k) { return arithmetic_.clamp(instruction.primitive, dtype, x[k], bound); });
+    }
+    return std::nullopt;
+  }
+
+  const std::vector<Instruction>& code_;
+  const Program& program_;
+  Machine m_;
+  Arithmetic arithmetic_;
+  Memory memory_;
+  int tile_;  ///< Where the frame holds a copy of the `Tile`.
+  std::vector<Lanes> values_;
+  std::vector<int> last_use_;
+  Program::Block block_{};
+  std::map<int, Pointer> pointers_;
+  std::map<int, Lanes> accumulators_;
+};
+
+}  // namespace
+
+std::size_t generate(const Program& program, Isa isa, std::span<std::byte> buffer) {
+  try {
+    return Generator(program, isa, buffer).generate();
+  } catch (const Xbyak::Error& error) {
+    if (error != Xbyak::ERR_CODE_IS_TOO_BIG) throw;
+    return 0;
+  }
+}
+
+}  // namespace onefold::x86

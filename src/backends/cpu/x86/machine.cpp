@@ -1,0 +1,267 @@
+#include "backends/cpu/x86/machine.h"
+
+#include <algorithm>
+#include <cstring>
+#include <map>
+
+namespace onefold::x86 {
+
+using Kind = Machine::Step::Kind;
+
+/// Gives registers to one run while it emits it.
+class Machine::Allocator {
+ public:
+  Allocator(Machine& machine, const Run& run) : machine_(machine), run_(run), uses_(machine.places_.size()) {
+    holder_.fill(unusable);
+    for (const int index : machine.allocatable_) holder_[index] = absent;
+    for (const Vreg pinned : machine.pinned_) holder_[machine.places_[pinned].pinned] = unusable;
+    for (int i = static_cast<int>(run.size()) - 1; i >= 0; --i) {
+      for (const Vreg operand : run[i].operands) uses_[operand].push_back(i);
+    }
+  }
+
+  void emit() {
+    for (std::size_t i = 0; i < run_.size(); ++i) {
+      const Step& step = run_[i];
+      for (int index = 0; step.kind == Kind::call && index < std::ssize(holder_); ++index) evict(index);
+      Assigned assigned = fetch_operands(step);
+      if (step.kind == Kind::assign) {
+        store(step.result, assigned.reg[0]);
+        continue;
+      }
+      if (const int target = pinned_target(i); target != absent) {
+        assigned.result = machine_.vector(target);
+        ++i;
+      } else if (step.result != absent) {
+        assigned.result = machine_.vector(result_register(step, assigned));
+      }
+      step.emit(assigned);
+    }
+  }
+
+ private:
+  static constexpr Vreg unusable = -2;
+
+  int register_of(Vreg value) const {
+    if (machine_.places_[value].pinned != absent) return machine_.places_[value].pinned;
+    const auto* held = std::ranges::find(holder_, value);
+    return held == holder_.end() ? absent : static_cast<int>(held - holder_.begin());
+  }
+
+  void evict(int index) {
+    if (holder_[index] < 0) return;
+    Place& place = machine_.places_[std::exchange(holder_[index], absent)];
+    if (place.is_in_memory()) return;
+    place.frame = machine_.reserve_frame(machine_.vector_bytes());
+    machine_.vmovaps(machine_.address_of(place), machine_.vector(index));
+  }
+
+  int take_register(Vreg value, std::span<const Vreg> in_use) {
+    int best = absent;
+    for (int index = 0; index < std::ssize(holder_); ++index) {
+      const Vreg held = holder_[index];
+      if (held == unusable || std::ranges::find(in_use, held) != in_use.end()) continue;
+      if (best == absent || held == absent || uses_[held].back() > uses_[holder_[best]].back()) best = index;
+      if (held == absent) break;
+    }
+    evict(best);
+    holder_[best] = value;
+    return best;
+  }
+
+  /// It also frees the registers of operands that are used for the last time.
+  Assigned fetch_operands(const Step& step) {
+    Assigned assigned;
+    for (int k = static_cast<int>(step.operands.size()) - 1; k >= 0; --k) {
+      const Vreg value = step.operands[k];
+      int index = register_of(value);
+      if (index == absent && assigned.in_memory == absent && (step.from_memory >> k & 1) != 0) {
+        assigned.in_memory = k;
+        assigned.address.emplace(machine_.address_of(machine_.places_[value]));
+        continue;
+      }
+      if (index == absent) {
+        index = take_register(value, step.operands);
+        machine_.vmovaps(machine_.vector(index), machine_.address_of(machine_.places_[value]));
+      }
+      assigned.reg[k] = machine_.vector(index);
+    }
+    for (const Vreg value : step.operands) {
+      uses_[value].pop_back();
+      if (uses_[value].empty()) std::ranges::replace(holder_, value, absent);
+    }
+    return assigned;
+  }
+
+  /// An operand's register if one came free, which spares a multiply-add its move.
+  int result_register(const Step& step, const Assigned& assigned) {
+    for (int k = 0; k < std::ssize(step.operands); ++k) {
+      const int index = assigned.reg[k].getIdx();
+      if (k == assigned.in_memory || holder_[index] != absent) continue;
+      holder_[index] = step.result;
+      return index;
+    }
+    return take_register(step.result, step.operands);
+  }
+
+  /// The register of a pinned variable, if all that becomes of step i's result is to be assigned to it next.
+  int pinned_target(std::size_t i) const {
+    const Vreg result = run_[i].result;
+    if (result == absent || i + 1 == run_.size() || run_[i + 1].kind != Kind::assign) return absent;
+    return run_[i + 1].operands[0] == result && uses_[result].size() == 1 ? machine_.places_[run_[i + 1].result].pinned : absent;
+  }
+
+  void store(Vreg variable, const Vector& value) {
+    const Place& place = machine_.places_[variable];
+    if (place.pinned != absent) return machine_.vmovaps(machine_.vector(place.pinned), value);
+    machine_.vmovaps(machine_.address_of(place), value);
+    std::ranges::replace(holder_, variable, absent);
+  }
+
+  Machine& machine_;
+  const Run& run_;
+  std::vector<std::vector<int>> uses_;  ///< The steps that will use each value, the next one last.
+  std::array<Vreg, 32> holder_{};
+};
+
+Machine::Machine(Isa isa, std::span<std::byte> buffer) : CodeGenerator(buffer.size(), buffer.data()), isa_(isa) {
+  setDefaultJmpNEAR(true);
+  for (int index = 0; index < (is_avx512() ? 32 : 16); ++index) {
+    if (index != scratch(0).getIdx() && index != scratch(1).getIdx()) allocatable_.push_back(index);
+  }
+}
+
+void Machine::pack_16(const Xbyak::Xmm& packed, const Vector& lanes) {
+  if (is_avx512()) return vpmovdw(packed, lanes);
+  vextracti128(packed, lanes, 1);
+  vpackusdw(packed, half(lanes), packed);
+}
+
+Vreg Machine::new_vreg(Place place) {
+  places_.push_back(place);
+  return static_cast<Vreg>(places_.size()) - 1;
+}
+
+Xbyak::Address Machine::address_of(const Place& place) const {
+  return place.pool != absent ? ptr[rip + pool_label_ + place.pool] : ptr[rsp + place.frame];
+}
+
+Vreg Machine::pooled(const std::array<Bits, 8>& words) {
+  for (const auto& [known, vreg] : pool_) {
+    if (known == words) return vreg;
+  }
+  return pool_.emplace_back(words, new_vreg({.pool = static_cast<int>(pool_.size()) * vector_bytes()})).second;
+}
+
+Vreg Machine::constant(Bits bits, int size) {
+  std::array<Bits, 8> words{};
+  words.fill(size == 8 ? bits : (bits & 0xffffffffU) * 0x100000001U);
+  return pooled(words);
+}
+
+Vreg Machine::ramp(std::int64_t step, int size) {
+  std::array<Bits, 8> words{};
+  for (std::int64_t lane = 0; lane < 64 / size; ++lane) {
+    const std::int64_t value = lane * step;
+    std::memcpy(reinterpret_cast<std::byte*>(words.data()) + lane * size, &value, size);
+  }
+  return pooled(words);
+}
+
+int Machine::reserve_frame(int bytes) {
+  const auto offset = static_cast<int>(round_up(frame_bytes_, std::min(bytes, vector_bytes())));
+  frame_bytes_ = offset + bytes;
+  return offset;
+}
+
+Vreg Machine::variable() { return new_vreg({.frame = reserve_frame(vector_bytes())}); }
+
+Vreg Machine::keep(Vreg value) {
+  if (places_[value].is_in_memory()) return value;
+  const Vreg kept = variable();
+  assign(kept, value);
+  return kept;
+}
+
+Vreg Machine::op(std::initializer_list<Vreg> operands, unsigned from_memory, Emit emit) {
+  return pending_.emplace_back(Step{Kind::pure, new_vreg({}), operands, from_memory, std::move(emit)}).result;
+}
+
+void Machine::effect(std::initializer_list<Vreg> operands, Emit emit) {
+  pending_.push_back({Kind::effect, absent, operands, 0, std::move(emit)});
+}
+
+void Machine::call(Emit emit) { pending_.push_back({Kind::call, absent, {}, 0, std::move(emit)}); }
+
+void Machine::assign(Vreg variable, Vreg value) { pending_.push_back({Kind::assign, variable, {value}, 0, nullptr}); }
+
+Machine::Run Machine::take_run() {
+  std::vector<bool> used(places_.size());
+  Run run;
+  run.reserve(pending_.size());
+  for (auto step = pending_.rbegin(); step != pending_.rend(); ++step) {
+    if (step->kind == Kind::pure && !used[step->result]) continue;
+    for (const Vreg operand : step->operands) used[operand] = true;
+    run.push_back(std::move(*step));
+  }
+  pending_.clear();
+  std::ranges::reverse(run);
+  return run;
+}
+
+void Machine::pin(const Run& loop, std::span<const Vreg> variables) {
+  constexpr int least_free = 4;  // three operands and a result
+  constexpr int cost_of_a_load = 2;
+  std::map<Vreg, int> savings;
+  std::vector<bool> live(places_.size());
+  int live_count = 0;
+  int most_live = 0;
+  for (auto step = loop.rbegin(); step != loop.rend(); ++step) {
+    if (step->kind == Kind::call) return;
+    if (step->kind == Kind::pure) --live_count;
+    for (std::size_t k = 0; k < step->operands.size(); ++k) {
+      const Vreg value = step->operands[k];
+      if (places_[value].is_in_memory()) {
+        savings[value] += (step->from_memory >> k & 1) != 0 ? 1 : cost_of_a_load;
+      } else if (!live[value]) {
+        live[value] = true;
+        most_live = std::max(most_live, ++live_count);
+      }
+    }
+  }
+  const auto hold = [&](Vreg value, bool changes, int leave_free) {
+    if (register_count() - std::ssize(pinned_) <= std::max(leave_free, least_free)) return;
+    Place& place = places_[value];
+    place.pinned = allocatable_[allocatable_.size() - 1 - pinned_.size()];
+    place.changes_while_pinned = changes;
+    vmovaps(vector(place.pinned), address_of(place));
+    pinned_.push_back(value);
+  };
+  for (const Vreg value : variables) {
+    hold(value, true, least_free);
+    savings.erase(value);
+  }
+  std::vector<std::pair<Vreg, int>> invariants(savings.begin(), savings.end());
+  std::ranges::stable_sort(invariants, std::greater(), &std::pair<Vreg, int>::second);
+  for (const auto& [value, saving] : invariants) hold(value, false, most_live + 1);
+}
+
+void Machine::unpin() {
+  for (const Vreg value : std::exchange(pinned_, {})) {
+    Place& place = places_[value];
+    if (place.changes_while_pinned) vmovaps(address_of(place), vector(place.pinned));
+    place.pinned = absent;
+  }
+}
+
+void Machine::emit_run(const Run& run) { Allocator(*this, run).emit(); }
+
+void Machine::emit_constants() {
+  align(64);
+  L(pool_label_);
+  for (const auto& [words, vreg] : pool_) {
+    for (int i = 0; i < vector_bytes() / 8; ++i) dq(words[i]);
+  }
+}
+
+}  // namespace onefold::x86

@@ -1,0 +1,121 @@
+#pragma once
+
+#include <xbyak/xbyak.h>
+
+#include <array>
+#include <functional>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "backends/cpu/x86/jit.h"
+
+namespace onefold::x86 {
+
+/// A ymm or zmm register.
+using Vector = Xbyak::Ymm;
+
+/// A virtual register: one vector's worth of a value.
+using Vreg = int;
+
+/// What a step's virtual registers became. The result may be an operand's register, so a step writes it last.
+struct Assigned {
+  Vector result;
+  std::array<Vector, 3> reg;
+  int in_memory = absent;  ///< The one operand that was left in memory.
+  std::optional<Xbyak::Address> address;
+
+  const Xbyak::Operand& any(int i) const {
+    return i == in_memory ? static_cast<const Xbyak::Operand&>(*address) : static_cast<const Xbyak::Operand&>(reg[i]);
+  }
+};
+
+/// An assembler with virtual vector registers. Steps are collected into straight runs, and each run is given
+/// registers by one scan, which evicts the value whose next use is furthest away.
+class Machine : public Xbyak::CodeGenerator {
+ public:
+  using Emit = std::function<void(const Assigned&)>;
+
+  struct Step {
+    enum class Kind : std::uint8_t { pure, effect, call, assign };
+    Kind kind;
+    Vreg result;
+    std::vector<Vreg> operands;
+    unsigned from_memory;  ///< A bit for each operand that may stay in memory.
+    Emit emit;
+  };
+  using Run = std::vector<Step>;
+
+  Machine(Isa isa, std::span<std::byte> buffer);
+
+  bool is_avx512() const { return isa_ == Isa::avx512; }
+  int vector_bytes() const { return is_avx512() ? 64 : 32; }
+  /// Of 32 bits each.
+  int lanes() const { return vector_bytes() / 4; }
+  int register_count() const { return static_cast<int>(allocatable_.size()); }
+
+  /// Register 0 or 1 of those that any step may overwrite.
+  Vector scratch(int which) const { return vector(14 + which); }
+  /// The lower half of a vector.
+  Xbyak::Xmm half(const Vector& v) const { return is_avx512() ? Xbyak::Ymm(v.getIdx()) : Xbyak::Xmm(v.getIdx()); }
+
+  /// Packs 32-bit lanes that hold 16 bits each into the half of a scratch register.
+  void pack_16(const Xbyak::Xmm& packed, const Vector& lanes);
+
+  /// `bits` in every lane of `size` bytes.
+  Vreg constant(Bits bits, int size);
+  /// `step * i` in lane i.
+  Vreg ramp(std::int64_t step, int size);
+  /// A register with a place in the frame, whose value outlasts a run.
+  Vreg variable();
+  /// `value`, in a form that later runs can use.
+  Vreg keep(Vreg value);
+  /// Returns the offset from rsp.
+  int reserve_frame(int bytes);
+  int frame_bytes() const { return frame_bytes_; }
+
+  Vreg op(std::initializer_list<Vreg> operands, unsigned from_memory, Emit emit);
+  void effect(std::initializer_list<Vreg> operands, Emit emit);
+  /// A step that may overwrite every vector register.
+  void call(Emit emit);
+  void assign(Vreg variable, Vreg value);
+
+  /// The steps added since the last call, less those whose results go unused.
+  Run take_run();
+  /// Until `unpin`, holds in registers the `variables` and, as room allows, what else `loop` reads most.
+  void pin(const Run& loop, std::span<const Vreg> variables);
+  void unpin();
+  void emit_run(const Run& run);
+  void flush() { emit_run(take_run()); }
+
+  /// After the last instruction.
+  void emit_constants();
+
+ private:
+  class Allocator;
+
+  struct Place {
+    int frame = absent;  ///< Offsets in bytes.
+    int pool = absent;
+    int pinned = absent;
+    bool changes_while_pinned = false;
+
+    bool is_in_memory() const { return frame != absent || pool != absent; }
+  };
+
+  Vector vector(int index) const { return is_avx512() ? Xbyak::Zmm(index) : Xbyak::Ymm(index); }
+  Xbyak::Address address_of(const Place& place) const;
+  Vreg new_vreg(Place place);
+  Vreg pooled(const std::array<Bits, 8>& words);
+
+  Isa isa_;
+  std::vector<int> allocatable_;
+  std::vector<Place> places_;
+  std::vector<Vreg> pinned_;
+  std::vector<std::pair<std::array<Bits, 8>, Vreg>> pool_;
+  Xbyak::Label pool_label_;
+  Run pending_;
+  int frame_bytes_ = 0;
+};
+
+}  // namespace onefold::x86

@@ -1,0 +1,240 @@
+#include "backends/cpu/x86/memory.h"
+
+namespace onefold::x86 {
+namespace {
+
+using Xbyak::RegExp;
+using Xbyak::Xmm;
+using Xbyak::util::ptr;
+using Xbyak::util::rax;
+using Xbyak::util::rcx;
+using Xbyak::util::rdx;
+using Xbyak::util::rsp;
+using Xbyak::util::T_z;
+
+// The staging areas, in the frame. The first three hold a call's operands.
+constexpr int for_shifts = 0;
+constexpr int for_elements = 3;
+constexpr int staging_areas = 4;
+
+/// Bytes of memory that one register holds.
+int register_span(const Machine& machine, int size) { return machine.vector_bytes() * std::min(size, 4) / 4; }
+
+}  // namespace
+
+Memory::Memory(Machine& machine, Arithmetic& arithmetic)
+    : m_(machine),
+      arithmetic_(arithmetic),
+      staging_bytes_(2 * most_groups * machine.vector_bytes()),
+      staging_(machine.reserve_frame(staging_areas * staging_bytes_)),
+      tail_count_(machine.reserve_frame(8)) {}
+
+Locator Memory::staging(int which) const {
+  return [offset = staging_ + which * staging_bytes_] { return rsp + offset; };
+}
+
+void Memory::prepare_tail(const Xbyak::Reg64& count) {
+  m_.mov(ptr[rsp + tail_count_], count);
+  const Vreg counts = broadcast([this, count] { m_.mov(rax, count); }, 4);
+  const Lanes mask{{arithmetic_.compare(Primitive::lt, DType::int32, m_.ramp(1, 4), counts)}};
+  const Lanes wide = arithmetic_.widen(mask, {1});
+  narrow_mask_ = {{m_.keep(mask[0])}};
+  wide_mask_ = {{m_.keep(wide[0]), m_.keep(wide[1])}};
+}
+
+Lanes Memory::tail_mask(DType dtype) { return size_of(dtype) == 8 ? wide_mask_ : narrow_mask_; }
+
+void Memory::load_element(const Xbyak::Reg64& to, const RegExp& address, int size) {
+  if (size >= 4) return m_.mov(to.changeBit(8 * size), ptr[address]);
+  m_.movzx(to.cvt32(), size == 1 ? m_.byte[address] : m_.word[address]);
+}
+
+void Memory::store_element(const RegExp& address, const Xbyak::Reg64& from, int size) {
+  m_.mov(ptr[address], from.changeBit(8 * size));
+}
+
+Vreg Memory::broadcast(const std::function<void()>& fill, int size) {
+  return m_.op({}, 0, [this, fill, size](const Assigned& r) {
+    const Xmm low(m_.scratch(0).getIdx());
+    fill();
+    m_.vmovq(low, rax);
+    size == 8 ? m_.vpbroadcastq(r.result, low) : m_.vpbroadcastd(r.result, low);
+  });
+}
+
+Vreg Memory::load_register(const Locator& where, int size, int index, bool is_tail) {
+  const auto emit = [this, where, size, is_tail, offset = index * register_span(m_, size)](const Assigned& r) {
+    const Xbyak::Address source = ptr[where() + offset];
+    if (is_tail && !m_.is_avx512()) return m_.vmaskmovps(r.result, r.reg[0], source);
+    if (is_tail) m_.vpmovd2m(m_.k1, r.reg[0]);
+    const Vector target = is_tail ? r.result | m_.k1 | T_z : r.result;
+    if (size >= 4) return m_.vmovups(target, source);
+    size == 2 ? m_.vpmovzxwd(target, source) : m_.vpmovzxbd(target, source);
+  };
+  return is_tail ? m_.op({(size == 8 ? wide_mask_ : narrow_mask_)[index]}, 0, emit) : m_.op({}, 0, emit);
+}
+
+Lanes Memory::load(const Locator& where, DType dtype, Extent extent) {
+  const int size = size_of(dtype);
+  if (extent.is_tail && size < 4 && !m_.is_avx512()) {
+    copy_to_staging(where, std::nullopt, false, size, extent);
+    return load(staging(for_elements), dtype, {extent.width});
+  }
+  return extent.width.each(dtype, [&](int i) {
+    Vreg value = absent;
+    if (extent.width.groups > 0) {
+      value = load_register(where, size, i, extent.is_tail);
+    } else if (size < 4) {
+      value = broadcast([this, where, size] { load_element(rax, where(), size); }, 4);
+    } else {
+      value = m_.op({}, 0, [this, where, size](const Assigned& r) {
+        size == 8 ? m_.vbroadcastsd(r.result, ptr[where()]) : m_.vbroadcastss(r.result, ptr[where()]);
+      });
+    }
+    return dtype == DType::bool_ ? arithmetic_.compare(Primitive::lt, DType::int32, m_.constant(0, 4), value) : value;
+  });
+}
+
+Lanes Memory::load_float32_as_float64(const Locator& where, Width width) {
+  return width.each(DType::float64, [&](int i) {
+    return m_.op({}, 0, [this, where, i](const Assigned& r) { m_.vcvtps2pd(r.result, ptr[where() + i * m_.vector_bytes() / 2]); });
+  });
+}
+
+void Memory::store_register(const Locator& where, Vreg value, int size, int index, bool is_tail, bool streaming) {
+  const auto emit = [=, this, offset = index * register_span(m_, size)](const Assigned& r) {
+    const Xbyak::Address whole = ptr[where() + offset];
+    if (is_tail && !m_.is_avx512()) return m_.vmaskmovps(whole, r.reg[1], r.reg[0]);
+    if (is_tail) m_.vpmovd2m(m_.k1, r.reg[1]);
+    const Xbyak::Address target = is_tail ? whole | m_.k1 : whole;
+    if (size >= 4) return streaming && !is_tail ? m_.vmovntps(target, r.reg[0]) : m_.vmovups(target, r.reg[0]);
+    if (m_.is_avx512()) return size == 2 ? m_.vpmovdw(target, r.reg[0]) : m_.vpmovdb(target, r.reg[0]);
+    const Xmm packed = m_.half(m_.scratch(0));
+    m_.pack_16(packed, r.reg[0]);
+    if (size == 2) return streaming ? m_.vmovntps(target, packed) : m_.vmovups(target, packed);
+    m_.vpackuswb(packed, packed, packed);
+    m_.vmovq(target, packed);
+  };
+  is_tail ? m_.effect({value, (size == 8 ? wide_mask_ : narrow_mask_)[index]}, emit) : m_.effect({value}, emit);
+}
+
+void Memory::store_four_as_bytes(const Locator& where, const Lanes& masks) {
+  const auto pack = [&](auto mnemonic, Vreg a, Vreg b) {
+    return m_.op({a, b}, 0, [this, mnemonic](const Assigned& r) { (m_.*mnemonic)(r.result, r.reg[0], r.reg[1]); });
+  };
+  const Vreg low = pack(&Machine::vpackssdw, masks[0], masks[1]);
+  const Vreg bytes = pack(&Machine::vpacksswb, low, pack(&Machine::vpackssdw, masks[2], masks[3]));
+  // Packing works within each half of a register, so the halves' runs of four must be interleaved.
+  m_.effect({arithmetic_.apply(Primitive::bit_and, DType::int32, bytes, m_.constant(0x01010101, 4))},
+            [this, where](const Assigned& r) {
+              const Xmm lower = m_.half(r.reg[0]);
+              const Xmm upper = m_.half(m_.scratch(0));
+              const Xmm joined = m_.half(m_.scratch(1));
+              const RegExp target = where();
+              m_.vextracti128(upper, r.reg[0], 1);
+              m_.vpunpckldq(joined, lower, upper);
+              m_.vmovups(ptr[target], joined);
+              m_.vpunpckhdq(joined, lower, upper);
+              m_.vmovups(ptr[target + 16], joined);
+            });
+}
+
+void Memory::store(const Locator& where, const Lanes& value, DType dtype, Extent extent, bool streaming) {
+  const int size = size_of(dtype);
+  if (extent.is_tail && size < 4 && !m_.is_avx512()) {
+    store(staging(for_elements), value, dtype, {extent.width});
+    return copy_from_staging(where, std::nullopt, size, extent);
+  }
+  if (dtype == DType::bool_ && extent.width.groups == 4 && !m_.is_avx512()) return store_four_as_bytes(where, value);
+  for (int i = 0; i < extent.width.registers(dtype); ++i) {
+    const Vreg bits = dtype == DType::bool_ ? arithmetic_.apply(Primitive::bit_and, dtype, value[i], m_.constant(1, 4)) : value[i];
+    if (extent.width.groups > 0) {
+      store_register(where, bits, size, i, extent.is_tail, streaming);
+      continue;
+    }
+    m_.effect({bits}, [this, where, size](const Assigned& r) {
+      m_.vmovq(rdx, Xmm(r.reg[0].getIdx()));
+      store_element(where(), rdx, size);
+    });
+  }
+}
+
+void Memory::for_each_element(const Locator& where, const std::optional<Xbyak::Address>& stride, int size, Extent extent,
+                              const std::function<void(const std::function<RegExp(int, int)>&)>& body) {
+  m_.effect({}, [=, this](const Assigned& /*r*/) {
+    const auto step = [&] { stride ? m_.add(rax, *stride) : m_.add(rax, size); };
+    m_.lea(rax, ptr[where()]);
+    if (!extent.is_tail) {
+      for (int i = 0; i < extent.width.groups * m_.lanes(); ++i, step()) {
+        body([&](int which, int bytes) { return staging(which)() + i * bytes; });
+      }
+      return;
+    }
+    Xbyak::Label next;
+    m_.xor_(rcx, rcx);
+    m_.L(next);
+    body([&](int which, int bytes) { return staging(which)() + rcx * bytes; });
+    step();
+    m_.inc(rcx);
+    m_.cmp(rcx, ptr[rsp + tail_count_]);
+    m_.jb(next);
+  });
+}
+
+void Memory::copy_to_staging(const Locator& where, const std::optional<Xbyak::Address>& stride, bool shifted, int size, Extent extent) {
+  for_each_element(where, stride, size, extent, [this, shifted, size](const auto& staged) {
+    if (shifted) m_.mov(rdx, ptr[staged(for_shifts, 8)]);
+    load_element(rdx, shifted ? rax + rdx * size : RegExp(rax), size);
+    store_element(staged(for_elements, size), rdx, size);
+  });
+}
+
+void Memory::copy_from_staging(const Locator& where, const std::optional<Xbyak::Address>& stride, int size, Extent extent) {
+  for_each_element(where, stride, size, extent, [this, size](const auto& staged) {
+    load_element(rdx, staged(for_elements, size), size);
+    store_element(rax, rdx, size);
+  });
+}
+
+Lanes Memory::load_strided(const Locator& where, const Xbyak::Address& stride, const Lanes* shifts, DType dtype, Extent extent) {
+  if (shifts != nullptr) store(staging(for_shifts), *shifts, DType::int64, {extent.width});
+  copy_to_staging(where, stride, shifts != nullptr, size_of(dtype), extent);
+  return load(staging(for_elements), dtype, {extent.width});
+}
+
+void Memory::store_strided(const Locator& where, const Xbyak::Address& stride, const Lanes& value, DType dtype, Extent extent) {
+  store(staging(for_elements), value, dtype, {extent.width});
+  copy_from_staging(where, stride, size_of(dtype), extent);
+}
+
+Lanes Memory::iota(const Locator& where, const Xbyak::Address& stride, Stride kind, DType dtype, Extent extent) {
+  const int size = size_of(dtype);
+  if (kind == Stride::other) {
+    for_each_element(where, stride, size, extent, [this, size](const auto& staged) { store_element(staged(for_elements, size), rax, size); });
+    return load(staging(for_elements), dtype, {extent.width});
+  }
+  const Vreg start = broadcast([this, where] { m_.lea(rax, ptr[where()]); }, size);
+  if (kind == Stride::zero) return {{start}};
+  const Vreg first = arithmetic_.apply(Primitive::add, dtype, start, m_.ramp(1, size));
+  return extent.width.each(dtype, [&](int i) {
+    return i == 0 ? first : arithmetic_.apply(Primitive::add, dtype, first, m_.constant(i * m_.vector_bytes() / size, size));
+  });
+}
+
+Lanes Memory::call(TileFunction function, std::span<const Lanes> operands, std::span<const DType> dtypes, DType result,
+                   Extent extent, const std::function<void()>& third) {
+  for (int k = 0; k < std::ssize(operands); ++k) store(staging(k), operands[k], dtypes[k], {extent.width});
+  m_.call([=, this](const Assigned& /*r*/) {
+    third ? third() : m_.lea(rcx, ptr[staging(2)()]);
+    m_.lea(m_.rdi, ptr[staging(for_elements)()]);
+    m_.lea(m_.rsi, ptr[staging(0)()]);
+    m_.lea(rdx, ptr[staging(1)()]);
+    extent.is_tail ? m_.mov(m_.r8, ptr[rsp + tail_count_]) : m_.mov(m_.r8, std::max(1, extent.width.groups * m_.lanes()));
+    m_.mov(rax, reinterpret_cast<std::uintptr_t>(function));
+    m_.vzeroupper();
+    m_.CodeGenerator::call(rax);
+  });
+  return load(staging(for_elements), result, {extent.width});
+}
+
+}  // namespace onefold::x86

@@ -1,0 +1,69 @@
+#pragma once
+
+#include "backends/cpu/x86/arithmetic.h"
+
+namespace onefold::x86 {
+
+/// Which elements of a row are in hand.
+struct Extent {
+  Width width;
+  bool is_tail = false;  ///< One group, of which only the first few elements exist.
+};
+
+/// Emits what it needs into rax, and gives the address of the first element in hand.
+using Locator = std::function<Xbyak::RegExp()>;
+
+/// Moves values between registers and memory. It never touches a byte beyond the elements in hand.
+/// Its code may overwrite rax, rcx and rdx.
+class Memory {
+ public:
+  static constexpr int most_groups = 4;
+
+  Memory(Machine& machine, Arithmetic& arithmetic);
+
+  /// Before a tail's steps: `count` holds how many elements it has.
+  void prepare_tail(const Xbyak::Reg64& count);
+  /// Of lanes as wide as `dtype`'s.
+  Lanes tail_mask(DType dtype);
+
+  Lanes load(const Locator& where, DType dtype, Extent extent);
+  Lanes load_float32_as_float64(const Locator& where, Width width);
+  void store(const Locator& where, const Lanes& value, DType dtype, Extent extent, bool streaming = false);
+
+  /// The elements are `stride` bytes apart, and each a further `shifts` elements on if that is given.
+  Lanes load_strided(const Locator& where, const Xbyak::Address& stride, const Lanes* shifts, DType dtype, Extent extent);
+  void store_strided(const Locator& where, const Xbyak::Address& stride, const Lanes& value, DType dtype, Extent extent);
+  /// The addresses themselves, as integers.
+  Lanes iota(const Locator& where, const Xbyak::Address& stride, Stride kind, DType dtype, Extent extent);
+
+  /// Calls a function on copies of the operands. `third` sets rcx, in place of a third operand. It may overwrite every
+  /// register that a C function may.
+  Lanes call(TileFunction function, std::span<const Lanes> operands, std::span<const DType> dtypes, DType result,
+             Extent extent, const std::function<void()>& third);
+
+ private:
+  Locator staging(int which) const;
+  void load_element(const Xbyak::Reg64& to, const Xbyak::RegExp& address, int size);
+  void store_element(const Xbyak::RegExp& address, const Xbyak::Reg64& from, int size);
+  /// What `fill` leaves in rax, in every lane.
+  Vreg broadcast(const std::function<void()>& fill, int size);
+  Vreg load_register(const Locator& where, int size, int index, bool is_tail);
+  void store_register(const Locator& where, Vreg value, int size, int index, bool is_tail, bool streaming);
+  void store_four_as_bytes(const Locator& where, const Lanes& masks);
+  /// Emits `body(staged)` for each element in hand, with rax at its address. `staged(which, size)` is its place in a
+  /// staging area. Without a stride the elements are adjacent.
+  void for_each_element(const Locator& where, const std::optional<Xbyak::Address>& stride, int size, Extent extent,
+                        const std::function<void(const std::function<Xbyak::RegExp(int, int)>&)>& body);
+  void copy_to_staging(const Locator& where, const std::optional<Xbyak::Address>& stride, bool shifted, int size, Extent extent);
+  void copy_from_staging(const Locator& where, const std::optional<Xbyak::Address>& stride, int size, Extent extent);
+
+  Machine& m_;
+  Arithmetic& arithmetic_;
+  int staging_bytes_;
+  int staging_;
+  int tail_count_;
+  Lanes narrow_mask_;
+  Lanes wide_mask_;
+};
+
+}  // namespace onefold::x86

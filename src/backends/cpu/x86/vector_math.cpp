@@ -1,0 +1,56 @@
+#include "backends/cpu/x86/vector_math.h"
+
+#ifdef ONEFOLD_HAS_SLEEF
+#include <immintrin.h>
+#include <sleef.h>
+#endif
+
+namespace onefold::x86 {
+
+#ifdef ONEFOLD_HAS_SLEEF
+namespace {
+
+__m256 load(const float* from) { return _mm256_loadu_ps(from); }
+__m256d load(const double* from) { return _mm256_loadu_pd(from); }
+void store(float* to, __m256 value) { _mm256_storeu_ps(to, value); }
+void store(double* to, __m256d value) { _mm256_storeu_pd(to, value); }
+
+template <class T, auto Function>
+void apply(void* out, const void* a, const void* b, const void* /*c*/, std::int64_t count) {
+  for (std::int64_t i = 0; i < count; i += 32 / sizeof(T)) {
+    const auto x = load(static_cast<const T*>(a) + i);
+    if constexpr (requires { Function(x); }) {
+      store(static_cast<T*>(out) + i, Function(x));
+    } else {
+      store(static_cast<T*>(out) + i, Function(x, load(static_cast<const T*>(b) + i)));
+    }
+  }
+}
+
+}  // namespace
+
+// Left to the C library: fmod, log1p, expm1 and erfc, which SLEEF gets wrong near the ends of the range.
+TileFunction vector_math(Primitive primitive, DType dtype) {
+  if (dtype == DType::float32) {
+    if (primitive == Primitive::sin) return apply<float, Sleef_sinf8_u10avx2>;
+    if (primitive == Primitive::cos) return apply<float, Sleef_cosf8_u10avx2>;
+    if (primitive == Primitive::expm1) return apply<float, Sleef_expm1f8_u10avx2>;
+    if (primitive == Primitive::atan2) return apply<float, Sleef_atan2f8_u10avx2>;
+  }
+  if (dtype == DType::float64) {
+    if (primitive == Primitive::sin) return apply<double, Sleef_sind4_u10avx2>;
+    if (primitive == Primitive::cos) return apply<double, Sleef_cosd4_u10avx2>;
+    if (primitive == Primitive::exp) return apply<double, Sleef_expd4_u10avx2>;
+    if (primitive == Primitive::log) return apply<double, Sleef_logd4_u10avx2>;
+    if (primitive == Primitive::tanh) return apply<double, Sleef_tanhd4_u10avx2>;
+    if (primitive == Primitive::erf) return apply<double, Sleef_erfd4_u10avx2>;
+    if (primitive == Primitive::pow) return apply<double, Sleef_powd4_u10avx2>;
+    if (primitive == Primitive::atan2) return apply<double, Sleef_atan2d4_u10avx2>;
+  }
+  return nullptr;
+}
+#else
+TileFunction vector_math(Primitive /*primitive*/, DType /*dtype*/) { return nullptr; }
+#endif
+
+}  // namespace onefold::x86
