@@ -6,15 +6,22 @@ the gradient by every input, so it includes as much of the forward pass as the l
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[np.float32]
 Size = tuple[int, int]
-Call = Callable[[], Any]
-"""Runs one case to its end on inputs of its own, and returns an array or a tuple of them."""
+
+
+class Call(NamedTuple):
+    run: Callable[[], Any]
+    """Runs one case to its end on inputs of its own, and returns an array or a tuple of them."""
+    mode: Callable[[], AbstractContextManager[Any]] = nullcontext
+    """Entered around many runs, and not timed."""
+
 
 SIZES: dict[str, Size] = {"1x4096": (1, 4096), "64x1024": (64, 1024), "4096x4096": (4096, 4096)}
 

@@ -8,6 +8,7 @@ import statistics
 import sys
 import time
 import timeit
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -95,16 +96,16 @@ def _seconds_of_other_work() -> float:
     return ticks / os.sysconf("SC_CLK_TCK") - time.process_time()
 
 
-def _turn(call: Call) -> tuple[float, float]:
+def _turn(run: Callable[[], Any]) -> tuple[float, float]:
     """Seconds and page faults per call, after a warm-up that wakes the threads and refills the caches."""
     wait_until_idle()
     start, warm_up_calls = time.perf_counter(), 0
     while (elapsed := time.perf_counter() - start) < TURN_SECONDS / 2:
-        call()
+        run()
         warm_up_calls += 1
     calls = math.ceil(TURN_SECONDS / elapsed * max(warm_up_calls, 1))
     faults_before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
-    seconds = timeit.timeit(call, number=calls)
+    seconds = timeit.timeit(run, number=calls)
     return seconds / calls, (resource.getrusage(resource.RUSAGE_SELF).ru_minflt - faults_before) / calls
 
 
@@ -114,7 +115,8 @@ def _time_row(row: Row, calls: dict[str, Call], rounds: int) -> None:
     start, other_work = time.perf_counter(), _seconds_of_other_work()
     for _ in range(rounds):
         for library in order:
-            samples[library].append(_turn(calls[library]))
+            with calls[library].mode():
+                samples[library].append(_turn(calls[library].run))
         order.append(order.pop(0))
     row.disturbance = (_seconds_of_other_work() - other_work) / (time.perf_counter() - start)
     for library, turns in samples.items():
@@ -138,7 +140,7 @@ def measure(
             print(f"{row.label():40}", end="", file=sys.stderr, flush=True)
             inputs = INPUTS[case](*SIZES[size])
             calls = {name: getattr(modules[module], maker)(case, inputs) for name, (module, maker) in libraries.items()}
-            check_results(row.label(), {name: call() for name, call in calls.items()})
+            check_results(row.label(), {name: call.run() for name, call in calls.items()})
             _time_row(row, calls, rounds)
             print(*(f"{name} {format_time(row.seconds(name)):>8}" for name in calls), sep="   ", file=sys.stderr)
             rows.append(row)

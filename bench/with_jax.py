@@ -52,7 +52,7 @@ def _donating_adamw(arrays: list[jax.Array]) -> Call:
         state[0].block_until_ready()
         return state
 
-    return call
+    return Call(call)
 
 
 def jit(case: str, inputs: list[Array]) -> Call:
@@ -62,7 +62,7 @@ def jit(case: str, inputs: list[Array]) -> Call:
         return _donating_adamw(arrays)
     if not case.endswith("_grad"):
         compiled = jax.jit(FUNCTIONS[case])
-        return lambda: compiled(*arrays).block_until_ready()
+        return Call(lambda: compiled(*arrays).block_until_ready())
     gradients = jax.jit(with_cotangent(jax.vjp, FUNCTIONS[case.removesuffix("_grad")]))
 
     def call() -> Any:
@@ -70,4 +70,4 @@ def jit(case: str, inputs: list[Array]) -> Call:
         results[0].block_until_ready()
         return results
 
-    return call
+    return Call(call)

@@ -42,4 +42,4 @@ def start(threads: int) -> str:
 
 
 def onefold(case: str, inputs: list[Array]) -> Call:
-    return functools.partial(FUNCTIONS[case], *(of.asarray(array, copy=True) for array in inputs))
+    return Call(functools.partial(FUNCTIONS[case], *(of.asarray(array, copy=True) for array in inputs)))

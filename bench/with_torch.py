@@ -60,9 +60,9 @@ def eager(case: str, inputs: list[Array]) -> Call:
     function = FUNCTIONS[case.removesuffix("_grad")]
     tensors = [torch.tensor(array) for array in inputs]
     if not case.endswith("_grad"):
-        return functools.partial(function, *tensors)
+        return Call(functools.partial(function, *tensors), torch.inference_mode)
     primals, cotangent = [tensor.requires_grad_() for tensor in tensors[:-1]], tensors[-1]
-    return lambda: torch.autograd.grad(function(*primals), primals, cotangent)
+    return Call(lambda: torch.autograd.grad(function(*primals), primals, cotangent))
 
 
 def inductor(case: str, inputs: list[Array]) -> Call:
@@ -74,4 +74,4 @@ def inductor(case: str, inputs: list[Array]) -> Call:
     # The guards of earlier rows would slow each call, and count toward the limit on recompiling.
     torch.compiler.reset()
     compiled = torch.compile(function, fullgraph=True, dynamic=False)
-    return functools.partial(compiled, *(torch.tensor(array) for array in inputs))
+    return Call(functools.partial(compiled, *(torch.tensor(array) for array in inputs)))

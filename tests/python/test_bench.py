@@ -64,7 +64,7 @@ FORMULAS = {
 def test_each_case_computes_its_formula_and_spares_the_shared_inputs(case):
     inputs = cases.INPUTS[case](3, 256)
     exact_inputs = [array.astype(np.float64) for array in inputs]
-    results = with_onefold.onefold(case, inputs)(), FORMULAS[case](*exact_inputs)
+    results = with_onefold.onefold(case, inputs).run(), FORMULAS[case](*exact_inputs)
     for actual, expected in zip(*(parts if isinstance(parts, tuple) else (parts,) for parts in results), strict=True):
         np.testing.assert_allclose(np.asarray(actual), expected, rtol=1e-5, atol=2e-6)
     assert all(map(np.array_equal, inputs, exact_inputs))
