@@ -1,0 +1,93 @@
+"""Streams a Llama-family model's greedy answer to a prompt. A model with no chat template continues the prompt."""
+
+import argparse
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from checkpoint import Checkpoint
+from jinja2 import TemplateError
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+from llama import Llama
+from tokenizers.decoders import DecodeStream
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def chat_text(checkpoint: Checkpoint, prompt: str) -> str | None:
+    """The prompt as a user's turn, if the model has a chat template. That is the model's code, hence the sandbox."""
+    settings = checkpoint.settings("tokenizer_config.json")
+    file = checkpoint.folder / "chat_template.jinja"
+    template = file.read_text(encoding="utf-8") if file.exists() else settings.get("chat_template")
+    if isinstance(template, list):
+        template = {named["name"]: named["template"] for named in template}["default"]
+    if not template:
+        return None
+
+    def raise_exception(message: str) -> None:
+        raise TemplateError(message)
+
+    special_tokens = {
+        name: token["content"] if isinstance(token, dict) else token
+        for name, token in settings.items()
+        if name.endswith("_token") and token
+    }
+    sandbox = ImmutableSandboxedEnvironment(
+        trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
+    )
+    sandbox.globals.update(special_tokens, raise_exception=raise_exception, strftime_now=time.strftime)
+    messages = [{"role": "user", "content": prompt}]
+    try:
+        return str(sandbox.from_string(template).render(messages=messages, tools=None, add_generation_prompt=True))
+    except TemplateError as error:
+        raise ValueError(f"the chat template of {checkpoint.name} failed: {error}") from error
+
+
+def encode_prompt(checkpoint: Checkpoint, tokenizer: Any, prompt: str) -> list[int]:
+    chat = chat_text(checkpoint, prompt)
+    # A template writes its own special tokens.
+    return list(tokenizer.encode(prompt if chat is None else chat, add_special_tokens=chat is None).ids)
+
+
+def text_pieces(tokenizer: Any, prompt: list[int], tokens: Iterable[int]) -> Iterator[str]:
+    """The text that each token adds. A token that ends inside a character adds none until the rest has come."""
+    stream = DecodeStream(prompt, skip_special_tokens=True)
+    return (stream.step(tokenizer, token) or "" for token in tokens)
+
+
+def stream_answer(model_name: str, prompt: str, limit: int) -> None:
+    checkpoint = Checkpoint(model_name)
+    model = Llama(checkpoint)
+    tokenizer = checkpoint.tokenizer()
+    prompt_tokens = encode_prompt(checkpoint, tokenizer, prompt)
+
+    start = time.perf_counter()
+    times = []
+    for piece in text_pieces(tokenizer, prompt_tokens, model.generate(prompt_tokens, limit)):
+        print(piece, end="", flush=True)
+        times.append(time.perf_counter())
+    print(flush=True)
+    summary = f"{len(prompt_tokens)} prompt tokens in {times[0] - start:.2f} s, then {len(times)} tokens"
+    rate = f" at {(len(times) - 1) / (times[-1] - times[0]):.1f} per second" if len(times) > 1 else ""
+    print(f"[{summary}{rate}]", file=sys.stderr)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("prompt")
+    parser.add_argument("--model", default=DEFAULT_MODEL, help="a name on the hub, or a folder (default: %(default)s)")
+    parser.add_argument("--max-tokens", type=int, default=256, help="the most to generate (default: %(default)s)")
+    arguments = parser.parse_args()
+    if arguments.max_tokens < 1:
+        parser.error(f"--max-tokens must be at least 1, got {arguments.max_tokens}")
+    try:
+        stream_answer(arguments.model, arguments.prompt, arguments.max_tokens)
+    except KeyError as error:
+        sys.exit(f"generate: {arguments.model} lacks the weight or setting {error}")
+    except (OSError, ValueError) as error:
+        sys.exit(f"generate: {error}")
+
+
+if __name__ == "__main__":
+    main()

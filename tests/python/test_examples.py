@@ -1,0 +1,303 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+import pytest
+from safetensors.numpy import save_file
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+
+import onefold as of
+
+EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+sys.path.insert(0, str(EXAMPLES))
+
+import embed  # noqa: E402
+import generate  # noqa: E402
+import llama  # noqa: E402
+from checkpoint import Checkpoint  # noqa: E402
+
+LINES = ["naïve café", "東京は晴れ", "Привет \u2028 שלום", "🙂 ok"]
+BERT = {"model_type": "bert", "hidden_act": "gelu"}
+LLAMA = {
+    "model_type": "llama",
+    "vocab_size": 256,
+    "hidden_size": 32,
+    "intermediate_size": 48,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "max_position_embeddings": 320,
+    "rms_norm_eps": 1e-5,
+    "eos_token_id": None,
+}
+LLAMA3_ROPE = {
+    "rope_type": "llama3",
+    "factor": 8.0,
+    "low_freq_factor": 1.0,
+    "high_freq_factor": 4.0,
+    "original_max_position_embeddings": 64,
+}
+
+
+def run(script, *arguments):
+    return subprocess.run([sys.executable, EXAMPLES / script, *arguments], capture_output=True, encoding="utf-8")
+
+
+def saved(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(content if isinstance(content, str) else json.dumps(content))
+    return Checkpoint(str(folder))
+
+
+def byte_tokenizer():
+    tokenizer = Tokenizer(models.BPE({c: i for i, c in enumerate(sorted(pre_tokenizers.ByteLevel.alphabet()))}, []))
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = decoders.ByteLevel()
+    return tokenizer
+
+
+@pytest.fixture
+def tiny_llama(tmp_path):
+    """A folder with random bfloat16 weights, made without PyTorch."""
+    layer = {
+        **dict.fromkeys(("input_layernorm", "post_attention_layernorm"), (32,)),
+        **dict.fromkeys(("self_attn.q_proj", "self_attn.o_proj"), (32, 32)),
+        **dict.fromkeys(("self_attn.k_proj", "self_attn.v_proj"), (16, 32)),
+        **dict.fromkeys(("mlp.gate_proj", "mlp.up_proj"), (48, 32)),
+        "mlp.down_proj": (32, 48),
+    }
+    shapes = {"model.embed_tokens": (256, 32), "model.norm": (32,), "lm_head": (256, 32)}
+    shapes |= {f"model.layers.{i}.{name}": shape for i in range(2) for name, shape in layer.items()}
+    random = np.random.default_rng(0)
+    weights = {
+        f"{name}.weight": random.normal(len(shape) == 1, 0.2, shape).astype(ml_dtypes.bfloat16)
+        for name, shape in shapes.items()
+    }
+    save_file(weights, tmp_path / "model.safetensors")
+    return saved(tmp_path, {"config.json": LLAMA, "tokenizer.json": byte_tokenizer().to_str()})
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r", " \r\n\t\r\n\r\n"])
+def test_text_is_read_as_people_save_it(tmp_path, encoding, newline):
+    (tmp_path / "text").write_bytes(newline.join(LINES).encode(encoding))
+    assert embed.read_lines(tmp_path / "text") == LINES
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("café\ntea".encode("cp1252"), "is not UTF-8"),
+        ("coffee\ntea".encode("utf-16"), "is not UTF-8"),
+        ("coffee\ntea".encode("utf-16-le"), "NUL bytes"),
+        (b"alone\n\n", "at least two lines"),
+        (b"", "at least two lines"),
+        (None, "No such file"),
+    ],
+)
+def test_a_file_that_cannot_be_used_gets_its_cause(tmp_path, content, cause):
+    if content is not None:
+        (tmp_path / "text").write_bytes(content)
+    result = run("embed.py", tmp_path / "text", "--model", tmp_path)
+    assert result.returncode == 1
+    assert result.stderr.splitlines()[-1].startswith("embed: ")
+    assert cause in result.stderr
+
+
+def test_nearest_neighbours_over_several_searches():
+    vectors = np.random.default_rng(0).standard_normal((embed.LINES_PER_SEARCH + 9, 8), np.float32)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    cosines = vectors @ vectors.T - 9 * np.eye(len(vectors))
+    indices, found = zip(*embed.nearest_neighbours(of.asarray(vectors)), strict=True)
+    assert list(indices) == cosines.argmax(1).tolist()
+    np.testing.assert_allclose(found, cosines.max(1), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        ({"config.json": LLAMA}, "model_type 'llama'"),
+        ({"config.json": {**BERT, "hidden_act": "relu"}}, "hidden_act 'relu'"),
+        ({"1_Pooling/config.json": {"pooling_mode_cls_token": True}}, "pooling 'pooling_mode_cls_token'"),
+        ({"1_Pooling/config.json": {"pooling_mode": "cls"}}, "pooling 'cls'"),
+        ({"modules.json": [{"type": "sentence_transformers.models.Dense"}]}, "module 'Dense'"),
+    ],
+)
+def test_encoders_that_are_not_implemented_are_refused(tmp_path, files, cause):
+    with pytest.raises(ValueError, match=cause):
+        embed.Encoder(saved(tmp_path, {"config.json": BERT, **files}).name)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"model_type": "gpt2"}, "model_type 'gpt2'"),
+        ({"hidden_act": "gelu"}, "hidden_act 'gelu'"),
+        ({"quantization_config": {"bits": 4}}, "quantization_config"),
+        ({"rope_scaling": {"type": "dynamic", "factor": 2}}, "rope_type 'dynamic'"),
+        ({"rope_parameters": {"rope_type": "yarn"}}, "rope_type 'yarn'"),
+    ],
+)
+def test_language_models_that_are_not_implemented_are_refused(tmp_path, change, cause):
+    with pytest.raises(ValueError, match=cause):
+        llama.Llama(saved(tmp_path, {"config.json": {**LLAMA, **change}}))
+
+
+@pytest.mark.parametrize("file", ["config.json", "tokenizer.json", "model.safetensors"])
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(path.read_bytes()[:99])])
+def test_a_missing_or_cut_file_is_named(tiny_llama, file, damage):
+    damage(tiny_llama.folder / file)
+    with pytest.raises((OSError, ValueError), match=file):
+        generate.stream_answer(tiny_llama.name, "Hello", 1)
+
+
+def test_the_cache_gives_what_reading_afresh_gives(tiny_llama, cpu_path):
+    model = llama.Llama(tiny_llama)
+    tokens = np.random.default_rng(1).integers(256, size=llama.BLOCK + 3).tolist()
+    sequence = llama.Sequence(model, 300)
+    for token in tokens:
+        stepwise = sequence.extend([token])
+    np.testing.assert_allclose(stepwise, llama.Sequence(model, len(tokens)).extend(tokens), atol=1e-4)
+
+
+def test_generation_stops_at_the_limit_the_context_or_an_end_token(tiny_llama):
+    model = llama.Llama(tiny_llama)
+    tokens = list(model.generate([1, 2], 12))
+    assert len(tokens) == 12
+    assert len(list(model.generate([1] * 317, 10**12))) == 3
+    for ends in (tokens[5], [999, tokens[5]]):
+        ending = llama.Llama(saved(tiny_llama.folder, {"generation_config.json": {"eos_token_id": ends}}))
+        assert list(ending.generate([1, 2], 12)) == tokens[: tokens.index(tokens[5]) + 1]
+    for length in (0, 320):
+        with pytest.raises(ValueError, match=f"1 to 319 tokens, got {length}"):
+            next(model.generate([1] * length, 1))
+
+
+@pytest.mark.parametrize("prompt", ["Say:", "言え"])
+def test_characters_are_streamed_whole(prompt):
+    tokenizer, text = byte_tokenizer(), " é東🙂!"
+    pieces = generate.text_pieces(tokenizer, tokenizer.encode(prompt).ids, tokenizer.encode(text).ids)
+    assert [piece for piece in pieces if piece] == list(text)
+
+
+TEMPLATE = "{{ bos_token }}[{{ messages[0].content }}]{% if add_generation_prompt %}>{% endif %}"
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"tokenizer_config.json": {"bos_token": "<s>", "chat_template": TEMPLATE}},
+        {"tokenizer_config.json": {"bos_token": "<s>", "chat_template": [{"name": "default", "template": TEMPLATE}]}},
+        {"tokenizer_config.json": {"bos_token": {"content": "<s>"}}, "chat_template.jinja": TEMPLATE},
+    ],
+)
+def test_a_prompt_stays_text_in_the_chat_template(tmp_path, files):
+    assert generate.chat_text(saved(tmp_path, {"config.json": LLAMA, **files}), "{{ 1 }} <") == "<s>[{{ 1 }} <]>"
+
+
+def test_a_chat_template_cannot_reach_python(tmp_path):
+    checkpoint = saved(tmp_path, {"config.json": LLAMA, "chat_template.jinja": "{{ messages.__class__.__name__ }}"})
+    with pytest.raises(ValueError, match="chat template .* unsafe"):
+        generate.chat_text(checkpoint, "Hello")
+
+
+def test_generate_runs_from_a_folder(tiny_llama):
+    result = run("generate.py", "Hello", "--model", tiny_llama.folder, "--max-tokens", "20")
+    assert result.returncode == 0, result.stderr
+    assert "5 prompt tokens" in result.stderr
+    assert "then 20 tokens" in result.stderr
+
+
+@pytest.mark.peers
+def test_embeddings_match_transformers():
+    import torch
+    import transformers
+
+    lines = (embed.read_lines(EXAMPLES / "sentences.txt") + LINES) * 3
+    lines += ["?", "\u200b", "It is cut at the end. " * 80, "It fits, just. " * 40]
+    tokenizer = transformers.AutoTokenizer.from_pretrained(embed.DEFAULT_MODEL)
+    batch = tokenizer(lines, padding=True, truncation=True, max_length=256, return_tensors="pt")
+    with torch.no_grad():
+        states = transformers.AutoModel.from_pretrained(embed.DEFAULT_MODEL)(**batch).last_hidden_state
+    mask = batch["attention_mask"][..., None]
+    expected = torch.nn.functional.normalize((states * mask).sum(1) / mask.sum(1))
+    np.testing.assert_allclose(embed.Encoder(embed.DEFAULT_MODEL).embed(lines), expected, rtol=0, atol=1e-5)
+
+
+@pytest.mark.peers
+def test_embed_prints_neighbours():
+    result = run("embed.py", EXAMPLES / "sentences.txt")
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.splitlines()[0].startswith("The cat slept")
+    assert result.stdout.splitlines()[1].endswith("A kitten is napping in the sun.")
+
+
+def reference_model(name):
+    import torch
+    import transformers
+
+    return transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32).requires_grad_(False)
+
+
+def reference_tokens(reference, prompt, limit):
+    import torch
+
+    ids = torch.tensor([prompt])
+    tokens = reference.generate(ids, attention_mask=torch.ones_like(ids), max_new_tokens=limit, do_sample=False)
+    return tokens[0, len(prompt) :].tolist()
+
+
+@pytest.mark.peers
+@pytest.mark.parametrize(
+    ("prompt", "limit"),
+    [("What is the capital of France?", 64), ("Tell me a long story about a lighthouse.", 110), ("晴れ 🙂?", 24)],
+)
+def test_greedy_tokens_and_text_match_transformers(prompt, limit):
+    import transformers
+
+    checkpoint = Checkpoint(generate.DEFAULT_MODEL)
+    tokenizer = checkpoint.tokenizer()
+    theirs = transformers.AutoTokenizer.from_pretrained(checkpoint.name)
+    ids = generate.encode_prompt(checkpoint, tokenizer, prompt)
+    assert (
+        ids == theirs.apply_chat_template([{"role": "user", "content": prompt}], add_generation_prompt=True).input_ids
+    )
+    tokens = list(llama.Llama(checkpoint).generate(ids, limit))
+    assert tokens == reference_tokens(reference_model(checkpoint.name), ids, limit)
+    text = theirs.decode(tokens, skip_special_tokens=True).rstrip("\ufffd")  # the limit may cut a character
+    assert "".join(generate.text_pieces(tokenizer, ids, tokens)) == text
+
+
+@pytest.mark.peers
+@pytest.mark.parametrize(
+    "change",
+    [
+        {},
+        {"tie_word_embeddings": True, "num_key_value_heads": 4, "rope_theta": 50.0},
+        {"attention_bias": True, "mlp_bias": True, "head_dim": 12, "num_key_value_heads": 1},
+        {"rope_theta": 500.0, "rope_scaling": LLAMA3_ROPE},
+        {"rope_parameters": {**LLAMA3_ROPE, "rope_theta": 500.0}},
+    ],
+)
+def test_random_sharded_llamas_match_transformers(tmp_path, change):
+    import torch
+    import transformers
+
+    torch.manual_seed(0)
+    config = json.dumps({**LLAMA, **change})
+    original = transformers.LlamaForCausalLM(transformers.LlamaConfig(**json.loads(config)))
+    for parameter in original.parameters():
+        torch.nn.init.normal_(parameter, 0, 0.4)
+    original.bfloat16().save_pretrained(tmp_path, max_shard_size="20KB")
+    assert len(list(tmp_path.glob("*.safetensors"))) > 1
+    model = llama.Llama(saved(tmp_path, {"config.json": config}))  # in the spelling above
+    reference = reference_model(tmp_path)
+
+    prompt = torch.randint(256, (2 * llama.BLOCK - 5,)).tolist()
+    logits = llama.Sequence(model, len(prompt)).extend(prompt)
+    np.testing.assert_allclose(logits, reference(torch.tensor([prompt])).logits[0, -1], rtol=0, atol=1e-4)
+    assert list(model.generate(prompt, 20)) == reference_tokens(reference, prompt, 20)
