@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import onefold as of
@@ -25,3 +26,10 @@ def cpu_path(request):
     of.set_cpu_path(request.param)
     yield request.param
     of.set_cpu_path(before)
+
+
+@pytest.fixture(autouse=True)
+def quiet_numpy():
+    """References overflow and divide by zero on purpose."""
+    with np.errstate(all="ignore"):
+        yield

@@ -1,0 +1,123 @@
+import numpy as np
+from checking import INTEGERS, NUMBERS
+from scipy import special
+
+from .record import (
+    ANY,
+    NONZERO,
+    POSITIVE,
+    SHAPE_PAIRS,
+    SMALL,
+    WHOLE,
+    Bad,
+    Call,
+    Operand,
+    Record,
+    Values,
+    always,
+    binary,
+    floating,
+    indices,
+    unary,
+)
+
+BITS = ("bool", *INTEGERS)
+BY_ZERO = Bad(Call(Operand(3, dtype="int32"), indices(3, high=0, dtype="int32")), ZeroDivisionError, "zero", "int32")
+TOO_LARGE = Bad(Call(Operand(3, dtype="uint8"), 300), OverflowError, "uint8", "300")
+NEGATIVE_POWER = Bad(Call(Operand(3, dtype="int64"), indices(3, low=-5, high=-5)), ValueError, "negative", "-5")
+SHIFTS = Values(0, 7)
+
+
+def arithmetic(name, reference, first=ANY, second=ANY, bad=(), **options):
+    return binary(name, reference, first, second, [TOO_LARGE, *bad], order=3, **options)
+
+
+def real(name, reference, values=SMALL, ulps=4, **options):
+    return unary(name, reference, values, result=floating, ulps=ulps, **options)
+
+
+def predicate(make, name, reference, *values):
+    return make(name, reference, *values, result=always("bool"), order=0)
+
+
+def rounding(name, reference):
+    return unary(name, lambda x: reference(x) if x.dtype.kind == "f" else x, ANY)
+
+
+def clip(x, min=None, max=None):
+    x = x if min is None else np.maximum(x, min)
+    return x if max is None else np.minimum(x, max)
+
+
+def peer_floor_divide(torch, x1, x2):
+    return torch.div(x1, x2, rounding_mode="floor")
+
+
+RECORDS = [
+    arithmetic("add", np.add),
+    arithmetic("subtract", np.subtract, dtypes=NUMBERS),
+    arithmetic("multiply", np.multiply),
+    binary("divide", np.divide, SMALL, Values(nonzero=True), result=floating, order=3),
+    arithmetic("floor_divide", np.floor_divide, ANY, NONZERO, [BY_ZERO], dtypes=NUMBERS, peer=peer_floor_divide),
+    arithmetic("remainder", np.remainder, ANY, NONZERO, [BY_ZERO], dtypes=NUMBERS),
+    arithmetic("maximum", np.maximum),
+    arithmetic("minimum", np.minimum),
+    arithmetic("pow", np.power, Values(0.25, 4, extremes=True), POSITIVE, [NEGATIVE_POWER], dtypes=NUMBERS, ulps=4),
+    *(
+        predicate(binary, name, getattr(np, name), WHOLE, WHOLE)
+        for name in ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
+    ),
+    unary("negative", np.negative, ANY, dtypes=NUMBERS),
+    unary("positive", np.positive, ANY, dtypes=NUMBERS),
+    unary("abs", np.abs, ANY, dtypes=NUMBERS),
+    unary("sign", np.sign, ANY, dtypes=NUMBERS),
+    unary("square", np.square, ANY, dtypes=NUMBERS),
+    real("reciprocal", np.reciprocal, Values(nonzero=True), ulps=0),
+    Record(
+        "clip",
+        clip,
+        [
+            *(Call(Operand(*a, values=ANY), Operand(*b), Operand(*a, values=ANY)) for a, b in SHAPE_PAIRS),
+            Call(Operand(37), 1, 2),
+            Call(Operand(37), min=1),
+            Call(Operand(37), max=1),
+        ],
+        [Bad(Call(Operand(2, 3), Operand(4)), ValueError, "[2, 3]", "[4]")],
+        dtypes=NUMBERS,
+    ),
+    real("exp", np.exp),
+    real("expm1", np.expm1),
+    real("log", np.log, POSITIVE),
+    real("log1p", np.log1p, Values(-0.75, 4)),
+    real("sqrt", np.sqrt, POSITIVE, ulps=0),
+    real("rsqrt", lambda x: x**-0.5, POSITIVE),
+    real("sin", np.sin),
+    real("cos", np.cos),
+    real("tan", np.tan, Values(-1.3, 1.3)),
+    real("tanh", np.tanh),
+    real("erf", special.erf),
+    real("erfc", special.erfc, ulps=8),
+    binary("atan2", np.arctan2, SMALL, Values(nonzero=True), result=floating, ulps=4),
+    binary("copysign", np.copysign, SMALL, SMALL, result=floating),
+    rounding("floor", np.floor),
+    rounding("ceil", np.ceil),
+    rounding("trunc", np.trunc),
+    rounding("round", np.rint),
+    Record(
+        "where",
+        np.where,
+        [Call(Operand(*a, dtype="bool"), Operand(*b, values=ANY), Operand(*a, values=ANY)) for a, b in SHAPE_PAIRS],
+        [Bad(Call(Operand(2, dtype="bool"), Operand(3), Operand(3)), ValueError, "[2]", "[3]")],
+    ),
+    predicate(binary, "logical_and", np.logical_and, WHOLE, WHOLE),
+    predicate(binary, "logical_or", np.logical_or, WHOLE, WHOLE),
+    predicate(binary, "logical_xor", np.logical_xor, WHOLE, WHOLE),
+    predicate(unary, "logical_not", np.logical_not, WHOLE),
+    binary("bitwise_and", np.bitwise_and, dtypes=BITS, order=0),
+    binary("bitwise_or", np.bitwise_or, dtypes=BITS, order=0),
+    binary("bitwise_xor", np.bitwise_xor, dtypes=BITS, order=0),
+    unary("bitwise_invert", np.invert, ANY, dtypes=BITS, order=0),
+    binary("bitwise_left_shift", np.left_shift, ANY, SHIFTS, dtypes=INTEGERS, order=0),
+    binary("bitwise_right_shift", np.right_shift, ANY, SHIFTS, dtypes=INTEGERS, order=0),
+    *(predicate(unary, name, getattr(np, name), ANY) for name in ("isnan", "isinf", "isfinite", "signbit")),
+]

@@ -1,0 +1,207 @@
+import numpy as np
+
+import onefold as of
+
+from .record import ANY, Bad, Call, Operand, Record, indices
+
+
+def x(*shape):
+    return Operand(*shape, values=ANY)
+
+
+def view(name, reference, calls, bad, **options):
+    return Record(name, reference, calls, bad, has_out=False, **options)
+
+
+def diag(x, offset=0, padding_value=0):
+    if x.ndim == 2:
+        return np.diagonal(x, offset)
+    on_diagonal = np.diag(np.ones(x.size, bool), offset)
+    return np.where(on_diagonal, np.diag(x.reshape(-1), offset), np.asarray(padding_value, x.dtype))
+
+
+def peer_diag(torch, x, offset=0, padding_value=0):
+    if x.ndim == 2:
+        return torch.diagonal(x, offset)
+    on_diagonal = torch.diag(torch.ones(x.numel(), dtype=bool), offset)
+    return torch.where(on_diagonal, torch.diag(x.reshape(-1), offset), padding_value)
+
+
+def peer_take(torch, x, positions, axis=None):
+    return (
+        x.reshape(-1)[positions.long()] if axis is None else x[(slice(None),) * (axis % x.ndim) + (positions.long(),)]
+    )
+
+
+def peer_concat(torch, arrays, axis=0):
+    return torch.cat([x.reshape(-1) for x in arrays]) if axis is None else torch.cat(arrays, axis)
+
+
+def no_axis(*args, **kwargs):
+    return Bad(Call(*args, **kwargs), of.AxisError, "axis 5", "rank")
+
+
+TRIANGLES = [Call(x(*shape), k) for shape in [(0, 3), (1, 1), (7, 37), (2, 5, 3)] for k in (0, -2, 40)]
+NOT_A_MATRIX = Bad(Call(x(3)), ValueError, "2 axes", "[3]")
+PARTS = Bad(Call([x(2, 3), x(2, 4)]), ValueError, "[2, 3]", "[2, 4]")
+NO_PARTS = Bad(Call([]), ValueError, "at least one")
+
+RECORDS = [
+    view(
+        "reshape",
+        np.reshape,
+        [Call(x(), ()), Call(x(1), ()), Call(x(0, 3), (3, 0)), Call(x(3, 37), (-1,)), Call(x(2, 3, 4), (4, -1))],
+        [Bad(Call(x(2, 3), (4, -1)), ValueError, "[4, -1]", "[2, 3]"), Bad(Call(x(4), (-1, -1)), ValueError, "-1")],
+    ),
+    view(
+        "permute_dims",
+        np.permute_dims,
+        [Call(x(), ()), Call(x(0, 3), (1, 0)), Call(x(19, 37), (1, 0)), Call(x(2, 3, 5), (-1, 0, 1))],
+        [Bad(Call(x(2, 3), (0,)), of.AxisError, "[0]", "[2, 3]"), no_axis(x(2, 3), (0, 5))],
+        peer=lambda torch, x, axes: x.permute(axes),
+    ),
+    view(
+        "matrix_transpose",
+        np.matrix_transpose,
+        [Call(x(0, 3)), Call(x(19, 37)), Call(x(2, 3, 5))],
+        [NOT_A_MATRIX],
+        peer=lambda torch, x: x.mT,
+    ),
+    view(
+        "moveaxis",
+        np.moveaxis,
+        [Call(x(0, 3), 0, 1), Call(x(2, 3, 5), 0, -1), Call(x(2, 3, 4, 5), (0, 3), (2, 0))],
+        [no_axis(x(2, 3), 5, 0), Bad(Call(x(2, 3), (0, 1), 0), of.AxisError, "[0, 1]")],
+    ),
+    view(
+        "expand_dims",
+        np.expand_dims,
+        [Call(x(), 0), Call(x(0), 1), Call(x(3, 37), -1), Call(x(2, 3), (0, -2))],
+        [no_axis(x(2), 5)],
+        peer=lambda torch, x, axis: x.reshape(np.expand_dims(np.empty(x.shape), axis).shape),
+    ),
+    view(
+        "squeeze",
+        np.squeeze,
+        [Call(x()), Call(x(1, 0), 0), Call(x(1, 37, 1)), Call(x(1, 3, 1, 1), (0, -1))],
+        [no_axis(x(1), 5), Bad(Call(x(2, 3), 1), ValueError, "size 1", "[2, 3]")],
+    ),
+    view(
+        "flip",
+        np.flip,
+        [Call(x()), Call(x(0, 3)), Call(x(131)), Call(x(3, 37), 0), Call(x(2, 3, 5), (0, -1))],
+        [no_axis(x(2), 5)],
+        peer=lambda torch, x, axis=None: x.flip(list(range(x.ndim)) if axis is None else np.ravel(axis).tolist()),
+    ),
+    view(
+        "broadcast_to",
+        np.broadcast_to,
+        [Call(x(), ()), Call(x(), (131,)), Call(x(1), (0,)), Call(x(37), (3, 37)), Call(x(3, 1), (2, 3, 7))],
+        [Bad(Call(x(2, 3), (3,)), ValueError, "[2, 3]", "[3]")],
+    ),
+    view(
+        "unstack",
+        lambda x, axis=0: np.stack(np.unstack(x, axis=axis)),
+        [Call(x(3)), Call(x(2, 0)), Call(x(3, 37)), Call(x(2, 3, 5), -2)],
+        [no_axis(x(2), 5)],
+        joined=of.stack,
+        peer=lambda torch, x, axis=0: torch.stack(x.unbind(axis)),
+    ),
+    Record(
+        "concat",
+        np.concatenate,
+        [
+            Call([x(7)]),
+            Call([x(37), x(0), x(131), x(1)]),
+            Call([x(0, 3), x(0, 2)], 1),
+            Call([x(3, 37), x(2, 37)]),
+            Call([x(2, 3, 19), x(2, 3, 1), x(2, 3, 7)], -1),
+            Call([x(), x(2, 3)], None),
+        ],
+        [PARTS, NO_PARTS, no_axis([x(2), x(2)], 5)],
+        peer=peer_concat,
+    ),
+    Record(
+        "stack",
+        np.stack,
+        [Call([x(), x()]), Call([x(0), x(0)]), Call([x(131), x(131)], -1), Call([x(2, 37), x(2, 37), x(2, 37)], 1)],
+        [PARTS, NO_PARTS, no_axis([x(2), x(2)], 5)],
+    ),
+    Record("tril", np.tril, TRIANGLES, [NOT_A_MATRIX]),
+    Record("triu", np.triu, TRIANGLES, [NOT_A_MATRIX]),
+    Record(
+        "diag",
+        diag,
+        [
+            Call(x()),
+            Call(x(0), 2, 1),
+            Call(x(0, 3)),
+            Call(x(37)),
+            Call(x(7), -2, x()),
+            Call(x(19), 3, 1),
+            Call(x(37, 37)),
+            Call(x(3, 37), 35),
+            Call(x(7, 3), -2),
+            Call(x(2, 3), 9),
+        ],
+        [
+            Bad(Call(x(2, 3, 4)), ValueError, "2 axes", "[2, 3, 4]"),
+            Bad(Call(x(2), 0, x(2)), ValueError, "padding_value", "[2]"),
+            Bad(Call(x(2), 2**62), ValueError, str(2**62)),
+            Bad(Call(Operand(2, dtype="int8"), 0, 200), OverflowError, "int8", "200"),
+        ],
+        order=3,
+        peer=peer_diag,
+    ),
+    Record(
+        "take",
+        np.take,
+        [
+            Call(x(5), indices(high=4)),
+            Call(x(5), indices(0, high=4)),
+            Call(x(37), indices(131, low=-37, high=36)),
+            Call(x(3, 5), indices(7, high=14, dtype="uint8")),
+            Call(x(5, 37), indices(2, 3, low=-5, high=4, dtype="int32"), 0),
+            Call(x(2, 3, 7), indices(19, low=-7, high=6, dtype="int8"), -1),
+        ],
+        [
+            Bad(Call(x(5), indices(37, low=5, high=5)), IndexError, "index 5", "size 5"),
+            Bad(Call(x(5), indices(2, low=-6, high=-6)), IndexError, "index -6", "size 5"),
+            Bad(Call(x(0), indices(2, high=0)), IndexError, "index", "[0]"),
+            Bad(Call(x(5), x(2)), of.DTypeError, "integers", "float32"),
+        ],
+        peer=peer_take,
+    ),
+    Record(
+        "take_along_axis",
+        np.take_along_axis,
+        [
+            Call(x(7), indices(131, low=-7, high=6), 0),
+            Call(x(3, 5), indices(3, 0, high=4), 1),
+            Call(x(3, 37), indices(3, 19, high=36), -1),
+            Call(x(5, 37), indices(2, 1, high=4), 0),
+            Call(x(1, 3, 4), indices(2, 5, 4, high=2), 1),
+        ],
+        [
+            Bad(Call(x(2, 3), indices(2, 1, low=3, high=3)), IndexError, "index 3", "size 3"),
+            Bad(Call(x(2, 3), indices(2, high=0)), ValueError, "[2, 3]", "[2]"),
+        ],
+        peer=lambda torch, x, positions, axis: torch.take_along_dim(x, positions % x.shape[axis], axis),
+    ),
+    Record(
+        "embedding",
+        lambda ids, weight: weight[ids],
+        [
+            Call(indices(high=4), x(5, 7)),
+            Call(indices(0, high=4), x(5, 7)),
+            Call(indices(2, 7, high=2, dtype="int32"), x(3, 37)),
+            Call(indices(37, high=6), x(7, 1)),
+        ],
+        [
+            Bad(Call(indices(2, low=-1, high=-1), x(5, 3)), IndexError, "-1", "[0, 5)"),
+            Bad(Call(indices(2, low=5, high=5), x(5, 3)), IndexError, "position 5", "[0, 5)"),
+            Bad(Call(indices(2, high=1), x(5)), ValueError, "2 axes", "[5]"),
+        ],
+        peer=lambda torch, ids, weight: torch.nn.functional.embedding(ids, weight),
+    ),
+]

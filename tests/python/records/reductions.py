@@ -1,0 +1,181 @@
+import numpy as np
+from checking import FLOATS, NUMBERS, UNSIGNED
+from scipy import special
+
+import onefold as of
+
+from .record import ANY, SMALL, Bad, Call, Operand, Record, Values, always, floating
+
+AWAY_FROM_ZERO = Values(nonzero=True)
+BAD_AXES = [
+    Bad(Call(Operand(2, 3), axis=2), of.AxisError, "axis 2", "rank 2"),
+    Bad(Call(Operand(2, 3), axis=(1, -1)), of.AxisError, "axis 1", "twice"),
+]
+NO_ELEMENTS = Bad(Call(Operand(2, 0), axis=1), ValueError, "empty", "[2, 0]")
+INNER_SIZES = Bad(Call(Operand(2, 3), Operand(4, 5)), ValueError, "[2, 3]", "[4, 5]")
+
+
+def along_axes(values, takes_empty=True):
+    x = lambda *shape: Operand(*shape, values=values)
+    return [
+        Call(x()),
+        Call(x(1)),
+        Call(x(7), keepdims=True),
+        Call(x(131)),
+        Call(x(3, 37), axis=-1),
+        Call(x(7, 37), axis=0),
+        Call(x(2, 3, 5), axis=1, keepdims=True),
+        Call(x(2, 3, 5), axis=(0, 2)),
+        Call(x(0, 3), axis=1),
+        *([Call(x(2, 0), axis=1)] if takes_empty else []),
+    ]
+
+
+def reduction(name, reference, values=SMALL, takes_empty=True, more=(), **options):
+    bad = BAD_AXES if takes_empty else [*BAD_AXES, NO_ELEMENTS]
+    return Record(name, reference, [*along_axes(values, takes_empty), *more], bad, **options)
+
+
+def accumulated(dtype):
+    return dtype if dtype in FLOATS else "uint64" if dtype in UNSIGNED else "int64"
+
+
+def as_tuple(x, axis):
+    return tuple(range(x.ndim)) if axis is None else tuple(np.atleast_1d(axis) % x.ndim)
+
+
+def position(find):
+    """NumPy's argmax or argmin, over several axes."""
+
+    def reference(x, axis=None, keepdims=False):
+        axes = as_tuple(x, axis)
+        kept = [size for i, size in enumerate(x.shape) if i not in axes]
+        rows = np.moveaxis(x, axes, range(len(kept), x.ndim)).reshape(*kept, int(np.prod([x.shape[i] for i in axes])))
+        return np.expand_dims(find(rows, -1), axes) if keepdims else find(rows, -1)
+
+    return reference
+
+
+def vector_norm(x, axis=None, keepdims=False, ord=2):
+    reduce = lambda ufunc, terms: ufunc.reduce(terms, axis, keepdims=keepdims)
+    if ord == 0:
+        return reduce(np.add, (x != 0).astype(x.dtype))
+    if np.isinf(ord):
+        return reduce(np.maximum if ord > 0 else np.minimum, np.abs(x))
+    return reduce(np.add, np.abs(x) ** ord) ** (1 / x.dtype.type(ord))
+
+
+def p_norm(x, porder=2.0, axis=-1, epsilon=None, keepdim=False, asvector=False):
+    return vector_norm(x, None if asvector or x.ndim == 0 else axis, keepdim, porder)
+
+
+def peer_p_norm(torch, x, porder=2.0, axis=-1, epsilon=None, keepdim=False, asvector=False):
+    return torch.linalg.vector_norm(x, porder, None if asvector else axis, keepdim)
+
+
+def peer(name):
+    def call(torch, x, axis=None, keepdims=False, **options):
+        return getattr(torch, name)(x, as_tuple(x, axis), keepdim=keepdims, **options)
+
+    return call
+
+
+def peer_spread(name):
+    return lambda torch, x, correction=0, **options: peer(name)(torch, x, correction=correction, **options)
+
+
+def peer_prod(torch, x, axis=None, keepdims=False):
+    for each in sorted(as_tuple(x, axis), reverse=True):
+        x = torch.prod(x, each, keepdim=keepdims)
+    return x
+
+
+ORDERS = (0, 1, 3, 2.5, 1.5, 0.5, -1, -2.5, np.inf, -np.inf)
+CORRECTED = [Call(Operand(3, 7), axis=1, correction=1), Call(Operand(7, 3), axis=0, correction=2.5)]
+ROUNDED = {"result": floating, "ulps": 8}
+PRODUCT_SHAPES = [
+    ((7,), (7,)),
+    ((3, 7), (7,)),
+    ((7,), (2, 7, 3)),
+    ((1, 37), (37, 19)),
+    ((19, 37), (37, 7)),
+    ((2, 3, 5), (5, 4)),
+    ((2, 1, 3, 5), (3, 5, 2)),
+    ((3, 0), (0, 2)),
+    ((0, 3), (3, 2)),
+    ((0, 2, 3), (1, 3, 2)),
+]
+
+RECORDS = [
+    reduction("sum", np.sum, ANY, result=accumulated, ulps=8, cancels=True, peer=peer("sum")),
+    reduction("prod", np.prod, Values(0.7, 1.4, extremes=True), result=accumulated, ulps=16, peer=peer_prod),
+    reduction("mean", np.mean, cancels=True, peer=peer("mean"), **ROUNDED),
+    reduction("var", np.var, more=CORRECTED, peer=peer_spread("var"), **ROUNDED),
+    reduction("std", np.std, more=CORRECTED, peer=peer_spread("std"), **ROUNDED),
+    reduction("max", np.max, ANY, takes_empty=False, peer=peer("amax")),
+    reduction("min", np.min, ANY, takes_empty=False, peer=peer("amin")),
+    reduction("argmax", position(np.argmax), ANY, takes_empty=False, result=always("int64"), order=0),
+    reduction("argmin", position(np.argmin), ANY, takes_empty=False, result=always("int64"), order=0),
+    reduction("any", np.any, Values(0, 0.55, whole=True), result=always("bool"), order=0),
+    reduction("all", np.all, Values(0.3, 3, whole=True), result=always("bool"), order=0),
+    reduction("logsumexp", special.logsumexp, cancels=True, peer=peer("logsumexp"), **ROUNDED),
+    Record(
+        "linalg.vector_norm",
+        vector_norm,
+        [*along_axes(SMALL), *(Call(Operand(2, 7, values=AWAY_FROM_ZERO), axis=1, ord=p) for p in ORDERS)],
+        [
+            *BAD_AXES,
+            Bad(Call(Operand(3), ord=np.nan), ValueError, "order", "nan"),
+            *(Bad(Call(Operand(2, 0), axis=1, ord=p), ValueError, "empty", "[2, 0]") for p in (-1, np.inf, -np.inf)),
+        ],
+        result=floating,
+        ulps=8,
+        order=3,
+    ),
+    Record(
+        "p_norm",
+        p_norm,
+        [
+            Call(Operand()),
+            Call(Operand(2, 0)),
+            Call(Operand(0, 3), 3.0),
+            Call(Operand(2, 131, values=AWAY_FROM_ZERO), 2.5),
+            Call(Operand(3, 37), 2.0, 0, 0.5, True),
+            Call(Operand(2, 3, 5, values=AWAY_FROM_ZERO), 3.0, asvector=True),
+            Call(Operand(2, 3), keepdim=True, asvector=True),
+            *(Call(Operand(7, 3, values=AWAY_FROM_ZERO), p, 0) for p in ORDERS),
+        ],
+        [
+            Bad(Call(Operand(2, 3), axis=-3), of.AxisError, "axis -3", "rank 2"),
+            Bad(Call(Operand(2, 3), axis=2, asvector=True), of.AxisError, "axis 2", "rank 2"),
+        ],
+        result=floating,
+        ulps=8,
+        order=3,
+        peer=peer_p_norm,
+    ),
+    Record(
+        "matmul",
+        np.matmul,
+        [Call(Operand(*a, values=ANY), Operand(*b, values=ANY)) for a, b in PRODUCT_SHAPES],
+        [INNER_SIZES, Bad(Call(Operand(), Operand(3)), ValueError, "[]", "[3]")],
+        dtypes=NUMBERS,
+        ulps=8,
+        cancels=True,
+    ),
+    Record(
+        "vecdot",
+        np.vecdot,
+        [
+            Call(Operand(131, values=ANY), Operand(131, values=ANY)),
+            Call(Operand(3, 37), Operand(37)),
+            Call(Operand(7, 3), Operand(7, 1), axis=-2),
+            Call(Operand(2, 0), Operand(0)),
+        ],
+        [INNER_SIZES],
+        dtypes=NUMBERS,
+        ulps=16,
+        cancels=True,
+        peer=lambda torch, x1, x2, axis=-1: torch.linalg.vecdot(x1, x2, dim=axis),
+    ),
+]

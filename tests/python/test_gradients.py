@@ -1,0 +1,170 @@
+"""The gradients of every operator, driven by its record."""
+
+import functools
+import itertools
+import operator
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from checking import HALVES, array, assert_close, limits, pull_back, wide
+from records import RECORDS
+from records.record import Call, Record
+
+import onefold as of
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NumPy's, on empty input
+
+DIFFERENTIABLE = [name for name, record in RECORDS.items() if record.order]
+STEP_FOR_ORDER = {1: 1e-5, 2: 3e-4, 3: 2e-3}
+STENCIL = {-2: 1 / 12, -1: -8 / 12, 1: 8 / 12, 2: -1 / 12}
+TOLERANCE = 2e-6
+
+
+@dataclass
+class Problem:
+    """A call, as a function of the operands that have the dtype under test."""
+
+    record: Record
+    call: Call
+    arrays: list
+
+    @property
+    def varied(self):
+        return [i for i, operand in enumerate(self.call.operands) if not operand.dtype]
+
+    @property
+    def point(self):
+        return [self.arrays[i] for i in self.varied]
+
+    def operands_at(self, point, convert):
+        replaced = dict(zip(self.varied, point, strict=True))
+        return [replaced[i] if i in replaced else convert(x) for i, x in enumerate(self.arrays)]
+
+    def reference(self, point):
+        return self.record.expected(self.call, self.operands_at(map(np.asarray, point), np.asarray), "float64")
+
+    def ours(self, point):
+        return self.call.apply(self.record.function, self.operands_at(point, of.asarray), None)
+
+
+def loss(result, weights):
+    """Not linear, so that higher orders also pass through each rule's dependence on its incoming gradient."""
+    return result * (weights + 0.25 * result)
+
+
+def finite_difference(function, point, directions, step):
+    total = 0
+    for offsets in itertools.product(STENCIL, repeat=len(directions)):
+        moves = [sum(map(operator.mul, offsets, parts)) for parts in zip(*directions, strict=True)]
+        moved = [x + step * move for x, move in zip(point, moves, strict=True)]
+        total = total + np.prod([STENCIL[offset] for offset in offsets]) * function(moved)
+    return total / step ** len(directions)
+
+
+def slopes_of(problem, weights, directions, probe, step):
+    """For each operand, the derivative along its part of `probe` of the derivative along `directions`."""
+    function = lambda point: loss(problem.reference(point), weights)
+    alone = lambda i: [part * (i == j) for j, part in enumerate(probe)]
+    terms = [finite_difference(function, problem.point, [*directions, alone(i)], step) for i in range(len(probe))]
+    terms = np.nan_to_num(terms)  # the mean of no elements is NaN, and depends on nothing
+    return np.array([term.sum() for term in terms]), 1 + sum(np.abs(term).sum() for term in terms)
+
+
+def smooth_sample(record, call, order, rng):
+    """Draws until two step sizes agree, which they do not across a kink of the reference."""
+    for _ in range(20):
+        problem = Problem(record, call, call.draw(rng, "float64"))
+        weights = rng.uniform(-1, 1, problem.reference(problem.point).shape)
+        *directions, probe = ([rng.uniform(-1, 1, x.shape) for x in problem.point] for _ in range(order))
+        (want, size), (again, _) = (
+            slopes_of(problem, weights, directions, probe, STEP_FOR_ORDER[order] * scale) for scale in (1, 1.5)
+        )
+        if (np.abs(want - again) <= TOLERANCE * size).all():
+            return problem, weights, directions, probe, want, size
+    raise AssertionError(f"{record.name}{call} has no smooth sample")
+
+
+@functools.cache
+def samples(name, order):
+    record, rng = RECORDS[name], np.random.default_rng(order)
+    calls = [call for call in record.calls if any(not operand.dtype for operand in call.operands)]
+    if order > 1:  # finite differences of a higher order are slow, and seldom miss every kink of a large sample
+        calls = [call for call in calls if max(np.prod(operand.shape) for operand in call.operands) < 100 * (4 - order)]
+    assert calls
+    return [smooth_sample(record, call, order, rng) for call in calls]
+
+
+def nested_gradient(problem, weights, directions):
+    """The gradient of the loss, after a derivative along each direction."""
+
+    def along(gradient, direction):
+        return of.grad(lambda point: sum(of.sum(g * d) for g, d in zip(gradient(point), direction, strict=True)))
+
+    gradient = of.grad(lambda point: of.sum(loss(problem.ours(point), of.asarray(weights))))
+    return functools.reduce(along, ([of.asarray(part) for part in direction] for direction in directions), gradient)
+
+
+def tensors(arrays):
+    return [of.asarray(x) for x in arrays]
+
+
+ORDERS = [(name, order) for name in DIFFERENTIABLE for order in range(1, RECORDS[name].order + 1)]
+
+
+@pytest.mark.parametrize(("name", "order"), ORDERS)
+def test_against_finite_differences(name, order, cpu_path):
+    found = samples(name, order)
+    for number, (problem, weights, directions, probe, want, size) in enumerate(found):
+        gradient = nested_gradient(problem, weights, directions)
+        for function in [gradient, of.compile(gradient)][: 1 + (number % 3 == order % 3 or len(found) < 3)]:
+            results = function(tensors(problem.point))
+            assert [(g.dtype, g.shape) for g in results] == [(of.float64, x.shape) for x in problem.point]
+            got = [(np.asarray(g) * part).sum() for g, part in zip(results, probe, strict=True)]
+            np.testing.assert_allclose(got, want, rtol=0, atol=TOLERANCE * size, err_msg=f"{problem.call} {function}")
+
+
+@pytest.mark.parametrize("name", DIFFERENTIABLE)
+def test_narrow_dtypes_agree_with_float64(name, cpu_path):
+    """Finite differences vouch for float64, but are too coarse to take in these dtypes."""
+    record = RECORDS[name]
+    for number, (problem, weights, *_) in enumerate(samples(name, 1)):
+        for dtype in ("float32", HALVES[number % 2]):
+            point, cotangent = [array(x, dtype) for x in problem.point], array(weights, dtype)
+            got, want = (
+                pull_back(problem.ours, of.asarray(cotangent.astype(result)), tensors(x.astype(each) for x in point))[0]
+                for each, result in [(dtype, record.result(dtype)), ("float64", "float64")]
+            )
+            # A rule may read the operator's output, which was rounded to the dtype.
+            ulps = 32 + (float(limits(dtype).eps) * 2**23 if dtype in HALVES else 0)
+            for narrow, exact in zip(got, map(wide, want), strict=True):
+                assert_close(narrow, exact, dtype, ulps, np.abs(exact).max(initial=1))
+
+
+def peer_of(torch, record):
+    if record.peer:
+        return functools.partial(record.peer, torch)
+    return getattr(torch.nn.functional, record.name, None) or operator.attrgetter(record.name)(torch)
+
+
+@pytest.mark.peers
+@pytest.mark.filterwarnings("ignore::UserWarning")  # PyTorch's, on empty input
+@pytest.mark.parametrize(("name", "order"), ORDERS)
+def test_against_pytorch(name, order):
+    import torch
+
+    def gradients_of(value, point):
+        if not value.requires_grad:
+            return [torch.zeros_like(x) for x in point]
+        return torch.autograd.grad(value, point, create_graph=True, materialize_grads=True)
+
+    as_torch = lambda x: torch.tensor(x.astype(np.float64) if x.dtype.kind == "f" else x)
+    for problem, weights, directions, *_ in samples(name, order):
+        point = [as_torch(x).requires_grad_() for x in problem.point]
+        result = problem.call.apply(peer_of(torch, problem.record), problem.operands_at(point, as_torch), None)
+        want = gradients_of(loss(result, torch.tensor(weights)).sum(), point)
+        for direction in directions:
+            want = gradients_of(sum((g * torch.tensor(d)).sum() for g, d in zip(want, direction, strict=True)), point)
+        got = nested_gradient(problem, weights, directions)(tensors(problem.point))
+        for ours, theirs in zip(got, want, strict=True):
+            np.testing.assert_allclose(ours, theirs.detach(), rtol=1e-9, atol=1e-9, err_msg=str(problem.call))

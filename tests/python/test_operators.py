@@ -1,0 +1,218 @@
+"""The values, layouts and errors of every operator, driven by its record."""
+
+import contextlib
+import ctypes
+import functools
+import mmap
+
+import numpy as np
+import pytest
+from checking import DTYPES, assert_exact
+from records import RECORDS
+
+import onefold as of
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NumPy's, on empty and special input
+
+# Each has tests of its own.
+NOT_OPERATORS = {
+    *("compile", "composite", "custom_vjp", "explain", "grad", "graph_of", "value_and_grad", "vjp"),
+    *("broadcast_shapes", "finfo", "from_dlpack", "iinfo", "result_type"),
+    *("cached_memory", "cpu_path", "cpu_paths", "devices", "get_num_threads"),
+    *("release_cached_memory", "set_cpu_path", "set_num_threads"),
+}
+DEFINED = [name for name, record in RECORDS.items() if record.reference]
+
+
+def test_every_public_operator_has_a_record():
+    def functions(module):
+        names = (name for name in dir(module) if not name.startswith("_"))
+        return {name for name in names if callable(item := getattr(module, name)) and not isinstance(item, type)}
+
+    of_linalg = {f"linalg.{name}" for name in functions(of.linalg) - functions(of)}
+    assert functions(of) | of_linalg == set(RECORDS) | NOT_OPERATORS
+
+
+@contextlib.contextmanager
+def noting(*facts):
+    try:
+        yield
+    except Exception as error:
+        error.add_note(" ".join(map(str, facts)))
+        raise
+
+
+@functools.cache
+def samples(name, dtype):
+    record, rng = RECORDS[name], np.random.default_rng(0)
+    drawn = [(call, call.draw(rng, dtype)) for call in record.calls]
+    return [(call, arrays, record.expected(call, arrays, dtype)) for call, arrays in drawn]
+
+
+def run(function, call, arrays, dtype):
+    return call.apply(function, map(of.asarray, arrays), getattr(of, dtype))
+
+
+def some_dtypes(record):
+    """Layouts matter by the size of an element, so this picks a wide dtype and a narrow one."""
+    narrow = "bfloat16" if len(record.name) % 2 else "int8"
+    return [dtype for dtype in ("float32", narrow) if dtype in record.dtypes] or ["int32"]
+
+
+@pytest.mark.parametrize("name", DEFINED)
+def test_values(name, cpu_path):
+    record = RECORDS[name]
+    compiled = of.compile(record.function)
+    for dtype in record.dtypes:
+        for number, (call, arrays, want) in enumerate(samples(name, dtype)):
+            with noting(dtype, call):
+                record.check(run(record.function, call, arrays, dtype), want, dtype)
+                if dtype == "float32" or number == DTYPES.index(dtype) % len(record.calls):
+                    record.check(run(compiled, call, arrays, dtype), want, dtype)
+
+
+@pytest.mark.parametrize("name", sorted(RECORDS.keys() - DEFINED))
+def test_shape_and_dtype_where_values_are_unspecified(name):
+    record = RECORDS[name]
+    for dtype in record.dtypes:
+        for call in record.calls:
+            arrays = call.draw(np.random.default_rng(0), dtype)
+            for function in (record.function, of.compile(record.function)):
+                result = run(function, call, arrays, dtype)
+                assert (result.dtype.name, result.shape) == (dtype, arrays[0].shape if arrays else call.args[0])
+
+
+def placed(x, memory):
+    memory[...] = x
+    return memory
+
+
+def stepped(x):
+    return placed(x, np.ones([2 * size + 1 for size in x.shape], x.dtype)[(slice(1, None, 2),) * x.ndim + (...,)])
+
+
+def backwards(x):
+    return placed(x, np.empty_like(x)[(slice(None, None, -1),) * x.ndim + (...,)])
+
+
+def column_major(x):
+    return x.copy(order="F")
+
+
+def repeated(axis):
+    return lambda x: np.broadcast_to(x.take([0], axis), x.shape) if x.ndim and x.size else x
+
+
+def before_a_guard_page(x):
+    """Touching a byte past the end of the result is a segmentation fault."""
+    size = (x.nbytes // mmap.PAGESIZE + 1) * mmap.PAGESIZE
+    memory = np.frombuffer(mmap.mmap(-1, size + mmap.PAGESIZE), np.uint8)
+    assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + size), mmap.PAGESIZE, 0) == 0
+    return placed(x, memory[size - x.nbytes : size].view(x.dtype).reshape(x.shape))
+
+
+LAYOUTS = [stepped, backwards, column_major, repeated(0), repeated(-1), before_a_guard_page]
+
+
+@functools.cache
+def laid_out_samples(name):
+    record, found = RECORDS[name], []
+    for dtype in some_dtypes(record):
+        for call, arrays, _ in samples(name, dtype):
+            for first in range(len(LAYOUTS) if max((x.size for x in arrays), default=0) > 7 else 0):
+                # Neighbouring operands are alike in float32, and differ in the other dtype.
+                step = dtype != "float32"
+                views = [LAYOUTS[(first + step * i) % len(LAYOUTS)](x) for i, x in enumerate(arrays)]
+                found.append((dtype, call, views, record.expected(call, views, dtype)))
+    return found
+
+
+@pytest.mark.parametrize("name", [name for name in DEFINED if RECORDS[name].calls[0].operands])
+def test_input_layouts(name, cpu_path):
+    record = RECORDS[name]
+    assert laid_out_samples(name)
+    for dtype, call, views, want in laid_out_samples(name):
+        with noting(dtype, call, "with byte strides", [x.strides for x in views]):
+            record.check(run(record.function, call, views, dtype), want, dtype)
+
+
+WITH_OUT = [name for name in DEFINED if RECORDS[name].has_out]
+
+
+@pytest.mark.parametrize("name", WITH_OUT)
+def test_out_is_written_and_nothing_around_it(name, cpu_path):
+    record = RECORDS[name]
+    dtype = some_dtypes(record)[0]
+    for call, arrays, want in samples(name, dtype):
+        blank = np.ones(want.shape, record.result(dtype))
+        for layout in (stepped, backwards, column_major, before_a_guard_page):
+            with noting(call, layout.__name__):
+                memory = layout(blank)
+                out = of.asarray(memory)
+                assert run(functools.partial(record.function, out=out), call, arrays, dtype) is out
+                record.check(memory, want, dtype)
+                if layout is stepped:
+                    memory[...] = 1
+                    assert (memory.base == 1).all()
+
+
+@pytest.mark.parametrize("name", [name for name in WITH_OUT if RECORDS[name].calls[0].operands])
+def test_out_may_overlap_an_input(name, cpu_path):
+    record = RECORDS[name]
+    dtype = some_dtypes(record)[0]
+    for call, arrays, want in samples(name, dtype):
+        blank = np.empty(want.shape, record.result(dtype))
+        for i, x in enumerate(arrays if want.size > 1 else []):
+            for shift, order in [(0, "C"), (8, "C"), (-8, "C"), (0, "F")][: 3 + (want.ndim > 1)]:
+                with noting(call, f"with out {shift} bytes after operand {i}, in order {order}"):
+                    memory = np.zeros(max(x.nbytes, blank.nbytes) + 16, np.uint8)
+                    shared = placed(x, np.ndarray(x.shape, x.dtype, memory, 8))
+                    out = np.ndarray(blank.shape, blank.dtype, memory, 8 + shift, order=order)
+                    function = functools.partial(record.function, out=of.asarray(out))
+                    run(function, call, [*arrays[:i], shared, *arrays[i + 1 :]], dtype)
+                    record.check(out, want, dtype)
+
+
+def assert_refused(name, error, words, work):
+    with pytest.raises(error) as caught:
+        work()
+    message = str(caught.value)
+    assert message.startswith(name.removeprefix("linalg.") + ": ")
+    assert [word for word in words if word not in message] == [], message
+
+
+@pytest.mark.parametrize("name", WITH_OUT)
+def test_a_wrong_out_is_refused_and_left_alone(name):
+    record = RECORDS[name]
+    dtype = some_dtypes(record)[0]
+    call, arrays, want = max(samples(name, dtype), key=lambda sample: sample[2].size)
+    memory = np.ones((*want.shape, 2), record.result(dtype))
+    overlapping = np.lib.stride_tricks.as_strided(memory, want.shape, (0,) * want.ndim)
+    for out, words in [(memory, [str(list(want.shape)), str(list(memory.shape))]), (overlapping, ["overlap"])]:
+        function = functools.partial(record.function, out=of.asarray(out))
+        assert_refused(name, ValueError, words, functools.partial(run, function, call, arrays, dtype))
+    assert_exact(memory, np.ones(memory.shape), record.result(dtype))
+
+
+@pytest.mark.parametrize("name", [name for name, record in RECORDS.items() if record.bad])
+def test_bad_input(name, cpu_path):
+    record = RECORDS[name]
+    for bad in record.bad:
+        arrays = bad.call.draw(np.random.default_rng(0), "float32")
+        for function in (record.function, of.compile(record.function)):
+            with noting(bad.call, function):
+                work = functools.partial(run, function, bad.call, arrays, "float32")
+                assert_refused(name, bad.error, bad.words, work)
+
+
+@pytest.mark.parametrize("name", RECORDS)
+def test_other_dtypes_and_types_are_refused(name):
+    record = RECORDS[name]
+    call = record.calls[0]
+    for dtype in sorted(set(DTYPES) - set(record.dtypes)):
+        arrays = call.draw(np.random.default_rng(0), dtype)
+        assert_refused(name, of.DTypeError, [dtype], functools.partial(run, record.function, call, arrays, dtype))
+
+    with_text = lambda first, *args, **kwargs: record.function("string", *args, **kwargs)
+    arrays = call.draw(np.random.default_rng(0), record.dtypes[-1])
+    assert_refused(name, TypeError, ["str"], lambda: run(with_text, call, arrays, record.dtypes[-1]))
