@@ -95,8 +95,8 @@ class Composite;
 ///
 ///     static const Composite swiglu("swiglu", [](const Tensor& a, const Tensor& b) { return silu(a) * b; });
 ///
-/// `Tensor` parameters are inputs: they may be host numbers, or undefined. Parameters that are integers, enums, doubles,
-/// `Dims`, `Axes` or optionals of these are attributes. The result is a `Tensor` or a `std::array` of them.
+/// `Tensor` parameters are inputs: they may be host numbers, or undefined. Parameters that are integers, enums,
+/// doubles, `Dims`, `Axes` or optionals of these are attributes. The result is a `Tensor` or a `std::array` of them.
 ///
 /// A derivative rule takes (gradient, output, arguments...), and returns `Tensors` as `Operator::Rule` does.
 template <class Result, class... Args>

@@ -60,13 +60,14 @@ constexpr DType dtype_of() {
   for (const DType dtype : all_dtypes) {
     const bool same_kind = std::is_floating_point_v<T> ? is_floating(dtype)
                            : std::is_same_v<T, bool>   ? dtype == DType::bool_
-                                                       : is_integer(dtype) && is_unsigned(dtype) == std::is_unsigned_v<T>;
+                                                     : is_integer(dtype) && is_unsigned(dtype) == std::is_unsigned_v<T>;
     if (same_kind && size_of(dtype) == sizeof(T)) return dtype;
   }
   return DType::bool_;
 }
 
-/// The higher kind wins, and within a kind the narrowest type that holds both. uint64 with a signed integer is an error.
+/// The higher kind wins, and within a kind the narrowest type that holds both. uint64 with a signed integer is an
+/// error.
 DType promote_types(DType a, DType b);
 
 std::string_view name_of(DType dtype);

@@ -32,7 +32,8 @@ struct Backward {
 class Operator {
  public:
   using Body = std::function<Tensors(std::span<const Tensor> inputs, Attributes attributes)>;
-  /// Returns one gradient per input, undefined for zero. Each is summed down to its input's shape and cast to its dtype.
+  /// Returns one gradient per input, undefined for zero. Each is summed down to its input's shape and cast to its
+  /// dtype.
   using Rule = std::function<Tensors(const Backward&)>;
 
   /// Without a rule, gradients are derived from the body.

@@ -105,8 +105,8 @@ Tensor stop_gradient(const Tensor& x);
 /// `base`, with `values` in place of `slice(base, start, step, values.shape())`. Over a constant, this is padding.
 Tensor overwrite(const Tensor& base, const Tensor& values, const Dims& start, const Dims& step);
 Tensor concat(std::span<const Tensor> parts, int axis);
-/// result[i, j, k] = x[i, index[i, j, k], k] for axis 1. `index` is int64, and differs from `x` in shape on `axis` alone.
-/// An index outside [-size, size) is an error, and a negative one counts from the end.
+/// result[i, j, k] = x[i, index[i, j, k], k] for axis 1. `index` is int64, and differs from `x` in shape on `axis`
+/// alone. An index outside [-size, size) is an error, and a negative one counts from the end.
 Tensor gather(const Tensor& x, const Tensor& index, int axis);
 /// `base`, with `updates` set or added where `gather(base, index, axis)` would read. The last `set` of a place wins.
 Tensor scatter(const Tensor& base, const Tensor& index, const Tensor& updates, int axis, ScatterMode mode);

@@ -93,7 +93,8 @@ auto value_and_grad(Fn fn) {
       (std::index_sequence_for<Args...>());
     };
     const Varied& at = std::get<Argnum>(std::tie(args...));
-    const auto [value, gradients] = detail::value_and_gradients(detail::flat_function(of_varied, at), detail::flatten(at));
+    const auto [value, gradients] =
+        detail::value_and_gradients(detail::flat_function(of_varied, at), detail::flatten(at));
     auto next = gradients.begin();
     return std::pair(value, detail::take_leaves<Varied>(next, std::ssize(gradients)));
   };

@@ -163,7 +163,8 @@ class Fuser {
       Kernel kernel = empty_kernel_for(job, placements_);
       const Lowered result = lower(job, kernel, placements_, is_whole_);
       if (result.added) return kernel;
-      if (result.obstacle == absent || placements_[result.obstacle]) throw std::logic_error("onefold: cannot fuse a job");
+      if (result.obstacle == absent || placements_[result.obstacle])
+        throw std::logic_error("onefold: cannot fuse a job");
       place(result.obstacle);
     }
   }

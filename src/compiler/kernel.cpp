@@ -39,11 +39,13 @@ void Check::report(Bits value) const {
 }
 
 bool Kernel::writes_to(int buffer) const {
-  return std::ranges::any_of(code, [&](const Instruction& x) { return x.writes() && accesses[x.slot].buffer == buffer; });
+  return std::ranges::any_of(code,
+                             [&](const Instruction& x) { return x.writes() && accesses[x.slot].buffer == buffer; });
 }
 
 int Kernel::stored_at(const Access& access) const {
-  const auto store = std::ranges::find_if(code, [&](const Instruction& x) { return x.writes() && accesses[x.slot] == access; });
+  const auto store =
+      std::ranges::find_if(code, [&](const Instruction& x) { return x.writes() && accesses[x.slot] == access; });
   return store == code.end() ? absent : store->operands[0];
 }
 
@@ -79,7 +81,8 @@ Kernel Kernel::pruned(const std::function<bool(const Access&)>& keep) const {
   for (std::size_t i = 0; i < code.size(); ++i) {
     if (!live[i]) continue;
     const Instruction instruction = code[i].renumbered(numbers);
-    numbers[i] = instruction.has_access() ? result.add(instruction, accesses[instruction.slot]) : result.add(instruction);
+    numbers[i] =
+        instruction.has_access() ? result.add(instruction, accesses[instruction.slot]) : result.add(instruction);
   }
   return result;
 }
@@ -106,7 +109,9 @@ void for_each_buffer(const Step& step, const std::function<void(int, bool)>& vis
 std::string describe(const Instruction& instruction, int number, const std::string& slot_text) {
   std::string operands;
   for (const int operand : instruction.used()) operands += text(operands.empty() ? "v" : ", v", operand);
-  const auto defines = [&](const auto&... parts) { return text('v', number, ": ", instruction.dtype, " = ", parts...); };
+  const auto defines = [&](const auto&... parts) {
+    return text('v', number, ": ", instruction.dtype, " = ", parts...);
+  };
   switch (instruction.opcode) {
     case Opcode::constant: return defines(format_element(instruction.bits, instruction.dtype));
     case Opcode::parameter:

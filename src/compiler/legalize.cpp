@@ -83,9 +83,12 @@ class Inliner {
   }
 
   int checked_index(int index, std::int64_t size, const Context& context) {
-    const auto number = [&](std::int64_t value) { return builder_.constant(value, DType::int64, builder_.shape(index)); };
+    const auto number = [&](std::int64_t value) {
+      return builder_.constant(value, DType::int64, builder_.shape(index));
+    };
     const int from_below = builder_.add(Primitive::le, {number(-size), index});
-    const int in_range = builder_.add(Primitive::bit_and, {from_below, builder_.add(Primitive::lt, {index, number(size)})});
+    const int in_range =
+        builder_.add(Primitive::bit_and, {from_below, builder_.add(Primitive::lt, {index, number(size)})});
     const int safe = builder_.add(Primitive::require, {index, in_range},
                                   {static_cast<int>(Requirement::index_in_range), size}, context.outermost);
     const int negative = builder_.add(Primitive::lt, {safe, number(0)});

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/cache.h"
 #include "compiler/indexing.h"
+#include "core/cache.h"
 
 namespace onefold {
 namespace {
@@ -33,7 +33,9 @@ class Attempt {
     const int value = reduction ? add_reduction(node, index) : value_at(job.node, through(job.part, index, absent));
     Access destination = through(job.destination.layout, index, absent);
     destination.buffer = job.destination.buffer;
-    if (!failed_) kernel_.add({.opcode = Opcode::store, .dtype = node.type.dtype, .operands = {value, absent, absent}}, destination);
+    if (!failed_)
+      kernel_.add({.opcode = Opcode::store, .dtype = node.type.dtype, .operands = {value, absent, absent}},
+                  destination);
   }
 
   bool failed() const { return failed_; }
@@ -136,7 +138,8 @@ class Attempt {
       if (in_hand == absent) give_up(absent);
       return in_hand;
     }
-    return kernel_.add({.opcode = opcode, .dtype = dag_.nodes[id].type.dtype, .operands = {shift, absent, absent}}, access);
+    return kernel_.add({.opcode = opcode, .dtype = dag_.nodes[id].type.dtype, .operands = {shift, absent, absent}},
+                       access);
   }
 
   Kernel kernel_;
@@ -155,7 +158,8 @@ std::optional<Operand> Placements::as_view(int node) const {
   if (operands_[node]) return operands_[node];
   const Node& view = dag_.nodes[node];
   const std::optional<Operand> source = view.is_view() ? as_view(view.operands[0]) : std::nullopt;
-  const std::optional<Layout> layout = source ? view_layout(view.primitive, view.attributes, source->layout) : std::nullopt;
+  const std::optional<Layout> layout =
+      source ? view_layout(view.primitive, view.attributes, source->layout) : std::nullopt;
   if (!layout) return std::nullopt;
   return Operand{source->buffer, *layout};
 }

@@ -27,7 +27,8 @@ std::optional<Kernel> merged(Kernel first, Kernel second, const std::vector<bool
   std::vector<int> numbers;
   for (const Instruction& original : second.code) {
     Instruction instruction = original.renumbered(numbers);
-    if (instruction.is(Primitive::require)) instruction.slot = find_or_append(result.checks, second.checks[original.slot]);
+    if (instruction.is(Primitive::require))
+      instruction.slot = find_or_append(result.checks, second.checks[original.slot]);
     if (!instruction.has_access()) {
       numbers.push_back(result.add(instruction));
       continue;
@@ -37,7 +38,8 @@ std::optional<Kernel> merged(Kernel first, Kernel second, const std::vector<bool
       numbers.push_back(result.add(instruction, access));
       continue;
     }
-    const int in_hand = instruction.opcode == Opcode::load && is_whole[access.buffer] ? first.stored_at(access) : absent;
+    const int in_hand =
+        instruction.opcode == Opcode::load && is_whole[access.buffer] ? first.stored_at(access) : absent;
     if (in_hand == absent) return std::nullopt;
     numbers.push_back(in_hand);
   }
@@ -56,8 +58,10 @@ void merge_into_users(std::vector<Step>& steps, const std::vector<bool>& is_whol
     });
     auto* producer = std::get_if<Kernel>(&steps[step]);
     auto* user = first_user < std::ssize(steps) ? std::get_if<Kernel>(&steps[first_user]) : nullptr;
-    std::optional<Kernel> both = producer != nullptr && user != nullptr ? merged(*producer, *user, is_whole) : std::nullopt;
-    for_each_buffer(steps[step], [&](int buffer, bool /*writes*/) { later_users[buffer].insert(both ? first_user : step); });
+    std::optional<Kernel> both =
+        producer != nullptr && user != nullptr ? merged(*producer, *user, is_whole) : std::nullopt;
+    for_each_buffer(steps[step],
+                    [&](int buffer, bool /*writes*/) { later_users[buffer].insert(both ? first_user : step); });
     if (both) {
       *user = *std::move(both);
       *producer = {};

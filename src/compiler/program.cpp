@@ -93,7 +93,8 @@ class LaunchBuilder {
           if (facts.scratch == absent) facts.scratch = add_scratch(instruction.dtype);
           continue;
         }
-        for (const int operand : instruction.used()) members[operand] = members[operand] || facts_[operand].level == Level::pass;
+        for (const int operand : instruction.used())
+          members[operand] = members[operand] || facts_[operand].level == Level::pass;
       }
     }
     return passes;
@@ -129,7 +130,8 @@ class LaunchBuilder {
     Facts& facts = facts_[i];
     const bool is_kept = facts.scratch != absent;
     for (int& operand : instruction.operands) operand = operand == absent ? absent : facts_[operand].emitted;
-    if (is_kept && facts.first_pass != pass_) instruction = {.opcode = Opcode::load, .dtype = instruction.dtype, .slot = facts.scratch};
+    if (is_kept && facts.first_pass != pass_)
+      instruction = {.opcode = Opcode::load, .dtype = instruction.dtype, .slot = facts.scratch};
     if (instruction.opcode == Opcode::constant) {
       const int slot = static_cast<int>(launch_.parameters.size());
       launch_.parameters.push_back(instruction.bits);
@@ -137,7 +139,10 @@ class LaunchBuilder {
     }
     facts.emitted = append(instruction, level);
     if (is_kept && facts.first_pass == pass_) {
-      append({.opcode = Opcode::store, .dtype = instruction.dtype, .operands = {facts.emitted, absent, absent}, .slot = facts.scratch},
+      append({.opcode = Opcode::store,
+              .dtype = instruction.dtype,
+              .operands = {facts.emitted, absent, absent},
+              .slot = facts.scratch},
              level);
     }
   }
@@ -163,8 +168,9 @@ class LaunchBuilder {
     access.offset *= size;
     for (std::int64_t& step : access.strides) step *= size;
     const auto aligned = [](std::int64_t bytes) { return bytes % line_bytes == 0; };
-    if (instruction.opcode == Opcode::store && stride == Stride::unit && access.buffer >= 0 && streams_(access.buffer) &&
-        aligned(access.offset) && std::all_of(access.strides.begin(), access.strides.end() - 1, aligned)) {
+    if (instruction.opcode == Opcode::store && stride == Stride::unit && access.buffer >= 0 &&
+        streams_(access.buffer) && aligned(access.offset) &&
+        std::all_of(access.strides.begin(), access.strides.end() - 1, aligned)) {
       stride = Stride::streaming;
     }
     for (int slot = 0; slot < std::ssize(launch_.accesses); ++slot) {
@@ -187,7 +193,8 @@ class LaunchBuilder {
     if (has(Opcode::accumulate)) columns = std::min(columns, accumulators_per_tile);
     launch_.tile_columns = has(Opcode::reduce) ? launch_.columns() : std::min(columns, launch_.columns());
     const std::int64_t rows = std::clamp<std::int64_t>(elements_per_tile / launch_.tile_columns, 1, launch_.rows());
-    launch_.tile_rows = has(Opcode::accumulate) ? launch_.rows() : ceil_div(launch_.rows(), ceil_div(launch_.rows(), rows));
+    launch_.tile_rows =
+        has(Opcode::accumulate) ? launch_.rows() : ceil_div(launch_.rows(), ceil_div(launch_.rows(), rows));
   }
 
   Kernel kernel_;
@@ -218,7 +225,8 @@ Launch make_launch(Kernel kernel, const std::function<bool(int)>& streams) {
 
 std::string to_string(const Launch& launch, const std::function<std::string(int)>& buffer_name) {
   const auto slot_text = [&](const Instruction& instruction) -> std::string {
-    if (instruction.opcode == Opcode::parameter) return format_element(launch.parameters[instruction.slot], instruction.dtype);
+    if (instruction.opcode == Opcode::parameter)
+      return format_element(launch.parameters[instruction.slot], instruction.dtype);
     if (!instruction.has_access()) return "";
     auto [buffer, offset, strides] = launch.accesses[instruction.slot];
     const int size = buffer == Access::no_buffer ? 1 : size_of(instruction.dtype);
@@ -234,7 +242,8 @@ std::string to_string(const Launch& launch, const std::function<std::string(int)
     if (level == Level::pass) out << "    for each column:\n";
     for (int i = begin; i < end; ++i) {
       const Instruction& instruction = launch.program.code[i];
-      out << std::string(2 + 2 * static_cast<int>(level), ' ') << describe(instruction, i, slot_text(instruction)) << '\n';
+      out << std::string(2 + 2 * static_cast<int>(level), ' ') << describe(instruction, i, slot_text(instruction))
+          << '\n';
     }
   }
   return out.str();

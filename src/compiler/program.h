@@ -31,7 +31,7 @@ struct Program {
   };
 
   std::vector<Instruction> code;
-  std::vector<Block> blocks;  ///< The first is the only `once` block.
+  std::vector<Block> blocks;    ///< The first is the only `once` block.
   std::vector<Stride> strides;  ///< For each access.
 
   Key key() const;

@@ -39,9 +39,9 @@ class RoleChooser {
     for (int id = 0; id < dag_.size(); ++id) {
       const Node& node = dag_.nodes[id];
       if (uses_[id] == 0) continue;
-      const bool inlinable = node.kind == Node::Kind::primitive &&
-                             (node.primitive <= Primitive::stop_gradient || node.is(Primitive::gather) ||
-                              is_elementwise(node.primitive));
+      const bool inlinable =
+          node.kind == Node::Kind::primitive &&
+          (node.primitive <= Primitive::stop_gradient || node.is(Primitive::gather) || is_elementwise(node.primitive));
       roles_[id] = inlinable ? Role::inlined : Role::root;
       if (node.is(Primitive::matmul) || node.is(Primitive::gather)) put_in_memory(node.operands[0]);
       if (node.is(Primitive::matmul) || node.is(Primitive::scatter)) put_in_memory(node.operands[1]);
@@ -49,7 +49,8 @@ class RoleChooser {
       if (!node.is(Primitive::concat)) continue;
       for (const int part : node.operands) {
         const int inner = under_reshapes(dag_, part);
-        if (dag_.nodes[inner].is(Primitive::concat) && uses_[part] == 1 && uses_[inner] == 1 && fits(node, part, inner)) {
+        if (dag_.nodes[inner].is(Primitive::concat) && uses_[part] == 1 && uses_[inner] == 1 &&
+            fits(node, part, inner)) {
           roles_[inner] = Role::nested;
         }
       }

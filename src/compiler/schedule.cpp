@@ -158,7 +158,8 @@ class Stager {
     }
     if (instruction.has_access()) {
       const Dims& strides = kernel_.accesses[instruction.slot].strides;
-      for (int axis = 0; axis < strides.size(); ++axis) facts.is_full |= kernel_.reduced[axis] != 0 && strides[axis] != 0;
+      for (int axis = 0; axis < strides.size(); ++axis)
+        facts.is_full |= kernel_.reduced[axis] != 0 && strides[axis] != 0;
     }
     if (instruction.opcode == Opcode::reduce) return {.phase = facts.phase + 1};
     return facts;
@@ -214,17 +215,19 @@ class Stager {
     counts[axis_] = chunks_;
     const Dims partial_strides = strides_over(counts, kernel_.reduced, 1, kept_);
     Kernel identities{{partials_ * kept_}, {0}};
-    std::vector<int> partial_slots;
+    std::vector<std::pair<Instruction, Access>> partial_writes;
     for (int i = 0; i < std::ssize(facts_); ++i) {
       Instruction reduce = kernel_.code[i];
       if (reduce.opcode != Opcode::reduce || facts_[i].phase != phase) continue;
       facts_[i].partials = scheduler_.reserve(partials_ * kept_, reduce.dtype);
       Access access = in_workspace(facts_[i].partials);
-      for (int axis = 0; axis < counts.size(); ++axis) access.strides[axis] += axis == axis_ ? 0 : partial_strides[axis];
+      for (int axis = 0; axis < counts.size(); ++axis)
+        access.strides[axis] += axis == axis_ ? 0 : partial_strides[axis];
+      access.strides.insert(axis_, partial_strides[axis_]);
       reduce.operands[0] = copy(stage, reduce.operands[0]);
       const Instruction partial = by_column ? write(Opcode::accumulate, reduce, reduce.operands[0])
                                             : write(Opcode::store, reduce, stage.kernel.add(reduce));
-      partial_slots.push_back(stage.kernel.code[stage.kernel.add(partial, access)].slot);
+      partial_writes.emplace_back(partial, access);
       const int identity = identities.add({.dtype = reduce.dtype, .bits = identity_of(reduce.reduction, reduce.dtype)});
       identities.add(write(Opcode::store, reduce, identity), {Launch::workspace, facts_[i].partials, {1}});
     }
@@ -237,7 +240,7 @@ class Stager {
       chunks.split_axis(axis_, chunk_);
       chunks.extents[axis_] = count;
       chunks.extents[axis_ + 1] = length;
-      for (const int slot : partial_slots) chunks.accesses[slot].strides[axis_] = partial_strides[axis_];
+      for (const auto& [partial, access] : partial_writes) chunks.add(partial, access);
       for (Access& access : chunks.accesses) access.offset += first * access.strides[axis_];
       scheduler_.launch(std::move(chunks));
     };
@@ -246,7 +249,11 @@ class Stager {
   }
 
   void combine(int phase, bool is_last) {
-    Stage stage{{kept_only(kernel_.extents, partials_), kept_only(kernel_.reduced, partials_ > 1 ? 1 : 0), {}, {}, kernel_.checks},
+    Stage stage{{kept_only(kernel_.extents, partials_),
+                 kept_only(kernel_.reduced, partials_ > 1 ? 1 : 0),
+                 {},
+                 {},
+                 kernel_.checks},
                 true};
     if (is_last) add_stores(stage, false);
     std::map<int, std::int64_t> saved;
@@ -274,7 +281,8 @@ class Stager {
 };
 
 std::string_view Scheduler::add(Kernel kernel) {
-  const bool reduces = std::ranges::any_of(kernel.code, [](const Instruction& x) { return x.opcode == Opcode::reduce; });
+  const bool reduces =
+      std::ranges::any_of(kernel.code, [](const Instruction& x) { return x.opcode == Opcode::reduce; });
   if (!reduces) kernel.reduced = Dims::filled(kernel.extents.size(), 0);
   coalesce(kernel);
   order_axes(kernel);
@@ -295,7 +303,8 @@ std::string_view Scheduler::add(Kernel kernel) {
   }
   int longest = absent;
   for (int axis = 0; axis < last; ++axis) {
-    if (kernel.reduced[axis] != 0 && (longest == absent || kernel.extents[axis] > kernel.extents[longest])) longest = axis;
+    if (kernel.reduced[axis] != 0 && (longest == absent || kernel.extents[axis] > kernel.extents[longest]))
+      longest = axis;
   }
   move_to_end(kernel, longest);
   move_to_end(kernel, last - 1);
@@ -312,7 +321,9 @@ void coalesce(Kernel& kernel) {
   }
   for (int outer = kernel.extents.size() - 1; outer >= 0; --outer) {
     for (int inner = 0; inner < kernel.extents.size(); ++inner) {
-      const auto continues = [&](const Access& x) { return x.strides[outer] == x.strides[inner] * kernel.extents[inner]; };
+      const auto continues = [&](const Access& x) {
+        return x.strides[outer] == x.strides[inner] * kernel.extents[inner];
+      };
       if (inner == outer || kernel.reduced[inner] != kernel.reduced[outer]) continue;
       if (!std::ranges::all_of(kernel.accesses, continues)) continue;
       kernel.extents[inner] *= kernel.extents[outer];

@@ -101,9 +101,8 @@ class BlockCache {
 
   void shrink_to(std::size_t bytes) {
     while (bytes_ > bytes) {
-      Bin& stalest = *std::ranges::min_element(bins_, {}, [](const Bin& bin) {
-        return std::pair(bin.blocks.empty(), bin.last_use);
-      });
+      Bin& stalest = *std::ranges::min_element(
+          bins_, {}, [](const Bin& bin) { return std::pair(bin.blocks.empty(), bin.last_use); });
       std::free(stalest.blocks.back());
       stalest.blocks.pop_back();
       bytes_ -= stalest.size;

@@ -28,9 +28,11 @@ Half<MantissaBits> narrow(float value) {
   constexpr std::uint32_t infinity = 0x7fffU >> MantissaBits << MantissaBits;
   const std::uint32_t magnitude = std::bit_cast<std::uint32_t>(value) & 0x7fffffffU;
   const std::uint32_t rebiased = magnitude - ((127 - bias) << 23);
-  std::uint32_t bits = std::min((rebiased + (1U << (dropped - 1)) - 1 + (rebiased >> dropped & 1)) >> dropped, infinity);
+  std::uint32_t bits =
+      std::min((rebiased + (1U << (dropped - 1)) - 1 + (rebiased >> dropped & 1)) >> dropped, infinity);
   // Adding 0.5 leaves a float16 subnormal, rounded, in the low bits.
-  if (MantissaBits == 10 && std::abs(value) < 0x1p-14F) bits = std::bit_cast<std::uint32_t>(std::abs(value) + 0.5F) & 0x7ff;
+  if (MantissaBits == 10 && std::abs(value) < 0x1p-14F)
+    bits = std::bit_cast<std::uint32_t>(std::abs(value) + 0.5F) & 0x7ff;
   if (std::isnan(value)) bits = infinity | 1U << (MantissaBits - 1);
   return {static_cast<std::uint16_t>(bits | (std::bit_cast<std::uint32_t>(value) >> 16 & 0x8000U))};
 }
@@ -61,7 +63,7 @@ To convert(From value) {
   } else if constexpr (std::is_class_v<From>) {
     return convert<To>(widen(value));
   } else if constexpr (std::is_class_v<To>) {
-    return narrow<std::is_same_v<To, Float16> ? 10 : 7>(round_to_odd(value));
+    return narrow < std::is_same_v<To, Float16> ? 10 : 7 > (round_to_odd(value));
   } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> && !std::is_same_v<To, bool>) {
     using Limits = std::numeric_limits<To>;
     if (value >= static_cast<From>(Limits::max())) return Limits::max();

@@ -16,9 +16,15 @@ const Value& with_data(const Tensor& tensor) {
 
 }  // namespace
 
+int& open_traces() {
+  thread_local int count = 0;
+  return count;
+}
+
 void check_up_to_date(const Tensor& tensor) {
   if (!tensor.defined() || !tensor.state().aliases) return;
-  check(!tensor.state().aliases->outdated, ErrorKind::state, "under grad or compile, this ", tensor.dtype(), tensor.shape(),
+  check(!tensor.state().aliases->outdated, ErrorKind::state, "under grad or compile, this ", tensor.dtype(),
+        tensor.shape(),
         " view cannot be used after a write to the tensor that it views: take the view again, or copy it first");
 }
 
@@ -113,6 +119,9 @@ void* Tensor::data() const { return with_data(*this).data; }
 
 void Tensor::read(void* destination, DType dtype) const {
   const Value& value = with_data(*this);
+  check(open_traces() == 0 || value.type.number, ErrorKind::trace, "cannot read the data of a captured ",
+        value.type.dtype, value.type.shape,
+        " tensor inside a composite or compile, since later calls would not see it change");
   if (size() == 0) return;
   const TileFunction convert = converter(value.type.dtype, dtype);
   Layout runs = value.layout().coalesced();

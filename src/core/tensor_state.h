@@ -65,6 +65,9 @@ struct TensorState {
 
 inline Value& value_of(const Tensor& tensor) { return tensor.state().value; }
 
+/// How many traces this thread is within. There, reading any tensor would fix its present value in the graph.
+int& open_traces();
+
 /// Throws if `tensor` is a view that has missed a write.
 void check_up_to_date(const Tensor& tensor);
 

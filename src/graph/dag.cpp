@@ -23,7 +23,8 @@ std::string describe_primitive_attributes(const Node& node) {
   }
   if (node.is(Primitive::concat) || node.is(Primitive::gather)) return text("axis ", attributes[0]);
   if (node.is(Primitive::scatter)) {
-    return text(static_cast<ScatterMode>(attributes[1]) == ScatterMode::add ? "add" : "set", " on axis ", attributes[0]);
+    return text(static_cast<ScatterMode>(attributes[1]) == ScatterMode::add ? "add" : "set", " on axis ",
+                attributes[0]);
   }
   return "";  // the type says the rest
 }

@@ -53,7 +53,8 @@ Tensor Trace::add_primitive(Primitive primitive, std::span<const Tensor> operand
                             .attributes = {attributes.begin(), attributes.end()}}));
 }
 
-Tensors Trace::add_composite(std::shared_ptr<const Callee> callee, std::span<const Tensor> operands, Attributes attributes) {
+Tensors Trace::add_composite(std::shared_ptr<const Callee> callee, std::span<const Tensor> operands,
+                             Attributes attributes) {
   const Dag& definition = *callee->definition;
   Node call{.kind = Node::Kind::composite,
             .operands = nodes_of(operands),
@@ -75,7 +76,8 @@ std::vector<int> Trace::written_arguments() const {
   std::vector<int> written;
   for (int position = 0; position < std::ssize(stand_ins_); ++position) {
     const Tensor& argument = stand_ins_[position];
-    if (argument.defined() && dag_.nodes[value_of(argument).node].kind != Node::Kind::input) written.push_back(position);
+    if (argument.defined() && dag_.nodes[value_of(argument).node].kind != Node::Kind::input)
+      written.push_back(position);
   }
   return written;
 }

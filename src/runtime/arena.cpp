@@ -11,9 +11,8 @@ namespace onefold {
 std::int64_t ArenaPlanner::take(std::int64_t bytes) {
   bytes = round_up(bytes, Allocation::alignment);
   // A gap at the end fits anything, since the arena can grow.
-  const auto gap = std::ranges::find_if(gaps_, [&](const auto& entry) {
-    return entry.second >= bytes || entry.first + entry.second == size_;
-  });
+  const auto gap = std::ranges::find_if(
+      gaps_, [&](const auto& entry) { return entry.second >= bytes || entry.first + entry.second == size_; });
   std::int64_t offset = size_;
   if (gap != gaps_.end()) {
     offset = gap->first;
@@ -30,7 +29,8 @@ void ArenaPlanner::give_back(std::int64_t offset, std::int64_t bytes) {
   if (bytes == 0) return;
   auto gap = gaps_.emplace(offset, round_up(bytes, Allocation::alignment)).first;
   if (gap != gaps_.begin() && std::prev(gap)->first + std::prev(gap)->second == offset) --gap;
-  for (auto next = std::next(gap); next != gaps_.end() && gap->first + gap->second == next->first; next = gaps_.erase(next)) {
+  for (auto next = std::next(gap); next != gaps_.end() && gap->first + gap->second == next->first;
+       next = gaps_.erase(next)) {
     gap->second += next->second;
   }
 }

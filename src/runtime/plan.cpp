@@ -93,7 +93,8 @@ Plan::Plan(const std::shared_ptr<const Callee>& call, std::span<const Tensor> in
   }
 
   static const bool prints = std::getenv("ONEFOLD_DEBUG") != nullptr;
-  if (prints) std::cerr << "== " << call->name << '\n' << Explanation{.traced = to_string(definition), .kernels = report()};
+  if (prints)
+    std::cerr << "== " << call->name << '\n' << Explanation{.traced = to_string(definition), .kernels = report()};
 }
 
 void Plan::compile(const Fused& fused, const std::vector<std::int64_t>& fresh_bytes, const Backend& backend) {
@@ -158,7 +159,8 @@ std::vector<KernelReport> Plan::report() const {
   const auto name = [&](int buffer) {
     const int outputs = static_cast<int>(outputs_.size());
     if (buffer < input_count_) return text("in", buffer);
-    return buffer < input_count_ + outputs ? text("out", buffer - input_count_) : text("tmp", buffer - input_count_ - outputs);
+    return buffer < input_count_ + outputs ? text("out", buffer - input_count_)
+                                           : text("tmp", buffer - input_count_ - outputs);
   };
   std::vector<KernelReport> reports;
   for (const PlannedStep& step : steps_) reports.push_back(step.executable->report(name));
@@ -176,6 +178,8 @@ std::string Explanation::to_string() const {
   return result;
 }
 
-std::ostream& operator<<(std::ostream& stream, const Explanation& explanation) { return stream << explanation.to_string(); }
+std::ostream& operator<<(std::ostream& stream, const Explanation& explanation) {
+  return stream << explanation.to_string();
+}
 
 }  // namespace onefold

@@ -4,8 +4,8 @@
 #include "transforms/dispatch.h"
 #include "transforms/tape.h"
 
-// A backward composite takes (inputs..., outputs..., gradients...). Its attributes are the forward ones, then a flag for
-// each input whose gradient is needed, then the number of inputs.
+// A backward composite takes (inputs..., outputs..., gradients...). Its attributes are the forward ones, then a flag
+// for each input whose gradient is needed, then the number of inputs.
 
 namespace onefold {
 namespace {

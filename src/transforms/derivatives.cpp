@@ -84,7 +84,8 @@ Tensors scatter_gradients(const Tensor& g, const Tensor& index, int axis, Scatte
   // Of several updates to one place, only the last reaches the result.
   Dims along = Dims::filled(index.ndim(), 1);
   along[axis] = index.shape(axis);
-  const Tensor turn = primitive::broadcast(primitive::reshape(primitive::iota(along[axis], DType::int64), along), index.shape());
+  const Tensor turn =
+      primitive::broadcast(primitive::reshape(primitive::iota(along[axis], DType::int64), along), index.shape());
   const Tensor last = primitive::scatter(zeros_as(primitive::cast(g, DType::int64)), index, turn, axis, mode);
   return {primitive::scatter(g, index, zeros_as(gathered), axis, mode),
           {},
@@ -139,7 +140,8 @@ Tensors primitive_gradients(Primitive primitive, const Backward& call) {
     case Primitive::gather: return {primitive::scatter(zeros_as(a), b, g, axis(), ScatterMode::add)};
     case Primitive::scatter: return scatter_gradients(g, b, axis(), static_cast<ScatterMode>(attributes[1]));
     case Primitive::reduce: return {reduce_gradient(g, y, a, attributes)};
-    case Primitive::matmul: return {primitive::matmul(g, matrix_transpose(b)), primitive::matmul(matrix_transpose(a), g)};
+    case Primitive::matmul:
+      return {primitive::matmul(g, matrix_transpose(b)), primitive::matmul(matrix_transpose(a), g)};
     case Primitive::select: return {{}, where(a, g, 0), where(a, 0, g)};
     case Primitive::add: return {g, g};
     case Primitive::sub: return {g, -g};

@@ -16,7 +16,8 @@ Trace* current_trace() { return innermost != nullptr ? innermost->trace : nullpt
 void begin(const Recording& recording) {
   int depth = 0;
   for (const Recording* level = innermost; level != nullptr; level = level->outer) ++depth;
-  check(depth < deepest_nesting, ErrorKind::trace, "composites and transforms nest more than ", deepest_nesting, " deep");
+  check(depth < deepest_nesting, ErrorKind::trace, "composites and transforms nest more than ", deepest_nesting,
+        " deep");
   innermost = &recording;
 }
 
@@ -24,13 +25,14 @@ void begin(const Recording& recording) {
 std::vector<Tape*> tapes_watching(std::span<const Tensor> tensors) {
   std::vector<Tape*> tapes;
   for (const Recording* level = innermost; level != nullptr && level->tape != nullptr; level = level->outer) {
-    if (std::ranges::any_of(tensors, [&](const Tensor& x) { return level->tape->watches(x); })) tapes.push_back(level->tape);
+    if (std::ranges::any_of(tensors, [&](const Tensor& x) { return level->tape->watches(x); }))
+      tapes.push_back(level->tape);
   }
   return tapes;
 }
 
-/// While recording, a write gives the tensor a new value and leaves its memory alone. Nothing else must see that memory,
-/// but for its own views, which are then outdated.
+/// While recording, a write gives the tensor a new value and leaves its memory alone. Nothing else must see that
+/// memory, but for its own views, which are then outdated.
 void check_replaceable(const Tensor& out) {
   const TensorState& state = out.state();
   const Trace* trace = current_trace();
@@ -38,8 +40,9 @@ void check_replaceable(const Tensor& out) {
         "inside a composite or compile, only arguments and tensors made there can be written to, and this ",
         out.dtype(), out.shape(), " tensor was captured");
   const bool is_alone = is_recorded(out) || (state.value.storage.use_count() == 1 && !state.value.storage->borrowed);
-  check(is_alone && (!state.is_alias || state.aliases.use_count() == 1), ErrorKind::state, "under grad or compile, cannot write to a ",
-        out.dtype(), out.shape(), " tensor that a view, a gradient or the caller also uses: assign to a copy");
+  check(is_alone && (!state.is_alias || state.aliases.use_count() == 1), ErrorKind::state,
+        "under grad or compile, cannot write to a ", out.dtype(), out.shape(),
+        " tensor that a view, a gradient or the caller also uses: assign to a copy");
 }
 
 void replace_value(const Tensor& out, const Tensor& result) {
@@ -61,7 +64,8 @@ void record(const OperatorState& op, std::span<const Tensor> inputs, Attributes 
   std::ranges::for_each(inputs, check_up_to_date);
   Trace* const trace = current_trace();
   const std::vector<Tape*> tapes = tapes_watching(inputs);
-  if (trace == nullptr && tapes.empty() && tapes_watching(outputs).empty()) return execute(op, inputs, attributes, outputs);
+  if (trace == nullptr && tapes.empty() && tapes_watching(outputs).empty())
+    return execute(op, inputs, attributes, outputs);
 
   Tensors results(outputs.size());
   if (trace != nullptr) {
@@ -89,7 +93,8 @@ void record(const OperatorState& op, std::span<const Tensor> inputs, Attributes 
 
 }  // namespace
 
-void dispatch(const OperatorState& op, std::span<const Tensor> inputs, Attributes attributes, std::span<Tensor> outputs) {
+void dispatch(const OperatorState& op, std::span<const Tensor> inputs, Attributes attributes,
+              std::span<Tensor> outputs) {
   if (innermost == nullptr) return execute(op, inputs, attributes, outputs);
   record(op, inputs, attributes, outputs);
 }
@@ -116,9 +121,13 @@ bool is_recorded(const Tensor& tensor) {
 TraceScope::TraceScope(std::span<const Tensor> arguments)
     : trace_(arguments, current_trace()), recording_{&trace_, nullptr, innermost} {
   begin(recording_);
+  ++open_traces();
 }
 
-TraceScope::~TraceScope() { innermost = recording_.outer; }
+TraceScope::~TraceScope() {
+  innermost = recording_.outer;
+  --open_traces();
+}
 
 TapeScope::TapeScope(Tape& tape) : recording_{current_trace(), &tape, innermost} { begin(recording_); }
 

@@ -15,7 +15,8 @@ struct Recording {
 };
 
 /// Every call comes through here: it runs or joins the trace, and the tapes that watch its inputs record it.
-void dispatch(const OperatorState& op, std::span<const Tensor> inputs, Attributes attributes, std::span<Tensor> outputs);
+void dispatch(const OperatorState& op, std::span<const Tensor> inputs, Attributes attributes,
+              std::span<Tensor> outputs);
 
 /// Whether `tensor` is traced, or watched by any tape of this thread.
 bool is_recorded(const Tensor& tensor);

@@ -58,7 +58,8 @@ std::optional<Tensor> as_alias(Primitive view, std::span<const Tensor> inputs, A
 void check_writable(std::span<const Tensor> outputs) {
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     if (!outputs[i].defined()) continue;
-    check(!outputs[i].is_read_only(), ErrorKind::value, "cannot write to a read-only tensor of shape ", outputs[i].shape());
+    check(!outputs[i].is_read_only(), ErrorKind::value, "cannot write to a read-only tensor of shape ",
+          outputs[i].shape());
     for (const Tensor& other : outputs.first(i)) {
       check(!other.defined() || !may_overlap(value_of(other), value_of(outputs[i])), ErrorKind::value,
             "two outputs must not overlap");
@@ -96,7 +97,8 @@ void check_output_count(const Callee& callee, std::size_t count) {
         callee.definition->outputs.size(), " results, but the call expects ", count);
 }
 
-void execute(const OperatorState& op, std::span<const Tensor> inputs, Attributes attributes, std::span<Tensor> outputs) {
+void execute(const OperatorState& op, std::span<const Tensor> inputs, Attributes attributes,
+             std::span<Tensor> outputs) {
   if (op.primitive && is_view(*op.primitive)) {
     if (std::optional<Tensor> alias = op.take_blame([&] { return as_alias(*op.primitive, inputs, attributes); })) {
       outputs[0] = *std::move(alias);

@@ -38,7 +38,8 @@ struct Graph::State {
         const TensorState& state = other.state();
         const bool has_data = !target.is_traced() && !other.is_traced();
         check(&state != &target.state() && !(has_data && may_overlap(value_of(target), state.value)), ErrorKind::value,
-              op->name, ": argument ", position, " is written to, so it must not overlap another argument or a captured tensor");
+              op->name, ": argument ", position,
+              " is written to, so it must not overlap another argument or a captured tensor");
       }
       outputs.push_back(target);
     }
@@ -68,7 +69,9 @@ std::shared_ptr<const OperatorState> operator_for(Dag dag, std::string name, boo
   op->transparent = transparent;
   op->rule = std::move(rule);
   op->graph = std::make_shared<const Dag>(std::move(dag));
-  op->body = [graph = op->graph](std::span<const Tensor> inputs, Attributes /*attributes*/) { return replay(*graph, inputs); };
+  op->body = [graph = op->graph](std::span<const Tensor> inputs, Attributes /*attributes*/) {
+    return replay(*graph, inputs);
+  };
   return op;
 }
 
@@ -109,7 +112,8 @@ Tensors Graph::operator()(std::span<const Tensor> arguments) const {
   if (state_->written.empty()) return outputs;
   Tensors results;
   auto next = outputs.begin();
-  for (const int argument : state_->returned_argument) results.push_back(argument == absent ? *next++ : arguments[argument]);
+  for (const int argument : state_->returned_argument)
+    results.push_back(argument == absent ? *next++ : arguments[argument]);
   return results;
 }
 

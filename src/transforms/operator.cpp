@@ -33,7 +33,8 @@ void append_types(Key& key, std::span<const Tensor> tensors) {
   }
 }
 
-std::shared_ptr<const Dag> OperatorState::trace_definition(std::span<const Tensor> inputs, Attributes attributes) const {
+std::shared_ptr<const Dag> OperatorState::trace_definition(std::span<const Tensor> inputs,
+                                                           Attributes attributes) const {
   TraceScope scope(inputs);
   Trace& trace = scope.trace();
   const Tensors outputs = primitive ? Tensors{trace.add_primitive(*primitive, trace.stand_ins(), attributes)}

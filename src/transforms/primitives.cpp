@@ -26,7 +26,9 @@ Tensor elementwise(Primitive which, std::initializer_list<Tensor> operands) {
   return call(which, operands);
 }
 
-Tensor iota(std::int64_t length, DType dtype) { return call(Primitive::iota, {}, Key{length, static_cast<int>(dtype)}); }
+Tensor iota(std::int64_t length, DType dtype) {
+  return call(Primitive::iota, {}, Key{length, static_cast<int>(dtype)});
+}
 
 Tensor reshape(const Tensor& x, const Dims& shape) { return call(Primitive::reshape, {&x, 1}, shape); }
 

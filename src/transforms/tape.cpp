@@ -86,7 +86,8 @@ Tensors Tape::pull_back(std::span<const Tensor> gradients) const {
     if (std::ranges::none_of(arriving, &Tensor::defined)) continue;
     check(!reads_values(*entry->op) || entry->writes == count_writes(entry->inputs) + count_writes(entry->outputs),
           ErrorKind::state, entry->op->name, ": a tensor that its gradient needs was written to after the call");
-    const Tensors leaving = input_gradients(*entry->op, {arriving, entry->outputs, entry->inputs, entry->attributes, entry->needed});
+    const Tensors leaving =
+        input_gradients(*entry->op, {arriving, entry->outputs, entry->inputs, entry->attributes, entry->needed});
     for (std::size_t i = 0; i < leaving.size(); ++i) {
       if (entry->needed[i]) accumulate(value_of(entry->inputs[i]).identity, leaving[i]);
     }

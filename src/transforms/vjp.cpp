@@ -19,12 +19,12 @@ Vjp vjp(const Function& function, const Tensors& primals) {
   for (const Tensor& output : outputs) output_types.push_back(value_of(output).type);
 
   return {std::move(outputs), [tape, primal_types, output_types](Tensors given) {
-            check(given.size() == output_types.size(), ErrorKind::value, "vjp: the pullback needs ", output_types.size(),
-                  " gradients, got ", given.size());
+            check(given.size() == output_types.size(), ErrorKind::value, "vjp: the pullback needs ",
+                  output_types.size(), " gradients, got ", given.size());
             for (std::size_t i = 0; i < given.size(); ++i) {
               if (!given[i].defined()) continue;
-              check(given[i].shape() == output_types[i].shape, ErrorKind::shape, "vjp: a gradient must have its output's shape ",
-                    output_types[i].shape, ", got ", given[i].shape());
+              check(given[i].shape() == output_types[i].shape, ErrorKind::shape,
+                    "vjp: a gradient must have its output's shape ", output_types[i].shape, ", got ", given[i].shape());
               given[i] = primitive::cast(given[i], output_types[i].dtype, CastMode::promotion);
             }
             Tensors gradients = tape->pull_back(given);

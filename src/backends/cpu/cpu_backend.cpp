@@ -35,7 +35,8 @@ class CpuBackend final : public Backend {
   std::unique_ptr<Executable> compile(const Step& step, std::span<const std::int64_t> fresh_bytes) const override {
     if (const auto* matmul = std::get_if<Matmul>(&step)) return compile_matmul(*matmul);
     if (const auto* scatter = std::get_if<Scatter>(&step)) return compile_scatter(*scatter);
-    return compile_fused(std::get<Kernel>(step), fresh_bytes, [&](const Program& program) { return routine_for(program); });
+    return compile_fused(std::get<Kernel>(step), fresh_bytes,
+                         [&](const Program& program) { return routine_for(program); });
   }
 
  private:
@@ -44,7 +45,8 @@ class CpuBackend final : public Backend {
     const std::lock_guard lock(mutex_);
     if (const CompiledProgram* known = routines_.find(key)) return *known;
     std::shared_ptr<const Routine> native = jit_ ? jit_(program) : nullptr;
-    return routines_.insert(key, native ? CompiledProgram{std::move(native), path_} : CompiledProgram{interpret(program), portable});
+    return routines_.insert(
+        key, native ? CompiledProgram{std::move(native), path_} : CompiledProgram{interpret(program), portable});
   }
 
   std::string_view path_;

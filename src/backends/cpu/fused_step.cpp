@@ -67,7 +67,8 @@ class FusedStep final : public Executable {
     const Launch& launch = stage.launch;
     if (memory.cursors.size() < launch.accesses.size()) memory.cursors.resize(launch.accesses.size());
     if (!checks_.empty()) memory.faults.assign(checks_.size(), {});
-    if (std::cmp_less(memory.scratch.capacity(), launch.scratch_bytes)) memory.scratch = Allocation(launch.scratch_bytes);
+    if (std::cmp_less(memory.scratch.capacity(), launch.scratch_bytes))
+      memory.scratch = Allocation(launch.scratch_bytes);
     const std::byte* const own_buffers[] = {nullptr, workspace, memory.scratch.data()};
 
     const int row_axis = launch.extents.size() - 2;

@@ -26,7 +26,8 @@ class Interpreter final : public Routine {
 
   void run(const Tile& tile) const override {
     thread_local Allocation thread_registers;
-    if (thread_registers.capacity() < register_count_ * register_bytes) thread_registers = Allocation(register_count_ * register_bytes);
+    if (thread_registers.capacity() < register_count_ * register_bytes)
+      thread_registers = Allocation(register_count_ * register_bytes);
     const Context context{tile, thread_registers.data(), std::min(lanes, tile.columns)};
     run_scalar(blocks_[0], context);
     for (std::int64_t row = 0; row < tile.rows; ++row) {
@@ -103,16 +104,19 @@ class Interpreter final : public Routine {
     const std::span<const Operation> operations(operations_.begin() + block.begin, operations_.begin() + block.end);
     for (const Operation& operation : operations) {
       const Instruction& instruction = operation.instruction;
-      if (instruction.opcode == Opcode::reduce) fill(context.registers + operation.result, &instruction.bits, context.width, instruction.dtype);
+      if (instruction.opcode == Opcode::reduce)
+        fill(context.registers + operation.result, &instruction.bits, context.width, instruction.dtype);
     }
     for (std::int64_t column = 0; column < context.tile.columns; column += lanes) {
-      for (const Operation& operation : operations) execute(operation, context, column, std::min(lanes, context.tile.columns - column));
+      for (const Operation& operation : operations)
+        execute(operation, context, column, std::min(lanes, context.tile.columns - column));
     }
     for (const Operation& operation : operations) {
       if (operation.instruction.opcode != Opcode::reduce) continue;
       std::byte* partials = context.registers + operation.result;
       for (std::int64_t count = context.width; count > 1; count -= count / 2) {
-        operation.function(partials, partials, partials + (count - count / 2) * size_of(operation.instruction.dtype), nullptr, count / 2);
+        operation.function(partials, partials, partials + (count - count / 2) * size_of(operation.instruction.dtype),
+                           nullptr, count / 2);
       }
       spread(operation, context);
     }
@@ -133,17 +137,21 @@ class Interpreter final : public Routine {
       case Opcode::parameter: return fill(result, context.tile.parameters + instruction.slot, count, dtype);
       case Opcode::iota:
         return visit_width(dtype, [&]<class T>(std::type_identity<T>) {
-          for (std::int64_t i = 0; i < count; ++i) reinterpret_cast<T*>(result)[i] = static_cast<T>(address + i * stride);
+          for (std::int64_t i = 0; i < count; ++i)
+            reinterpret_cast<T*>(result)[i] = static_cast<T>(address + i * stride);
         });
       case Opcode::load: copy_elements(result, size, memory, stride, count, dtype); break;
       case Opcode::gather:
         visit_width(dtype, [&]<class T>(std::type_identity<T>) {
           const auto* shifts = reinterpret_cast<const std::int64_t*>(operand(0));
-          for (std::int64_t i = 0; i < count; ++i) reinterpret_cast<T*>(result)[i] = reinterpret_cast<const T*>(memory + i * stride)[shifts[i]];
+          for (std::int64_t i = 0; i < count; ++i)
+            reinterpret_cast<T*>(result)[i] = reinterpret_cast<const T*>(memory + i * stride)[shifts[i]];
         });
         break;
       case Opcode::compute: {
-        const void* third = instruction.is(Primitive::require) ? static_cast<const void*>(context.tile.faults + instruction.slot) : operand(2);
+        const void* third = instruction.is(Primitive::require)
+                                ? static_cast<const void*>(context.tile.faults + instruction.slot)
+                                : operand(2);
         return operation.function(result, operand(0), operand(1), third, count);
       }
       case Opcode::reduce: return operation.function(result, result, operand(0), nullptr, count);
@@ -165,6 +173,8 @@ class Interpreter final : public Routine {
 
 }  // namespace
 
-std::shared_ptr<const Routine> interpret(const Program& program) { return std::make_shared<const Interpreter>(program); }
+std::shared_ptr<const Routine> interpret(const Program& program) {
+  return std::make_shared<const Interpreter>(program);
+}
 
 }  // namespace onefold

@@ -12,21 +12,24 @@ namespace {
 template <class T, auto Function>
 void unary(void* out, const void* a, const void* /*b*/, const void* /*c*/, std::int64_t count) {
 #pragma omp simd
-  for (std::int64_t i = 0; i < count; ++i) static_cast<T*>(out)[i] = static_cast<T>(Function(static_cast<const T*>(a)[i]));
+  for (std::int64_t i = 0; i < count; ++i)
+    static_cast<T*>(out)[i] = static_cast<T>(Function(static_cast<const T*>(a)[i]));
 }
 
 template <class T, auto Function, class Result = T>
 void binary(void* out, const void* a, const void* b, const void* /*c*/, std::int64_t count) {
 #pragma omp simd
   for (std::int64_t i = 0; i < count; ++i) {
-    static_cast<Result*>(out)[i] = static_cast<Result>(Function(static_cast<const T*>(a)[i], static_cast<const T*>(b)[i]));
+    static_cast<Result*>(out)[i] =
+        static_cast<Result>(Function(static_cast<const T*>(a)[i], static_cast<const T*>(b)[i]));
   }
 }
 
 template <class T>
 void multiply_add(void* out, const void* a, const void* b, const void* c, std::int64_t count) {
   for (std::int64_t i = 0; i < count; ++i) {
-    static_cast<T*>(out)[i] = std::fma(static_cast<const T*>(a)[i], static_cast<const T*>(b)[i], static_cast<const T*>(c)[i]);
+    static_cast<T*>(out)[i] =
+        std::fma(static_cast<const T*>(a)[i], static_cast<const T*>(b)[i], static_cast<const T*>(c)[i]);
   }
 }
 
@@ -79,7 +82,8 @@ TileFunction integer_function(Primitive primitive) {
     case Primitive::add: return binary<T, [](T a, T b) { return W(a) + W(b); }>;
     case Primitive::sub: return binary<T, [](T a, T b) { return W(a) - W(b); }>;
     case Primitive::mul: return binary<T, [](T a, T b) { return W(a) * W(b); }>;
-    case Primitive::div: return binary<T, [](T a, T b) { return b == 0 ? 0 : is_signed && b == T(-1) ? -W(a) : W(a / b); }>;
+    case Primitive::div:
+      return binary<T, [](T a, T b) { return b == 0 ? 0 : is_signed && b == T(-1) ? -W(a) : W(a / b); }>;
     case Primitive::rem: return binary<T, [](T a, T b) { return b == 0 || (is_signed && b == T(-1)) ? 0 : a % b; }>;
     case Primitive::neg: return unary<T, [](T a) { return -W(a); }>;
     case Primitive::abs: return unary<T, [](T a) { return (a > 0) ? W(a) : -W(a); }>;

@@ -45,7 +45,8 @@ void multiply_with_dnnl(const Product& p, const void* a, const void* b, void* re
 template <class T, auto Gemm>
 void multiply_with_blas(const Product& p, const void* a, const void* b, void* result) {
   Gemm(CblasRowMajor, p.a.transposed ? CblasTrans : CblasNoTrans, p.b.transposed ? CblasTrans : CblasNoTrans, p.m, p.n,
-       p.k, 1, static_cast<const T*>(a), p.a.leading, static_cast<const T*>(b), p.b.leading, 0, static_cast<T*>(result), p.n);
+       p.k, 1, static_cast<const T*>(a), p.a.leading, static_cast<const T*>(b), p.b.leading, 0, static_cast<T*>(result),
+       p.n);
 }
 #endif
 
@@ -66,8 +67,8 @@ class MatmulStep final : public Executable {
       : matmul_(matmul),
         library_(library_for(matmul.dtype)),
         batch_(std::span(matmul.result.layout.shape.begin(), matmul.result.layout.shape.end() - 2)),
-        product_{matmul.result.layout.shape[batch_.size()], matmul.result.layout.shape.back(), matmul.a.layout.shape.back(),
-                 Matrix(matmul.a.layout), Matrix(matmul.b.layout)} {}
+        product_{matmul.result.layout.shape[batch_.size()], matmul.result.layout.shape.back(),
+                 matmul.a.layout.shape.back(), Matrix(matmul.a.layout), Matrix(matmul.b.layout)} {}
 
   void run(std::byte* const* buffers, std::byte* /*workspace*/) const override {
     const auto multiply = [&](std::int64_t begin, std::int64_t end, int threads) {

@@ -28,7 +28,8 @@ bool is_native_cast(DType from, DType to) {
   if (from == DType::bool_ || to == DType::bool_) return true;
   if (is_integer(to)) return is_integer(from);
   // From int64 there is no way to float32 through float64, which would round twice.
-  return is_floating(from) || is_short_integer(from) || from == DType::int32 || (from == DType::int64 && to == DType::float64);
+  return is_floating(from) || is_short_integer(from) || from == DType::int32 ||
+         (from == DType::int64 && to == DType::float64);
 }
 
 [[noreturn]] void no_instruction(Primitive primitive, DType dtype) {
@@ -116,8 +117,10 @@ Vreg Arithmetic::apply_integer(Primitive primitive, DType dtype, Vreg a, Vreg b)
     case Primitive::mul: return wide ? multiply_64(a, b) : binary(&G::vpmulld, a, b, true);
     case Primitive::neg: return apply(Primitive::sub, dtype, m_.constant(0, 8), a);
     case Primitive::abs: return apply(Primitive::max, dtype, a, apply(Primitive::neg, dtype, a));
-    case Primitive::min: return wide ? select(compare(Primitive::lt, dtype, a, b), a, b) : binary(&G::vpminsd, a, b, true);
-    case Primitive::max: return wide ? select(compare(Primitive::lt, dtype, a, b), b, a) : binary(&G::vpmaxsd, a, b, true);
+    case Primitive::min:
+      return wide ? select(compare(Primitive::lt, dtype, a, b), a, b) : binary(&G::vpminsd, a, b, true);
+    case Primitive::max:
+      return wide ? select(compare(Primitive::lt, dtype, a, b), b, a) : binary(&G::vpmaxsd, a, b, true);
     case Primitive::shl: return binary(wide ? &G::vpsllvq : &G::vpsllvd, a, b);
     case Primitive::shr: return binary(&G::vpsravd, a, b);
     default: no_instruction(primitive, dtype);
@@ -202,7 +205,8 @@ Vreg Arithmetic::compare(Primitive primitive, DType dtype, Vreg a, Vreg b) {
   }
   if (primitive == Primitive::lt) std::swap(a, b);
   const Vreg mask = m_.op({a, b}, second, [this, predicate, wide](const Assigned& r) {
-    if (predicate == equal) return wide ? m_.vpcmpeqq(r.result, r.reg[0], r.any(1)) : m_.vpcmpeqd(r.result, r.reg[0], r.any(1));
+    if (predicate == equal)
+      return wide ? m_.vpcmpeqq(r.result, r.reg[0], r.any(1)) : m_.vpcmpeqd(r.result, r.reg[0], r.any(1));
     wide ? m_.vpcmpgtq(r.result, r.reg[0], r.any(1)) : m_.vpcmpgtd(r.result, r.reg[0], r.any(1));
   });
   return primitive == Primitive::le ? invert(mask) : mask;
@@ -210,7 +214,8 @@ Vreg Arithmetic::compare(Primitive primitive, DType dtype, Vreg a, Vreg b) {
 
 Vreg Arithmetic::is_nonzero(DType dtype, Vreg x) {
   const Vreg zero = m_.constant(0, 8);
-  return is_floating(dtype) ? compare_floats(not_equal, dtype, x, zero) : invert(compare(Primitive::eq, dtype, x, zero));
+  return is_floating(dtype) ? compare_floats(not_equal, dtype, x, zero)
+                            : invert(compare(Primitive::eq, dtype, x, zero));
 }
 
 Vreg Arithmetic::across_lanes(Primitive primitive, DType dtype, Vreg x) {
@@ -310,7 +315,8 @@ Lanes Arithmetic::cast(const Lanes& x, DType from, DType to, Width width) {
     const Lanes mask = map(from, x, [&](Vreg v) { return is_nonzero(from, v); });
     return size_of(from) == 8 ? narrow(mask, width) : mask;
   }
-  if (is_floating(from)) return to == DType::float64 ? spread_halves(&G::vcvtps2pd, x, width) : float64_to_float32(x, width);
+  if (is_floating(from))
+    return to == DType::float64 ? spread_halves(&G::vcvtps2pd, x, width) : float64_to_float32(x, width);
   if (is_short_integer(from)) {
     const int spare = 32 - 8 * size_of(from);
     const auto extend = [&](Vreg v) { return shift(Primitive::shr, shift(Primitive::shl, v, spare), spare); };
@@ -326,7 +332,8 @@ Lanes Arithmetic::cast(const Lanes& x, DType from, DType to, Width width) {
   return size_of(to) == 4 ? x : masked(x, (Bits{1} << 8 * size_of(to)) - 1);
 }
 
-Lanes Arithmetic::compute(Primitive primitive, DType operand, DType result, std::span<const Lanes> operands, Width width) {
+Lanes Arithmetic::compute(Primitive primitive, DType operand, DType result, std::span<const Lanes> operands,
+                          Width width) {
   const Lanes& a = operands[0];
   const Lanes& last = operands.back();
   if (primitive == Primitive::bitcast) return a;
@@ -340,7 +347,8 @@ Lanes Arithmetic::compute(Primitive primitive, DType operand, DType result, std:
     return size_of(operand) == 8 ? narrow(mask, width) : mask;
   }
   return width.each(result, [&](int i) {
-    return primitive == Primitive::fma ? multiply_add(result, a[i], operands[1][i], last[i]) : apply(primitive, result, a[i], last[i]);
+    return primitive == Primitive::fma ? multiply_add(result, a[i], operands[1][i], last[i])
+                                       : apply(primitive, result, a[i], last[i]);
   });
 }
 

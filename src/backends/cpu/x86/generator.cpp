@@ -24,8 +24,14 @@ const std::array pointer_registers{r14, r15, rsi, rdi, r8, r9, r10, r11};
 class Generator {
  public:
   Generator(const Program& program, Isa isa, std::span<std::byte> buffer)
-      : code_(program.code), program_(program), m_(isa, buffer), arithmetic_(m_), memory_(m_, arithmetic_),
-        tile_(m_.reserve_frame(sizeof(Tile))), values_(code_.size()), last_use_(code_.size(), absent) {
+      : code_(program.code),
+        program_(program),
+        m_(isa, buffer),
+        arithmetic_(m_),
+        memory_(m_, arithmetic_),
+        tile_(m_.reserve_frame(sizeof(Tile))),
+        values_(code_.size()),
+        last_use_(code_.size(), absent) {
     for (int i = 0; i < std::ssize(code_); ++i) {
       for (const int operand : code_[i].used()) last_use_[operand] = i;
     }
@@ -127,7 +133,8 @@ class Generator {
     return [this, size, slot = instruction.slot, pointer = pointers_.at(i)]() -> Xbyak::RegExp {
       const Reg64 row = pointer.reg.value_or(rax);
       const Stride stride = program_.strides[slot];
-      if (!pointer.reg) m_.mov(rax, pointer.frame != absent ? qword[rsp + pointer.frame] : cursor(slot, offsetof(Cursor, address)));
+      if (!pointer.reg)
+        m_.mov(rax, pointer.frame != absent ? qword[rsp + pointer.frame] : cursor(slot, offsetof(Cursor, address)));
       if (stride != Stride::other) return stride == Stride::zero ? row : row + column * size;
       m_.mov(rcx, column);
       m_.imul(rcx, cursor(slot, offsetof(Cursor, column_stride)));
@@ -154,14 +161,16 @@ class Generator {
       most_live = std::max(most_live, live);
     }
     int groups = Memory::most_groups;
-    while (groups > 1 && groups * (most_live + accumulators) > m_.register_count() + (accumulators == 0 ? 2 : 0)) groups /= 2;
+    while (groups > 1 && groups * (most_live + accumulators) > m_.register_count() + (accumulators == 0 ? 2 : 0))
+      groups /= 2;
     return groups;
   }
 
   void pass(const Program::Block& block) {
     block_ = block;
     const Width widest{choose_groups()};
-    const bool calls = std::any_of(&code_[block.begin], &code_[block.end - 1] + 1, [&](const auto& x) { return calls_out(x); });
+    const bool calls =
+        std::any_of(&code_[block.begin], &code_[block.end - 1] + 1, [&](const auto& x) { return calls_out(x); });
     std::size_t next_pointer = 0;
     std::vector<Vreg> variables;
     accumulators_.clear();
@@ -195,7 +204,8 @@ class Generator {
       const Primitive combiner = combiner_of(code_[i].reduction);
       std::vector<Vreg>& left = partials.registers;
       for (std::size_t count = left.size() / 2; count > 0; count /= 2) {
-        for (std::size_t k = 0; k < count; ++k) left[k] = arithmetic_.apply(combiner, code_[i].dtype, left[k], left[k + count]);
+        for (std::size_t k = 0; k < count; ++k)
+          left[k] = arithmetic_.apply(combiner, code_[i].dtype, left[k], left[k + count]);
       }
       values_[i] = {{m_.keep(arithmetic_.across_lanes(combiner, code_[i].dtype, left[0]))}};
     }
@@ -225,7 +235,9 @@ class Generator {
   }
 
   Vreg constant(Bits bits, DType dtype) { return m_.constant(dtype == DType::bool_ ? -bits : bits, lane_size(dtype)); }
-  Vreg identity(const Instruction& reduce) { return constant(identity_of(reduce.reduction, reduce.dtype), reduce.dtype); }
+  Vreg identity(const Instruction& reduce) {
+    return constant(identity_of(reduce.reduction, reduce.dtype), reduce.dtype);
+  }
 
   Lanes lower(int i, Extent extent) {
     const Instruction& instruction = code_[i];
@@ -239,7 +251,8 @@ class Generator {
         };
         return memory_.load(where, dtype, extent);
       }
-      case Opcode::iota: return memory_.iota(locate(i), column_stride(i), program_.strides[instruction.slot], dtype, extent);
+      case Opcode::iota:
+        return memory_.iota(locate(i), column_stride(i), program_.strides[instruction.slot], dtype, extent);
       case Opcode::load:
       case Opcode::gather: return read(i, extent);
       case Opcode::compute: return compute(instruction, extent);
@@ -268,7 +281,8 @@ class Generator {
 
   void write(int i, const Lanes& value, Extent extent) {
     const Stride stride = program_.strides[code_[i].slot];
-    if (stride == Stride::other) return memory_.store_strided(locate(i), column_stride(i), value, code_[i].dtype, extent);
+    if (stride == Stride::other)
+      return memory_.store_strided(locate(i), column_stride(i), value, code_[i].dtype, extent);
     memory_.store(locate(i), value, code_[i].dtype, extent, stride == Stride::streaming);
   }
 
@@ -276,8 +290,10 @@ class Generator {
   Vreg join(const Instruction& instruction, Vreg partial, int k) {
     const int term = instruction.operands[0];
     const Instruction& source = code_[term];
-    if (instruction.reduction == Reduction::sum && is_floating(source.dtype) && source.is(Primitive::mul) && term >= block_.begin) {
-      return arithmetic_.multiply_add(source.dtype, values_[source.operands[0]][k], values_[source.operands[1]][k], partial);
+    if (instruction.reduction == Reduction::sum && is_floating(source.dtype) && source.is(Primitive::mul) &&
+        term >= block_.begin) {
+      return arithmetic_.multiply_add(source.dtype, values_[source.operands[0]][k], values_[source.operands[1]][k],
+                                      partial);
     }
     return arithmetic_.apply(combiner_of(instruction.reduction), instruction.dtype, partial, values_[term][k]);
   }
@@ -285,7 +301,9 @@ class Generator {
   void reduce(const Instruction& instruction, const Lanes& partials, Extent extent) {
     for (int k = 0; k < extent.width.registers(instruction.dtype); ++k) {
       const Vreg joined = join(instruction, partials[k], k);
-      m_.assign(partials[k], extent.is_tail ? arithmetic_.select(memory_.tail_mask(instruction.dtype)[k], joined, partials[k]) : joined);
+      m_.assign(partials[k], extent.is_tail
+                                 ? arithmetic_.select(memory_.tail_mask(instruction.dtype)[k], joined, partials[k])
+                                 : joined);
     }
   }
 
@@ -297,14 +315,16 @@ class Generator {
       operands.push_back(values_[operand]);
       dtypes.push_back(code_[operand].dtype);
     }
-    if (!calls_out(instruction)) return arithmetic_.compute(instruction.primitive, dtypes.back(), instruction.dtype, operands, extent.width);
+    if (!calls_out(instruction))
+      return arithmetic_.compute(instruction.primitive, dtypes.back(), instruction.dtype, operands, extent.width);
     TileFunction function = vector_math(instruction.primitive, instruction.dtype);
     if (function == nullptr) function = tile_function(instruction, code_);
     const std::function<void()> pass_fault = [this, slot = instruction.slot] {
       m_.mov(rcx, tile(offsetof(Tile, faults)));
       m_.add(rcx, slot * sizeof(Fault));
     };
-    return memory_.call(function, operands, dtypes, instruction.dtype, extent, instruction.is(Primitive::require) ? pass_fault : nullptr);
+    return memory_.call(function, operands, dtypes, instruction.dtype, extent,
+                        instruction.is(Primitive::require) ? pass_fault : nullptr);
   }
 
   /// Where one machine instruction does the work of this one and that of an operand.
@@ -316,11 +336,13 @@ class Generator {
       const auto is_negation = [&](int x) { return x >= block_.begin && code_[x].is(Primitive::neg); };
       const auto plain = [&](int x) -> const Lanes& { return values_[is_negation(x) ? code_[x].operands[0] : x]; };
       return width.each(dtype, [&, a = a, b = b, c = c](int k) {
-        return arithmetic_.multiply_add(dtype, plain(a)[k], plain(b)[k], plain(c)[k], is_negation(a) != is_negation(b), is_negation(c));
+        return arithmetic_.multiply_add(dtype, plain(a)[k], plain(b)[k], plain(c)[k], is_negation(a) != is_negation(b),
+                                        is_negation(c));
       });
     }
-    if (instruction.is(Primitive::cast) && dtype == DType::float64 && code_[a].dtype == DType::float32 && a >= block_.begin &&
-        code_[a].opcode == Opcode::load && program_.strides[code_[a].slot] == Stride::unit && !extent.is_tail) {
+    if (instruction.is(Primitive::cast) && dtype == DType::float64 && code_[a].dtype == DType::float32 &&
+        a >= block_.begin && code_[a].opcode == Opcode::load && program_.strides[code_[a].slot] == Stride::unit &&
+        !extent.is_tail) {
       return memory_.load_float32_as_float64(locate(a), width);
     }
     // The only constants are those of the polynomials. None is NaN.

@@ -38,7 +38,8 @@ class MachineCode final : public Routine {
   std::size_t size_;
 };
 
-/// Arithmetic on narrow or unsigned integers would be a call for every few vectors, and reductions of them have no code.
+/// Arithmetic on narrow or unsigned integers would be a call for every few vectors, and reductions of them have no
+/// code.
 bool suits_interpreter(const Program& program) {
   for (const auto [level, begin, end] : program.blocks) {
     for (int i = begin; level == Program::Level::pass && i < end; ++i) {

@@ -108,7 +108,8 @@ class Machine::Allocator {
   int pinned_target(std::size_t i) const {
     const Vreg result = run_[i].result;
     if (result == absent || i + 1 == run_.size() || run_[i + 1].kind != Kind::assign) return absent;
-    return run_[i + 1].operands[0] == result && uses_[result].size() == 1 ? machine_.places_[run_[i + 1].result].pinned : absent;
+    return run_[i + 1].operands[0] == result && uses_[result].size() == 1 ? machine_.places_[run_[i + 1].result].pinned
+                                                                          : absent;
   }
 
   void store(Vreg variable, const Vector& value) {

@@ -97,7 +97,9 @@ Lanes Memory::load(const Locator& where, DType dtype, Extent extent) {
 
 Lanes Memory::load_float32_as_float64(const Locator& where, Width width) {
   return width.each(DType::float64, [&](int i) {
-    return m_.op({}, 0, [this, where, i](const Assigned& r) { m_.vcvtps2pd(r.result, ptr[where() + i * m_.vector_bytes() / 2]); });
+    return m_.op({}, 0, [this, where, i](const Assigned& r) {
+      m_.vcvtps2pd(r.result, ptr[where() + i * m_.vector_bytes() / 2]);
+    });
   });
 }
 
@@ -147,7 +149,8 @@ void Memory::store(const Locator& where, const Lanes& value, DType dtype, Extent
   }
   if (dtype == DType::bool_ && extent.width.groups == 4 && !m_.is_avx512()) return store_four_as_bytes(where, value);
   for (int i = 0; i < extent.width.registers(dtype); ++i) {
-    const Vreg bits = dtype == DType::bool_ ? arithmetic_.apply(Primitive::bit_and, dtype, value[i], m_.constant(1, 4)) : value[i];
+    const Vreg bits =
+        dtype == DType::bool_ ? arithmetic_.apply(Primitive::bit_and, dtype, value[i], m_.constant(1, 4)) : value[i];
     if (extent.width.groups > 0) {
       store_register(where, bits, size, i, extent.is_tail, streaming);
       continue;
@@ -159,8 +162,8 @@ void Memory::store(const Locator& where, const Lanes& value, DType dtype, Extent
   }
 }
 
-void Memory::for_each_element(const Locator& where, const std::optional<Xbyak::Address>& stride, int size, Extent extent,
-                              const std::function<void(const std::function<RegExp(int, int)>&)>& body) {
+void Memory::for_each_element(const Locator& where, const std::optional<Xbyak::Address>& stride, int size,
+                              Extent extent, const std::function<void(const std::function<RegExp(int, int)>&)>& body) {
   m_.effect({}, [=, this](const Assigned& /*r*/) {
     const auto step = [&] { stride ? m_.add(rax, *stride) : m_.add(rax, size); };
     m_.lea(rax, ptr[where()]);
@@ -181,7 +184,8 @@ void Memory::for_each_element(const Locator& where, const std::optional<Xbyak::A
   });
 }
 
-void Memory::copy_to_staging(const Locator& where, const std::optional<Xbyak::Address>& stride, bool shifted, int size, Extent extent) {
+void Memory::copy_to_staging(const Locator& where, const std::optional<Xbyak::Address>& stride, bool shifted, int size,
+                             Extent extent) {
   for_each_element(where, stride, size, extent, [this, shifted, size](const auto& staged) {
     if (shifted) m_.mov(rdx, ptr[staged(for_shifts, 8)]);
     load_element(rdx, shifted ? rax + rdx * size : RegExp(rax), size);
@@ -189,20 +193,23 @@ void Memory::copy_to_staging(const Locator& where, const std::optional<Xbyak::Ad
   });
 }
 
-void Memory::copy_from_staging(const Locator& where, const std::optional<Xbyak::Address>& stride, int size, Extent extent) {
+void Memory::copy_from_staging(const Locator& where, const std::optional<Xbyak::Address>& stride, int size,
+                               Extent extent) {
   for_each_element(where, stride, size, extent, [this, size](const auto& staged) {
     load_element(rdx, staged(for_elements, size), size);
     store_element(rax, rdx, size);
   });
 }
 
-Lanes Memory::load_strided(const Locator& where, const Xbyak::Address& stride, const Lanes* shifts, DType dtype, Extent extent) {
+Lanes Memory::load_strided(const Locator& where, const Xbyak::Address& stride, const Lanes* shifts, DType dtype,
+                           Extent extent) {
   if (shifts != nullptr) store(staging(for_shifts), *shifts, DType::int64, {extent.width});
   copy_to_staging(where, stride, shifts != nullptr, size_of(dtype), extent);
   return load(staging(for_elements), dtype, {extent.width});
 }
 
-void Memory::store_strided(const Locator& where, const Xbyak::Address& stride, const Lanes& value, DType dtype, Extent extent) {
+void Memory::store_strided(const Locator& where, const Xbyak::Address& stride, const Lanes& value, DType dtype,
+                           Extent extent) {
   store(staging(for_elements), value, dtype, {extent.width});
   copy_from_staging(where, stride, size_of(dtype), extent);
 }
@@ -210,14 +217,16 @@ void Memory::store_strided(const Locator& where, const Xbyak::Address& stride, c
 Lanes Memory::iota(const Locator& where, const Xbyak::Address& stride, Stride kind, DType dtype, Extent extent) {
   const int size = size_of(dtype);
   if (kind == Stride::other) {
-    for_each_element(where, stride, size, extent, [this, size](const auto& staged) { store_element(staged(for_elements, size), rax, size); });
+    for_each_element(where, stride, size, extent,
+                     [this, size](const auto& staged) { store_element(staged(for_elements, size), rax, size); });
     return load(staging(for_elements), dtype, {extent.width});
   }
   const Vreg start = broadcast([this, where] { m_.lea(rax, ptr[where()]); }, size);
   if (kind == Stride::zero) return {{start}};
   const Vreg first = arithmetic_.apply(Primitive::add, dtype, start, m_.ramp(1, size));
   return extent.width.each(dtype, [&](int i) {
-    return i == 0 ? first : arithmetic_.apply(Primitive::add, dtype, first, m_.constant(i * m_.vector_bytes() / size, size));
+    return i == 0 ? first
+                  : arithmetic_.apply(Primitive::add, dtype, first, m_.constant(i * m_.vector_bytes() / size, size));
   });
 }
 
@@ -229,7 +238,8 @@ Lanes Memory::call(TileFunction function, std::span<const Lanes> operands, std::
     m_.lea(m_.rdi, ptr[staging(for_elements)()]);
     m_.lea(m_.rsi, ptr[staging(0)()]);
     m_.lea(rdx, ptr[staging(1)()]);
-    extent.is_tail ? m_.mov(m_.r8, ptr[rsp + tail_count_]) : m_.mov(m_.r8, std::max(1, extent.width.groups * m_.lanes()));
+    extent.is_tail ? m_.mov(m_.r8, ptr[rsp + tail_count_])
+                   : m_.mov(m_.r8, std::max(1, extent.width.groups * m_.lanes()));
     m_.mov(rax, reinterpret_cast<std::uintptr_t>(function));
     m_.vzeroupper();
     m_.CodeGenerator::call(rax);

@@ -31,8 +31,10 @@ class Memory {
   void store(const Locator& where, const Lanes& value, DType dtype, Extent extent, bool streaming = false);
 
   /// The elements are `stride` bytes apart, and each a further `shifts` elements on if that is given.
-  Lanes load_strided(const Locator& where, const Xbyak::Address& stride, const Lanes* shifts, DType dtype, Extent extent);
-  void store_strided(const Locator& where, const Xbyak::Address& stride, const Lanes& value, DType dtype, Extent extent);
+  Lanes load_strided(const Locator& where, const Xbyak::Address& stride, const Lanes* shifts, DType dtype,
+                     Extent extent);
+  void store_strided(const Locator& where, const Xbyak::Address& stride, const Lanes& value, DType dtype,
+                     Extent extent);
   /// The addresses themselves, as integers.
   Lanes iota(const Locator& where, const Xbyak::Address& stride, Stride kind, DType dtype, Extent extent);
 
@@ -54,7 +56,8 @@ class Memory {
   /// staging area. Without a stride the elements are adjacent.
   void for_each_element(const Locator& where, const std::optional<Xbyak::Address>& stride, int size, Extent extent,
                         const std::function<void(const std::function<Xbyak::RegExp(int, int)>&)>& body);
-  void copy_to_staging(const Locator& where, const std::optional<Xbyak::Address>& stride, bool shifted, int size, Extent extent);
+  void copy_to_staging(const Locator& where, const std::optional<Xbyak::Address>& stride, bool shifted, int size,
+                       Extent extent);
   void copy_from_staging(const Locator& where, const std::optional<Xbyak::Address>& stride, int size, Extent extent);
 
   Machine& m_;

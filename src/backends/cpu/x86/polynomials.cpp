@@ -137,7 +137,8 @@ Split split(Term x) {
   const Term subnormal = x < std::numeric_limits<float>::min();
   const Term bits = as_bits(x * where(subnormal, 0x1p23, 1));
   const Term exponent = (bits - bits_of_root_half) >> 23;
-  return {as_float(bits - (exponent << 23)) - 1, apply(Primitive::cast, {exponent}, DType::float32) - where(subnormal, 23, 0)};
+  return {as_float(bits - (exponent << 23)) - 1,
+          apply(Primitive::cast, {exponent}, DType::float32) - where(subnormal, 23, 0)};
 }
 
 /// The logarithm of x + `correction` * x, for a tiny correction.
@@ -159,7 +160,8 @@ Term hyperbolic_tangent(Term x) {
   const Term a = magnitude(x);
   const Term far = 1 - 2 / (exponential(a + a) + 1);
   const Term z = a * a;
-  const Term near = fused(a * z, polynomial(z, {-0.005715355F, 0.02064901F, -0.05374299F, 0.13331485F, -0.33333284F}), a);
+  const Term near =
+      fused(a * z, polynomial(z, {-0.005715355F, 0.02064901F, -0.05374299F, 0.13331485F, -0.33333284F}), a);
   return with_sign_of(where(a < 0.625, near, far), x);
 }
 
@@ -182,8 +184,10 @@ Term complementary_error_function(Term x) {
 Term error_function(Term x) {
   const Term a = magnitude(x);
   const Term far = 1 - gaussian_tail(a);
-  const Term near = fused(a, polynomial(a * a, {7.806903e-05F, -0.0007997853F, 0.005187162F, -0.026853347F, 0.11283579F,
-                                                -0.37612626F, 0.12837917F}), a);
+  const Term near = fused(a,
+                          polynomial(a * a, {7.806903e-05F, -0.0007997853F, 0.005187162F, -0.026853347F, 0.11283579F,
+                                             -0.37612626F, 0.12837917F}),
+                          a);
   return with_sign_of(where(a < 1, near, far), x);
 }
 
@@ -223,7 +227,8 @@ Term power(Term x, Term y) {
   const Term t = clamped(where(equals(a, 0), y * -infinity, where(a < infinity, product, y * a)), -245, 131);
   const Term rounded = t + rounder;
   const Term r = (t - (rounded - rounder)) + error;  // within ±½
-  const Term size = scaled(polynomial(r, {0.0001532679F, 0.0013391025F, 0.009618506F, 0.055503596F, 0.24022648F, 0.6931472F, 1}), rounded);
+  const Term size = scaled(
+      polynomial(r, {0.0001532679F, 0.0013391025F, 0.009618506F, 0.055503596F, 0.24022648F, 0.6931472F, 1}), rounded);
 
   const auto is_whole = [](Term v) { return equals(apply(Primitive::floor, {v}), v); };
   const Term odd_sign = as_bits(where(is_whole(y), where(is_whole(y * 0.5), 0.0, -0.0), 0.0));
@@ -254,8 +259,9 @@ Program inline_polynomials(const Program& program) {
       const Instruction instruction = program.code[i].renumbered(numbers);
       const bool is_candidate = instruction.opcode == Opcode::compute && instruction.dtype == DType::float32;
       const std::optional<Term> expanded =
-          is_candidate ? expand(instruction.primitive, {writer, instruction.operands[0]}, {writer, instruction.operands[1]})
-                       : std::nullopt;
+          is_candidate
+              ? expand(instruction.primitive, {writer, instruction.operands[0]}, {writer, instruction.operands[1]})
+              : std::nullopt;
       numbers[i] = expanded ? expanded->value : writer.copy(instruction);
     }
   }

@@ -1,0 +1,6 @@
+find_package(GTest REQUIRED)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(onefold_tests ${sources})
+target_link_libraries(onefold_tests PRIVATE onefold GTest::gtest_main)
+target_compile_options(onefold_tests PRIVATE -O1)
+add_test(NAME onefold_tests COMMAND onefold_tests)

@@ -1,0 +1,222 @@
+// Machine code against the interpreter, whose own values the Python tests compare with NumPy's.
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <limits>
+#include <random>
+
+#include "support.h"
+
+namespace onefold::testing {
+namespace {
+
+ONEFOLD_ON_EACH_PATH(MachineCode);
+
+/// Long enough for the unrolled loop, the plain loop and a tail on every path.
+constexpr std::int64_t length = 64 + 16 + 13;
+
+/// Edge values in each pairing that fits, and then random bits.
+Tensor awkward(DType dtype, unsigned seed) {
+  using Limits = std::numeric_limits<double>;
+  const std::vector<double> edges{
+      0, -0.0, 1, -1, 2.5, 33, 1e-40, Limits::infinity(), -Limits::infinity(), Limits::quiet_NaN()};
+  std::mt19937_64 random(seed);
+  const Tensor result = Tensor::allocate({3, length}, dtype);
+  for (std::int64_t i = 0; i < result.size(); ++i) {
+    std::uint64_t bits = dtype == DType::bool_ ? random() % 3 : random() >> (i % 2 == 0 ? 0 : random() % 64);
+    if (i < 100) {
+      const Tensor edge =
+          on_path("portable", [&] { return primitive::cast(edges[seed % 2 == 0 ? i % 10 : i / 10], dtype); });
+      std::memcpy(&bits, edge.data(), size_of(dtype));
+    }
+    std::memcpy(static_cast<char*>(result.data()) + i * size_of(dtype), &bits, size_of(dtype));
+  }
+  return result;
+}
+
+void expect_same(const Tensor& got, const Tensor& want, bool zeros_have_signs = true) {
+  if (!is_floating(want.dtype())) {
+    const std::size_t bytes = want.size() * size_of(want.dtype());
+    ASSERT_TRUE(got.is_contiguous() && want.is_contiguous());
+    ASSERT_EQ(std::memcmp(got.data(), want.data(), bytes), 0)
+        << ::testing::PrintToString(got.to_vector<std::int64_t>());
+    return;
+  }
+  const std::vector<double> a = got.to_vector<double>();
+  const std::vector<double> b = want.to_vector<double>();
+  for (std::size_t i = 0; i < a.size(); ++i) {
+    const bool same = a[i] == b[i] && (!zeros_have_signs || std::signbit(a[i]) == std::signbit(b[i]));
+    ASSERT_TRUE(same || (std::isnan(a[i]) && std::isnan(b[i]))) << "element " << i << ": " << a[i] << " for " << b[i];
+  }
+}
+
+template <class Work>
+void expect_as_interpreted(const Work& work, bool zeros_have_signs = true) {
+  expect_same(work(), on_path("portable", work), zeros_have_signs);
+}
+
+/// The first element of each row, all along it. Work on it is done once to a row.
+Tensor per_row(const Tensor& x) { return primitive::broadcast(primitive::slice(x, {0, 4}, {1, 1}, {3, 1}), x.shape()); }
+
+bool takes(Primitive which, DType dtype) {
+  if (which >= Primitive::bit_and && which <= Primitive::bit_xor) return !is_floating(dtype);
+  if (which >= Primitive::shl) return is_integer(dtype);
+  if (which == Primitive::fma || (which >= Primitive::copysign && which <= Primitive::round)) return is_floating(dtype);
+  return dtype != DType::bool_ || which >= Primitive::min;
+}
+
+TEST_P(MachineCode, ComputesExactPrimitivesAsTheInterpreterDoes) {
+  for (const DType dtype : all_dtypes) {
+    const Tensor a = awkward(dtype, 0);
+    const Tensor b = awkward(dtype, 1);
+    for (int number = static_cast<int>(Primitive::add); number <= static_cast<int>(Primitive::shr); ++number) {
+      const auto which = static_cast<Primitive>(number);
+      if (!takes(which, dtype)) continue;
+      SCOPED_TRACE(text("primitive ", number, " on ", dtype));
+      const auto compute = [&](const Tensor& x, const Tensor& y) {
+        const bool unary = which == Primitive::neg || which == Primitive::abs ||
+                           (which >= Primitive::sqrt && which <= Primitive::round);
+        if (which == Primitive::fma) return primitive::elementwise(which, {x, y, x});
+        return unary ? primitive::elementwise(which, {x}) : primitive::elementwise(which, {x, y});
+      };
+      const bool signs = which != Primitive::min && which != Primitive::max;
+      expect_as_interpreted([&] { return compute(a, b); }, signs);
+      expect_as_interpreted([&] { return compute(per_row(a), b); }, signs);
+      expect_as_interpreted([&] { return compute(per_row(b), per_row(a)); }, signs);
+    }
+    const Tensor condition = awkward(DType::bool_, 2);
+    expect_as_interpreted([&] { return primitive::elementwise(Primitive::select, {condition, a, b}); });
+    expect_as_interpreted([&] {
+      return primitive::elementwise(Primitive::select, {per_row(condition), per_row(a), b});
+    });
+  }
+}
+
+TEST_P(MachineCode, CastsAsTheInterpreterDoes) {
+  for (const DType from : all_dtypes) {
+    const Tensor x = awkward(from, 0);
+    for (const DType to : all_dtypes) {
+      SCOPED_TRACE(text(from, " to ", to));
+      expect_as_interpreted([&] { return astype(x, to); });
+      expect_as_interpreted([&] { return astype(per_row(x), to); });
+    }
+  }
+}
+
+TEST_P(MachineCode, ReducesAsTheInterpreterDoes) {
+  for (const DType dtype : all_dtypes) {
+    for (const Reduction reduction : {Reduction::sum, Reduction::prod, Reduction::max, Reduction::min}) {
+      if (dtype == DType::bool_ && reduction < Reduction::max) continue;
+      // Floats must give the same in any order.
+      Tensor x = awkward(dtype, 1);
+      if (is_floating(dtype) && reduction == Reduction::sum) x = whole_numbers(x.shape(), dtype);
+      if (is_floating(dtype) && reduction == Reduction::prod)
+        x = astype(where(whole_numbers(x.shape()) > 5, -2, 1), dtype);
+      for (const Dims& axes : {Dims{0}, Dims{1}, Dims{0, 1}}) {
+        SCOPED_TRACE(text("reduction ", static_cast<int>(reduction), " of ", dtype, " over ", axes));
+        expect_as_interpreted([&] { return primitive::reduce(x, reduction, axes); }, false);
+      }
+    }
+  }
+}
+
+TEST_P(MachineCode, MovesStridedAndIndexedElementsOfEveryWidth) {
+  const Tensor positions = astype(whole_numbers({3, length}), DType::int64) * 5;
+  for (const DType dtype : all_dtypes) {
+    SCOPED_TRACE(text(dtype));
+    const Tensor x = awkward(dtype, 0);
+    const Tensor backwards = flip(x);
+    expect_as_interpreted([&] { return copy(backwards); });
+    expect_as_interpreted([&] { return primitive::gather(backwards, positions, 1); });
+    expect_as_interpreted([&] { return primitive::gather(x, per_row(positions % 3), 0); });
+    expect_as_interpreted([&] {
+      Tensor result = Tensor::allocate(x.shape(), dtype);
+      copy(x, into(flip(result)));
+      return result;
+    });
+  }
+  for (const DType dtype : {DType::int32, DType::int64}) {
+    const auto counts =
+        compile([=] { return flip(primitive::iota(length, dtype)) * 1000 + primitive::iota(length, dtype); });
+    std::vector<double> want;
+    for (std::int64_t i = 0; i < length; ++i) want.push_back(static_cast<double>((length - 1 - i) * 1000 + i));
+    expect_near(counts(), want);
+  }
+}
+
+/// Bytes that end where an inaccessible page begins.
+class Fenced {
+ public:
+  Fenced()
+      : pages_(
+            static_cast<char*>(mmap(nullptr, 2 * page_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0))) {
+    EXPECT_EQ(mprotect(pages_ + page_, page_, PROT_NONE), 0);
+  }
+  Fenced(const Fenced&) = delete;
+  Fenced& operator=(const Fenced&) = delete;
+  ~Fenced() { munmap(pages_, 2 * page_); }
+
+  Tensor last(std::int64_t count, DType dtype) const {
+    return Tensor::borrow(pages_ + page_ - count * size_of(dtype), {count}, dtype);
+  }
+
+ private:
+  std::size_t page_ = sysconf(_SC_PAGESIZE);
+  char* pages_;
+};
+
+TEST_P(MachineCode, TouchesNoByteBeyondABorrowedBuffer) {
+  const Fenced source;
+  const Fenced target;
+  for (const DType dtype : all_dtypes) {
+    for (std::int64_t count = 1; count <= 81; count += count < 18 ? 1 : 7) {
+      const Tensor values = abs(whole_numbers({count}));
+      const Tensor typed = copy(astype(values, dtype), into(source.last(count, dtype)));
+      expect_near(maximum(typed, typed, -1, into(target.last(count, dtype))), typed.to_vector<double>());
+      const std::vector<double> held = typed.to_vector<double>();
+      EXPECT_EQ(max(typed).item<double>(), *std::ranges::max_element(held));
+    }
+  }
+}
+
+TEST_P(MachineCode, SpillsWhenMoreValuesAreLiveThanRegisters) {
+  constexpr int terms = 36;
+  const auto crowded = compile([](const Tensor& x) {
+    Tensors parts;
+    for (int i = 0; i < terms; ++i) parts.push_back(x + i);
+    Tensor up = parts[0];
+    Tensor down = parts[terms - 1];
+    for (int i = 1; i < terms; ++i) up = maximum(up, parts[i]);
+    for (int i = terms - 2; i >= 0; --i) down = down + parts[i];
+    return Tensors{up, down, sum(remainder(down, 7), -1)};
+  });
+  for (const DType dtype : {DType::float32, DType::float64, DType::int64}) {
+    const Tensor x = whole_numbers({2, length}, dtype);
+    std::vector<double> up;
+    std::vector<double> down;
+    std::vector<double> sums(2);
+    for (const double value : x.to_vector<double>()) {
+      up.push_back(value + terms - 1);
+      down.push_back(terms * (value + (terms - 1) / 2.0));
+      sums[(up.size() - 1) / length] += std::fmod(down.back(), 7);
+    }
+    const Tensors results = crowded(x);
+    expect_near(results[0], up);
+    expect_near(results[1], down);
+    expect_near(results[2], sums);
+  }
+}
+
+TEST_P(MachineCode, StreamsLargeOutputs) {
+  const Tensor row = whole_numbers({1, 4096 + 16 + 16});
+  for (const DType dtype : {DType::float32, DType::bfloat16}) {
+    const Tensor large = astype(broadcast_to(row, {2048 + 1, row.size()}), dtype);
+    expect_near(index(large, {0}), row.to_vector<double>());
+    expect_near(index(large, {-1}), row.to_vector<double>());
+  }
+}
+
+}  // namespace
+}  // namespace onefold::testing

@@ -1,0 +1,141 @@
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <thread>
+
+#include "support.h"
+
+namespace onefold::testing {
+namespace {
+
+ONEFOLD_ON_EACH_PATH(Schedules);
+
+std::vector<std::string> schedules_of(const Explanation& explanation) {
+  std::vector<std::string> schedules;
+  for (const KernelReport& kernel : explanation.kernels) schedules.push_back(kernel.schedule);
+  return schedules;
+}
+
+/// x - max(x) over the reduced axes, and the sum of that: two rounds of reduction, and an output of each size.
+void expect_two_rounds(const Dims& shape, const Dims& axes, const std::string& schedule) {
+  SCOPED_TRACE(text(shape, " over ", axes));
+  const auto both = [&](const Tensor& x) {
+    const Tensor shifted = x - max(x, axes, true);
+    return Tensors{shifted, sum(shifted, axes)};
+  };
+  const Tensor x = whole_numbers(shape) + reshape(astype(arange(0, shape.product(), 1) % 3, DType::float32), shape);
+  EXPECT_EQ(schedules_of(explain(both, x)), std::vector{schedule});
+
+  const std::vector<double> values = x.to_vector<double>();
+  const auto row_of = [&](std::int64_t i) {
+    std::int64_t row = 0;
+    for (std::int64_t axis = shape.size() - 1, unit = 1; axis >= 0; i /= shape[axis--]) {
+      if (!axes.contains(axis)) row += i % shape[axis] * std::exchange(unit, unit * shape[axis]);
+    }
+    return row;
+  };
+  std::vector<double> peaks(row_of(shape.product() - 1) + 1, -100);
+  std::vector<double> sums(peaks.size());
+  std::vector<double> shifted;
+  for (std::int64_t i = 0; i < shape.product(); ++i) peaks[row_of(i)] = std::max(peaks[row_of(i)], values[i]);
+  for (std::int64_t i = 0; i < shape.product(); ++i)
+    sums[row_of(i)] += shifted.emplace_back(values[i] - peaks[row_of(i)]);
+  const Tensors results = compile(both)(x);
+  expect_near(results[0], shifted);
+  expect_near(results[1], sums);
+}
+
+TEST_P(Schedules, RowsAreReducedInPasses) {
+  expect_two_rounds({5, 131}, {1}, "row");
+  expect_two_rounds({3, 7, 20}, {1, 2}, "row");
+}
+
+TEST_P(Schedules, ColumnsAreAccumulated) {
+  expect_two_rounds({9, 131}, {0}, "column");
+  expect_two_rounds({777, 35}, {0}, "column");
+  expect_two_rounds({3, 300, 2, 2, 33}, {1, 3}, "column");
+  expect_two_rounds({3, 4133}, {0}, "column");
+}
+
+TEST_P(Schedules, LongOrScatteredRowsAreSplit) {
+  expect_two_rounds({2, 40003}, {1}, "split");
+  expect_two_rounds({49152}, {0}, "split");
+  expect_two_rounds({5, 3, 67}, {0, 2}, "split");
+}
+
+TEST_P(Schedules, KernelsSayWhichPathRunsThem) {
+  const auto twice = [](const Tensor& x) { return x + x; };
+  EXPECT_EQ(explain(twice, zeros({100})).kernels.at(0).path, GetParam());
+  EXPECT_EQ(explain(twice, zeros({100}, DType::uint16)).kernels.at(0).path, "portable");
+}
+
+TEST(Fusion, CostlyWorkIsDoneOnce) {
+  const auto count_exps = [](const Explanation& explanation) {
+    const std::string code = Explanation{.kernels = explanation.kernels}.to_string();
+    int count = 0;
+    for (std::size_t at = code.find("= exp("); at != std::string::npos; at = code.find("= exp(", at + 1)) ++count;
+    return count;
+  };
+  const Tensor x = whole_numbers({64, 64});
+  EXPECT_EQ(count_exps(explain([](const Tensor& a) { return softmax(a, -1); }, x)), 1);
+  EXPECT_EQ(count_exps(explain([](const Tensor& a) { return Tensors{sum(exp(a), 0), sum(exp(a), 1)}; }, x)), 1);
+}
+
+TEST(Fusion, IndependentReductionsJoinTheirUser) {
+  const auto mixed = [](const Tensor& a, const Tensor& b) { return a * sum(b, -1, true) + b * max(a, -1, true); };
+  EXPECT_EQ(schedules_of(explain(mixed, zeros({8, 64}), zeros({8, 64}))), std::vector<std::string>{"row"});
+}
+
+TEST(Fusion, ALongChainNeedsNoDeepRecursion) {
+  constexpr int steps = 10000;
+  const auto chain = [](Tensor x) {
+    for (int i = 0; i < steps; ++i) x = 3 - x;
+    return sum(x);
+  };
+  const auto [value, gradient] = value_and_grad(compile(chain))(full({4}, 2.0));
+  expect_near(value, {8});
+  expect_near(gradient, {1, 1, 1, 1});
+}
+
+std::vector<float> inexact_work(const Tensor& x) {
+  return concat(Tensors{sum(x, 0), sum(softmax(x, -1), 1), reshape(linalg::vector_norm(x), {1})}).to_vector<float>();
+}
+
+TEST(Threads, GiveTheSameBitsForAnyCount) {
+  const Tensor x = whole_numbers({700, 300}) / 7;
+  const int before = get_num_threads();
+  set_num_threads(1);
+  const std::vector<float> alone = inexact_work(x);
+  for (const int count : {2, 5}) {
+    set_num_threads(count);
+    EXPECT_EQ(inexact_work(x), alone);
+  }
+  set_num_threads(before);
+  expect_error(ErrorKind::value, {"set_num_threads", "0"}, [] { set_num_threads(0); });
+}
+
+TEST(Threads, MayCallAtOnceAndAfterAFork) {
+  const Tensor x = whole_numbers({300, 300}) / 7;
+  const std::vector<float> want = inexact_work(x);
+  {
+    std::vector<std::jthread> callers(4);
+    for (std::jthread& caller : callers) caller = std::jthread([&] { EXPECT_EQ(inexact_work(x), want); });
+  }
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(60);
+    _exit(inexact_work(x) == want ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+}
+
+TEST(Threads, AnErrorOnAnyOfThemReachesTheCaller) {
+  const Tensor divisors = ones({200000}, DType::int32);
+  assign(divisors, {-1}, 0);
+  expect_error(ErrorKind::zero_division, {"floor_divide"}, [&] { floor_divide(divisors, divisors); });
+}
+
+}  // namespace
+}  // namespace onefold::testing
