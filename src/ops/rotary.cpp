@@ -50,6 +50,8 @@ Tensor entries_for(const Tensor& members, const Tensor& table, const Tensor& pos
 
 Tensor rotate(const Tensor& x, const Tensor& cos_table, const Tensor& sin_table, bool conj, bool interleaved,
               const Tensor& position_ids, Width rotary_dim) {
+  check(cos_table.shape() == sin_table.shape(), ErrorKind::shape, "cos and sin must have one shape, got ",
+        cos_table.shape(), " and ", sin_table.shape());
   const auto [a, b] = pairs_of(x, interleaved, rotary_dim);
   const Tensor cos = entries_for(a, cos_table, position_ids);
   const Tensor sin = entries_for(a, sin_table, position_ids);
@@ -68,14 +70,13 @@ Tensors rotate_rule(const Tensor& gradient, const Tensor&, const Tensor& x, cons
                     bool conj, bool interleaved, const Tensor& position_ids, Width rotary_dim) {
   const auto [a, b] = pairs_of(x, interleaved, rotary_dim);
   const auto [by_a, by_b] = pairs_of(gradient, interleaved, rotary_dim);
-  const auto to_table = [&](const Tensor& table, const Tensor& by_entry) {
+  const auto to_table = [&](const Tensor& by_entry) {
     if (!position_ids.defined()) return by_entry;
     const Tensor rows = stretched(as_positions(position_ids), sizes_of(x.shape(), 0, x.ndim() - 1));
-    return with_slices_at(zeros_like(table, by_entry.dtype()), rows, 0, by_entry, ScatterMode::add);
+    return with_slices_at(zeros_like(cos, by_entry.dtype()), rows, 0, by_entry, ScatterMode::add);
   };
   return {rotary_embedding(gradient, cos, sin, !conj, interleaved, position_ids, rotary_dim),
-          to_table(cos, by_a * a + by_b * b), to_table(sin, conj ? by_a * b - by_b * a : by_b * a - by_a * b),
-          Tensor()};
+          to_table(by_a * a + by_b * b), to_table(conj ? by_a * b - by_b * a : by_b * a - by_a * b), Tensor()};
 }
 
 }  // namespace

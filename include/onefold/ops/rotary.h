@@ -14,8 +14,9 @@ namespace onefold {
 /// The first W = `rotary_dim` channels are turned (all, by default) and the rest are copied. W must be even. Pairs are
 /// (j, j + W/2), or (2j, 2j + 1) when `interleaved`. `conj` turns the other way, which is the inverse.
 ///
-/// `cos` and `sin` are W/2 wide, and broadcast against the other axes of `x`, aligned at the right. With `position_ids`
-/// they are [P, W/2], and their rows `cos[position_ids]` broadcast in that way; each id must be in [0, P).
+/// `cos` and `sin` have one shape, W/2 wide, and broadcast against the other axes of `x`, aligned at the right. With
+/// `position_ids` they are [P, W/2], and their rows `cos[position_ids]` broadcast in that way; each id must be in [0,
+/// P).
 Tensor rotary_embedding(const Tensor& x, const Tensor& cos, const Tensor& sin, bool conj = false,
                         bool interleaved = false, const Tensor& position_ids = {},
                         std::optional<std::int64_t> rotary_dim = std::nullopt, Out out = {});
