@@ -133,6 +133,7 @@ def main() -> None:
     parser.add_argument("file", type=Path, metavar="FILE")
     parser.add_argument("--model", default=DEFAULT_MODEL, help="a name on the hub, or a folder (default: %(default)s)")
     arguments = parser.parse_args()
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         lines = read_lines(arguments.file)
         vectors = Encoder(arguments.model).embed(lines)

@@ -1,6 +1,7 @@
 """Streams a Llama-family model's greedy answer to a prompt. A model with no chat template continues the prompt."""
 
 import argparse
+import os
 import sys
 import time
 from collections.abc import Iterable, Iterator
@@ -73,12 +74,17 @@ def stream_answer(model_name: str, prompt: str, limit: int) -> None:
     print(f"[{summary}{rate}]", file=sys.stderr)
 
 
+def utf8_text(argument: str) -> str:
+    return os.fsencode(argument).decode("utf-8")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("prompt")
+    parser.add_argument("prompt", type=utf8_text)
     parser.add_argument("--model", default=DEFAULT_MODEL, help="a name on the hub, or a folder (default: %(default)s)")
     parser.add_argument("--max-tokens", type=int, default=256, help="the most to generate (default: %(default)s)")
     arguments = parser.parse_args()
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     if arguments.max_tokens < 1:
         parser.error(f"--max-tokens must be at least 1, got {arguments.max_tokens}")
     try:

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -43,7 +44,10 @@ LLAMA3_ROPE = {
 
 
 def run(script, *arguments):
-    return subprocess.run([sys.executable, EXAMPLES / script, *arguments], capture_output=True, encoding="utf-8")
+    """In a locale that knows ASCII alone."""
+    environment = {**os.environ, "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    command = [sys.executable, EXAMPLES / script, *arguments]
+    return subprocess.run(command, env=environment, capture_output=True, encoding="utf-8")
 
 
 def saved(folder, files):
@@ -206,10 +210,17 @@ def test_a_chat_template_cannot_reach_python(tmp_path):
 
 
 def test_generate_runs_from_a_folder(tiny_llama):
-    result = run("generate.py", "Hello", "--model", tiny_llama.folder, "--max-tokens", "20")
+    result = run("generate.py", "Café", "--model", tiny_llama.folder, "--max-tokens", "20")
     assert result.returncode == 0, result.stderr
     assert "5 prompt tokens" in result.stderr
     assert "then 20 tokens" in result.stderr
+    assert not result.stdout.isascii()
+
+
+def test_a_prompt_that_is_not_utf8_is_refused(tiny_llama):
+    result = run("generate.py", b"caf\xe9", "--model", tiny_llama.folder)
+    assert result.returncode == 2
+    assert "prompt: invalid utf8_text" in result.stderr
 
 
 @pytest.mark.peers
@@ -229,11 +240,13 @@ def test_embeddings_match_transformers():
 
 
 @pytest.mark.peers
-def test_embed_prints_neighbours():
-    result = run("embed.py", EXAMPLES / "sentences.txt")
+def test_embed_prints_neighbours(tmp_path):
+    (tmp_path / "text").write_bytes((EXAMPLES / "sentences.txt").read_bytes() + LINES[1].encode())
+    result = run("embed.py", tmp_path / "text")
     assert result.returncode == 0, result.stderr
     assert result.stdout.splitlines()[0].startswith("The cat slept")
     assert result.stdout.splitlines()[1].endswith("A kitten is napping in the sun.")
+    assert result.stdout.splitlines()[-2] == LINES[1]
 
 
 def reference_model(name):
