@@ -119,3 +119,14 @@ def test_a_cast_there_and_back_is_kept(source):
             assert_exact(
                 transform(there_and_back)(of.asarray(x)), converted(converted(x, between), source), source, [x]
             )
+
+
+def test_any_nonzero_byte_of_a_borrowed_bool_is_true():
+    raw = np.resize(np.array([0, 1, 2, 128, 255], np.uint8), 131)
+    x, truth = of.asarray(raw.view(bool)), raw != 0
+    for dtype in DTYPES[1:]:
+        assert_exact(of.astype(x, getattr(of, dtype)), truth, dtype)
+    for result in (x == of.asarray(truth), x ^ ~x, of.where(x, x & True, True), x[of.arange(131)] == x):
+        assert_exact(result, np.ones(131), "bool")
+    assert_exact(of.sum(x), truth.sum(), "int64")
+    assert_exact(of.argmax(x), 1, "int64")

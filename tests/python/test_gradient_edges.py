@@ -114,6 +114,12 @@ def test_kinks_at_zero(dtype):
         assert_close(gradient_of_sum(function)(x), want, dtype, 0)
 
 
+def test_an_angle_is_flat_at_the_origin_and_at_infinity(dtype):
+    y, x = tensor([0, -0.0, INF, 1, -INF], dtype), tensor([0, 0, 1, -INF, INF], dtype)
+    for gradient in gradient_of_sum(of.atan2, (0, 1))(y, x):
+        assert_close(gradient, np.zeros(5), dtype, 0, 0, (y, x))
+
+
 def test_powers_of_zero_and_of_negative_bases(dtype):
     base, exponent = tensor([0, 0, 0, 0, 3, -2, -2, 0], dtype), tensor([0, 1, 2, 2.5, 0, 3, 2, 0.5], dtype)
     by_base, by_exponent = gradient_of_sum(of.pow, (0, 1))(base, exponent)

@@ -167,4 +167,4 @@ def test_against_pytorch(name, order):
             want = gradients_of(sum((g * torch.tensor(d)).sum() for g, d in zip(want, direction, strict=True)), point)
         got = nested_gradient(problem, weights, directions)(tensors(problem.point))
         for ours, theirs in zip(got, want, strict=True):
-            np.testing.assert_allclose(ours, theirs.detach(), rtol=1e-9, atol=1e-9, err_msg=str(problem.call))
+            np.testing.assert_allclose(ours, theirs.numpy(force=True), rtol=1e-9, atol=1e-9, err_msg=str(problem.call))

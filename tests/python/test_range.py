@@ -1,8 +1,23 @@
 """No intermediate may overflow, underflow or cancel when the result fits. The references compute in a wider type."""
 
+import functools
+
 import numpy as np
 import pytest
-from checking import FLOATS, HALVES, WIDE, array, assert_close, assert_exact, limits, pull_back, spacing, tensor, wide
+from checking import (
+    FLOATS,
+    HALVES,
+    WIDE,
+    array,
+    assert_close,
+    assert_exact,
+    gradient_of_sum,
+    limits,
+    pull_back,
+    spacing,
+    tensor,
+    wide,
+)
 from records.neural import attention
 from records.reductions import vector_norm
 
@@ -137,11 +152,48 @@ def test_softmax_family(name, dtype):
         assert_close(gradient, slope, dtype, 16 + rounded_output, largest(share) + (name == "log_softmax"), [x])
 
 
-def test_product_of_factors_that_cancel(dtype):
-    large = 2.0 ** (limits(dtype).maxexp - 2)
-    for factors in ([large] * 3 + [1 / large] * 3, [1 / large] * 3 + [large] * 3)[: 2 * (dtype != "float64")]:
-        assert_exact(of.prod(tensor([*factors, 3], dtype)), 3, dtype)
-    assert_exact(of.prod(tensor([large, 1 / large, 3], dtype)), 3, dtype)
+@pytest.mark.parametrize("count", [3, 40])
+def test_product_of_factors_that_cancel(count, dtype):
+    large = 2.0 ** (limits(dtype).maxexp - 3)
+    grouped, alternating = np.repeat([large, 1 / large], count), np.tile([large, 1 / large], count)
+    x = array([[*factors, 3] for factors in (grouped, grouped[::-1], alternating)], dtype)
+    for result, gradient in along_rows_and_columns(of.prod, x, ones_for_rows(x)):
+        assert_exact(result, [3, 3, 3], dtype)
+        assert_close(gradient, 3 / wide(x), dtype, 4, 0, [x])
+
+
+def weighted(function):
+    return lambda x: function(x) * of.asarray([1, -2, 0.5, 3, 1], x.dtype)
+
+
+# Each with the power of the scale of x that its second gradient follows.
+HOMOGENEOUS = {
+    **{f"{p}-norm": (functools.partial(of.linalg.vector_norm, ord=p), -1) for p in (2, 3, 2.5, 1.5, 0.5, -0.5, -1)},
+    "std": (of.std, -1),
+    "var": (of.var, 0),
+    "rms_norm": (weighted(functools.partial(of.rms_norm, eps=0.0)), -2),
+    "layer_norm": (weighted(functools.partial(of.layer_norm, eps=0.0)), -2),
+}
+
+
+@pytest.mark.parametrize("name", HOMOGENEOUS)
+def test_second_gradients_follow_the_scale_of_x(name, dtype):
+    """test_gradients.py vouches for the result at scale 1."""
+    function, degree = HOMOGENEOUS[name]
+    second, x = gradient_of_sum(weighted(gradient_of_sum(function))), np.array([0.5, -1.25, 2, 3.5, -0.75])
+    for sign in (1, -1):
+        scale = WIDE(2) ** (sign * int(0.7 * limits(dtype).maxexp / max(-degree, 1)))
+        want = wide(second(tensor(x, dtype))) * scale**degree
+        assert_close(second(tensor(x * scale, dtype)), want, dtype, 64, largest(want), [scale])
+
+
+def test_gradients_of_powers_that_leave_the_range(dtype):
+    info = limits(dtype)
+    top, tiny = float(info.max), float(info.smallest_normal)
+    x = array([top**0.75, tiny**0.75, top**0.4, tiny**0.4, tiny, top], dtype)
+    exponent = array([2, 2, 3, 3, 0.5, 0.5], dtype)
+    want = wide(exponent) * wide(x) ** (wide(exponent) - 1)
+    assert_close(gradient_of_sum(of.pow)(of.asarray(x), of.asarray(exponent)), want, dtype, 8, 0, [x])
 
 
 @pytest.mark.parametrize("name", ["matmul", "vecdot", "linear"])

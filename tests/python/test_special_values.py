@@ -29,7 +29,22 @@ pytestmark = [pytest.mark.usefixtures("cpu_path"), pytest.mark.parametrize("dtyp
 INF, NAN = np.inf, np.nan
 UNARY = [
     *("negative", "positive", "abs", "sign", "square", "reciprocal", "floor", "ceil", "trunc", "round", "copy"),
-    *("exp", "expm1", "log", "log1p", "sqrt", "sin", "cos", "tan", "tanh", "erf", "erfc", "sigmoid", "softplus"),
+    *(
+        "exp",
+        "expm1",
+        "log",
+        "log1p",
+        "sqrt",
+        "rsqrt",
+        "sin",
+        "cos",
+        "tan",
+        "tanh",
+        "erf",
+        "erfc",
+        "sigmoid",
+        "softplus",
+    ),
     *("isnan", "isinf", "isfinite", "signbit", "logical_not"),
 ]
 BINARY = [
@@ -79,6 +94,11 @@ def test_no_constant_operand_invites_a_rewrite(name, dtype):
         for on_right, on_left in both_ways(both_sides, of.asarray(x)):
             assert_ieee(name, on_right, dtype, x, np.full(x.shape, float(number)))
             assert_ieee(name, on_left, dtype, np.full(x.shape, float(number)), x)
+
+
+def test_the_first_power_of_the_largest_number_does_not_overflow(dtype):
+    x = tensor([limits(dtype).max, limits(dtype).min] * 9, dtype)
+    assert_exact(x ** of.ones_like(x), np.asarray(x), dtype)
 
 
 def test_no_pattern_invites_a_rewrite(dtype):

@@ -90,7 +90,7 @@ RECORDS = [
     real("log", np.log, POSITIVE),
     real("log1p", np.log1p, Values(-0.75, 4)),
     real("sqrt", np.sqrt, POSITIVE, ulps=0),
-    real("rsqrt", lambda x: x**-0.5, POSITIVE),
+    real("rsqrt", lambda x: 1 / np.sqrt(x), POSITIVE),
     real("sin", np.sin),
     real("cos", np.cos),
     real("tan", np.tan, Values(-1.3, 1.3)),

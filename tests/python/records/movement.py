@@ -202,6 +202,6 @@ RECORDS = [
             Bad(Call(indices(2, low=5, high=5), x(5, 3)), IndexError, "position 5", "[0, 5)"),
             Bad(Call(indices(2, high=1), x(5)), ValueError, "2 axes", "[5]"),
         ],
-        peer=lambda torch, ids, weight: torch.nn.functional.embedding(ids, weight),
+        peer=lambda torch, ids, weight: weight[ids],
     ),
 ]

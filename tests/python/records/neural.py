@@ -37,6 +37,8 @@ def peer_norm(name):
     def call(torch, x, *parameters):
         rows = x.reshape(x.shape or 1)
         shape = rows.shape[-len(trailing_axes(rows, *(p for p in parameters if torch.is_tensor(p)))) :]
+        if parameters and parameters[0] is None:  # PyTorch cannot differentiate twice by a bias without a weight
+            parameters = (rows.new_ones(shape), *parameters[1:])
         return getattr(torch.nn.functional, name)(rows, shape, *parameters).reshape(x.shape)
 
     return call
