@@ -69,6 +69,12 @@ class Inliner {
     if (computes(node) || std::ranges::any_of(operands, [&](int x) { return builder_.dtype(x) == DType::float32; })) {
       for (int& operand : operands) operand = widen(operand);
     }
+    if (node.is(Primitive::scatter) && computes(node) && drifts(operands[2], node.attributes[0])) {
+      const auto wide = [&](int x) { return builder_.cast(x, DType::float64); };
+      const int sums =
+          builder_.add(node.primitive, {wide(operands[0]), operands[1], wide(operands[2])}, node.attributes);
+      return builder_.cast(sums, DType::float32);
+    }
     if (node.is(Primitive::matmul) && !suits_library(operands[0], operands[1])) {
       return sum_of_products(operands[0], operands[1], node.type.shape);
     }
@@ -80,6 +86,12 @@ class Inliner {
   static bool computes(const Node& node) {
     if (node.is(Primitive::scatter)) return static_cast<ScatterMode>(node.attributes[1]) == ScatterMode::add;
     return node.primitive >= Primitive::reduce && !node.is(Primitive::bitcast);
+  }
+
+  /// Whether adding all the updates along `axis` to one place, one by one, could lose digits that matter.
+  bool drifts(int updates, std::int64_t axis) const {
+    constexpr std::int64_t longest_serial_sum = 64;
+    return builder_.dtype(updates) == DType::float32 && builder_.shape(updates)[axis] > longest_serial_sum;
   }
 
   int checked_index(int index, std::int64_t size, const Context& context) {

@@ -5,15 +5,17 @@
 namespace onefold {
 namespace {
 
-constexpr int most_nodes_in_expression = 96;  // counted as a tree; it also bounds the fuser's recursion
+constexpr double most_nodes_in_expression = 96;
+constexpr int deepest_expression = 96;  // which bounds the fuser's recursion
 constexpr int cost_of_reading = 4;
 constexpr int most_cost_to_repeat = 11;
 constexpr int costly_primitive = 8;
 
 /// What an expression amounts to when it is inlined.
 struct Weight {
-  int nodes = 1;
-  int cost = 0;
+  double nodes = 1;  ///< A node with several users is shared out among them.
+  int depth = 1;
+  double cost = 0;
   bool costly = false;
 };
 
@@ -73,18 +75,19 @@ class RoleChooser {
     for (int id = 0; id < dag_.size(); ++id) {
       const Node& node = dag_.nodes[id];
       if (roles_[id] != Role::inlined) continue;
-      Weight weight{1, cost_of(node.primitive), cost_of(node.primitive) >= costly_primitive};
+      Weight weight{1, 1, 1.0 * cost_of(node.primitive), cost_of(node.primitive) >= costly_primitive};
       for (const int operand : node.operands) {
         if (node.is(Primitive::broadcast) && repeats_costly_work(operand)) roles_[operand] = Role::root;
         const bool computed_here = roles_[operand] == Role::inlined;
-        weight.nodes += computed_here ? weights_[operand].nodes : 1;
+        weight.nodes += computed_here ? weights_[operand].nodes / uses_[operand] : 1;
+        if (computed_here) weight.depth = std::max(weight.depth, weights_[operand].depth + 1);
         weight.cost += computed_here && !worth_keeping_[operand] ? weights_[operand].cost : cost_of_reading;
         weight.costly |= computed_here && weights_[operand].costly;
       }
       if (node.is(Primitive::broadcast)) weight.cost = 0;
       weights_[id] = weight;
       worth_keeping_[id] = uses_[id] > 1 && weight.cost > most_cost_to_repeat && node.size() > 1;
-      if (weight.nodes > most_nodes_in_expression) roles_[id] = Role::root;
+      if (weight.nodes > most_nodes_in_expression || weight.depth > deepest_expression) roles_[id] = Role::root;
     }
   }
 

@@ -112,7 +112,10 @@ Tensors atan2_gradients(const Tensor& g, const Tensor& y, const Tensor& x) {
   return {g * (u / length / scale), -g * (v / length / scale)};
 }
 
-Tensor erf_slope(const Tensor& x) { return 2 * std::numbers::inv_sqrtpi * exp(-square(x)); }
+Tensor erf_slope(const Tensor& x) {
+  constexpr double flat = 40;  // the slope is 0 from here on, and stopping keeps 0 * inf out of its own gradient
+  return 2 * std::numbers::inv_sqrtpi * exp(-square(where(abs(x) > flat, flat, x)));
+}
 
 }  // namespace
 
