@@ -30,11 +30,11 @@ Tensor integer_floor_divide(const Tensor& a, const Tensor& b) {
   return quotient - rounded_up(a - quotient * b, b);
 }
 
+/// The quotient may have been rounded up to a whole number. A fused multiply-add shows that, by its exact sign.
 Tensor floating_floor_divide(const Tensor& a, const Tensor& b) {
-  const Tensor rest = of_two<Primitive::rem>(a, b);
-  const Tensor nearly_whole = (a - rest) / b - rounded_up(rest, b);
-  const Tensor whole = floor(nearly_whole) + (nearly_whole - floor(nearly_whole) > 0.5);
-  return where(b == 0, a / b, copysign(whole, a / b));
+  const Tensor whole = floor(a / b);
+  const Tensor rest = where(isinf(b), a, primitive::elementwise(Primitive::fma, {-whole, b, a}));
+  return where(isinf(a) & (b != 0), NAN, whole - rounded_up(rest, b));
 }
 
 Tensor integer_remainder(const Tensor& a, const Tensor& b) {

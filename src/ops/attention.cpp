@@ -63,8 +63,12 @@ Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value, co
   const Tensor factor = scale.defined() ? scale : 1 / std::sqrt(width);
   check(factor.ndim() == 0, ErrorKind::shape, "scale must be a number or 0-D, got shape ", factor.shape());
 
-  Tensor scores = working(product(convert(query, dtype), matrix_transpose(convert(key, dtype))));
-  scores = scores * convert(factor, scores.dtype());
+  // A factor that shrinks goes before the product and one that grows after it, so only the scores need to fit.
+  const Tensor rows = working(convert(query, dtype));
+  const Tensor whole_factor = convert(factor, rows.dtype());
+  const Tensor shrinks = abs(whole_factor) < 1;
+  Tensor scores = product(rows * where(shrinks, whole_factor, 1), matrix_transpose(convert(key, dtype)));
+  scores = scores * where(shrinks, 1, whole_factor);
   if (mask.defined()) scores = masked(scores, mask);
   if (is_causal) {
     const DiagonalGrid grid = diagonal_grid(query.shape(-2), key.shape(-2), 0);

@@ -1,7 +1,5 @@
 #include "ops/gathering.h"
 
-#include <limits>
-
 #include "onefold/ops/arithmetic.h"
 #include "onefold/ops/compare.h"
 #include "onefold/ops/logic.h"
@@ -20,20 +18,20 @@ Tensor spread_over(const Tensor& x, const Tensor& positions, int axis) {
 
 }  // namespace
 
-Tensor as_positions(const Tensor& indices) {
+Tensor as_positions(const Tensor& indices, std::int64_t size) {
   check(is_integer(indices.dtype()), ErrorKind::dtype, "indices must be integers, got ", indices.dtype());
   if (indices.dtype() != DType::uint64) return convert(indices, DType::int64);
   // Wrapping would turn a huge index into a valid negative one.
-  return convert(minimum(indices, std::numeric_limits<std::int64_t>::max()), DType::int64);
+  return convert(primitive::require(indices, indices < size, Requirement::index_in_range, size), DType::int64);
 }
 
 Tensor row_numbers(const Tensor& indices, std::int64_t size) {
-  const Tensor rows = as_positions(indices);
+  const Tensor rows = as_positions(indices, size);
   return primitive::require(rows, (rows >= 0) & (rows < size), Requirement::position_in_range, size);
 }
 
 Tensor from_start(const Tensor& indices, std::int64_t size) {
-  const Tensor given = as_positions(indices);
+  const Tensor given = as_positions(indices, size);
   const Tensor checked =
       primitive::require(given, (given >= -size) & (given < size), Requirement::index_in_range, size);
   return where(checked < 0, checked + size, checked);

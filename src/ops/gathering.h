@@ -6,11 +6,11 @@
 
 namespace onefold::ops {
 
-/// Integer `indices` as int64, or an error.
-Tensor as_positions(const Tensor& indices);
-/// `as_positions(indices)`, which the kernel requires to be in [0, size).
+/// Integer `indices` into an axis of `size`, as int64, or an error. Their range is checked where they are used.
+Tensor as_positions(const Tensor& indices, std::int64_t size);
+/// `as_positions(indices, size)`, which the kernel requires to be in [0, size).
 Tensor row_numbers(const Tensor& indices, std::int64_t size);
-/// `as_positions(indices)`, which the kernel requires to be in [-size, size), counted from the start.
+/// `as_positions(indices, size)`, which the kernel requires to be in [-size, size), counted from the start.
 Tensor from_start(const Tensor& indices, std::int64_t size);
 
 /// The slices of `x` at `positions` on `axis`. The shape of `positions` takes the place of that axis.

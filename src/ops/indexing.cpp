@@ -29,7 +29,7 @@ struct Picking {
         moved(moveaxis(view, axes, moved_axes)),
         merged(reshape(moved, spliced(moved.shape(), place, place + axes.size(), {count_over(view, axes)}))) {
     // A single picker is checked where it is used. Of several, one too large could pass for a step of another.
-    positions = axes.size() == 1 ? as_positions(pickers[0]) : from_start(pickers[0], view.shape(axes[0]));
+    positions = (axes.size() == 1 ? as_positions : from_start)(pickers[0], view.shape(axes[0]));
     for (int i = 1; i < axes.size(); ++i) {
       positions = positions * view.shape(axes[i]) + from_start(pickers[i], view.shape(axes[i]));
     }
@@ -87,7 +87,7 @@ Tensor take_along(const Tensor& x, const Tensor& indices, std::int64_t axis) {
   const auto over_others = [&](const Tensor& t) {
     return stretched(t, spliced(others, along, along + 1, {t.shape(along)}));
   };
-  return primitive::gather(over_others(x), over_others(as_positions(indices)), along);
+  return primitive::gather(over_others(x), over_others(as_positions(indices, x.shape(along))), along);
 }
 
 }  // namespace
@@ -114,8 +114,8 @@ void assign(const Tensor& x, const std::vector<Index>& indices, const Tensor& va
 
 Tensor take(const Tensor& x, const Tensor& indices, std::optional<std::int64_t> axis, Out out) {
   static const Composite op("take", [](const Tensor& x, const Tensor& indices, std::optional<std::int64_t> axis) {
-    if (!axis) return slices_at(reshape(x, {x.size()}), as_positions(indices), 0);
-    return slices_at(x, as_positions(indices), normalize_axis(*axis, x.ndim()));
+    if (!axis) return slices_at(reshape(x, {x.size()}), as_positions(indices, x.size()), 0);
+    return slices_at(x, as_positions(indices, x.shape(*axis)), normalize_axis(*axis, x.ndim()));
   });
   return op(x, indices, axis, out);
 }

@@ -47,12 +47,13 @@ Tensor dominant(const Tensor& magnitude, const Dims& axes, double p) {
   return primitive::reduce(stop_gradient(magnitude), p > 0 ? Reduction::max : Reduction::min, axes);
 }
 
+Tensor usable_scale(const Tensor& scale) { return where((scale > 0) & isfinite(scale), scale, 1); }
+
 /// What to divide the magnitudes by, so that no power exceeds 1. Low orders need nothing: their powers cannot overflow,
 /// while a ratio that underflows would still count.
 Tensor scale_for(const Tensor& magnitude, const Dims& axes, double p) {
   if (std::abs(p) <= 0.5) return convert(1, magnitude.dtype());
-  const Tensor scale = dominant(magnitude, axes, p);
-  return where((scale > 0) & isfinite(scale), scale, 1);
+  return usable_scale(dominant(magnitude, axes, p));
 }
 
 /// The gradient is (|x| / norm)^(p - 1), kept as a part for each element and a wide part for each row.
@@ -66,6 +67,13 @@ Slope smooth_slope(const Tensor& magnitude, const Dims& axes, double p) {
   const Tensor ratio = magnitude / scale_for(magnitude, axes, p);
   const Tensor slope = pow(ratio, p - 1);
   return {slope, unless_zero(wide_sum(slope * ratio, axes), [&](const Tensor& sum) { return pow(sum, (1 - p) / p); })};
+}
+
+/// The slope does not depend on the scale of a row, but for p < 1 the powers in its own gradient leave the range long
+/// before that does. This moves a row toward 1 only until one element gets there, so that none is lost.
+Tensor toward_one(const Tensor& magnitude, const Dims& axes) {
+  const Tensor smallest = dominant(where(magnitude == 0, HUGE_VAL, magnitude), axes, -1);
+  return magnitude / usable_scale(minimum(maximum(smallest, 1), dominant(magnitude, axes, 1)));
 }
 
 /// For p < 2 some derivative is infinite at 0, so zeros are left out. For p < 0 a zero takes its whole row along.
@@ -96,7 +104,8 @@ Tensor power_norm(const Tensor& x, const Dims& axes, double p) {
       [](const Tensor& gradient, const Tensor&, const Tensor& x, const Dims& axes, double p) {
         // Unlike abs and sign, this is analytic on each side, so even powers keep their higher derivatives at 0.
         const auto with_sign = [&](const Tensor& value) { return where(x < 0, -value, value); };
-        const Slope slope = (p >= 2 ? smooth_slope : singular_slope)(with_sign(x), axes, p);
+        const Tensor magnitude = p < 1 ? toward_one(with_sign(x), axes) : with_sign(x);
+        const Slope slope = (p >= 2 ? smooth_slope : singular_slope)(magnitude, axes, p);
         return Tensors{with_sign(times(slope.of_element, gradient * slope.of_row))};
       });
   // The root multiplies the error of each power by 1 / p.

@@ -46,6 +46,11 @@ Standardized by_mean_and_variance(const Tensor& x, const Tensor& eps, const Dims
   return {(x * narrow(scale) - mean_high) * narrow(rest) - narrow(mean_low * rest), factor};
 }
 
+/// Where there is no wider dtype, the factor of a tiny row would overflow. It is held multiplied by this.
+Tensor factor_unit(const Tensor& x, const Tensor& eps, const Dims& axes) {
+  return minimum(in_safe_range(x, axes, sqrt(abs(eps))).unit, 1);
+}
+
 /// For a dtype that has no wider one.
 Standardized by_scaling(const Tensor& x, const Tensor& eps, const Dims& axes, bool center) {
   const auto [values, unit] = in_safe_range(x, axes, sqrt(abs(eps)));
@@ -54,7 +59,7 @@ Standardized by_scaling(const Tensor& x, const Tensor& eps, const Dims& axes, bo
   // A large constant row has eps alone to divide by, and its unit would make that underflow.
   const Tensor eps_unit = where((squares == 0) & (unit > 2 * sqrt(abs(eps))), 1, unit);
   const Tensor factor = rsqrt(squares + eps / eps_unit / eps_unit);
-  return {deviation * factor, factor / eps_unit};
+  return {deviation * factor, factor * (factor_unit(x, eps, axes) / eps_unit)};
 }
 
 Standardized standardize_body(const Tensor& x, const Tensor& eps, const Dims& axes, bool center) {
@@ -62,7 +67,7 @@ Standardized standardize_body(const Tensor& x, const Tensor& eps, const Dims& ax
   return center ? by_mean_and_variance(x, eps, axes) : by_root_mean_square(x, eps, axes);
 }
 
-Tensors standardize_rule(const Standardized& gradients, const Standardized& outputs, const Tensor& x, const Tensor&,
+Tensors standardize_rule(const Standardized& gradients, const Standardized& outputs, const Tensor& x, const Tensor& eps,
                          const Dims& axes, bool center) {
   const auto& [rows, factor] = outputs;
   const Tensor gradient = gradients[0].defined() ? gradients[0] : zeros_like(rows);
@@ -73,7 +78,11 @@ Tensors standardize_rule(const Standardized& gradients, const Standardized& outp
   if (gradients[1].defined()) by_factor = by_factor + gradients[1] * factor;
 
   const Tensor direct = center ? gradient - mean(gradient, axes, true) : gradient;
-  return {times(direct - rows * convert(by_factor / count, x.dtype()), factor), -0.5 * by_factor * factor * factor};
+  const Tensor by_x = times(direct - rows * convert(by_factor / count, x.dtype()), factor);
+  const Tensor by_eps = -0.5 * by_factor * factor * factor;
+  if (wider_dtype(x.dtype())) return {by_x, by_eps};
+  const Tensor inverse_unit = 1 / factor_unit(x, eps, axes);
+  return {by_x * inverse_unit, by_eps * inverse_unit * inverse_unit};
 }
 
 /// The trailing axes that the weight and the bias cover.

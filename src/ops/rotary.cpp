@@ -72,7 +72,7 @@ Tensors rotate_rule(const Tensor& gradient, const Tensor&, const Tensor& x, cons
   const auto [by_a, by_b] = pairs_of(gradient, interleaved, rotary_dim);
   const auto to_table = [&](const Tensor& by_entry) {
     if (!position_ids.defined()) return by_entry;
-    const Tensor rows = stretched(as_positions(position_ids), sizes_of(x.shape(), 0, x.ndim() - 1));
+    const Tensor rows = stretched(as_positions(position_ids, cos.shape(0)), sizes_of(x.shape(), 0, x.ndim() - 1));
     return with_slices_at(zeros_like(cos, by_entry.dtype()), rows, 0, by_entry, ScatterMode::add);
   };
   return {rotary_embedding(gradient, cos, sin, !conj, interleaved, position_ids, rotary_dim),

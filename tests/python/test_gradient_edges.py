@@ -215,3 +215,19 @@ def test_stop_gradient(dtype):
     first = gradient_of_sum(lambda x: x * x * of.stop_gradient(x))
     assert_exact(first(tensor([3], dtype)), [18], dtype)
     assert_exact(gradient_of_sum(first)(tensor([3], dtype)), [6], dtype)
+
+
+@pytest.mark.parametrize("size", [2**-6, 1, 16])
+def test_gradient_by_eps(size, dtype):
+    x, eps = np.array([1, 2, 4, 9]) * size, size**2
+    for function, rows in [(of.rms_norm, x), (of.layer_norm, x - x.mean())]:
+        gradient = of.grad(lambda eps, function=function: function(tensor(x, dtype), eps=eps)[0])(tensor(eps, dtype))
+        assert_close(gradient, -0.5 * rows[0] * (np.mean(rows**2) + eps) ** -1.5, dtype, 8)
+
+
+@pytest.mark.parametrize("scale", [0, 0.5, -1, 2])
+def test_gradient_by_the_scale_of_attention(scale, dtype):
+    """With one score of 1 and one of 0, the result is the logistic function of the scale."""
+    query, key = tensor([[1]], dtype), tensor([[1], [0]], dtype)
+    function = lambda scale: of.scaled_dot_product_attention(query, key, key, scale=scale)
+    assert_close(gradient_of_sum(function)(tensor(scale, dtype)), float(mpmath.diff(logistic, scale)), dtype, 8)

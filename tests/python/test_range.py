@@ -168,7 +168,10 @@ def weighted(function):
 
 # Each with the power of the scale of x that its second gradient follows.
 HOMOGENEOUS = {
-    **{f"{p}-norm": (functools.partial(of.linalg.vector_norm, ord=p), -1) for p in (2, 3, 2.5, 1.5, 0.5, -0.5, -1)},
+    **{
+        f"{p}-norm": (functools.partial(of.linalg.vector_norm, ord=p), -1)
+        for p in (2, 3, 1.5, 1.1, 0.75, 0.5, -0.5, -1)
+    },
     "std": (of.std, -1),
     "var": (of.var, 0),
     "rms_norm": (weighted(functools.partial(of.rms_norm, eps=0.0)), -2),
@@ -182,7 +185,7 @@ def test_second_gradients_follow_the_scale_of_x(name, dtype):
     function, degree = HOMOGENEOUS[name]
     second, x = gradient_of_sum(weighted(gradient_of_sum(function))), np.array([0.5, -1.25, 2, 3.5, -0.75])
     for sign in (1, -1):
-        scale = WIDE(2) ** (sign * int(0.7 * limits(dtype).maxexp / max(-degree, 1)))
+        scale = WIDE(2) ** (sign * int(0.85 * limits(dtype).maxexp / max(-degree, 1)))
         want = wide(second(tensor(x, dtype))) * scale**degree
         assert_close(second(tensor(x * scale, dtype)), want, dtype, 64, largest(want), [scale])
 
