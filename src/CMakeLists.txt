@@ -1,5 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS
   core/*.cpp graph/*.cpp compiler/*.cpp runtime/*.cpp transforms/*.cpp ops/*.cpp
+  backends/*.cpp backends/gpu/*.cpp backends/gpu/*/*.cpp backends/plugin/*.cpp
   backends/cpu/*.cpp backends/cpu/interpreter/*.cpp backends/cpu/library/*.cpp)
 add_library(onefold SHARED ${sources})
 add_library(onefold::onefold ALIAS onefold)
@@ -13,7 +14,7 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
 endif()
 
 find_package(Threads REQUIRED)
-target_link_libraries(onefold PRIVATE Threads::Threads)
+target_link_libraries(onefold PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
 # Each library below is optional: without it the results are as right, but slower.
 set(missing "")
@@ -56,6 +57,13 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   else()
     list(APPEND missing "Xbyak (libxbyak-dev)")
   endif()
+endif()
+
+# The drivers are loaded at run time. Only OpenCL's header is needed to build.
+find_path(OPENCL_INCLUDE_DIR CL/cl.h)
+if(OPENCL_INCLUDE_DIR)
+  target_include_directories(onefold SYSTEM PRIVATE ${OPENCL_INCLUDE_DIR})
+  target_compile_definitions(onefold PRIVATE ONEFOLD_HAS_OPENCL)
 endif()
 
 list(JOIN missing ", " missing)

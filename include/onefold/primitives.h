@@ -25,6 +25,8 @@ enum class Primitive : std::uint8_t {
   scatter,
   // Along axes
   reduce,
+  scan,
+  argsort,
   matmul,
   // Elementwise from here on
   cast,
@@ -114,6 +116,10 @@ Tensor scatter(const Tensor& base, const Tensor& index, const Tensor& updates, i
 /// Accumulates in the dtype of `x` (float32 for half types). The reduced axes stay, with size 1. Over no elements the
 /// result is the reduction's identity. On bool, `max` is any and `min` is all.
 Tensor reduce(const Tensor& x, Reduction reduction, const Dims& axes);
+/// The running sums along `axis`, each with its own element, in the dtype of `x` (float32 for half types).
+Tensor scan(const Tensor& x, int axis);
+/// The int64 positions that sort `x` along `axis`. Equal elements keep their order, and NaN counts as the largest.
+Tensor argsort(const Tensor& x, int axis, bool descending);
 /// [batch..., m, k] by [batch..., k, n].
 Tensor matmul(const Tensor& a, const Tensor& b);
 

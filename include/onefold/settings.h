@@ -5,11 +5,13 @@
 #include <string_view>
 #include <vector>
 
+#include "onefold/device.h"
+
 namespace onefold {
 
 std::string_view version();
 
-/// The devices that can run operators here.
+/// The names of the devices that can run operators here.
 std::vector<std::string> devices();
 
 /// The CPU paths that this machine and build can run, fastest first: "avx512", "avx2", "portable".
@@ -23,8 +25,8 @@ int get_num_threads();
 void set_num_threads(int count);
 
 /// Bytes that the allocator holds for reuse.
-std::size_t cached_memory();
+std::size_t cached_memory(Device device = {});
 /// Returns those bytes to the system.
-void release_cached_memory();
+void release_cached_memory(Device device = {});
 
 }  // namespace onefold

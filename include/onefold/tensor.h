@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "onefold/device.h"
 #include "onefold/dims.h"
 #include "onefold/dtype.h"
 #include "onefold/error.h"
@@ -18,6 +19,7 @@ struct BorrowOptions {
   std::optional<Dims> strides = std::nullopt;  ///< In elements. Row-major when absent.
   bool read_only = false;
   std::function<void()> release = nullptr;  ///< Called once no tensor uses the memory, or if borrowing fails.
+  Device device = {};                       ///< Whose memory it is.
 };
 
 /// A shared handle to a strided array. Copies of the handle are the same tensor.
@@ -41,7 +43,9 @@ class Tensor {
   }
 
   /// Uninitialised and row-major.
-  static Tensor allocate(const Dims& shape, DType dtype);
+  static Tensor allocate(const Dims& shape, DType dtype, Device device = {});
+  /// A copy of row-major elements in the host's memory.
+  static Tensor copy_of(const void* data, const Dims& shape, DType dtype, Device device = default_device());
   /// Uses the caller's memory without a copy. `data` points at element (0, 0, ...) and is aligned for the dtype.
   static Tensor borrow(void* data, const Dims& shape, DType dtype, BorrowOptions options = {});
 
@@ -57,6 +61,8 @@ class Tensor {
 
   bool defined() const { return state_ != nullptr; }
   DType dtype() const;
+  /// A host number is on the CPU, but goes with the tensors of any device.
+  Device device() const;
   const Dims& shape() const;
   /// The size of one axis, which may be negative.
   std::int64_t shape(std::int64_t axis) const { return shape()[normalize_axis(axis, ndim())]; }
@@ -72,7 +78,7 @@ class Tensor {
   const Dims& strides() const;  ///< In elements.
   bool is_contiguous() const;
   bool is_read_only() const;
-  void* data() const;
+  void* data() const;  ///< In the memory of its device.
 
   /// The elements in row-major order, converted as `astype` does.
   template <class T>
@@ -108,6 +114,9 @@ class Tensor {
 };
 
 using Tensors = std::vector<Tensor>;
+
+/// `x` itself if it is on `device`, and otherwise a row-major copy there. Gradients flow back through it.
+Tensor to_device(const Tensor& x, Device device);
 
 /// Where an operator writes its result: a new tensor by default, or `into(tensor)`.
 ///

@@ -20,6 +20,12 @@ Job whole_job(int node, const Operand& destination) {
   return {node, Layout::row_major(destination.layout.shape), destination};
 }
 
+Operand with_axis_last(Operand operand, int axis) {
+  for (Dims* dims : {&operand.layout.shape, &operand.layout.strides})
+    std::rotate(dims->begin() + axis, dims->begin() + axis + 1, dims->end());
+  return operand;
+}
+
 /// Cuts the jobs along their last axis into parts of one size, which can share a loop, unless that makes too many.
 std::vector<Job> in_equal_parts(const std::vector<Job>& jobs) {
   std::int64_t unit = 0;
@@ -99,6 +105,11 @@ class Fuser {
         Layout::row_major(node.type.shape)};
     if (node.is(Primitive::matmul)) {
       add_step(Matmul{node.type.dtype, matrix(node.operands[0]), matrix(node.operands[1]), memory});
+    } else if (node.is(Primitive::scan) || node.is(Primitive::argsort)) {
+      const auto axis = static_cast<int>(node.attributes[0]);
+      add_step(AlongAxis{node.primitive, dag_.nodes[node.operands[0]].type.dtype,
+                         node.is(Primitive::argsort) && node.attributes[1] != 0,
+                         with_axis_last(view(node.operands[0]), axis), with_axis_last(memory, axis)});
     } else if (node.is(Primitive::scatter)) {
       is_whole_[memory.buffer] = false;
       add_job(whole_job(node.operands[0], memory));

@@ -97,6 +97,9 @@ void for_each_buffer(const Step& step, const std::function<void(int, bool)>& vis
     visit(matmul->a.buffer, false);
     visit(matmul->b.buffer, false);
     visit(matmul->result.buffer, true);
+  } else if (const auto* along = std::get_if<AlongAxis>(&step)) {
+    visit(along->source.buffer, false);
+    visit(along->result.buffer, true);
   } else {
     const auto& scatter = std::get<Scatter>(step);
     visit(scatter.index.buffer, false);
@@ -104,6 +107,20 @@ void for_each_buffer(const Step& step, const std::function<void(int, bool)>& vis
     visit(scatter.target.buffer, false);
     visit(scatter.target.buffer, true);
   }
+}
+
+std::pair<std::string, std::string> describe(const Step& step, const std::function<std::string(int)>& buffer_name) {
+  const auto name = [&](const Operand& x) { return text(buffer_name(x.buffer), x.layout.shape); };
+  if (const auto* matmul = std::get_if<Matmul>(&step)) {
+    return {"matmul", text("  ", name(matmul->result), " = ", name(matmul->a), " @ ", name(matmul->b), '\n')};
+  }
+  if (const auto* along = std::get_if<AlongAxis>(&step)) {
+    const std::string kind(name_of(along->primitive));
+    return {kind, text("  ", name(along->result), " = ", kind, '(', name(along->source), ")\n")};
+  }
+  const auto& scatter = std::get<Scatter>(step);
+  return {"scatter", text("  ", name(scatter.target), " at ", name(scatter.index), " on axis ", scatter.axis,
+                          scatter.mode == ScatterMode::add ? " add= " : " = ", name(scatter.updates), '\n')};
 }
 
 std::string describe(const Instruction& instruction, int number, const std::string& slot_text) {

@@ -128,7 +128,18 @@ struct Scatter {
   Operand index, updates, target;
 };
 
-using Step = std::variant<Kernel, Matmul, Scatter>;
+/// A scan or an argsort, along the last axis of both operands.
+struct AlongAxis {
+  Primitive primitive;
+  DType dtype;  ///< Of the source.
+  bool descending;
+  Operand source, result;
+};
+
+using Step = std::variant<Kernel, Matmul, Scatter, AlongAxis>;
+
+/// The schedule and the listing that `explain` shows for a step that is not fused.
+std::pair<std::string, std::string> describe(const Step& step, const std::function<std::string(int)>& buffer_name);
 
 /// Calls `visit(buffer, writes)` for each access of the step.
 void for_each_buffer(const Step& step, const std::function<void(int, bool)>& visit);

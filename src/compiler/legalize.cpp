@@ -91,7 +91,8 @@ class Inliner {
   /// Whether adding all the updates along `axis` to one place, one by one, could lose digits that matter.
   bool drifts(int updates, std::int64_t axis) const {
     constexpr std::int64_t longest_serial_sum = 64;
-    return builder_.dtype(updates) == DType::float32 && builder_.shape(updates)[axis] > longest_serial_sum;
+    return capabilities_.float64 && builder_.dtype(updates) == DType::float32 &&
+           builder_.shape(updates)[axis] > longest_serial_sum;
   }
 
   int checked_index(int index, std::int64_t size, const Context& context) {
@@ -131,7 +132,8 @@ class Inliner {
     // A long sum would drift in float32, where a library adds in blocks.
     constexpr std::int64_t longest_narrow_sum = 8192;
     const DType dtype = builder_.dtype(a);
-    const int terms = builder_.cast(products, is_floating(dtype) && k > longest_narrow_sum ? DType::float64 : dtype);
+    const int terms = builder_.cast(
+        products, capabilities_.float64 && is_floating(dtype) && k > longest_narrow_sum ? DType::float64 : dtype);
     const int sums = builder_.add(Primitive::reduce, {terms}, {static_cast<int>(Reduction::sum), 3});
     return builder_.view(Primitive::reshape, builder_.cast(sums, dtype), result_shape);
   }

@@ -9,6 +9,7 @@ struct Capabilities {
   bool fused_multiply_add = false;
   bool float32_matmul = false;
   bool float64_matmul = false;
+  bool float64 = true;  ///< Long sums may be widened to it.
 };
 
 /// Inlines every composite of `call`, and leaves a simplified graph of primitives in which

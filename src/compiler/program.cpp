@@ -7,7 +7,7 @@ namespace {
 
 using Level = Program::Level;
 
-constexpr int most_cost_to_recompute = 7;
+constexpr int cost_of_strided_access = 7;
 constexpr std::int64_t elements_per_tile = 16384;
 constexpr std::int64_t accumulators_per_tile = 2048;  // they stay in the first-level cache
 constexpr std::int64_t transpose_tile = 64;
@@ -15,8 +15,8 @@ constexpr std::int64_t line_bytes = 64;
 
 class LaunchBuilder {
  public:
-  LaunchBuilder(Kernel kernel, const std::function<bool(int)>& streams)
-      : kernel_(std::move(kernel)), streams_(streams), facts_(kernel_.code.size()) {}
+  LaunchBuilder(Kernel kernel, const LaunchOptions& options)
+      : kernel_(std::move(kernel)), options_(options), facts_(kernel_.code.size()) {}
 
   Launch build() {
     while (kernel_.extents.size() < 2) {
@@ -63,7 +63,7 @@ class LaunchBuilder {
         const Dims& strides = kernel_.accesses[instruction.slot].strides;
         if (strides[rank - 2] != 0 || instruction.writes()) facts.level = std::max(facts.level, Level::row);
         if (strides[rank - 1] != 0) facts.level = Level::pass;
-        if (stride_of(strides.back()) == Stride::other) facts.cost += most_cost_to_recompute;
+        if (stride_of(strides.back()) == Stride::other) facts.cost += cost_of_strided_access;
       }
       if (instruction.opcode == Opcode::reduce) {
         facts.level = Level::row;
@@ -89,7 +89,7 @@ class LaunchBuilder {
         if (!members[i]) continue;
         if (facts.first_pass == absent) {
           facts.first_pass = pass;
-        } else if (facts.cost > most_cost_to_recompute) {
+        } else if (facts.cost > options_.most_cost_to_recompute) {
           if (facts.scratch == absent) facts.scratch = add_scratch(instruction.dtype);
           continue;
         }
@@ -169,7 +169,7 @@ class LaunchBuilder {
     for (std::int64_t& step : access.strides) step *= size;
     const auto aligned = [](std::int64_t bytes) { return bytes % line_bytes == 0; };
     if (instruction.opcode == Opcode::store && stride == Stride::unit && access.buffer >= 0 &&
-        streams_(access.buffer) && aligned(access.offset) &&
+        options_.streams(access.buffer) && aligned(access.offset) &&
         std::all_of(access.strides.begin(), access.strides.end() - 1, aligned)) {
       stride = Stride::streaming;
     }
@@ -198,7 +198,7 @@ class LaunchBuilder {
   }
 
   Kernel kernel_;
-  const std::function<bool(int)>& streams_;
+  const LaunchOptions& options_;
   std::vector<Facts> facts_;
   std::vector<std::vector<bool>> members_;  ///< For each pass, which instructions it holds.
   int pass_ = absent;
@@ -219,8 +219,8 @@ Key Program::key() const {
   return key;
 }
 
-Launch make_launch(Kernel kernel, const std::function<bool(int)>& streams) {
-  return LaunchBuilder(std::move(kernel), streams).build();
+Launch make_launch(Kernel kernel, const LaunchOptions& options) {
+  return LaunchBuilder(std::move(kernel), options).build();
 }
 
 std::string to_string(const Launch& launch, const std::function<std::string(int)>& buffer_name) {

@@ -16,7 +16,7 @@ enum class Stride : std::uint8_t {
   streaming,  ///< Unit, aligned to 64 bytes, and a store too large to be worth a place in the cache.
 };
 
-/// Two loops, over rows and columns, as a CPU runs them. It holds no size, so one program serves many shapes.
+/// Two loops, over rows and columns. It holds no size, so one program serves many shapes.
 struct Program {
   enum class Level : std::uint8_t {
     once,  ///< Before the loop over rows.
@@ -56,9 +56,15 @@ struct Launch {
   std::int64_t columns() const { return extents.back(); }
 };
 
+struct LaunchOptions {
+  /// Whether a buffer is aligned and large.
+  std::function<bool(int)> streams = [](int /*buffer*/) { return false; };
+  /// A value that costs more than this is kept in `Launch::row_scratch` for a later pass.
+  int most_cost_to_recompute = 7;
+};
+
 /// Orders a kernel's instructions into passes over its last axis, which is its only reduced axis if it has one.
-/// `streams(buffer)` says that a buffer is aligned and large.
-Launch make_launch(Kernel kernel, const std::function<bool(int)>& streams);
+Launch make_launch(Kernel kernel, const LaunchOptions& options);
 
 /// `buffer_name(buffer)` names the kernel's buffers.
 std::string to_string(const Launch& launch, const std::function<std::string(int)>& buffer_name);

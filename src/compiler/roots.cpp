@@ -47,6 +47,7 @@ class RoleChooser {
       roles_[id] = inlinable ? Role::inlined : Role::root;
       if (node.is(Primitive::matmul) || node.is(Primitive::gather)) put_in_memory(node.operands[0]);
       if (node.is(Primitive::matmul) || node.is(Primitive::scatter)) put_in_memory(node.operands[1]);
+      if (node.is(Primitive::scan) || node.is(Primitive::argsort)) put_in_memory(node.operands[0]);
       if (node.is(Primitive::scatter)) put_in_memory(node.operands[2]);
       if (!node.is(Primitive::concat)) continue;
       for (const int part : node.operands) {

@@ -20,7 +20,4 @@ struct Schedule {
 
 Schedule schedule(const Kernel& kernel, const std::function<bool(int)>& streams);
 
-/// Merges the axes that every access steps through evenly, and drops those of extent 1.
-void coalesce(Kernel& kernel);
-
 }  // namespace onefold

@@ -2,15 +2,17 @@
 
 #include <cstddef>
 
+#include "onefold/device.h"
+
 namespace onefold {
 
-/// Host memory from the caching allocator, aligned to `alignment` and uninitialised.
+/// Memory from a device's caching allocator, aligned to `alignment` and uninitialised.
 class Allocation {
  public:
   static constexpr std::size_t alignment = 64;
 
   Allocation() = default;
-  explicit Allocation(std::size_t bytes);
+  explicit Allocation(std::size_t bytes, Device device = {});
   Allocation(Allocation&& other) noexcept;
   Allocation& operator=(Allocation&& other) noexcept;
   ~Allocation() {
@@ -25,6 +27,7 @@ class Allocation {
 
   std::byte* data_ = nullptr;
   std::size_t capacity_ = 0;
+  Device device_;
 };
 
 }  // namespace onefold

@@ -1,5 +1,6 @@
 #include <cstring>
 
+#include "core/device_state.h"
 #include "core/element.h"
 #include "core/tensor_state.h"
 
@@ -34,24 +35,37 @@ Tensor make_tensor(Value value) {
   return Tensor(state);
 }
 
-Tensor allocate_tensor(const ValueType& type, const Dims& strides) {
+Tensor allocate_tensor(const ValueType& type, const Dims& strides, Device device) {
   Tensor tensor(new TensorState);
   Value& value = value_of(tensor);
   value.type = type;
   value.strides = strides;
   value.storage = std::make_shared<Storage>();
+  value.device = device;
   const std::size_t bytes = type.shape.product() * size_of(type.dtype);
-  if (bytes <= sizeof(Storage::small)) {
+  if (bytes <= (device.is_cpu() ? sizeof(Storage::small) : 0)) {
     value.data = value.storage->small;
   } else {
-    value.storage->allocation = Allocation(bytes);
+    value.storage->allocation = Allocation(bytes, device);
     value.data = value.storage->allocation.data();
   }
   return tensor;
 }
 
+std::optional<Device> common_device(std::span<const Tensor> tensors, std::optional<Device> known) {
+  for (const Tensor& tensor : tensors) {
+    if (!tensor.defined()) continue;
+    const Value& value = value_of(tensor);
+    if (value.type.number) continue;
+    if (!known) known = value.device;
+    check(value.device == *known, ErrorKind::value, "the tensors must be on one device, got ", *known, " and ",
+          value.device, ": move one with to_device");
+  }
+  return known;
+}
+
 bool may_overlap(const Value& a, const Value& b) {
-  if (a.type.shape.product() == 0 || b.type.shape.product() == 0) return false;
+  if (a.device != b.device || a.type.shape.product() == 0 || b.type.shape.product() == 0) return false;
   const auto bytes = [](const Value& value) {
     const auto [first, last] = value.layout().span();
     const int size = size_of(value.type.dtype);
@@ -67,9 +81,15 @@ std::uint64_t unique_id() {
   return next.fetch_add(1, std::memory_order_relaxed);
 }
 
-Tensor Tensor::allocate(const Dims& shape, DType dtype) {
+Tensor Tensor::allocate(const Dims& shape, DType dtype, Device device) {
   check_shape(shape);
-  return allocate_tensor({dtype, shape}, Layout::row_major(shape).strides);
+  return allocate_tensor({dtype, shape}, Layout::row_major(shape).strides, device);
+}
+
+Tensor Tensor::copy_of(const void* data, const Dims& shape, DType dtype, Device device) {
+  Tensor tensor = allocate(shape, dtype, device);
+  if (tensor.size() > 0) device.state().upload(value_of(tensor).data, data, tensor.size() * size_of(dtype));
+  return tensor;
 }
 
 Tensor Tensor::borrow(void* data, const Dims& shape, DType dtype, BorrowOptions options) {
@@ -86,7 +106,7 @@ Tensor Tensor::borrow(void* data, const Dims& shape, DType dtype, BorrowOptions 
       check(reinterpret_cast<std::uintptr_t>(data) % size_of(dtype) == 0, ErrorKind::value, dtype,
             " data must be aligned to ", size_of(dtype), " bytes, got address ", data);
     }
-    return make_tensor({{dtype, shape}, strides, static_cast<std::byte*>(data), std::move(storage)});
+    return make_tensor({{dtype, shape}, strides, static_cast<std::byte*>(data), std::move(storage), options.device});
   });
 }
 
@@ -109,6 +129,7 @@ TensorState& Tensor::state() const {
 }
 
 DType Tensor::dtype() const { return value_of(*this).type.dtype; }
+Device Tensor::device() const { return value_of(*this).device; }
 const Dims& Tensor::shape() const { return value_of(*this).type.shape; }
 bool Tensor::is_number() const { return value_of(*this).type.number; }
 bool Tensor::is_traced() const { return value_of(*this).trace != 0; }
@@ -122,7 +143,17 @@ void Tensor::read(void* destination, DType dtype) const {
   check(open_traces() == 0 || value.type.number, ErrorKind::trace, "cannot read the data of a captured ",
         value.type.dtype, value.type.shape,
         " tensor inside a composite or compile, since later calls would not see it change");
+  synchronize(value.device);
   if (size() == 0) return;
+  const std::byte* data = value.data;
+  Allocation downloaded;
+  if (!value.device.is_cpu()) {
+    const auto [first, last] = value.layout().span();
+    const int size = size_of(value.type.dtype);
+    downloaded = Allocation((last - first + 1) * size);
+    value.device.state().download(downloaded.data(), data + first * size, (last - first + 1) * size);
+    data = downloaded.data() - first * size;
+  }
   const TileFunction convert = converter(value.type.dtype, dtype);
   Layout runs = value.layout().coalesced();
   std::int64_t run_length = 1;
@@ -133,7 +164,7 @@ void Tensor::read(void* destination, DType dtype) const {
   auto* next = static_cast<std::byte*>(destination);
   Dims position = Dims::filled(runs.shape.size(), 0);
   do {
-    convert(next, value.data + dot(position, runs.strides) * size_of(value.type.dtype), nullptr, nullptr, run_length);
+    convert(next, data + dot(position, runs.strides) * size_of(value.type.dtype), nullptr, nullptr, run_length);
     next += run_length * size_of(dtype);
   } while (advance(position, runs.shape));
 }

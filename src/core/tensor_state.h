@@ -43,6 +43,7 @@ struct Value {
   Dims strides;
   std::byte* data = nullptr;
   std::shared_ptr<Storage> storage;
+  Device device;
   std::uint64_t trace = 0;     ///< The trace that it belongs to, or 0.
   int node = -1;               ///< Its node in that trace.
   std::uint64_t identity = 0;  ///< How tapes know it, or 0.
@@ -75,7 +76,10 @@ void check_up_to_date(const Tensor& tensor);
 Tensor make_tensor(Value value);
 
 /// `Tensor::allocate`, for a type that is known to be valid and its row-major strides.
-Tensor allocate_tensor(const ValueType& type, const Dims& strides);
+Tensor allocate_tensor(const ValueType& type, const Dims& strides, Device device = {});
+
+/// The device of the tensors that are not host numbers, or `known` if there are none. Throws if there are two.
+std::optional<Device> common_device(std::span<const Tensor> tensors, std::optional<Device> known = std::nullopt);
 
 /// Whether the two may share a byte.
 bool may_overlap(const Value& a, const Value& b);

@@ -17,19 +17,58 @@ struct Row {
 };
 
 constexpr auto table = std::to_array<Row>({
-    {"constant", 0, any, 0},   {"iota", 0, any, 1},      {"reshape", 1, any, 0},       {"permute", 1, any, 0},
-    {"broadcast", 1, any, 0},  {"slice", 1, any, 0},     {"stop_gradient", 1, any, 0}, {"overwrite", 2, any, 0},
-    {"concat", -1, any, 0},    {"gather", 2, any, 2},    {"scatter", 3, any, 0},       {"reduce", 1, any, 1},
-    {"matmul", 2, numbers, 0}, {"cast", 1, any, 1},      {"bitcast", 1, numbers, 0},   {"require", 2, integers, 1},
-    {"select", 3, any, 1},     {"add", 2, numbers, 1},   {"sub", 2, numbers, 1},       {"mul", 2, numbers, 1},
-    {"div", 2, numbers, 8},    {"rem", 2, numbers, 40},  {"fma", 3, floats, 1},        {"neg", 1, numbers, 1},
-    {"abs", 1, numbers, 1},    {"min", 2, any, 2},       {"max", 2, any, 2},           {"copysign", 2, floats, 2},
-    {"sqrt", 1, floats, 8},    {"floor", 1, floats, 1},  {"round", 1, floats, 1},      {"eq", 2, any, 1},
-    {"lt", 2, any, 1},         {"le", 2, any, 1},        {"and", 2, bitwise, 1},       {"or", 2, bitwise, 1},
-    {"xor", 2, bitwise, 1},    {"shl", 2, integers, 1},  {"shr", 2, integers, 1},      {"exp", 1, floats, 16},
-    {"expm1", 1, floats, 24},  {"log", 1, floats, 24},   {"log1p", 1, floats, 24},     {"sin", 1, floats, 40},
-    {"cos", 1, floats, 40},    {"tanh", 1, floats, 32},  {"erf", 1, floats, 32},       {"erfc", 1, floats, 40},
-    {"pow", 2, numbers, 64},   {"atan2", 2, floats, 64},
+    {"constant", 0, any, 0},
+    {"iota", 0, any, 1},
+    {"reshape", 1, any, 0},
+    {"permute", 1, any, 0},
+    {"broadcast", 1, any, 0},
+    {"slice", 1, any, 0},
+    {"stop_gradient", 1, any, 0},
+    {"overwrite", 2, any, 0},
+    {"concat", -1, any, 0},
+    {"gather", 2, any, 2},
+    {"scatter", 3, any, 0},
+    {"reduce", 1, any, 1},
+    {"scan", 1, numbers, 0},
+    {"argsort", 1, any, 0},
+    {"matmul", 2, numbers, 0},
+    {"cast", 1, any, 1},
+    {"bitcast", 1, numbers, 0},
+    {"require", 2, integers, 1},
+    {"select", 3, any, 1},
+    {"add", 2, numbers, 1},
+    {"sub", 2, numbers, 1},
+    {"mul", 2, numbers, 1},
+    {"div", 2, numbers, 8},
+    {"rem", 2, numbers, 40},
+    {"fma", 3, floats, 1},
+    {"neg", 1, numbers, 1},
+    {"abs", 1, numbers, 1},
+    {"min", 2, any, 2},
+    {"max", 2, any, 2},
+    {"copysign", 2, floats, 2},
+    {"sqrt", 1, floats, 8},
+    {"floor", 1, floats, 1},
+    {"round", 1, floats, 1},
+    {"eq", 2, any, 1},
+    {"lt", 2, any, 1},
+    {"le", 2, any, 1},
+    {"and", 2, bitwise, 1},
+    {"or", 2, bitwise, 1},
+    {"xor", 2, bitwise, 1},
+    {"shl", 2, integers, 1},
+    {"shr", 2, integers, 1},
+    {"exp", 1, floats, 16},
+    {"expm1", 1, floats, 24},
+    {"log", 1, floats, 24},
+    {"log1p", 1, floats, 24},
+    {"sin", 1, floats, 40},
+    {"cos", 1, floats, 40},
+    {"tanh", 1, floats, 32},
+    {"erf", 1, floats, 32},
+    {"erfc", 1, floats, 40},
+    {"pow", 2, numbers, 64},
+    {"atan2", 2, floats, 64},
 });
 static_assert(table.size() == primitive_count);
 
@@ -164,6 +203,9 @@ ValueType unchecked_size_type(Primitive primitive, std::span<const ValueType> op
       check_axis(axis, x.shape);
       result.shape[axis] = 1;
     }
+  } else if (primitive == Primitive::scan || primitive == Primitive::argsort) {
+    check_axis(attributes[0], x.shape);
+    if (primitive == Primitive::argsort) result.dtype = DType::int64;
   } else if (primitive == Primitive::matmul) {
     check_same_dtype(x, operands[1]);
     result.shape = matmul_shape(x.shape, operands[1].shape);

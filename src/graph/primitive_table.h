@@ -12,7 +12,7 @@
 // The attributes of each primitive:
 //   constant {bits}            iota {length, dtype}       reshape, broadcast {shape...}    permute {order...}
 //   slice {start..., step..., shape...}                   overwrite {start..., step...}    concat, gather {axis}
-//   scatter {axis, mode}       reduce {reduction, axes...}
+//   scatter {axis, mode}       reduce {reduction, axes...}    scan {axis}    argsort {axis, descending}
 //   cast {dtype, mode}         bitcast {dtype}            require {requirement, bound}
 
 namespace onefold {

@@ -12,7 +12,8 @@ Trace::Trace(std::span<const Tensor> arguments, const Trace* enclosing) : enclos
 }
 
 Tensor Trace::stand_in(int node) const {
-  return make_tensor({.type = dag_.nodes[node].type, .trace = id_, .node = node});
+  const ValueType& type = dag_.nodes[node].type;
+  return make_tensor({.type = type, .device = type.number ? Device() : device_, .trace = id_, .node = node});
 }
 
 int Trace::add_input(const ValueType& type, int position) {

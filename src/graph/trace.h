@@ -13,6 +13,7 @@ class Trace {
   /// `enclosing` is the trace under way on this thread, if any. Its tensors may be captured.
   Trace(std::span<const Tensor> arguments, const Trace* enclosing);
 
+  Device device() const { return device_; }
   /// One for each argument.
   const Tensors& stand_ins() const { return stand_ins_; }
   bool owns(const Tensor& tensor) const { return value_of(tensor).trace == id_; }
@@ -33,6 +34,7 @@ class Trace {
   std::vector<int> nodes_of(std::span<const Tensor> tensors);
 
   const std::uint64_t id_ = unique_id();
+  const Device device_ = default_device();
   const Trace* enclosing_;
   Dag dag_;
   Tensors stand_ins_;

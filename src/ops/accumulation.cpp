@@ -71,7 +71,8 @@ SplitFactors split_factors(const Tensor& x, const Dims& axes) {
 }  // namespace
 
 std::optional<DType> wider_dtype(DType dtype) {
-  return dtype == DType::float64 ? std::nullopt : std::optional(DType::float64);
+  return dtype == DType::float64 || !default_device().has(DType::float64) ? std::nullopt
+                                                                          : std::optional(DType::float64);
 }
 
 Tensor widened(const Tensor& x) { return convert(x, wider_dtype(x.dtype()).value_or(x.dtype())); }

@@ -5,34 +5,61 @@
 
 #include "compiler/kernel.h"
 #include "compiler/legalize.h"
+#include "core/device_state.h"
 #include "onefold/graph.h"
 
 namespace onefold {
 
 using BufferNamer = std::function<std::string(int)>;
 
+/// What is known of a buffer when a plan is compiled.
+struct BufferFacts {
+  std::int64_t fresh_bytes = 0;  ///< Its size if the plan allocates it, and 0 if it is the caller's.
+  /// On a device other than the CPU: it is one element in the host's memory, valid only during `Executable::run`.
+  bool on_host = false;
+};
+
 /// One step of a plan, ready to run. Several threads may run it at once.
 class Executable {
  public:
   virtual ~Executable() = default;
 
-  /// `buffers` holds the address of each of the plan's buffers.
+  /// `buffers` holds the address of each of the plan's buffers. On a device, the work may only be queued.
   virtual void run(std::byte* const* buffers, std::byte* workspace) const = 0;
   virtual std::int64_t workspace_bytes() const { return 0; }
   virtual KernelReport report(const BufferNamer& name) const = 0;
 };
 
-/// What turns steps into something that runs.
+/// Of a step that is not fused.
+inline KernelReport report_of(const Step& step, std::string_view path, const BufferNamer& name) {
+  auto [schedule, code] = describe(step, name);
+  return {std::move(schedule), std::string(path), std::move(code)};
+}
+
+/// What turns steps into something that runs. Each lives as long as the process.
 class Backend {
  public:
-  virtual ~Backend() = default;
-
   virtual Capabilities capabilities() const = 0;
-  /// `fresh_bytes` gives the size of each buffer that the plan allocates, and 0 for the caller's own.
-  virtual std::unique_ptr<Executable> compile(const Step& step, std::span<const std::int64_t> fresh_bytes) const = 0;
+  virtual std::unique_ptr<Executable> compile(const Step& step, std::span<const BufferFacts> buffers) const = 0;
+
+ protected:
+  ~Backend() = default;
 };
 
-/// The back ends define this. Each back end lives as long as the process.
-const Backend& current_backend();
+/// Every device but the CPU.
+class Accelerator : public DeviceState, public Backend {
+ public:
+  using DeviceState::DeviceState;
+
+ protected:
+  ~Accelerator() = default;
+};
+
+/// That of the CPU path in use. The back ends define this.
+const Backend& cpu_backend();
+
+inline const Backend& backend_for(Device device) {
+  return device.is_cpu() ? cpu_backend() : static_cast<const Accelerator&>(device.state());
+}
 
 }  // namespace onefold

@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <iostream>
 
-#include "runtime/arena.h"
+#include "compiler/host_work.h"
 
 namespace onefold {
 namespace {
@@ -17,25 +17,6 @@ bool reads_where_it_stores(const Kernel& kernel, int input, int output) {
     return read.opcode == Opcode::load && !store.strides.contains(0) &&
            std::ranges::find(kernel.accesses, store) != kernel.accesses.end();
   });
-}
-
-/// The steps that use each buffer.
-struct Lifetime {
-  int first_write = absent;
-  int last_write = absent;
-  int last_read = absent;
-};
-
-std::vector<Lifetime> lifetimes_of(const Fused& fused) {
-  std::vector<Lifetime> lifetimes(fused.buffer_bytes.size());
-  for (int step = 0; step < std::ssize(fused.steps); ++step) {
-    for_each_buffer(fused.steps[step], [&](int buffer, bool writes) {
-      Lifetime& lifetime = lifetimes[buffer];
-      (writes ? lifetime.last_write : lifetime.last_read) = step;
-      if (lifetime.first_write == absent) lifetime.first_write = lifetime.last_write;
-    });
-  }
-  return lifetimes;
 }
 
 bool may_replace(const Fused& fused, const std::vector<Lifetime>& lifetimes, int input, int output) {
@@ -56,16 +37,20 @@ void check_output(const ValueType& result, const Tensor& out) {
 }
 
 Plan::Plan(const std::shared_ptr<const Callee>& call, std::span<const Tensor> inputs, std::span<const Tensor> outputs,
-           const Backend& backend)
-    : captures_(call->definition->captures), input_count_(static_cast<int>(inputs.size() + captures_.size())) {
+           Device device)
+    : device_(device),
+      captures_(call->definition->captures),
+      input_count_(static_cast<int>(inputs.size() + captures_.size())) {
   const Dag& definition = *call->definition;
-  std::vector<Layout> input_layouts;
-  for (const Tensor& input : inputs) input_layouts.push_back(input.defined() ? value_of(input).layout() : Layout());
-  for (const Tensor& capture : captures_) input_layouts.push_back(value_of(capture).layout());
-
-  std::vector<Layout> output_layouts;
+  Signature signature;
+  for (const std::span<const Tensor> tensors : {inputs, std::span<const Tensor>(captures_)}) {
+    common_device(tensors, device);
+    for (const Tensor& input : tensors) {
+      signature.inputs.push_back(input.defined() ? value_of(input).layout() : Layout());
+      signature.facts.push_back({.on_host = !device.is_cpu() && input.defined() && input.is_number()});
+    }
+  }
   std::vector<DType> output_dtypes;
-  std::vector<std::int64_t> fresh_bytes(input_count_);
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     Output& output = outputs_.emplace_back(Output{.present = definition.outputs[i] != absent});
     if (output.present) output.type = definition.nodes[definition.outputs[i]].type;
@@ -75,55 +60,58 @@ Plan::Plan(const std::shared_ptr<const Callee>& call, std::span<const Tensor> in
       check_output(output.type, given);
       check(!value_of(given).layout().may_overlap_itself(), ErrorKind::value, "out must not overlap itself, got shape ",
             given.shape(), " with strides ", given.strides());
+      output.type.number = false;
     }
-    output_layouts.push_back({output.type.shape, given.defined() ? given.strides() : output.strides});
+    signature.outputs.push_back({output.type.shape, given.defined() ? given.strides() : output.strides});
+    signature.facts.push_back({given.defined() ? 0 : output.type.shape.product() * size_of(output.type.dtype)});
     output_dtypes.push_back(given.defined() ? given.dtype() : output.type.dtype);
-    fresh_bytes.push_back(given.defined() ? 0 : output.type.shape.product() * size_of(output.type.dtype));
   }
 
-  const Fused fused = fuse(legalize(call, output_dtypes, backend.capabilities()), input_layouts, output_layouts);
-  fresh_bytes.insert(fresh_bytes.end(), fused.buffer_bytes.begin() + std::ssize(fresh_bytes), fused.buffer_bytes.end());
-  compile(fused, fresh_bytes, backend);
+  Dag dag = legalize(call, output_dtypes, backend_for(device).capabilities());
+  if (!device.is_cpu()) plan_host_work(dag, signature);
+  const std::vector<int> uses = dag.use_counts();
+  for (int id = 0; id < dag.size(); ++id) may_fail_ |= uses[id] > 0 && dag.nodes[id].is(Primitive::require);
+  const Fused fused = fuse(dag, signature.inputs, signature.outputs);
+  steps_ = Sequence(fused, signature.facts, device);
+  note_hazards(fused, outputs);
 
+  static const bool prints = std::getenv("ONEFOLD_DEBUG") != nullptr;
+  if (prints) {
+    std::cerr << "== " << call->name << '\n' << Explanation{.traced = to_string(definition), .kernels = report()};
+  }
+}
+
+void Plan::plan_host_work(Dag& dag, Signature& signature) {
+  std::vector<bool> number_inputs;
+  std::vector<bool> number_outputs;
+  for (int i = 0; i < input_count_; ++i) number_inputs.push_back(signature.facts[i].on_host);
+  for (const Output& output : outputs_) number_outputs.push_back(output.type.number);
+  const Dag host = extract_host_work(dag, number_inputs, number_outputs);
+  if (std::ranges::count(host.outputs, absent) == std::ssize(host.outputs)) return;
+
+  std::vector<Layout> host_outputs = signature.outputs;
+  for (const int handed : std::span(host.outputs).subspan(outputs_.size())) {
+    host_outputs.push_back(Layout::row_major(host.nodes[handed].type.shape));
+  }
+  host_work_.emplace(fuse(host, signature.inputs, host_outputs),
+                     std::vector<BufferFacts>(input_count_ + host_outputs.size()), Device());
+  host_results_ = static_cast<int>(host_outputs.size() - outputs_.size());
+  signature.inputs.insert(signature.inputs.end(), host_outputs.end() - host_results_, host_outputs.end());
+  signature.facts.insert(signature.facts.begin() + input_count_, host_results_, {.on_host = true});
+}
+
+void Plan::note_hazards(const Fused& fused, std::span<const Tensor> outputs) {
   const std::vector<Lifetime> lifetimes = lifetimes_of(fused);
   for (int i = 0; i < std::ssize(outputs); ++i) {
     for (int input = 0; outputs[i].defined() && input < input_count_; ++input) {
-      if (may_replace(fused, lifetimes, input, input_count_ + i)) outputs_[i].replaceable_inputs.push_back(input);
+      if (may_replace(fused, lifetimes, input, input_count_ + host_results_ + i))
+        outputs_[i].replaceable_inputs.push_back(input);
     }
   }
-
-  static const bool prints = std::getenv("ONEFOLD_DEBUG") != nullptr;
-  if (prints)
-    std::cerr << "== " << call->name << '\n' << Explanation{.traced = to_string(definition), .kernels = report()};
-}
-
-void Plan::compile(const Fused& fused, const std::vector<std::int64_t>& fresh_bytes, const Backend& backend) {
-  const int first_temporary = input_count_ + static_cast<int>(outputs_.size());
-  const std::vector<Lifetime> lifetimes = lifetimes_of(fused);
-  std::vector<std::vector<int>> born(fused.steps.size());
-  std::vector<std::vector<int>> dying(fused.steps.size());
-  for (int buffer = first_temporary; buffer < std::ssize(lifetimes); ++buffer) {
-    if (lifetimes[buffer].first_write == absent) continue;
-    born[lifetimes[buffer].first_write].push_back(buffer);
-    dying[std::max(lifetimes[buffer].last_read, lifetimes[buffer].last_write)].push_back(buffer);
-  }
-  temporary_offsets_.resize(lifetimes.size() - first_temporary);
-  const auto offset_of = [&](int buffer) -> std::int64_t& { return temporary_offsets_[buffer - first_temporary]; };
-  ArenaPlanner arena;
-  for (std::size_t step = 0; step < fused.steps.size(); ++step) {
-    if (const auto* kernel = std::get_if<Kernel>(&fused.steps[step])) checks_data_ |= !kernel->checks.empty();
-    for (const int buffer : born[step]) offset_of(buffer) = arena.take(fresh_bytes[buffer]);
-    std::unique_ptr<Executable> executable = backend.compile(fused.steps[step], fresh_bytes);
-    const std::int64_t bytes = executable->workspace_bytes();
-    steps_.push_back({std::move(executable), bytes == 0 ? 0 : arena.take(bytes)});
-    arena.give_back(steps_.back().workspace, bytes);
-    for (const int buffer : dying[step]) arena.give_back(offset_of(buffer), fresh_bytes[buffer]);
-  }
-  arena_bytes_ = arena.size();
 }
 
 bool Plan::can_write_directly(std::span<const Tensor> inputs, std::span<const Tensor> outputs) const {
-  if (checks_data_) return false;
+  if (may_fail_) return false;
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     if (!outputs[i].defined()) continue;
     const Value& out = value_of(outputs[i]);
@@ -139,32 +127,38 @@ bool Plan::can_write_directly(std::span<const Tensor> inputs, std::span<const Te
 }
 
 void Plan::run(std::span<const Tensor> inputs, std::span<Tensor> outputs) const {
-  thread_local std::vector<std::byte*> addresses;
-  addresses.resize(input_count_ + outputs.size() + temporary_offsets_.size());
-  std::byte** const buffers = addresses.data();
-  std::byte** next = buffers;
-  for (const Tensor& input : inputs) *next++ = input.defined() ? value_of(input).data : nullptr;
-  for (const Tensor& capture : captures_) *next++ = value_of(capture).data;
+  // Borrowed for its capacity. A step that runs a plan of its own finds it empty.
+  thread_local std::vector<std::byte*> spare;
+  std::vector<std::byte*> addresses = std::move(spare);
+  addresses.clear();
+  for (const Tensor& input : inputs) addresses.push_back(input.defined() ? value_of(input).data : nullptr);
+  for (const Tensor& capture : captures_) addresses.push_back(value_of(capture).data);
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const Output& output = outputs_[i];
-    if (!outputs[i].defined() && output.present) outputs[i] = allocate_tensor(output.type, output.strides);
-    *next++ = output.present ? value_of(outputs[i]).data : nullptr;
+    if (!outputs[i].defined() && output.present) {
+      outputs[i] = allocate_tensor(output.type, output.strides, output.type.number ? Device() : device_);
+    }
+    addresses.push_back(output.present ? value_of(outputs[i]).data : nullptr);
   }
-  const Allocation arena = arena_bytes_ == 0 ? Allocation() : Allocation(arena_bytes_);
-  for (const std::int64_t offset : temporary_offsets_) *next++ = arena.data() + offset;
-  for (const PlannedStep& step : steps_) step.executable->run(buffers, arena.data() + step.workspace);
+  std::vector<Bits> handed(host_results_);
+  if (host_work_) {
+    const std::size_t size = addresses.size() + handed.size();
+    for (Bits& element : handed) addresses.push_back(reinterpret_cast<std::byte*>(&element));
+    host_work_->run(addresses);
+    addresses.resize(size);
+    std::rotate(addresses.begin() + input_count_, addresses.end() - host_results_, addresses.end());
+  }
+  steps_.run(addresses);
+  spare = std::move(addresses);
 }
 
 std::vector<KernelReport> Plan::report() const {
-  const auto name = [&](int buffer) {
-    const int outputs = static_cast<int>(outputs_.size());
+  return steps_.report([&](int buffer) {
+    const int output = buffer - input_count_ - host_results_;
     if (buffer < input_count_) return text("in", buffer);
-    return buffer < input_count_ + outputs ? text("out", buffer - input_count_)
-                                           : text("tmp", buffer - input_count_ - outputs);
-  };
-  std::vector<KernelReport> reports;
-  for (const PlannedStep& step : steps_) reports.push_back(step.executable->report(name));
-  return reports;
+    if (output < 0) return text("number", buffer - input_count_);
+    return output < std::ssize(outputs_) ? text("out", output) : text("tmp", output - std::ssize(outputs_));
+  });
 }
 
 std::string Explanation::to_string() const {

@@ -1,20 +1,23 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
-#include "compiler/fuse.h"
-#include "runtime/backend.h"
+#include "runtime/sequence.h"
 
 namespace onefold {
 
-/// A call compiled for exact shapes, strides and dtypes.
+/// A call compiled for exact shapes, strides and dtypes, on one device.
 class Plan {
  public:
   /// The tensors show the layouts to plan for. An undefined output is one that the plan will allocate.
   Plan(const std::shared_ptr<const Callee>& call, std::span<const Tensor> inputs, std::span<const Tensor> outputs,
-       const Backend& backend);
+       Device device);
+
+  /// Whether it checks data, and so may fail when it runs.
+  bool may_fail() const { return may_fail_; }
 
   /// Whether `run` may write straight to the given outputs: not if that could spoil an input before it is read, nor if
   /// an error could leave them half written.
@@ -32,20 +35,24 @@ class Plan {
     std::vector<int> replaceable_inputs;  ///< Those whose very memory it may be.
   };
 
-  struct PlannedStep {
-    std::unique_ptr<Executable> executable;
-    std::int64_t workspace;
+  /// The buffers that a sequence takes from its caller.
+  struct Signature {
+    std::vector<Layout> inputs;
+    std::vector<Layout> outputs;
+    std::vector<BufferFacts> facts;
   };
 
-  void compile(const Fused& fused, const std::vector<std::int64_t>& fresh_bytes, const Backend& backend);
+  void plan_host_work(Dag& dag, Signature& signature);
+  void note_hazards(const Fused& fused, std::span<const Tensor> outputs);
 
+  Device device_;
   Tensors captures_;
-  int input_count_;  ///< With the captures.
+  int input_count_;       ///< With the captures.
+  int host_results_ = 0;  ///< Elements that `host_work_` hands to `steps_`, as inputs after the others.
   std::vector<Output> outputs_;
-  std::vector<PlannedStep> steps_;
-  std::vector<std::int64_t> temporary_offsets_;
-  std::int64_t arena_bytes_ = 0;
-  bool checks_data_ = false;
+  std::optional<Sequence> host_work_;
+  Sequence steps_;
+  bool may_fail_ = false;
 };
 
 /// Throws unless a result of this type may be written to `out`.

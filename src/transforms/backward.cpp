@@ -66,7 +66,11 @@ std::shared_ptr<const OperatorState> make_backward(const OperatorState& forward)
 }
 
 Tensors input_gradients(const OperatorState& op, const Backward& call) {
-  if (op.primitive) return primitive_gradients(*op.primitive, call);
+  if (op.is_transfer) return op.rule(call);
+  if (op.primitive) {
+    const DeviceScope scope(device_of_call(call.gradients));  // for the zeros that a rule makes
+    return primitive_gradients(*op.primitive, call);
+  }
   Tensors tensors(call.inputs.begin(), call.inputs.end());
   tensors.insert(tensors.end(), call.outputs.begin(), call.outputs.end());
   tensors.insert(tensors.end(), call.gradients.begin(), call.gradients.end());

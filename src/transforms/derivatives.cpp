@@ -65,7 +65,8 @@ Tensor reduce_gradient(const Tensor& g, const Tensor& y, const Tensor& x, Attrib
   if (reduction == Reduction::prod) return product_gradient(g, x, axes);
   const Tensor ties = logical_or(x == y, isnan(x));
   const Tensor count = primitive::reduce(primitive::cast(ties, DType::int64), Reduction::sum, axes);
-  return where(ties, g / primitive::cast(count, g.dtype(), CastMode::promotion), 0);
+  const DType wide = promote_types(g.dtype(), DType::float32);  // a half type cannot hold every count
+  return fit_gradient(where(ties, g / primitive::cast(count, wide), 0), x);
 }
 
 Tensors concat_gradients(const Tensor& g, std::span<const Tensor> parts, int axis) {
@@ -105,10 +106,12 @@ Tensors pow_gradients(const Tensor& g, const Tensor& y, const Tensor& base, cons
 }
 
 Tensors atan2_gradients(const Tensor& g, const Tensor& y, const Tensor& x) {
-  const Tensor scale = primitive::stop_gradient(maximum(abs(y), abs(x)));
-  const Tensor u = x / scale;
-  const Tensor v = y / scale;
-  const Tensor length = square(u) + square(v);
+  const Tensor size = primitive::stop_gradient(maximum(abs(y), abs(x)));
+  const Tensor flat = logical_or(size == 0, isinf(size));
+  const Tensor scale = where(flat, 1, size);
+  const Tensor u = where(flat, 0, x) / scale;
+  const Tensor v = where(flat, 0, y) / scale;
+  const Tensor length = where(flat, 1, square(u) + square(v));
   return {g * (u / length / scale), -g * (v / length / scale)};
 }
 
@@ -143,6 +146,7 @@ Tensors primitive_gradients(Primitive primitive, const Backward& call) {
     case Primitive::gather: return {primitive::scatter(zeros_as(a), b, g, axis(), ScatterMode::add)};
     case Primitive::scatter: return scatter_gradients(g, b, axis(), static_cast<ScatterMode>(attributes[1]));
     case Primitive::reduce: return {reduce_gradient(g, y, a, attributes)};
+    case Primitive::scan: return {flip(primitive::scan(flip(g, axis()), axis()), axis())};
     case Primitive::matmul:
       return {primitive::matmul(g, matrix_transpose(b)), primitive::matmul(matrix_transpose(a), g)};
     case Primitive::select: return {{}, where(a, g, 0), where(a, 0, g)};
@@ -172,6 +176,7 @@ Tensors primitive_gradients(Primitive primitive, const Backward& call) {
     case Primitive::constant:
     case Primitive::iota:
     case Primitive::stop_gradient:
+    case Primitive::argsort:
     case Primitive::bitcast:
     case Primitive::require:
     case Primitive::floor:

@@ -54,8 +54,11 @@ void replace_value(const Tensor& out, const Tensor& result) {
 
 Tensors add_to_trace(Trace& trace, const OperatorState& op, std::span<const Tensor> inputs, Attributes attributes,
                      std::size_t output_count) {
+  check(default_device() == trace.device(), ErrorKind::trace, op.name,
+        ": a composite or compiled function runs on one device, ", trace.device(), ", and cannot make a tensor on ",
+        default_device());
   if (op.primitive) return {op.take_blame([&] { return trace.add_primitive(*op.primitive, inputs, attributes); })};
-  std::shared_ptr<const Callee> callee = op.callee(inputs, attributes);
+  std::shared_ptr<const Callee> callee = op.callee(inputs, attributes, trace.device());
   check_output_count(*callee, output_count);
   return trace.add_composite(std::move(callee), inputs, attributes);
 }
@@ -71,6 +74,7 @@ void record(const OperatorState& op, std::span<const Tensor> inputs, Attributes 
   if (trace != nullptr) {
     results = add_to_trace(*trace, op, inputs, attributes, outputs.size());
   } else {
+    const DeviceScope scope(op.take_blame([&] { return device_of_call(inputs, outputs); }));
     execute(op, inputs, attributes, results);
   }
   for (std::size_t i = 0; i < outputs.size(); ++i) {
@@ -118,8 +122,8 @@ bool is_recorded(const Tensor& tensor) {
   return tensor.is_traced();
 }
 
-TraceScope::TraceScope(std::span<const Tensor> arguments)
-    : trace_(arguments, current_trace()), recording_{&trace_, nullptr, innermost} {
+TraceScope::TraceScope(std::span<const Tensor> arguments, Device device)
+    : device_(device), trace_(arguments, current_trace()), recording_{&trace_, nullptr, innermost} {
   begin(recording_);
   ++open_traces();
 }

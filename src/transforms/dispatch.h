@@ -24,10 +24,16 @@ bool is_recorded(const Tensor& tensor);
 /// Links a view made while recording with its source.
 void note_view(const Tensor& source, const Tensor& view);
 
+/// Where a call on these tensors runs. Within a trace, that is the trace's device.
+inline Device device_of_call(std::span<const Tensor> inputs, std::span<const Tensor> outputs = {}) {
+  const std::optional<Device> device = open_traces() > 0 ? std::nullopt : common_device(outputs, common_device(inputs));
+  return device ? *device : default_device();
+}
+
 /// Traces this thread's calls while it lives. Tapes that began outside it see none of them.
 class TraceScope {
  public:
-  explicit TraceScope(std::span<const Tensor> arguments);
+  TraceScope(std::span<const Tensor> arguments, Device device);
   TraceScope(const TraceScope&) = delete;
   TraceScope& operator=(const TraceScope&) = delete;
   ~TraceScope();
@@ -35,6 +41,7 @@ class TraceScope {
   Trace& trace() { return trace_; }
 
  private:
+  DeviceScope device_;
   Trace trace_;
   Recording recording_;
 };

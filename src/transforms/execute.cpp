@@ -2,6 +2,7 @@
 
 #include "graph/trace.h"
 #include "runtime/plan.h"
+#include "transforms/dispatch.h"
 
 namespace onefold {
 namespace {
@@ -28,20 +29,20 @@ const Plan& plan_for(const OperatorState& op, std::span<const Tensor> inputs, At
                      std::span<const Tensor> outputs) {
   thread_local PlanCache thread_cache;
   PlanCache& cache = thread_cache;
-  const Backend& backend = current_backend();
+  const Device device = op.take_blame([&] { return device_of_call(inputs, outputs); });
   Key& key = cache.key;
   key.clear();
   key.push_back(static_cast<std::int64_t>(op.id));
-  key.push_back(reinterpret_cast<std::intptr_t>(&backend));
+  key.push_back(reinterpret_cast<std::intptr_t>(&backend_for(device)));
   append_layouts(key, inputs);
   append_layouts(key, outputs);
   for (const std::int64_t attribute : attributes) key.push_back(attribute);
   if (const auto* known = cache.plans.find(key)) return **known;
 
   const Key missed = key;  // tracing runs the user's code, which may come back here
-  const std::shared_ptr<const Callee> callee = op.callee(inputs, attributes);
+  const std::shared_ptr<const Callee> callee = op.callee(inputs, attributes, device);
   check_output_count(*callee, outputs.size());
-  auto plan = op.take_blame([&] { return std::make_unique<const Plan>(callee, inputs, outputs, backend); });
+  auto plan = op.take_blame([&] { return std::make_unique<const Plan>(callee, inputs, outputs, device); });
   return *cache.plans.insert(missed, std::move(plan));
 }
 
@@ -52,7 +53,8 @@ std::optional<Tensor> as_alias(Primitive view, std::span<const Tensor> inputs, A
   if (source.trace != 0) fail_escaped(source.type);
   const std::optional<Layout> layout = view_layout(view, attributes, source.layout());
   if (!layout) return std::nullopt;
-  return make_tensor({type, layout->strides, source.data + layout->offset * size_of(type.dtype), source.storage});
+  return make_tensor(
+      {type, layout->strides, source.data + layout->offset * size_of(type.dtype), source.storage, source.device});
 }
 
 void check_writable(std::span<const Tensor> outputs) {
@@ -78,8 +80,11 @@ void write_outputs(const OperatorState& op, std::span<const Tensor> inputs, Attr
     }
     return;
   }
+  const bool may_fail = plan.may_fail();
+  const DeviceScope scope(device_of_call(inputs, outputs));
   Tensors results(outputs.size());
   execute(op, inputs, attributes, results);
+  if (may_fail) synchronize(default_device());
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     if (!outputs[i].defined()) {
       outputs[i] = results[i];
@@ -99,6 +104,10 @@ void check_output_count(const Callee& callee, std::size_t count) {
 
 void execute(const OperatorState& op, std::span<const Tensor> inputs, Attributes attributes,
              std::span<Tensor> outputs) {
+  if (op.is_transfer) {
+    outputs[0] = op.body(inputs, attributes)[0];
+    return;
+  }
   if (op.primitive && is_view(*op.primitive)) {
     if (std::optional<Tensor> alias = op.take_blame([&] { return as_alias(*op.primitive, inputs, attributes); })) {
       outputs[0] = *std::move(alias);

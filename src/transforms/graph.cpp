@@ -10,6 +10,7 @@ namespace onefold {
 /// argument.
 struct Graph::State {
   std::shared_ptr<const OperatorState> op;
+  Device device;
   Tensors captures;
   Key argument_types;
   std::vector<int> written;
@@ -80,8 +81,9 @@ std::shared_ptr<const OperatorState> operator_for(Dag dag, std::string name, boo
 Graph trace(const Function& function, std::span<const Tensor> arguments, const TraceOptions& options) {
   const auto state = std::make_shared<Graph::State>();
   append_types(state->argument_types, arguments);
+  const Device device = blaming(options.name, [&] { return device_of_call(arguments); });
   const auto run = [&] {
-    TraceScope scope(arguments);
+    TraceScope scope(arguments, device);
     Trace& trace = scope.trace();
     const Tensors results = function(trace.stand_ins());
     state->written = trace.written_arguments();
@@ -98,6 +100,7 @@ Graph trace(const Function& function, std::span<const Tensor> arguments, const T
     return trace.finish(outputs);
   };
   Dag dag = options.composite ? blaming(options.name, run) : run();
+  state->device = device;
   state->captures = std::exchange(dag.captures, {});
   state->reusable = std::ranges::none_of(state->captures, is_recorded);
   state->op = operator_for(std::move(dag), options.name, !options.composite,
@@ -126,7 +129,7 @@ Graph Graph::decompose(const std::vector<std::string>& keep) const {
     inputs.resize(std::max<std::size_t>(inputs.size(), node.attributes[0] + 1));
     inputs[node.attributes[0]] = make_tensor({node.type});
   }
-  TraceScope scope(inputs);
+  TraceScope scope(inputs, state_->device);
   const auto expands = [&](const Callee& callee) { return std::ranges::find(keep, callee.name) == keep.end(); };
   Dag dag = scope.trace().finish(replay(state_->dag(), scope.trace().stand_ins(), expands));
   const auto state = std::make_shared<State>(*state_);
@@ -154,7 +157,8 @@ Explanation Graph::explain(std::span<const Tensor> arguments) const {
   const Tensors inputs = state_->inputs_for(arguments);
   check(std::ranges::none_of(inputs, [](const Tensor& x) { return x.defined() && x.is_traced(); }), ErrorKind::trace,
         "explain: kernels depend on strides, which a traced tensor does not have");
-  const Plan plan(state_->op->callee(inputs, {}), inputs, state_->outputs_for(inputs), current_backend());
+  const Device device = blaming("explain", [&] { return device_of_call(inputs); });
+  const Plan plan(state_->op->callee(inputs, {}, device), inputs, state_->outputs_for(inputs), device);
   return {to_string(), decompose().to_string(), plan.report()};
 }
 
@@ -168,7 +172,7 @@ struct detail::GraphCache::State {
 detail::GraphCache::GraphCache() : state_(std::make_shared<State>()) {}
 
 Tensors detail::GraphCache::call(const Function& function, const Tensors& arguments, Attributes structure) const {
-  Key key;
+  Key key{reinterpret_cast<std::intptr_t>(&blaming("compile", [&] { return device_of_call(arguments); }).state())};
   append_types(key, arguments);
   key.insert(key.end(), structure.begin(), structure.end());
   std::unique_lock lock(state_->mutex);

@@ -33,9 +33,9 @@ void append_types(Key& key, std::span<const Tensor> tensors) {
   }
 }
 
-std::shared_ptr<const Dag> OperatorState::trace_definition(std::span<const Tensor> inputs,
-                                                           Attributes attributes) const {
-  TraceScope scope(inputs);
+std::shared_ptr<const Dag> OperatorState::trace_definition(std::span<const Tensor> inputs, Attributes attributes,
+                                                           Device device) const {
+  TraceScope scope(inputs, device);
   Trace& trace = scope.trace();
   const Tensors outputs = primitive ? Tensors{trace.add_primitive(*primitive, trace.stand_ins(), attributes)}
                                     : body(trace.stand_ins(), attributes);
@@ -45,10 +45,12 @@ std::shared_ptr<const Dag> OperatorState::trace_definition(std::span<const Tenso
   return std::make_shared<const Dag>(trace.finish(outputs));
 }
 
-std::shared_ptr<const Callee> OperatorState::callee(std::span<const Tensor> inputs, Attributes attributes) const {
+std::shared_ptr<const Callee> OperatorState::callee(std::span<const Tensor> inputs, Attributes attributes,
+                                                    Device device) const {
   std::shared_ptr<const Dag> definition = graph;
   Key key;
   if (!definition) {
+    key.push_back(reinterpret_cast<std::intptr_t>(&device.state()));
     append_types(key, inputs);
     key.insert(key.end(), attributes.begin(), attributes.end());
     const std::lock_guard lock(mutex_);
@@ -56,7 +58,7 @@ std::shared_ptr<const Callee> OperatorState::callee(std::span<const Tensor> inpu
   }
   if (!definition) {
     definition = take_blame([&] {
-      auto traced = trace_definition(inputs, attributes);
+      auto traced = trace_definition(inputs, attributes, device);
       check(std::ranges::none_of(traced->captures, is_recorded), ErrorKind::trace,
             "it uses a tensor of an enclosing grad or trace without being given it: pass it as an argument");
       return traced;

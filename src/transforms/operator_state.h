@@ -16,12 +16,13 @@ struct OperatorState : std::enable_shared_from_this<OperatorState> {
   Operator::Rule rule;
   std::optional<Primitive> primitive;
   bool transparent = false;          ///< See `Callee`.
+  bool is_transfer = false;          ///< It moves its input to another device, and so is never traced.
   bool may_omit_outputs = false;     ///< An undefined output is a gradient of zero.
   std::shared_ptr<const Dag> graph;  ///< If set, the definition for every call.
   const std::uint64_t id = unique_id();
 
-  /// Traces the body for these types and attributes, or recalls it.
-  std::shared_ptr<const Callee> callee(std::span<const Tensor> inputs, Attributes attributes) const;
+  /// Traces the body for these types, attributes and device, or recalls it.
+  std::shared_ptr<const Callee> callee(std::span<const Tensor> inputs, Attributes attributes, Device device) const;
 
   /// The composite that takes this one's inputs, outputs and their gradients to the gradients of its inputs.
   const OperatorState& backward() const;
@@ -33,7 +34,8 @@ struct OperatorState : std::enable_shared_from_this<OperatorState> {
   }
 
  private:
-  std::shared_ptr<const Dag> trace_definition(std::span<const Tensor> inputs, Attributes attributes) const;
+  std::shared_ptr<const Dag> trace_definition(std::span<const Tensor> inputs, Attributes attributes,
+                                              Device device) const;
 
   mutable std::mutex mutex_;
   mutable BoundedCache<std::shared_ptr<const Dag>> definitions_{256};

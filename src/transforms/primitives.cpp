@@ -62,6 +62,12 @@ Tensor reduce(const Tensor& x, Reduction reduction, const Dims& axes) {
   return call(Primitive::reduce, {&x, 1}, join({static_cast<int>(reduction)}, {axes}));
 }
 
+Tensor scan(const Tensor& x, int axis) { return call(Primitive::scan, {&x, 1}, Key{axis}); }
+
+Tensor argsort(const Tensor& x, int axis, bool descending) {
+  return call(Primitive::argsort, {&x, 1}, Key{axis, descending ? 1 : 0});
+}
+
 Tensor matmul(const Tensor& a, const Tensor& b) { return call(Primitive::matmul, Tensors{a, b}); }
 
 Tensor cast(const Tensor& x, DType dtype, CastMode mode) {

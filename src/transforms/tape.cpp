@@ -25,8 +25,8 @@ std::uint64_t count_writes(std::span<const Tensor> tensors) {
   return writes;
 }
 
-/// A view sends a gradient back without reading any value.
-bool reads_values(const OperatorState& op) { return !op.primitive || !is_view(*op.primitive); }
+/// A view or a transfer sends a gradient back without reading any value.
+bool reads_values(const OperatorState& op) { return !op.is_transfer && !(op.primitive && is_view(*op.primitive)); }
 
 }  // namespace
 

@@ -4,35 +4,54 @@
 
 namespace onefold {
 
+namespace {
+
+/// What a gradient must look like. It holds no memory.
+struct Form {
+  explicit Form(const Tensor& x) : type(value_of(x).type), device(x.device()) {}
+
+  /// For making such a tensor. A trace has one device of its own.
+  Device where() const { return open_traces() > 0 ? default_device() : device; }
+
+  ValueType type;
+  Device device;
+};
+
+Tensor as_gradient_of(const Form& output, const Tensor& given) {
+  check(given.shape() == output.type.shape, ErrorKind::shape, "vjp: a gradient must have its output's shape ",
+        output.type.shape, ", got ", given.shape());
+  const DeviceScope scope(output.where());
+  return primitive::cast(given, output.type.dtype, CastMode::promotion);
+}
+
+}  // namespace
+
 Vjp vjp(const Function& function, const Tensors& primals) {
   Tensors inputs = primals;
-  std::vector<ValueType> primal_types;
   for (Tensor& input : inputs) {
     check(is_floating(input.dtype()), ErrorKind::dtype, "grad: only floating-point arguments have gradients, got ",
           input.dtype());
     if (input.is_number()) input = primitive::cast(input, default_dtype(DTypeKind::floating));
-    primal_types.push_back(value_of(input).type);
   }
   const auto tape = std::make_shared<Tape>();
   Tensors outputs = tape->run(function, inputs, std::vector<bool>(inputs.size(), true));
-  std::vector<ValueType> output_types;
-  for (const Tensor& output : outputs) output_types.push_back(value_of(output).type);
+  const std::vector<Form> input_forms(inputs.begin(), inputs.end());
+  const std::vector<Form> output_forms(outputs.begin(), outputs.end());
 
-  return {std::move(outputs), [tape, primal_types, output_types](Tensors given) {
-            check(given.size() == output_types.size(), ErrorKind::value, "vjp: the pullback needs ",
-                  output_types.size(), " gradients, got ", given.size());
-            for (std::size_t i = 0; i < given.size(); ++i) {
-              if (!given[i].defined()) continue;
-              check(given[i].shape() == output_types[i].shape, ErrorKind::shape,
-                    "vjp: a gradient must have its output's shape ", output_types[i].shape, ", got ", given[i].shape());
-              given[i] = primitive::cast(given[i], output_types[i].dtype, CastMode::promotion);
-            }
-            Tensors gradients = tape->pull_back(given);
-            for (std::size_t i = 0; i < gradients.size(); ++i) {
-              if (!gradients[i].defined()) gradients[i] = zeros(primal_types[i].shape, primal_types[i].dtype);
-            }
-            return gradients;
-          }};
+  const auto pullback = [tape, input_forms, output_forms](Tensors given) {
+    check(given.size() == output_forms.size(), ErrorKind::value, "vjp: the pullback needs ", output_forms.size(),
+          " gradients, got ", given.size());
+    for (std::size_t i = 0; i < given.size(); ++i) {
+      if (given[i].defined()) given[i] = as_gradient_of(output_forms[i], given[i]);
+    }
+    Tensors gradients = tape->pull_back(given);
+    for (std::size_t i = 0; i < gradients.size(); ++i) {
+      const DeviceScope scope(input_forms[i].where());
+      if (!gradients[i].defined()) gradients[i] = zeros(input_forms[i].type.shape, input_forms[i].type.dtype);
+    }
+    return gradients;
+  };
+  return {std::move(outputs), pullback};
 }
 
 std::pair<Tensor, Tensors> detail::value_and_gradients(const Function& function, const Tensors& primals) {

@@ -18,7 +18,7 @@ requires std::is_arithmetic_v<T> Tensor asarray(const std::vector<T>& values, co
     check(result.size() == std::ssize(values), ErrorKind::shape, "the values must fill the shape, got ", values.size(),
           " values for shape ", shape);
     std::copy(values.begin(), values.end(), static_cast<T*>(result.data()));
-    return result;
+    return default_device().is_cpu() ? result : Tensor::copy_of(result.data(), shape, result.dtype());
   });
 }
 template <class T>

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "backends/cpu/fused_step.h"
+#include "backends/cpu/interpreter/along_axis.h"
 #include "backends/cpu/interpreter/interpreter.h"
 #include "backends/cpu/interpreter/scatter.h"
 #include "backends/cpu/library/matmul.h"
@@ -32,11 +33,11 @@ class CpuBackend final : public Backend {
             .float64_matmul = has_matmul_library(DType::float64)};
   }
 
-  std::unique_ptr<Executable> compile(const Step& step, std::span<const std::int64_t> fresh_bytes) const override {
+  std::unique_ptr<Executable> compile(const Step& step, std::span<const BufferFacts> buffers) const override {
     if (const auto* matmul = std::get_if<Matmul>(&step)) return compile_matmul(*matmul);
     if (const auto* scatter = std::get_if<Scatter>(&step)) return compile_scatter(*scatter);
-    return compile_fused(std::get<Kernel>(step), fresh_bytes,
-                         [&](const Program& program) { return routine_for(program); });
+    if (const auto* along = std::get_if<AlongAxis>(&step)) return compile_along_axis(*along);
+    return compile_fused(std::get<Kernel>(step), buffers, [&](const Program& program) { return routine_for(program); });
   }
 
  private:
@@ -95,11 +96,9 @@ const CpuBackend& chosen_backend() {
 
 }  // namespace
 
-const Backend& current_backend() { return chosen_backend(); }
+const Backend& cpu_backend() { return chosen_backend(); }
 
 std::string_view version() { return ONEFOLD_VERSION; }
-
-std::vector<std::string> devices() { return {"cpu"}; }
 
 std::vector<std::string> cpu_paths() {
   std::vector<std::string> paths;

@@ -100,9 +100,9 @@ class FusedStep final : public Executable {
 
 }  // namespace
 
-std::unique_ptr<Executable> compile_fused(const Kernel& kernel, std::span<const std::int64_t> fresh_bytes,
+std::unique_ptr<Executable> compile_fused(const Kernel& kernel, std::span<const BufferFacts> buffers,
                                           const std::function<CompiledProgram(const Program&)>& compile) {
-  const auto streams = [&](int buffer) { return fresh_bytes[buffer] >= least_bytes_to_stream; };
+  const auto streams = [&](int buffer) { return buffers[buffer].fresh_bytes >= least_bytes_to_stream; };
   return std::make_unique<FusedStep>(kernel, schedule(kernel, streams), compile);
 }
 

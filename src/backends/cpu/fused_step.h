@@ -14,7 +14,7 @@ struct CompiledProgram {
 };
 
 /// Schedules a kernel, and runs its launches tile by tile on the threads.
-std::unique_ptr<Executable> compile_fused(const Kernel& kernel, std::span<const std::int64_t> fresh_bytes,
+std::unique_ptr<Executable> compile_fused(const Kernel& kernel, std::span<const BufferFacts> buffers,
                                           const std::function<CompiledProgram(const Program&)>& compile);
 
 }  // namespace onefold

@@ -17,11 +17,7 @@ class ScatterStep final : public Executable {
     });
   }
 
-  KernelReport report(const BufferNamer& name) const override {
-    return {"scatter", "portable",
-            text("  ", name(scatter_.target.buffer), " at ", name(scatter_.index.buffer), " on axis ", scatter_.axis,
-                 scatter_.mode == ScatterMode::add ? " add= " : " = ", name(scatter_.updates.buffer), '\n')};
-  }
+  KernelReport report(const BufferNamer& name) const override { return report_of(scatter_, "portable", name); }
 
  private:
   template <class T, class Update>

@@ -91,11 +91,7 @@ class MatmulStep final : public Executable {
     }
   }
 
-  KernelReport report(const BufferNamer& name) const override {
-    const auto describe = [&](const Operand& x) { return text(name(x.buffer), x.layout.shape); };
-    return {"matmul", std::string(library_.name),
-            text("  ", describe(matmul_.result), " = ", describe(matmul_.a), " @ ", describe(matmul_.b), '\n')};
-  }
+  KernelReport report(const BufferNamer& name) const override { return report_of(matmul_, library_.name, name); }
 
  private:
   Matmul matmul_;

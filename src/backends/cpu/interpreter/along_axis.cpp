@@ -1,0 +1,96 @@
+#include "backends/cpu/interpreter/along_axis.h"
+
+#include <cmath>
+#include <numeric>
+
+#include "runtime/parallel.h"
+
+namespace onefold {
+namespace {
+
+/// Each sum takes along what the one before lost to rounding, so a long row does not drift.
+template <class T>
+void running_sums(std::span<T> values) {
+  T sum = 0;
+  T lost = 0;
+  for (T& value : values) {
+    const T next = sum + value;
+    if constexpr (std::is_floating_point_v<T>) {
+      const T taken = next - sum;
+      lost = std::isfinite(next) ? lost + ((sum - (next - taken)) + (value - taken)) : 0;
+    }
+    sum = next;
+    value = next + lost;
+  }
+}
+
+/// Every dtype sorts as one of three.
+template <class T>
+std::vector<std::int64_t> sorting_order(std::span<const T> keys, bool descending) {
+  std::vector<std::int64_t> order(keys.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(), [&](std::int64_t i, std::int64_t j) {
+    if (descending) std::swap(i, j);
+    return keys[i] < keys[j] || (std::isnan(keys[j]) && !std::isnan(keys[i]));
+  });
+  return order;
+}
+
+class AlongAxisStep final : public Executable {
+ public:
+  explicit AlongAxisStep(const AlongAxis& step) : step_(step), rows_(step.source.layout.shape) {
+    length_ = std::exchange(rows_.back(), 1);
+  }
+
+  void run(std::byte* const* buffers, std::byte* /*workspace*/) const override {
+    constexpr int cost_per_element = 32;
+    parallel_for(rows_.product(), threads_for(rows_.product() * length_ * cost_per_element),
+                 [&](std::int64_t begin, std::int64_t end) {
+                   std::vector<Bits> row(length_);
+                   for (std::int64_t i = begin; i < end; ++i) run_row(buffers, unravel(i, rows_), row.data());
+                 });
+  }
+
+  KernelReport report(const BufferNamer& name) const override { return report_of(step_, "portable", name); }
+
+ private:
+  void run_row(std::byte* const* buffers, const Dims& position, void* row) const {
+    const auto start = [&](const Operand& x, int size) {
+      return buffers[x.buffer] + (x.layout.offset + dot(position, x.layout.strides)) * size;
+    };
+    const auto write = [&](const void* values, DType dtype) {
+      const int size = size_of(dtype);
+      copy_elements(start(step_.result, size), step_.result.layout.strides.back() * size, values, size, length_, dtype);
+    };
+    const DType dtype = step_.dtype;
+    const int size = size_of(dtype);
+    copy_elements(row, size, start(step_.source, size), step_.source.layout.strides.back() * size, length_, dtype);
+    if (step_.primitive == Primitive::argsort) {
+      if (is_floating(dtype)) return write(order_as<double>(row).data(), DType::int64);
+      return write((dtype == DType::uint64 ? order_as<std::uint64_t>(row) : order_as<std::int64_t>(row)).data(),
+                   DType::int64);
+    }
+    const auto scan = [&]<class T>(std::type_identity<T>) { running_sums(std::span(static_cast<T*>(row), length_)); };
+    if (!is_floating(dtype)) visit_width(dtype, scan);
+    if (dtype == DType::float32) scan(std::type_identity<float>());
+    if (dtype == DType::float64) scan(std::type_identity<double>());
+    write(row, dtype);
+  }
+
+  template <class T>
+  std::vector<std::int64_t> order_as(const void* row) const {
+    std::vector<T> keys(length_);
+    converter(step_.dtype, dtype_of<T>())(keys.data(), row, nullptr, nullptr, length_);
+    return sorting_order<T>(keys, step_.descending);
+  }
+
+  AlongAxis step_;
+  Dims rows_;
+  std::int64_t length_;
+};
+
+}  // namespace
+
+std::unique_ptr<Executable> compile_along_axis(const AlongAxis& step) { return std::make_unique<AlongAxisStep>(step); }
+
+}  // namespace onefold

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "runtime/backend.h"
+
+namespace onefold {
+
+/// Scans or sorts each row on one thread.
+std::unique_ptr<Executable> compile_along_axis(const AlongAxis& step);
+
+}  // namespace onefold

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace onefold::gpu {
+
+enum class Dialect : std::uint8_t { cuda, opencl };
+
+/// What generated code may assume of a device.
+struct Target {
+  Dialect dialect;
+  int most_group_size;  ///< A power of two.
+  int most_argument_bytes;
+  bool has_float64;
+};
+
+inline constexpr const char* kernel_name = "onefold_kernel";
+
+/// One kernel, in the language that the prelude defines for both dialects.
+struct Source {
+  std::string code;
+  int group_size;
+};
+
+/// What must come before a `Source` in each dialect. CUDA's needs no header. Neither may be compiled with contraction
+/// of multiplies and adds, flushing of subnormals, or approximate division.
+std::string prelude(const Target& target);
+
+}  // namespace onefold::gpu

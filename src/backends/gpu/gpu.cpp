@@ -1,0 +1,63 @@
+#include "backends/gpu/gpu.h"
+
+#include <cstring>
+
+#include "backends/gpu/queued_step.h"
+
+namespace onefold::gpu {
+namespace {
+
+struct FaultRecord {
+  std::int64_t number = 0;  ///< A kernel writes its low half.
+  Bits value = 0;
+};
+
+}  // namespace
+
+Capabilities Gpu::capabilities() const {
+  return {.fused_multiply_add = true, .float32_matmul = true, .float64_matmul = true, .float64 = target_.has_float64};
+}
+
+std::unique_ptr<Executable> Gpu::compile(const Step& step, std::span<const BufferFacts> buffers) const {
+  const auto* matmul = std::get_if<Matmul>(&step);
+  std::unique_ptr<Executable> by_library = matmul != nullptr ? library_matmul(*matmul) : nullptr;
+  return by_library ? std::move(by_library) : generate_step(*this, step, buffers);
+}
+
+std::shared_ptr<const Function> Gpu::function_for(const Source& source) const {
+  Key key(ceil_div(std::ssize(source.code), sizeof(std::int64_t)));
+  std::memcpy(key.data(), source.code.data(), source.code.size());
+  const std::lock_guard lock(functions_mutex_);
+  if (const auto* known = functions_.find(key)) return *known;
+  return functions_.insert(key, build(prelude(target_) + source.code, source.group_size));
+}
+
+int Gpu::number_of(const Check& check) const {
+  const std::lock_guard lock(faults_mutex_);
+  return 1 + find_or_append(checks_, check);
+}
+
+std::byte* Gpu::fault_record() const {
+  const std::lock_guard lock(faults_mutex_);
+  if (fault_record_.data() == nullptr) {
+    const FaultRecord none;
+    Allocation record(sizeof(none), Device(this));
+    upload(record.data(), &none, sizeof(none));
+    fault_record_ = std::move(record);
+  }
+  return fault_record_.data();
+}
+
+void Gpu::synchronize() const {
+  wait();
+  const std::lock_guard lock(faults_mutex_);
+  if (fault_record_.data() == nullptr) return;
+  FaultRecord fault;
+  download(&fault, fault_record_.data(), sizeof(fault));
+  if (fault.number == 0) return;
+  const FaultRecord none;
+  upload(fault_record_.data(), &none, sizeof(none));
+  checks_.at(fault.number - 1).report(fault.value);
+}
+
+}  // namespace onefold::gpu

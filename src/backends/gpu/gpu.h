@@ -1,0 +1,64 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "backends/gpu/codegen/source.h"
+#include "core/cache.h"
+#include "runtime/backend.h"
+
+namespace onefold::gpu {
+
+/// A compiled kernel. Any thread may launch it, and it may be destroyed while launches of it are still queued.
+class Function {
+ public:
+  virtual ~Function() = default;
+
+  /// Queues `groups` groups of the source's size. The kernel takes the pointers, and then the table by value.
+  virtual void launch(std::int64_t groups, std::span<std::byte* const> pointers,
+                      std::span<const std::byte> table) const = 0;
+};
+
+/// What CUDA and OpenCL devices share: all but the driver's calls.
+class Gpu : public Accelerator {
+ public:
+  Gpu(std::string name, std::size_t most_cached, Target target)
+      : Accelerator(std::move(name), most_cached), target_(target) {}
+
+  const Target& target() const { return target_; }
+  bool has(DType dtype) const override { return dtype != DType::float64 || target_.has_float64; }
+  Capabilities capabilities() const override;
+  std::unique_ptr<Executable> compile(const Step& step, std::span<const BufferFacts> buffers) const override;
+  void synchronize() const override;
+
+  /// Compiles the source, or recalls it.
+  std::shared_ptr<const Function> function_for(const Source& source) const;
+
+  /// The number by which a kernel reports that this check failed. It is never 0.
+  int number_of(const Check& check) const;
+  /// Where a kernel about to be launched is to report: a 32-bit number, and at byte 8 a 64-bit value.
+  std::byte* fault_record() const;
+
+ protected:
+  ~Gpu() = default;
+
+  /// `code` is whole, in the target's dialect. Its one kernel is named `kernel_name`.
+  virtual std::shared_ptr<const Function> build(const std::string& code, int group_size) const = 0;
+  /// Waits for all queued work.
+  virtual void wait() const = 0;
+  /// A library's way to run the product, or null for the generated kernel.
+  virtual std::unique_ptr<Executable> library_matmul(const Matmul& /*matmul*/) const { return nullptr; }
+
+ private:
+  Target target_;
+  mutable std::mutex functions_mutex_;
+  mutable BoundedCache<std::shared_ptr<const Function>> functions_{4096};
+  mutable std::mutex faults_mutex_;
+  mutable std::vector<Check> checks_;
+  mutable Allocation fault_record_;
+};
+
+}  // namespace onefold::gpu

@@ -1,0 +1,136 @@
+// The generated GPU kernels against the CPU. Whole numbers keep sums exact in any order. These also run under Oclgrind.
+
+#include "support.h"
+
+namespace onefold::testing {
+namespace {
+
+/// Runs `work` on copies of the inputs on each device, compiled, and returns the schedules on OpenCL.
+std::vector<std::string> expect_as_on_cpu(const Function& work, const Tensors& inputs, double tolerance = 0) {
+  Tensors moved;
+  for (const Tensor& input : inputs) moved.push_back(input.is_number() ? input : to_device(input, Device("opencl")));
+  const Tensors want = compile(work)(inputs);
+  const Tensors got = compile(work)(moved);
+  for (std::size_t i = 0; i < want.size(); ++i) {
+    EXPECT_EQ(got[i].device().name(), "opencl");
+    EXPECT_EQ(got[i].shape(), want[i].shape());
+    expect_near(got[i], want[i].to_vector<double>(), tolerance);
+  }
+  std::vector<std::string> schedules;
+  for (const KernelReport& kernel : explain(work, moved).kernels) schedules.push_back(kernel.schedule);
+  return schedules;
+}
+
+void expect_two_rounds(const Dims& shape, const Dims& axes, const std::string& schedule) {
+  SCOPED_TRACE(text(shape, " over ", axes));
+  const auto both = [&](const Tensors& x) {
+    const Tensor shifted = x[0] - max(x[0], axes, true);
+    return Tensors{shifted, sum(shifted, axes)};
+  };
+  const Tensor x = whole_numbers(shape) + reshape(astype(arange(0, shape.product(), 1) % 3, DType::float32), shape);
+  EXPECT_EQ(expect_as_on_cpu(both, {x}), std::vector{schedule});
+}
+
+TEST(OpenCl, ReducesRowsInRegistersAndInLoops) {
+  for (const std::int64_t length : {3, 16, 131, 512, 771, 4100, 2051}) expect_two_rounds({3, length}, {1}, "row");
+  expect_two_rounds({70, 5}, {1}, "row");
+}
+
+TEST(OpenCl, ReducesColumns) {
+  expect_two_rounds({9, 45}, {0}, "column");
+  expect_two_rounds({300, 35}, {0}, "column");
+  expect_two_rounds({3, 5, 2, 2, 33}, {1, 3}, "column");
+}
+
+TEST(OpenCl, SplitsLongOrScatteredRows) {
+  expect_two_rounds({16384 + 37}, {0}, "split");
+  expect_two_rounds({5, 3, 67}, {0, 2}, "split");
+}
+
+TEST(OpenCl, SharesManyReductionsOfSeveralDtypes) {
+  const auto many = [](const Tensors& in) {
+    const Tensor& x = in[0];
+    Tensors results{any(x > 7, 1), argmax(x, 1), max(astype(x, DType::int8), 1), min(x, 1)};
+    for (int i = 0; i < 5; ++i) results.push_back(sum(x + i, 1));
+    return results;
+  };
+  expect_as_on_cpu(many, {whole_numbers({2, 600})});
+}
+
+TEST(OpenCl, MapsViewsAtAnyAlignment) {
+  const Tensor host = whole_numbers({4, 33});
+  const Tensor x = to_device(host, Device("opencl"));
+  for (const std::int64_t start : {0, 1}) {
+    const auto work = [&](const Tensor& from) { return index(reshape(from, {-1}), {Slice{start, start + 64}}) * 2; };
+    expect_near(work(x), work(host).to_vector<double>());
+  }
+  expect_near(matrix_transpose(flip(x)) + 1, (matrix_transpose(flip(host)) + 1).to_vector<double>());
+  expect_near(flip(x), flip(host).to_vector<double>());
+}
+
+TEST(OpenCl, TakesHostNumbersAndLongArgumentLists) {
+  const auto horner = [](const Tensors& in) {
+    Tensor y = in[0] * (1 - in[1]);
+    for (int i = 0; i < 130; ++i) y = maximum(y, -1000 - i);
+    return Tensors{y};
+  };
+  expect_as_on_cpu(horner, {whole_numbers({5}), 0.5});
+}
+
+TEST(OpenCl, GathersAndScatters) {
+  for (const Dims& shape : {Dims{200, 3}, Dims{5, 70}}) {
+    const Tensor values = whole_numbers(shape);
+    const auto moves = [](const Tensors& in) {
+      const Tensor base = primitive::slice(in[0], {0, 0}, {1, 1}, {4, in[0].shape(1)}) * 3;
+      return Tensors{primitive::gather(base, in[1], 0), primitive::scatter(base, in[1], in[0], 0, ScatterMode::add),
+                     primitive::scatter(base, in[1], in[0], 0, ScatterMode::set)};
+    };
+    expect_as_on_cpu(moves, {values, astype(flip(values), DType::int64) % 7 - 3});
+  }
+}
+
+TEST(OpenCl, ScansAndSorts) {
+  const auto along = [](int axis) {
+    return [axis](const Tensors& in) {
+      return Tensors{primitive::scan(in[0], axis), primitive::argsort(where(in[0] == 3, NAN, in[0]), axis, axis == 0)};
+    };
+  };
+  expect_as_on_cpu(along(1), {whole_numbers({3, 301})});
+  expect_as_on_cpu(along(0), {whole_numbers({7, 40})});
+  expect_as_on_cpu(along(1), {whole_numbers({4, 1})});
+}
+
+TEST(OpenCl, MultipliesMatricesInEachLayout) {
+  const auto products = [](const Tensors& in) {
+    return Tensors{matmul(in[0], matrix_transpose(in[1])), matmul(matrix_transpose(in[0]), in[0])};
+  };
+  EXPECT_EQ(expect_as_on_cpu(products, {whole_numbers({2, 66, 19}), whole_numbers({2, 5, 19})}),
+            (std::vector<std::string>{"matmul", "matmul"}));
+}
+
+TEST(OpenCl, DifferentiatesAcrossDevices) {
+  const auto loss = [](const Tensor& x) { return sum(square(flip(to_device(x, Device("opencl"))))); };
+  const Tensor gradient = grad(loss)(asarray({1.0F, -2.0F}));
+  EXPECT_TRUE(gradient.device().is_cpu());
+  expect_near(gradient, {2, -4});
+}
+
+TEST(OpenCl, RaisesAnErrorAtTheNextSynchronisation) {
+  const Device device("opencl");
+  const DeviceScope scope(device);
+  const Tensor x = asarray({8, 6, 4});
+  const Tensor taken = take(x, asarray({0, 7}), 0);
+  expect_error(ErrorKind::index, {"take", "7", "size 3"}, [&] { synchronize(device); });
+  expect_error(ErrorKind::zero_division, {"floor_divide"}, [&] { floor_divide(x, asarray({2, 2, 0}), -1, into(x)); });
+  expect_near(x, {8, 6, 4});
+  expect_error(ErrorKind::value, {"add", "opencl", "cpu"}, [&] { add(x, to_device(x, Device())); });
+}
+
+TEST(Devices, RefuseNamesThatTheyDoNotKnow) {
+  expect_error(ErrorKind::value, {"cpu, opencl", "'tpu'"}, [] { return Device("tpu"); });
+  expect_error(ErrorKind::value, {"'opencl:x'"}, [] { return Device("opencl:x"); });
+  expect_error(ErrorKind::value, {"opencl", "no device 99"}, [] { return Device("opencl:99"); });
+}
+
+}  // namespace
+}  // namespace onefold::testing
