@@ -3,4 +3,12 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(onefold_tests ${sources})
 target_link_libraries(onefold_tests PRIVATE onefold GTest::gtest_main)
 target_compile_options(onefold_tests PRIVATE -O1)
-add_test(NAME onefold_tests COMMAND onefold_tests)
+add_test(NAME cpu COMMAND onefold_tests --gtest_filter=-OpenCl.*)
+add_test(NAME opencl COMMAND onefold_tests --gtest_filter=OpenCl.*)
+
+# As the only driver, Oclgrind simulates each kernel. It reports races and accesses out of bounds, but does not fail.
+find_library(OCLGRIND_DRIVER oclgrind-rt-icd PATH_SUFFIXES oclgrind)
+add_test(NAME oclgrind COMMAND onefold_tests --gtest_filter=OpenCl.*)
+set_tests_properties(oclgrind PROPERTIES
+  ENVIRONMENT "OCL_ICD_VENDORS=${OCLGRIND_DRIVER};OCLGRIND_DATA_RACES=1;OCLGRIND_UNIFORM_WRITES=1;OCLGRIND_CHECK_API=1"
+  FAIL_REGULAR_EXPRESSION "data race|Invalid (read|write)|divergence|unaligned|OpenCL runtime error|FATAL ERROR")
