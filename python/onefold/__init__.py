@@ -8,6 +8,7 @@ from math import pi as pi
 from . import _core
 from . import linalg as linalg
 from ._core import *  # noqa: F403
+from ._devices import default_device as default_device
 from ._dtype_info import finfo as finfo
 from ._dtype_info import iinfo as iinfo
 from ._transforms import compile as compile

@@ -25,11 +25,11 @@ def _leaves(tree: object) -> Iterator[object]:
         yield tree
 
 
-def _record(caller: str, fn: Callable[..., object], primals: tuple[object, ...]) -> tracing.Pullback:
+def _record(caller: str, fn: Callable[..., object], primals: tuple[object, ...], arguments: object) -> tracing.Pullback:
     for leaf in _leaves(primals):
         if not (leaf is None or isinstance(leaf, Tensor | float) or hasattr(leaf, "__array_interface__")):
             raise DTypeError(f"{caller}: can only differentiate by floating-point tensors and floats, got {leaf!r}")
-    return tracing.Pullback(fn, primals)
+    return tracing.Pullback(fn, primals, next((leaf for leaf in _leaves(arguments) if isinstance(leaf, Tensor)), None))
 
 
 def vjp(fn: Callable[..., R], /, *primals: object) -> tuple[R, Callable[[Any], tuple[Any, ...]]]:
@@ -38,7 +38,7 @@ def vjp(fn: Callable[..., R], /, *primals: object) -> tuple[R, Callable[[Any], t
     The pullback takes a gradient nested as the output is, with None for zero, and returns a tuple with one gradient
     per primal. It may be called many times.
     """
-    pullback = _record("vjp", fn, primals)
+    pullback = _record("vjp", fn, primals, primals)
     return pullback.output(), pullback
 
 
@@ -62,7 +62,7 @@ def _differentiated(
                 raise DTypeError(f"{caller}: with has_aux the function must return (value, aux), got {result!r}")
             return _scalar(caller, pair[0]), pair[1]
 
-        pullback = _record(caller, of_varied, tuple(args[i] for i in positions))
+        pullback = _record(caller, of_varied, tuple(args[i] for i in positions), (args, kwargs))
         value, aux = pullback.output()
         gradients = pullback((1.0, None))
         return (value, aux) if has_aux else value, gradients if several else gradients[0]
@@ -128,9 +128,9 @@ class Compiled(tracing.Compiled):
 def compile(fn: Callable[P, R]) -> Callable[P, R]:
     """fn, traced once for each signature and then run as fused kernels.
 
-    A signature is the nesting of the arguments, the shapes and dtypes of their tensors, and their other leaves. Python
-    floats reach fn as 0-D tensors that promote as floats do, so a new value needs no new trace. If fn raises on those,
-    it is traced again with the floats themselves, once for each value.
+    A signature is the nesting of the arguments, the shapes, dtypes and device of their tensors, and their other leaves.
+    Python floats reach fn as 0-D tensors that promote as floats do, so a new value needs no new trace. If fn raises on
+    those, it is traced again with the floats themselves, once for each value.
 
     fn may write to its tensor arguments in place. It may not read data, or change the lists and dicts among them.
     Its other side effects happen only while it is traced. If it changes Python state that it also reads, as a step

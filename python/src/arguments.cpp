@@ -48,6 +48,7 @@ Tensor stand_in(nb::handle huge, const Tensor& other, Neighbour neighbour) {
   if (!is_floating(other.dtype())) return std::copysign(infinity, bracket.below);
   double value = neighbour == Neighbour::below ? bracket.below : bracket.above;
   if (neighbour == Neighbour::none && bracket.below != bracket.above) value = std::nan("");
+  const DeviceScope scope(device_beside(other));
   return asarray(value, DType::float64);
 }
 
@@ -87,13 +88,16 @@ std::array<Tensor, 2> compared_operands(nb::handle x1, nb::handle x2, Neighbour 
     const Tensor other = to_operand(x2);
     return {stand_in(x1, other, neighbour), other};
   }
-  return {to_operand(x1), to_operand(x2)};
+  return {to_operand(x1, {&x2, 1}), to_operand(x2, {&x1, 1})};
 }
 
 Tensor Conversion<Tensor>::from(nb::handle object, Siblings siblings) {
   if (PyFloat_Check(object.ptr())) return PyFloat_AS_DOUBLE(object.ptr());
   if (object.is_none()) return {};
-  if (!PyLong_Check(object.ptr())) return to_array(object);
+  if (!PyLong_Check(object.ptr())) {
+    const DeviceScope scope(device_among(siblings));
+    return to_array(object);
+  }
   if (Tensor number = integer_number(object); number.defined()) return number;
   const std::optional<DType> dtype = floating_dtype_among(siblings);
   const double value = integer_as_double(object, dtype.value_or(DType::float64));
@@ -121,10 +125,10 @@ DType Conversion<DType>::from(nb::handle object, Siblings /*siblings*/) {
 }
 
 Device Conversion<Device>::from(nb::handle object, Siblings /*siblings*/) {
-  if (!object.is_none() && !(PyUnicode_Check(object.ptr()) && object.equal(nb::str("cpu")))) {
-    fail(ErrorKind::value, "the device must be one that devices() lists, got ", nb::repr(object).c_str());
+  if (!PyUnicode_Check(object.ptr())) {
+    fail(ErrorKind::dtype, "a device must be a name that devices() lists, got ", nb::repr(object).c_str());
   }
-  return {};
+  return Device(Conversion<std::string_view>::from(object));
 }
 
 Dims Conversion<Dims>::from(nb::handle object, Siblings /*siblings*/) {
@@ -170,8 +174,12 @@ Tensors Conversion<Tensors>::from(nb::handle object, Siblings /*siblings*/) {
   if (!is_list_or_tuple(object)) {
     fail(ErrorKind::dtype, "expected a list or tuple of tensors, got ", class_name(object));
   }
+  const nb::tuple held(object);
+  std::vector<nb::handle> items;
+  for (const nb::handle item : held) items.push_back(item);
+  const DeviceScope scope(device_among(items));
   Tensors tensors;
-  for (const nb::handle item : object) tensors.push_back(PyFloat_Check(item.ptr()) ? to_operand(item) : to_array(item));
+  for (const nb::handle item : items) tensors.push_back(PyFloat_Check(item.ptr()) ? to_operand(item) : to_array(item));
   return tensors;
 }
 

@@ -18,11 +18,11 @@ struct Argument {
   nb::handle object;
 };
 
-/// All the arguments of a call. They decide what an integer beyond 64 bits may become.
+/// All the arguments of a call. They decide what an integer beyond 64 bits may become, and where a list goes.
 using Siblings = std::span<const nb::handle>;
 
-/// The `device` argument. Converting it checks it.
-struct Device {};
+/// `device_beside` the first tensor among them.
+Device device_among(Siblings siblings);
 
 /// How a Python object becomes a `T`, and the annotation that says so.
 template <class T>

@@ -13,6 +13,7 @@ namespace nb = nanobind;
 
 void bind_tensor(nb::module_& module);
 void bind_interop(nb::module_& module, nb::class_<Tensor>& tensor);
+void bind_devices(nb::module_& module, nb::module_& tracing);
 void bind_operators(nb::module_& module);
 void bind_compile(nb::module_& module, nb::module_& tracing);
 void bind_vjp(nb::module_& tracing);
@@ -69,14 +70,19 @@ class Tracing {
 /// A trace may not read even a captured tensor, because the value would go stale in the graph.
 void require_data(const Tensor& x, const char* reader);
 
+/// Where a tensor goes that is made from Python's numbers to meet `x`.
+Device device_beside(const Tensor& x);
+
 /// The `bf_getbuffer` slot of `Tensor`.
 int get_buffer(PyObject* self, Py_buffer* view, int flags) noexcept;
 
 /// Whether `to_array` knows this type.
 bool is_array_like(nb::handle object);
-/// `asarray`: from a tensor, a number, nested lists, a buffer or a DLPack producer.
+/// `asarray`. Numbers and nested lists go to the default device. Tensors, buffers and DLPack producers stay on theirs.
 Tensor to_array(nb::handle object, std::optional<DType> dtype = {}, std::optional<bool> copy = {});
 
+/// It is a number with a dtype: unlike an array, it has no device.
+bool is_numpy_scalar(nb::handle object);
 /// From a number or nested lists.
 Tensor from_lists(nb::handle object, std::optional<DType> dtype);
 /// Nested lists of exact Python numbers, or one number for a 0-D tensor.

@@ -243,8 +243,8 @@ struct GraphObject {
   Tensors leaves_of(const nb::args& args, const nb::kwargs& kwargs) const {
     Tree arguments(args, kwargs, rules);
     if (!traced.signature->arguments.matches(arguments.layout)) {
-      fail(ErrorKind::value, "Graph: the arguments must have the nesting, shapes, dtypes and static values that it ",
-           "was traced with, got ", nb::repr(args).c_str(), " and ", nb::repr(kwargs).c_str());
+      fail(ErrorKind::value, "Graph: the arguments must have the nesting, shapes, dtypes, device and static values ",
+           "that it was traced with, got ", nb::repr(args).c_str(), " and ", nb::repr(kwargs).c_str());
     }
     return std::move(arguments.leaves);
   }
@@ -253,8 +253,8 @@ struct GraphObject {
 void bind_graph(nb::module_& module, nb::module_& tracing) {
   nb::class_<KernelReport>(module, "KernelReport", "One kernel of an Explanation.")
       .def_ro("schedule", &KernelReport::schedule,
-              "map, row, column or split; or matmul or scatter, which are not fused.")
-      .def_ro("path", &KernelReport::path, "What runs it: avx512, avx2, portable, onednn or blas.")
+              "map, row, column or split; or the name of a step that is not fused.")
+      .def_ro("path", &KernelReport::path, "What runs it: avx512, avx2, portable, onednn, blas, or a device.")
       .def_ro("code", &KernelReport::code, "Its loops and instructions.")
       .def("__repr__",
            [](const KernelReport& self) { return text("<", self.schedule, " kernel on ", self.path, ">"); });

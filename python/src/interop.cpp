@@ -137,9 +137,31 @@ Tensor from_dlpack(nb::handle producer) {
                         {Dims(std::span(array.stride_ptr(), array.ndim())), !writable.is_valid(), [array] {}});
 }
 
+constexpr int dlpack_opencl = 4;
+constexpr int dlpack_extension = 12;
+
+nb::typed<nb::tuple, int, int> dlpack_device(const Tensor& x) {
+  const std::string& name = x.device().name();
+  const std::string kind = name.substr(0, name.find(':'));
+  const int index = kind == name ? 0 : std::stoi(name.substr(kind.size() + 1));
+  if (x.device().is_cpu()) return nb::make_tuple(nb::device::cpu::value, 0);
+  if (kind == "cuda") return nb::make_tuple(nb::device::cuda::value, index);
+  return nb::make_tuple(kind == "opencl" ? dlpack_opencl : dlpack_extension, index);
+}
+
+/// Reading a device's addresses as the host's would crash, or give nonsense.
+void require_host_memory(const Tensor& x, const char* reader, PyObject* error_type) {
+  if (x.device().is_cpu()) return;
+  const std::string message =
+      text(reader, ": the tensor must be on the CPU, got one on ", x.device(), ": copy it with to_device('cpu')");
+  PyErr_SetString(error_type, message.c_str());
+  throw nb::python_error();
+}
+
 /// An object that offers the memory of `tensor`, as `dtype`, through both protocols.
 nb::object exported(nb::handle tensor, DType dtype, const char* reader) {
   require_data(unwrap(tensor), reader);
+  require_host_memory(unwrap(tensor), reader, PyExc_BufferError);
   // A view of its own keeps the memory alive, because a write under `grad` moves the tensor itself to new memory.
   const nb::object owner = wrap(stop_gradient(unwrap(tensor)));
   const Tensor& x = unwrap(owner);
@@ -153,6 +175,7 @@ nb::object exported(nb::handle tensor, DType dtype, const char* reader) {
 }
 
 nb::object to_numpy(nb::handle self, nb::handle dtype, nb::handle copy) {
+  require_host_memory(unwrap(self), "numpy.asarray", PyExc_TypeError);
   const DType own = unwrap(self).dtype();
   const bool has_format = own != DType::bfloat16;
   const nb::object asarray = nb::module_::import_("numpy").attr("asarray");
@@ -168,12 +191,30 @@ nb::object to_numpy(nb::handle self, nb::handle dtype, nb::handle copy) {
 
 nb::object to_dlpack(const TensorObject& self, nb::handle stream, nb::handle max_version, nb::handle dl_device,
                      Argument<std::optional<bool>> copying) {
-  const nb::object source = convert(copying).value_or(false) ? wrap(copy(unwrap(self))) : nb::object(self);
+  const std::optional<bool> copies = convert(copying);
+  const bool wants_host = dl_device.equal(nb::make_tuple(nb::device::cpu::value, 0));
+  nb::object source = self;
+  if (wants_host && copies != false && !unwrap(self).device().is_cpu()) {
+    source = wrap(to_device(unwrap(self), Device()));
+  } else if (copies == true) {
+    source = wrap(copy(unwrap(self)));
+  }
   const nb::object array = exported(source, unwrap(source).dtype(), "__dlpack__");
   if (unwrap(source).is_read_only() && (max_version.is_none() || max_version[0] < nb::int_(1))) {
     throw nb::buffer_error("__dlpack__: a read-only tensor needs a consumer of DLPack 1.0 or later, or a copy");
   }
   return array.attr("__dlpack__")("stream"_a = stream, "max_version"_a = max_version, "dl_device"_a = dl_device);
+}
+
+/// `asarray`, with a device to put the result on.
+Tensor placed_array(nb::handle object, std::optional<DType> dtype, std::optional<Device> device,
+                    std::optional<bool> copy) {
+  if (!device) return to_array(object, dtype, copy);
+  const DeviceScope scope(*device);
+  const Tensor x = is_tensor(object) && !unwrap(object).is_number() ? unwrap(object) : to_array(object, dtype, copy);
+  if (x.device() == *device) return is_tensor(object) ? asarray(x, dtype, copy) : x;
+  check(copy != false, ErrorKind::value, "copy=False cannot move data from ", x.device(), " to ", *device);
+  return asarray(to_device(x, *device), dtype);
 }
 
 }  // namespace
@@ -207,7 +248,11 @@ Tensor to_array(nb::handle object, std::optional<DType> dtype, std::optional<boo
     fail(ErrorKind::dtype, "expected a tensor, a number, nested lists of them, or an array, got ", class_name(object));
   }
   if (is_tensor(object)) return asarray(unwrap(object), dtype, copy);
-  if (PyObject_CheckBuffer(object.ptr()) != 0) return asarray(from_array_buffer(object, copy != false), dtype, copy);
+  if (PyObject_CheckBuffer(object.ptr()) != 0) {
+    Tensor x = from_array_buffer(object, copy != false);
+    if (!default_device().is_cpu() && is_numpy_scalar(object)) x = Tensor::copy_of(x.data(), {}, x.dtype());
+    return asarray(x, dtype, copy);
+  }
   if (nb::hasattr(object, "__dlpack__")) return asarray(from_dlpack(object), dtype, copy);
   check(copy != false, ErrorKind::value, "copy=False needs memory to share, got Python numbers");
   return from_lists(object, dtype);
@@ -216,24 +261,23 @@ Tensor to_array(nb::handle object, std::optional<DType> dtype, std::optional<boo
 void bind_interop(nb::module_& module, nb::class_<Tensor>& tensor) {
   module.def(
       "asarray",
-      [](nb::handle obj, Argument<std::optional<DType>> dtype, Argument<Device> device,
+      [](nb::handle obj, Argument<std::optional<DType>> dtype, Argument<std::optional<Device>> device,
          Argument<std::optional<bool>> copy) -> TensorObject {
-        Tensor result = blaming("asarray", [&] {
-          convert(device);
-          return to_array(obj, convert(dtype), convert(copy));
-        });
+        Tensor result =
+            blaming("asarray", [&] { return placed_array(obj, convert(dtype), convert(device), convert(copy)); });
         return is_tensor(obj) && &unwrap(obj).state() == &result.state() ? nb::borrow(obj) : wrap(std::move(result));
       },
       "obj"_a.none(), "dtype"_a = nb::none(), nb::kw_only(), "device"_a = nb::none(), "copy"_a = nb::none(),
       "A tensor from a number, nested lists, a tensor, a buffer or a DLPack producer.\n\n"
       "Python floats give float32 and ints int64. Memory is shared where the dtype and layout allow it: copy=True\n"
-      "always copies, and copy=False raises rather than copy.");
+      "always copies, and copy=False raises rather than copy. Without a device, tensors and arrays stay on\n"
+      "theirs, and numbers and lists go to the default one.");
   module.def(
       "from_dlpack",
-      [](nb::handle x, Argument<Device> device, Argument<std::optional<bool>> copy) {
+      [](nb::handle x, Argument<std::optional<Device>> device, Argument<std::optional<bool>> copy) {
         return to_python(blaming("from_dlpack", [&] {
-          convert(device);
-          return asarray(is_tensor(x) ? unwrap(x) : from_dlpack(x), std::nullopt, convert(copy));
+          const nb::object tensor = is_tensor(x) ? nb::borrow(x) : wrap(from_dlpack(x));
+          return placed_array(tensor, std::nullopt, convert(device), convert(copy));
         }));
       },
       "x"_a, nb::kw_only(), "device"_a = nb::none(), "copy"_a = nb::none(),
@@ -254,8 +298,7 @@ void bind_interop(nb::module_& module, nb::class_<Tensor>& tensor) {
       },
       nb::kw_only(), "stream"_a = nb::none(), "max_version"_a = nb::none(), "dl_device"_a = nb::none(),
       "copy"_a = nb::none());
-  tensor.def("__dlpack_device__",
-             [](const Tensor&) -> nb::typed<nb::tuple, int, int> { return nb::make_tuple(nb::device::cpu::value, 0); });
+  tensor.def("__dlpack_device__", dlpack_device);
   // Above NumPy's own, so that `array + tensor` is ours and keeps its gradient.
   tensor.attr("__array_priority__") = 100;
 }

@@ -26,10 +26,12 @@ class Numbers {
     collect(object, 0);
   }
 
-  bool holds_arrays() const { return holds_arrays_; }
+  /// Set if there are arrays among the items: the device of the first.
+  std::optional<Device> arrays_device() const { return arrays_device_; }
 
   Tensor to_tensor(std::optional<DType> wanted) const {
     const DType dtype = wanted ? *wanted : inferred_dtype();
+    if (dtype == DType::float32) return staged<float>(dtype, as_double);  // not every device has float64
     if (is_floating(dtype)) return staged<double>(dtype, as_double);
     if (is_integer(dtype)) return staged<std::int64_t>(dtype, as_integer);
     return staged<bool>(dtype, [](nb::handle number, DType) { return Conversion<bool>::from(number); });
@@ -37,7 +39,7 @@ class Numbers {
 
  private:
   void collect(nb::handle object, int depth) {
-    if (holds_arrays_) return;
+    if (arrays_device_) return;
     if (is_nested(object)) {
       const nb::tuple items(object);
       if (depth == shape_.size() || static_cast<std::int64_t>(items.size()) != shape_[depth]) {
@@ -50,13 +52,8 @@ class Numbers {
     } else if (is_numpy_scalar(object)) {
       collect(object.attr("item")(), depth);
     } else {
-      holds_arrays_ = true;
+      arrays_device_ = is_tensor(object) ? device_beside(unwrap(object)) : Device();
     }
-  }
-
-  static bool is_numpy_scalar(nb::handle object) {
-    return PySequence_Check(object.ptr()) == 0 && nb::hasattr(object, "__array_interface__") &&
-           is_number(object.attr("item")());
   }
 
   [[noreturn]] void ragged(int depth, const std::string& found) const {
@@ -105,14 +102,15 @@ class Numbers {
   Tensor staged(DType dtype, const Convert& convert) const {
     const Tensor wide = Tensor::allocate(shape_, dtype_of<Wide>());
     auto* next = static_cast<Wide*>(wide.data());
-    for (const nb::handle value : values_) *next++ = convert(value, dtype);
-    // A graph keeps `wide`, so each of its calls needs a copy of its own to return or to write to.
-    return astype(wide, dtype, Tracing::active());
+    for (const nb::handle value : values_) *next++ = static_cast<Wide>(convert(value, dtype));
+    if (!Tracing::active()) return to_device(astype(wide, dtype, false), default_device());
+    // A graph keeps what it captures, so each of its calls needs a copy of its own to return or to write to.
+    return astype(Tensor::copy_of(wide.data(), shape_, wide.dtype()), dtype);
   }
 
   Dims shape_;
   std::vector<nb::object> values_;
-  bool holds_arrays_ = false;
+  std::optional<Device> arrays_device_;
 };
 
 template <class T>
@@ -177,9 +175,17 @@ Tensor stacked(nb::handle object, std::optional<DType> dtype, int depth) {
 
 }  // namespace
 
+bool is_numpy_scalar(nb::handle object) {
+  return PySequence_Check(object.ptr()) == 0 && nb::hasattr(object, "__array_interface__") &&
+         is_number(object.attr("item")());
+}
+
 Tensor from_lists(nb::handle object, std::optional<DType> dtype) {
   const Numbers numbers(object);
-  return numbers.holds_arrays() ? stacked(object, dtype, 0) : numbers.to_tensor(dtype);
+  const std::optional<Device> device = numbers.arrays_device();
+  if (!device) return numbers.to_tensor(dtype);
+  const DeviceScope scope(*device);
+  return stacked(object, dtype, 0);
 }
 
 nb::object to_lists(const Tensor& x) {
@@ -190,7 +196,8 @@ nb::object to_lists(const Tensor& x) {
 
 std::string describe(const Tensor& x) {
   const std::string shape = text("shape=", nb::repr(to_python(x.shape())).c_str(), ", ");
-  const std::string closing = text("dtype=", x.dtype(), ")");
+  const std::string closing =
+      text("dtype=", x.dtype(), x.device().is_cpu() ? "" : text(", device='", x.device(), "'"), ")");
   if (x.is_traced() || Tracing::active()) return text(opening, "traced, ", shape, closing);
   if (x.size() == 0) return text(opening, "[], ", shape, closing);
   const bool abridged = x.size() > most_printed;

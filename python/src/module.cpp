@@ -65,14 +65,11 @@ void bind_dtypes(nb::module_& module) {
 
 void bind_settings(nb::module_& module) {
   module.attr("__version__") = version();
-  module.def("devices", devices, "The devices that can run operators here.");
   module.def("cpu_paths", cpu_paths, "The CPU paths that this machine and build can run, fastest first.");
   module.def("cpu_path", cpu_path, "The path in use: the fastest, unless ONEFOLD_CPU or set_cpu_path names another.");
   module.def("set_cpu_path", set_cpu_path, "path"_a, "Selects one of cpu_paths().");
   module.def("get_num_threads", get_num_threads, "The most threads that an operator uses.");
   module.def("set_num_threads", set_num_threads, "n"_a, "Fused kernels give the same bits for any count.");
-  module.def("cached_memory", cached_memory, "Bytes that the allocator holds for reuse.");
-  module.def("release_cached_memory", release_cached_memory, "Returns the bytes held for reuse to the system.");
 }
 
 /// The package takes its names from this list, so that a new binding needs no second mention.
@@ -108,6 +105,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_errors(module);
   bind_dtypes(module);
   bind_settings(module);
+  bind_devices(module, tracing);
   bind_tensor(module);
   bind_operators(module);
   bind_compile(module, tracing);

@@ -18,10 +18,37 @@ constexpr nb::kw_only keywords;
 auto optional(const char* name) { return nb::arg(name) = nb::none(); }
 auto out() { return optional("out"); }
 
+/// An argument of a call that names its device.
+template <class T>
+T brought_to(Device device, const T& argument) {
+  if constexpr (std::is_same_v<T, Tensor>) {
+    if (argument.defined() && !argument.is_number()) return to_device(argument, device);
+  } else if constexpr (std::is_same_v<T, Out>) {
+    if (argument.tensor != nullptr && argument.tensor->device() != device) {
+      fail(ErrorKind::value, "out must be on the device asked for, ", device, ", got ", argument.tensor->device());
+    }
+  }
+  return argument;
+}
+
 /// `Function`, with a last parameter for the device.
 template <auto Function>
 constexpr auto on_device = []<class Result, class... Args>(Result (*)(Args...)) {
-  return +[](Args... args, Device) { return Function(args...); };
+  return +[](Args... args, std::optional<Device> device) {
+    if (!device) return Function(args...);
+    const DeviceScope scope(*device);
+    return Function(brought_to(*device, args)...);
+  };
+}(Function);
+
+/// `on_device`, for a function that needs only the shape and dtype of its first argument, which is then not copied.
+template <auto Function>
+constexpr auto like_on_device = []<class... Args>(Tensor (*)(const Tensor&, Args...)) {
+  return +[](const Tensor& x, Args... args, std::optional<Device> device) {
+    if (!device || x.is_number() || x.device() == *device) return on_device<Function>(x, args..., device);
+    const Tensor form = broadcast_to(on_device<empty>({}, x.dtype(), device), x.shape());
+    return on_device<Function>(form, args..., device);
+  };
 }(Function);
 
 constexpr const char* alignment =
@@ -162,10 +189,12 @@ void bind_creation(nb::module_& m) {
   define(m, "ones", on_device<ones>, "shape"_a, dtype, keywords, out(), device, "Ones; float32 by default.");
   define(m, "full", on_device<full>, "shape"_a, "fill_value"_a, dtype, keywords, out(), device,
          "fill_value, broadcast to the shape. It sets the dtype unless one is given.");
-  define(m, "empty_like", on_device<empty_like>, "x"_a, dtype, keywords, device, "Uninitialised, in the shape of x.");
-  define(m, "zeros_like", on_device<zeros_like>, "x"_a, dtype, keywords, out(), device, "Zeros in the shape of x.");
-  define(m, "ones_like", on_device<ones_like>, "x"_a, dtype, keywords, out(), device, "Ones in the shape of x.");
-  define(m, "full_like", on_device<full_like>, "x"_a, "fill_value"_a, dtype, keywords, out(), device,
+  define(m, "empty_like", like_on_device<empty_like>, "x"_a, dtype, keywords, device,
+         "Uninitialised, in the shape of x.");
+  define(m, "zeros_like", like_on_device<zeros_like>, "x"_a, dtype, keywords, out(), device,
+         "Zeros in the shape of x.");
+  define(m, "ones_like", like_on_device<ones_like>, "x"_a, dtype, keywords, out(), device, "Ones in the shape of x.");
+  define(m, "full_like", like_on_device<full_like>, "x"_a, "fill_value"_a, dtype, keywords, out(), device,
          "fill_value in the shape of x, and in its dtype unless one is given.");
   define(m, "arange", on_device<arange>, "start"_a, optional("stop"), "step"_a = 1, keywords, dtype, out(), device,
          "The numbers in [start, stop), step apart, or in [0, start). Integers give int64, and others float32.");

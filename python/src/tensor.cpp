@@ -110,7 +110,8 @@ Index to_index(nb::handle object) {
   return to_position(object);
 }
 
-std::vector<Index> to_indices(nb::handle key) {
+std::vector<Index> to_indices(const Tensor& x, nb::handle key) {
+  const DeviceScope scope(device_beside(x));
   if (!PyTuple_Check(key.ptr())) return {to_index(key)};
   std::vector<Index> indices;
   indices.reserve(nb::len(key));
@@ -126,12 +127,12 @@ std::int64_t length(const Tensor& x) {
 void bind_indexing(nb::class_<Tensor>& tensor) {
   tensor.def(
       "__getitem__",
-      [](const Tensor& x, nb::handle key) { return blaming("index", [&] { return index(x, to_indices(key)); }); },
+      [](const Tensor& x, nb::handle key) { return blaming("index", [&] { return index(x, to_indices(x, key)); }); },
       "key"_a.none());
   tensor.def(
       "__setitem__",
       [](Self self, nb::handle key, Argument<Tensor> value) {
-        blaming("assign", [&] { assign(*self.p, to_indices(key), convert(value, {&self.h, 1})); });
+        blaming("assign", [&] { assign(*self.p, to_indices(*self.p, key), convert(value, {&self.h, 1})); });
       },
       "key"_a.none(), "value"_a);
   tensor.def("__len__", length);
@@ -208,7 +209,7 @@ void bind_tensor(nb::module_& module) {
   tensor.def_prop_ro("dtype", &Tensor::dtype);
   tensor.def_prop_ro("ndim", &Tensor::ndim);
   tensor.def_prop_ro("size", &Tensor::size);
-  tensor.def_prop_ro("device", [](const Tensor&) { return "cpu"; });
+  tensor.def_prop_ro("device", [](const Tensor& x) { return (x.is_number() ? default_device() : x.device()).name(); });
   tensor.def_prop_ro("mT", matrix_transpose, "A view with the last two axes swapped.");
   tensor.def_prop_ro(
       "T",
@@ -220,11 +221,14 @@ void bind_tensor(nb::module_& module) {
   tensor.def(
       "to_device",
       [](Self self, Argument<Device> device, nb::handle stream) -> TensorObject {
-        blaming("to_device", [&] { convert(device); });
-        check(stream.is_none(), ErrorKind::value, "to_device: the CPU has no streams");
-        return nb::borrow(self.h);
+        const Device target = blaming("to_device", [&] { return convert(device); });
+        check(stream.is_none(), ErrorKind::value, "to_device: the stream must be None, since the device's own is used");
+        const DeviceScope scope(target);
+        if (self.p->is_number()) return wrap(asarray(*self.p));
+        return self.p->device() == target ? nb::borrow(self.h) : wrap(to_device(*self.p, target));
       },
-      "device"_a, nb::kw_only(), "stream"_a = nb::none());
+      "device"_a, nb::kw_only(), "stream"_a = nb::none(),
+      "The tensor itself if it is on the device, and otherwise a copy there. Gradients flow back through it.");
   tensor.def(
       "__array_namespace__",
       [](const Tensor&, nb::handle /*api_version*/) { return nb::borrow<nb::any>(nb::module_::import_("onefold")); },

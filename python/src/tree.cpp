@@ -39,6 +39,8 @@ Tree::Tree(nb::handle args, nb::handle kwargs, LeafRules rules) : rules_(rules) 
   } else {
     layout.words_.insert(layout.words_.end(), {dict, 0});
   }
+  const auto placed = std::ranges::find_if_not(leaves, &Tensor::is_number);
+  layout.device_ = placed != leaves.end() ? placed->device() : default_device();
 }
 
 void Tree::add_tensor(Tensor tensor) {
@@ -156,7 +158,8 @@ class Layout::Reader {
 };
 
 bool Layout::matches(const Layout& other) const {
-  return words_ == other.words_ && std::equal(objects_.begin(), objects_.end(), other.objects_.begin(), same_object);
+  return words_ == other.words_ && device_ == other.device_ &&
+         std::equal(objects_.begin(), objects_.end(), other.objects_.begin(), same_object);
 }
 
 nb::object Layout::rebuild(std::span<const Tensor> leaves, nb::object (*leaf)(Tensor)) const {

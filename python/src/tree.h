@@ -11,7 +11,7 @@ namespace onefold::python {
 /// What a value of nested lists, tuples and dicts is, apart from the data of its tensors.
 class Layout {
  public:
-  /// Whether the two trace alike: equal nesting, equal static leaves, and tensors of equal shape and dtype.
+  /// Whether the two trace alike: equal nesting, static leaves and device, and tensors of equal shape and dtype.
   bool matches(const Layout& other) const;
 
   /// The value again, around these tensors. An undefined tensor becomes None.
@@ -29,6 +29,7 @@ class Layout {
 
   std::vector<std::int64_t> words_;
   std::vector<nb::object> objects_;
+  Device device_;  ///< Of the call, if these are its arguments.
 };
 
 struct LeafRules {

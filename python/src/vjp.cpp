@@ -1,3 +1,4 @@
+#include "arguments.h"
 #include "onefold/ops/creation.h"
 #include "onefold/transforms.h"
 #include "tree.h"
@@ -9,10 +10,14 @@ using namespace nb::literals;
 
 class Pullback {
  public:
-  Pullback(const nb::callable& function, const nb::tuple& primals) {
+  /// Floats among the primals become tensors on the device of `neighbour`, if that is a tensor.
+  Pullback(const nb::callable& function, const nb::tuple& primals, nb::handle neighbour) {
     Tree inputs(primals, {.float_tensors = true});
     primals_ = std::move(inputs.layout);
-    for (Tensor& leaf : inputs.leaves) leaf = asarray(leaf);
+    for (Tensor& leaf : inputs.leaves) {
+      const DeviceScope scope(device_among({&neighbour, 1}));
+      leaf = asarray(leaf);
+    }
     const auto flat = [&](const Tensors& leaves) {
       Tree outputs(function(*primals_.rebuild(leaves)), {});
       outputs_ = std::move(outputs.layout);
@@ -27,6 +32,7 @@ class Pullback {
     Tensors gradients = blaming("vjp", [&] { return outputs_.gather(gradient); });
     for (std::size_t i = 0; i < gradients.size(); ++i) {
       Tensor& seed = gradients[i];
+      const DeviceScope scope(device_beside(recorded_.outputs[i]));
       if (seed.defined() && seed.is_number()) seed = asarray(seed, recorded_.outputs[i].dtype());
     }
     return primals_.rebuild(recorded_.pullback(gradients));
@@ -42,9 +48,9 @@ class Pullback {
 
 void bind_vjp(nb::module_& tracing) {
   nb::class_<Pullback>(tracing, "Pullback", "Runs a function, and then maps gradients of its output to its primals.")
-      .def(
-          nb::init<const nb::callable&, const nb::tuple&>(), "fn"_a, "primals"_a,
-          nb::sig("def __init__(self, fn: collections.abc.Callable[..., object], primals: tuple[object, ...]) -> None"))
+      .def(nb::init<const nb::callable&, const nb::tuple&, nb::handle>(), "fn"_a, "primals"_a, "neighbour"_a.none(),
+           nb::sig("def __init__(self, fn: collections.abc.Callable[..., object], primals: tuple[object, ...], "
+                   "neighbour: object) -> None"))
       .def("output", [](const Pullback& self) { return nb::borrow<nb::any>(self.output()); })
       .def(
           "__call__", [](const Pullback& self, nb::handle gradient) { return nb::borrow<nb::any>(self(gradient)); },

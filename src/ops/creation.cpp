@@ -30,13 +30,26 @@ Tensor filled(std::string_view name, const Dims& shape, const Tensor& value, std
   });
 }
 
+/// Where a tensor like `x` is made.
+Device device_like(const Tensor& x) { return x.is_number() ? default_device() : x.device(); }
+
 Tensor filled_like(std::string_view name, const Tensor& x, const Tensor& value, std::optional<DType> dtype, Out out) {
-  return blaming(name, [&] { return filled(name, x.shape(), value, dtype_or_that_of(dtype, x), out); });
+  return blaming(name, [&] {
+    const auto is_placed = [](const Tensor& t) { return !t.is_number() && !t.is_traced(); };
+    // `x` is no input of the call, which would otherwise follow these without a word.
+    for (const Tensor* other : {&value, out.tensor}) {
+      if (other == nullptr || !is_placed(x) || !is_placed(*other)) continue;
+      check(other->device() == x.device(), ErrorKind::value, "the tensors must be on one device, got ", x.device(),
+            " and ", other->device(), ": move one with to_device");
+    }
+    const DeviceScope scope(device_like(x));
+    return filled(name, x.shape(), value, dtype_or_that_of(dtype, x), out);
+  });
 }
 
 /// A trace has no memory to leave uninitialised.
 Tensor uninitialized(const Dims& shape, DType dtype) {
-  return is_recording() ? zeros(shape, dtype) : Tensor::allocate(shape, dtype);
+  return is_recording() ? zeros(shape, dtype) : Tensor::allocate(shape, dtype, default_device());
 }
 
 /// start + step * (0, 1, ..., count - 1), computed in the dtype of the host number `start`.
@@ -104,7 +117,10 @@ Tensor full(const Dims& shape, const Tensor& fill_value, std::optional<DType> dt
 }
 
 Tensor empty_like(const Tensor& x, std::optional<DType> dtype) {
-  return blaming("empty_like", [&] { return uninitialized(x.shape(), dtype_or_that_of(dtype, x)); });
+  return blaming("empty_like", [&] {
+    const DeviceScope scope(device_like(x));
+    return uninitialized(x.shape(), dtype_or_that_of(dtype, x));
+  });
 }
 
 Tensor zeros_like(const Tensor& x, std::optional<DType> dtype, Out out) {
