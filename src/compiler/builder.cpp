@@ -44,8 +44,9 @@ int Builder::add(Primitive primitive, std::vector<int> operands, Key attributes,
   std::vector<ValueType> types;
   types.reserve(operands.size());
   for (const int operand : operands) types.push_back(dag_.nodes[operand].type);
+  const ValueType type = infer_type(primitive, types, attributes);
   Node node{.primitive = primitive,
-            .type = infer_type(primitive, types, attributes),
+            .type = type,
             .operands = std::move(operands),
             .attributes = std::move(attributes),
             .callee = std::move(blamed)};

@@ -82,9 +82,9 @@ Plan::Plan(const std::shared_ptr<const Callee>& call, std::span<const Tensor> in
 }
 
 void Plan::plan_host_work(Dag& dag, Signature& signature) {
-  std::vector<bool> number_inputs;
+  std::vector<bool> number_inputs(input_count_);
   std::vector<bool> number_outputs;
-  for (int i = 0; i < input_count_; ++i) number_inputs.push_back(signature.facts[i].on_host);
+  for (int i = 0; i < input_count_; ++i) number_inputs[i] = signature.facts[i].on_host;
   for (const Output& output : outputs_) number_outputs.push_back(output.type.number);
   const Dag host = extract_host_work(dag, number_inputs, number_outputs);
   if (std::ranges::count(host.outputs, absent) == std::ssize(host.outputs)) return;

@@ -23,7 +23,7 @@ Tensor awkward(DType dtype, unsigned seed) {
   const std::vector<double> edges{
       0, -0.0, 1, -1, 2.5, 33, 1e-40, Limits::infinity(), -Limits::infinity(), Limits::quiet_NaN()};
   std::mt19937_64 random(seed);
-  const Tensor result = Tensor::allocate({3, length}, dtype);
+  Tensor result = Tensor::allocate({3, length}, dtype);
   for (std::int64_t i = 0; i < result.size(); ++i) {
     std::uint64_t bits = dtype == DType::bool_ ? random() % 3 : random() >> (i % 2 == 0 ? 0 : random() % 64);
     if (i < 100) {

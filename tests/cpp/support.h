@@ -31,9 +31,11 @@ class EachPath : public ::testing::TestWithParam<std::string> {
   std::string before_ = cpu_path();
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name
 #define ONEFOLD_ON_EACH_PATH(Suite)           \
   using Suite = ::onefold::testing::EachPath; \
   INSTANTIATE_TEST_SUITE_P(, Suite, ::testing::ValuesIn(cpu_paths()), [](const auto& path) { return path.param; })
+// NOLINTEND(bugprone-macro-parentheses)
 
 /// Small whole numbers in no simple order, so that sums of them are exact.
 inline Tensor whole_numbers(const Dims& shape, DType dtype = DType::float32) {

@@ -131,7 +131,7 @@ class Interpreter final : public Routine {
     const Cursor cursor = instruction.has_access() ? context.tile.cursors[instruction.slot] : Cursor{};
     const std::int64_t stride = cursor.column_stride;
     const std::intptr_t address = cursor.address + column * stride;
-    auto* memory = reinterpret_cast<std::byte*>(address);  // NOLINT(performance-no-int-to-ptr)
+    auto* memory = reinterpret_cast<std::byte*>(address);
     switch (instruction.opcode) {
       case Opcode::constant: return fill(result, &instruction.bits, count, dtype);
       case Opcode::parameter: return fill(result, context.tile.parameters + instruction.slot, count, dtype);

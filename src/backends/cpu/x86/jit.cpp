@@ -20,7 +20,7 @@ class MachineCode final : public Routine {
   /// Null if the system refuses.
   static std::shared_ptr<const MachineCode> load(std::span<const std::byte> code) {
     void* pages = mmap(nullptr, code.size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (pages == MAP_FAILED) return nullptr;  // NOLINT(performance-no-int-to-ptr)
+    if (pages == MAP_FAILED) return nullptr;
     auto loaded = std::make_shared<const MachineCode>(pages, code.size());
     std::memcpy(pages, code.data(), code.size());
     return mprotect(pages, code.size(), PROT_READ | PROT_EXEC) == 0 ? loaded : nullptr;

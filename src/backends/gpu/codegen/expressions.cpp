@@ -18,7 +18,7 @@ std::string saturated(const std::string& x, DType from, DType to) {
 std::string integer_expression(Primitive primitive, DType dtype, const std::string& a, const std::string& b) {
   const std::string wrap = size_of(dtype) == 8 ? "(u64)" : "(u32)";
   const int bits = 8 * size_of(dtype);
-  const std::string negated = text("0 - ", wrap, a);
+  std::string negated = text("0 - ", wrap, a);
   const std::string by_minus_one = is_unsigned(dtype) ? "0" : b + " == -1";
   switch (primitive) {
     case Primitive::add: return text(wrap, a, " + ", wrap, b);

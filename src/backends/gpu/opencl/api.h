@@ -11,6 +11,7 @@ namespace onefold::opencl {
 struct Api {
   SharedLibrary library{"the OpenCL loader (Debian: ocl-icd-libopencl1)", {"libOpenCL.so.1", "libOpenCL.so"}};
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member
 #define ONEFOLD_LOAD(name) decltype(cl##name)* name = library.get<decltype(cl##name)>("cl" #name)
   ONEFOLD_LOAD(BuildProgram);
   ONEFOLD_LOAD(CreateBuffer);

@@ -54,7 +54,7 @@ class AddressSpace {
     const std::lock_guard lock(mutex_);
     const std::uintptr_t start = std::exchange(next_, next_ + size + Allocation::alignment);
     blocks_[start] = memory;
-    return reinterpret_cast<std::byte*>(start);  // NOLINT(performance-no-int-to-ptr)
+    return reinterpret_cast<std::byte*>(start);
   }
 
   cl_mem remove(const std::byte* block) {
