@@ -19,7 +19,7 @@ thread_local std::deque<DeviceScope> open_scopes;
 template <class Function>
 void define_on_device(nb::module_& module, const char* name, Function function, const char* doc) {
   const auto call = [=](Argument<std::optional<Device>> device) {
-    return blaming(name, [&] { return function(convert(device).value_or(default_device())); });
+    return function(blaming(name, [&] { return convert(device); }).value_or(default_device()));
   };
   module.def(name, call, "device"_a = nb::none(), text(doc, " Without a device, it takes the default one.").c_str());
 }

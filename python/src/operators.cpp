@@ -168,6 +168,16 @@ void bind_reductions(nb::module_& m) {
   reduction(m, "logsumexp", logsumexp, "log(sum(exp(x))), without its overflow. No elements give -inf.");
 }
 
+void bind_along_an_axis(nb::module_& m) {
+  define(m, "cumulative_sum", cumulative_sum, "x"_a, optional("axis"), keywords, optional("dtype"),
+         "include_initial"_a = false, out(),
+         "The running sums, with dtypes as for sum. include_initial puts a 0 first. Only a vector needs no axis.");
+  define(m, "sort", sort, "x"_a, "axis"_a = -1, keywords, "descending"_a = false, "stable"_a = true, out(),
+         "x in order along the axis. NaN counts as the largest, and equal elements always keep their order.");
+  define(m, "argsort", argsort, "x"_a, "axis"_a = -1, keywords, "descending"_a = false, "stable"_a = true, out(),
+         "The int64 positions from which sort takes its elements.");
+}
+
 DType result_type_of(const nb::args& arguments) {
   Tensors arrays;
   std::vector<DType> dtypes;
@@ -202,6 +212,10 @@ void bind_creation(nb::module_& m) {
          device, "num evenly spaced numbers from start. The last is exactly stop if endpoint is true.");
   define(m, "eye", on_device<eye>, "n_rows"_a, optional("n_cols"), keywords, "k"_a = 0, dtype, out(), device,
          "Ones on diagonal k, and zeros elsewhere.");
+  define(m, "random_bits", on_device<random_bits>, "shape"_a, "seed"_a, "offset"_a = 0, keywords, out(), device,
+         "Random uint32 from Threefry-2x32-20, the same on every device. Not for secrets.\n\n"
+         "They are the elements of the seed's sequence from position offset on, in row-major order. Both are integers\n"
+         "of up to 64 bits. Pass them to a compiled function as 0-D tensors, since it traces each Python int apart.");
   define(m, "astype", on_device<astype>, "x"_a, "dtype"_a, keywords, "copy"_a = true, out(), device,
          "Converts, rounding once. Floats become integers toward zero and saturate, with NaN as 0. Integers wrap.");
   unary(m, "copy", copy, "A new row-major tensor with the values of x.");
@@ -300,6 +314,7 @@ void bind_operators(nb::module_& module) {
   bind_elementwise(module);
   bind_logic(module);
   bind_reductions(module);
+  bind_along_an_axis(module);
   bind_creation(module);
   bind_movement(module);
   bind_linear_algebra(module);

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "onefold/ops/arithmetic.h"
 #include "onefold/ops/compare.h"
 #include "onefold/ops/logic.h"
 
@@ -15,6 +16,18 @@ std::optional<DType> wider_dtype(DType dtype);
 Tensor widened(const Tensor& x);
 /// `x` in the dtype that it is computed in: float64 for float64, and otherwise float32.
 Tensor working(const Tensor& x);
+
+/// The dtype that sums and products of bool or integers give.
+inline DType widest_integer(DType dtype) { return is_unsigned(dtype) ? DType::uint64 : DType::int64; }
+
+/// `sums(x)`, which is linear and works on `widened(x)`. Partial sums do not overflow where the result fits.
+template <class Sums>
+Tensor without_overflow(const Tensor& x, const Sums& sums) {
+  Tensor plain = sums(x);
+  if (wider_dtype(x.dtype())) return plain;
+  constexpr double headroom = 0x1p64;
+  return where(isfinite(plain), plain, sums(x * (1 / headroom)) * headroom);
+}
 
 /// The sum of `widened(x)`.
 Tensor wide_sum(const Tensor& x, const Dims& axes);

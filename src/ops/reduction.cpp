@@ -32,10 +32,8 @@ Tensor sum_over(const Tensor& x, const Dims& axes, std::int64_t divisor) {
   static const Composite op(
       "accumulate",
       [](const Tensor& x, const Dims& axes, std::int64_t divisor) {
-        const Tensor plain = divided(wide_sum(x, axes), divisor);
-        if (wider_dtype(x.dtype())) return convert(plain, admitted(x.dtype(), Domain::floating));
-        constexpr double headroom = 0x1p64;
-        return where(isfinite(plain), plain, divided(wide_sum(x * (1 / headroom), axes), divisor) * headroom);
+        const auto sums = [&](const Tensor& terms) { return divided(wide_sum(terms, axes), divisor); };
+        return convert(without_overflow(x, sums), admitted(x.dtype(), Domain::floating));
       },
       [](const Tensor& gradient, const Tensor&, const Tensor& x, const Dims&, std::int64_t divisor) {
         return Tensors{stretched(divided(working(gradient), divisor), x.shape())};
@@ -48,7 +46,7 @@ template <Reduction Which>
 Tensor accumulated(const Tensor& input, const Dims& axes, std::optional<DType> dtype) {
   const Tensor x = dtype ? astype(input, *dtype, false) : input;
   if (!is_floating(x.dtype())) {
-    const DType wide = is_unsigned(x.dtype()) ? DType::uint64 : DType::int64;
+    const DType wide = widest_integer(x.dtype());
     return convert(primitive::reduce(convert(x, wide), Which, axes), dtype.value_or(wide));
   }
   if (Which == Reduction::sum) return sum_over(x, axes, 1);

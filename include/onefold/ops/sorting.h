@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+
+#include "onefold/tensor.h"
+
+namespace onefold {
+
+// NaN counts as the largest value, and 0 equals -0. Equal elements keep their order, in both directions and whatever
+// `stable` says. A 0-D tensor accepts axis 0 and -1.
+
+/// The int64 positions that sort `x` along `axis`.
+Tensor argsort(const Tensor& x, std::int64_t axis = -1, bool descending = false, bool stable = true, Out out = {});
+Tensor sort(const Tensor& x, std::int64_t axis = -1, bool descending = false, bool stable = true, Out out = {});
+
+}  // namespace onefold
