@@ -4,6 +4,7 @@
 #include <map>
 #include <mutex>
 
+#include "backends/gpu/cuda/device.h"
 #include "backends/gpu/opencl/device.h"
 #include "onefold/settings.h"
 
@@ -12,7 +13,7 @@ namespace {
 
 struct Registry {
   std::mutex mutex;
-  std::vector<DeviceFamily> families{opencl::family()};
+  std::vector<DeviceFamily> families{opencl::family(), cuda::family()};
   std::map<std::string, const Accelerator*> opened;
 };
 

@@ -1,0 +1,128 @@
+#include "backends/gpu/cuda/blas.h"
+
+#include <climits>
+
+#include "compiler/fuse.h"
+
+namespace onefold::cuda {
+namespace {
+
+struct Cublas {
+  static constexpr int math_without_tf32 = 0;
+  static constexpr Status allocation_failed = 3;
+  using Gemm = Status(Handle, int transpose_a, int transpose_b, int m, int n, int k, const void* alpha, const void* a,
+                      int leading_a, std::int64_t stride_a, const void* b, int leading_b, std::int64_t stride_b,
+                      const void* beta, void* c, int leading_c, std::int64_t stride_c, int count);
+
+  SharedLibrary library = toolkit_library("cuBLAS", "cublas");
+  Status (*create)(Handle*) = library.get<Status(Handle*)>("cublasCreate_v2");
+  Status (*set_math_mode)(Handle, int) = library.get<Status(Handle, int)>("cublasSetMathMode");
+  Status (*set_stream)(Handle, Stream) = library.get<Status(Handle, Stream)>("cublasSetStream_v2");
+  Gemm* float32_gemm = library.get<Gemm>("cublasSgemmStridedBatched");
+  Gemm* float64_gemm = library.get<Gemm>("cublasDgemmStridedBatched");
+};
+
+/// Null if it is missing.
+const Cublas* cublas() {
+  static const Cublas* const loaded = []() -> const Cublas* {
+    try {
+      return new Cublas;
+    } catch (const Error&) {
+      return nullptr;
+    }
+  }();
+  return loaded;
+}
+
+void check_cublas(Status status, const char* task) {
+  check(status == 0, status == Cublas::allocation_failed ? ErrorKind::memory : ErrorKind::state, "cuBLAS could not ",
+        task, ", with status ", status);
+}
+
+/// The step between rows as they are stored.
+std::int64_t leading(const Layout& layout) {
+  return layout.strides[layout.shape.size() - (is_row_major_matrix(layout) ? 2 : 1)];
+}
+
+bool suits_cublas(const Operand& x) {
+  const std::int64_t rows = x.layout.shape[x.layout.shape.size() - 2];
+  const std::int64_t columns = x.layout.shape.back();
+  // A lone element may be a number in the host's memory.
+  return x.layout.shape.product() > 0 && rows * columns > 1 && std::max({rows, columns, leading(x.layout)}) <= INT_MAX;
+}
+
+}  // namespace
+
+class Blas::Product final : public Executable {
+ public:
+  Product(Blas& blas, const Matmul& matmul)
+      : blas_(blas),
+        matmul_(matmul),
+        outer_(std::span(matmul.result.layout.shape.begin(), matmul.result.layout.shape.end() - 2)) {
+    // One call takes as many of the last batch axes as have a single stride in each operand.
+    for (int axis = outer_.size() - 1; axis >= 0; outer_.erase(axis--)) {
+      if (outer_[axis] == 1) continue;
+      const std::int64_t a = matmul.a.layout.strides[axis];
+      const std::int64_t b = matmul.b.layout.strides[axis];
+      const bool continues = count_ == 1 ? a >= 0 && b >= 0 : a == count_ * stride_a_ && b == count_ * stride_b_;
+      if (!continues || count_ * outer_[axis] > INT_MAX) break;
+      if (count_ == 1) std::tie(stride_a_, stride_b_) = std::pair(a, b);
+      count_ *= outer_[axis];
+    }
+  }
+
+  void run(std::byte* const* buffers, std::byte* /*workspace*/) const override {
+    const auto& [dtype, a, b, result] = matmul_;
+    const ContextScope scope(blas_.context_.handle());
+    Stream stream = blas_.context_.stream_for(std::array{buffers[a.buffer], buffers[b.buffer], buffers[result.buffer]});
+    const std::lock_guard lock(blas_.mutex_);
+    check_cublas(cublas()->set_stream(blas_.handle_, stream), "set its stream");
+    for (std::int64_t i = 0; i < outer_.product(); ++i) {
+      if (dtype == DType::float32) multiply<float>(cublas()->float32_gemm, buffers, unravel(i, outer_));
+      if (dtype == DType::float64) multiply<double>(cublas()->float64_gemm, buffers, unravel(i, outer_));
+    }
+  }
+
+  KernelReport report(const BufferNamer& name) const override { return report_of(matmul_, "cublas", name); }
+
+ private:
+  /// cuBLAS reads matrices by columns, so it is asked for the transpose of the result: b' a'.
+  template <class T>
+  void multiply(Cublas::Gemm* gemm, std::byte* const* buffers, const Dims& position) const {
+    const auto address = [&](const Operand& x) {
+      return buffers[x.buffer] + (x.layout.offset + dot(position, x.layout.strides)) * std::int64_t{sizeof(T)};
+    };
+    const auto& [dtype, a, b, result] = matmul_;
+    const std::int64_t rows = a.layout.shape[a.layout.shape.size() - 2];
+    const std::int64_t columns = b.layout.shape.back();
+    const T one = 1;
+    const T zero = 0;
+    check_cublas(gemm(blas_.handle_, !is_row_major_matrix(b.layout), !is_row_major_matrix(a.layout), columns, rows,
+                      a.layout.shape.back(), &one, address(b), leading(b.layout), stride_b_, address(a),
+                      leading(a.layout), stride_a_, &zero, address(result), columns, rows * columns, count_),
+                 "multiply");
+  }
+
+  Blas& blas_;
+  Matmul matmul_;
+  Dims outer_;  ///< The batch axes that take a call for each position.
+  std::int64_t count_ = 1;
+  std::int64_t stride_a_ = 0;
+  std::int64_t stride_b_ = 0;
+};
+
+std::unique_ptr<Executable> Blas::compile(const Matmul& matmul) {
+  const bool has_dtype = matmul.dtype == DType::float32 || matmul.dtype == DType::float64;
+  if (!has_dtype || !suits_cublas(matmul.a) || !suits_cublas(matmul.b) || cublas() == nullptr) return nullptr;
+  const std::lock_guard lock(mutex_);
+  if (handle_ == nullptr) {
+    const ContextScope scope(context_.handle());
+    Handle created = nullptr;
+    if (cublas()->create(&created) != 0) return nullptr;
+    check_cublas(cublas()->set_math_mode(created, Cublas::math_without_tf32), "set its precision");
+    handle_ = created;
+  }
+  return std::make_unique<Product>(*this, matmul);
+}
+
+}  // namespace onefold::cuda
