@@ -31,6 +31,26 @@ int Builder::constant(Bits bits, DType dtype, const Dims& shape) {
   return intern({.type = {dtype, shape}, .attributes = {static_cast<std::int64_t>(bits)}});
 }
 
+std::vector<int> Builder::composite(std::shared_ptr<const Callee> callee, std::vector<int> operands) {
+  const Dag& definition = *callee->definition;
+  const int first =
+      dag_.add({.kind = Node::Kind::composite, .operands = std::move(operands), .callee = std::move(callee)});
+  std::vector<int> results(definition.outputs.size(), absent);
+  for (int i = 0; i < std::ssize(results); ++i) {
+    if (i > 0) dag_.add({.kind = Node::Kind::result, .operands = {first}, .attributes = {i}});
+    if (definition.outputs[i] == absent) continue;
+    results[i] = first + i;
+    dag_.nodes[first + i].type = definition.nodes[definition.outputs[i]].type;
+  }
+  return results;
+}
+
+void Builder::blame(const std::shared_ptr<const Callee>& callee) {
+  for (; blamed_ < dag_.size(); ++blamed_) {
+    if (!dag_.nodes[blamed_].callee) dag_.nodes[blamed_].callee = callee;
+  }
+}
+
 int Builder::cast(int x, DType dtype) {
   return add(Primitive::cast, {x}, {static_cast<int>(dtype), static_cast<int>(CastMode::exact)});
 }

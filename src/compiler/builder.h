@@ -20,6 +20,11 @@ class Builder {
   int add(Primitive primitive, std::vector<int> operands, Key attributes = {},
           std::shared_ptr<const Callee> blamed = nullptr);
 
+  /// Keeps it whole. Returns the node of each output.
+  std::vector<int> composite(std::shared_ptr<const Callee> callee, std::vector<int> operands);
+  /// Makes `callee` answer for each node so far that has none to blame.
+  void blame(const std::shared_ptr<const Callee>& callee);
+
   int cast(int x, DType dtype);
   int view(Primitive view, int x, const Dims& attributes);
 
@@ -34,6 +39,7 @@ class Builder {
 
   Dag dag_;
   KeyMap<int> known_;
+  int blamed_ = 0;  ///< The nodes before this one.
 };
 
 }  // namespace onefold

@@ -56,8 +56,8 @@ std::vector<Job> in_equal_parts(const std::vector<Job>& jobs) {
 /// or a new one.
 class Fuser {
  public:
-  Fuser(const Dag& dag, std::span<const Layout> inputs, std::span<const Layout> outputs)
-      : dag_(dag), inputs_(inputs), outputs_(outputs), roles_(assign_roles(dag)), placements_(dag) {}
+  Fuser(const Dag& dag, std::span<const Layout> inputs, std::span<const Layout> outputs, const Vendor* vendor)
+      : dag_(dag), inputs_(inputs), outputs_(outputs), vendor_(vendor), roles_(assign_roles(dag)), placements_(dag) {}
 
   Fused run() {
     for (std::size_t i = 0; i < inputs_.size() + outputs_.size(); ++i) add_buffer(0);
@@ -72,10 +72,10 @@ class Fuser {
       }
     }
     for (int id = 0; id < dag_.size(); ++id) {
-      if (roles_[id] == Role::root) place(id);
+      if (roles_[id] == Role::root && needs_place(id)) place(id);
     }
     for (const Job& copy : copies) add_job(copy);
-    merge_into_users(fused_.steps, is_whole_);
+    if (vendor_ == nullptr) merge_into_users(fused_.steps, is_whole_);
     drop_unread_stores();
     return std::move(fused_);
   }
@@ -93,17 +93,35 @@ class Fuser {
     return static_cast<int>(uses_.size()) - 1;
   }
 
+  /// A composite places all its results. A vendor's calls read constants and views where they are.
+  bool needs_place(int id) const {
+    const Node& node = dag_.nodes[id];
+    const bool is_free =
+        vendor_ != nullptr && !vendor_->has_compiler() && (node.is_view() || node.is(Primitive::constant));
+    return node.kind != Node::Kind::result && (!is_free || output_buffers_.contains(id));
+  }
+
+  Operand memory_for(int id) {
+    const Node& node = dag_.nodes[id];
+    const auto output = output_buffers_.find(id);
+    return {output != output_buffers_.end() ? output->second : add_buffer(node.size() * size_of(node.type.dtype)),
+            Layout::row_major(node.type.shape)};
+  }
+
   void place(int id) {
     const Node& node = dag_.nodes[id];
     if (node.kind == Node::Kind::input) {
       const auto position = static_cast<int>(node.attributes[0]);
       return placements_.set(id, {position, inputs_[position]});
     }
-    const auto output = output_buffers_.find(id);
-    const Operand memory{
-        output != output_buffers_.end() ? output->second : add_buffer(node.size() * size_of(node.type.dtype)),
-        Layout::row_major(node.type.shape)};
-    if (node.is(Primitive::matmul)) {
+    if (node.kind == Node::Kind::composite) return place_composite(id);
+    const Operand memory = memory_for(id);
+    const bool is_routine = node.is(Primitive::matmul) || node.is(Primitive::scan) || node.is(Primitive::argsort);
+    if (vendor_ != nullptr && (is_routine || node.is(Primitive::scatter))) {
+      is_whole_[memory.buffer] = is_routine;
+      if (!is_routine) add_job(whole_job(node.operands[0], memory));
+      add_call(id, memory);
+    } else if (node.is(Primitive::matmul)) {
       add_step(Matmul{node.type.dtype, matrix(node.operands[0]), matrix(node.operands[1]), memory});
     } else if (node.is(Primitive::scan) || node.is(Primitive::argsort)) {
       const auto axis = static_cast<int>(node.attributes[0]);
@@ -127,7 +145,7 @@ class Fuser {
       is_whole_[memory.buffer] = false;
       std::vector<Job> parts;
       collect_parts(node, memory, parts);
-      if (node.attributes[0] == node.type.shape.size() - 1) parts = in_equal_parts(parts);
+      if (vendor_ == nullptr && node.attributes[0] == node.type.shape.size() - 1) parts = in_equal_parts(parts);
       for (const Job& part : parts) add_job(part);
     } else {
       add_job(whole_job(id, memory));
@@ -160,6 +178,63 @@ class Fuser {
     return view(node);
   }
 
+  /// The node as a constant, or as a view of memory. What is neither is computed first.
+  Argument argument(int id) {
+    const Node& node = dag_.nodes[id];
+    const Dims& shape = node.type.shape;
+    if (!placements_[id] && node.is(Primitive::constant)) {
+      return {node.type.dtype,
+              {shape, Dims::filled(shape.size(), 0)},
+              Access::no_buffer,
+              static_cast<Bits>(node.attributes[0])};
+    }
+    if (!placements_[id] && node.is_view()) {
+      Argument source = argument(node.operands[0]);
+      if (!view_layout(node.primitive, node.attributes, source.layout)) {
+        place(node.operands[0]);
+        source = argument(node.operands[0]);
+      }
+      source.layout = *view_layout(node.primitive, node.attributes, source.layout);
+      return source;
+    }
+    if (!placements_[id]) place(id);
+    return {node.type.dtype, placements_[id]->layout, placements_[id]->buffer};
+  }
+
+  void add_call(int id, const Operand& destination) {
+    const Node& node = dag_.nodes[id];
+    Call call{.outputs = {{node.type.dtype, destination.layout, destination.buffer}},
+              .blamed = node.callee ? node.callee->name : ""};
+    if (placements_[id] || node.is_view() || node.is(Primitive::constant)) {
+      call.inputs = {argument(id)};
+    } else {
+      call.primitive = node.primitive;
+      call.attributes = node.attributes;
+      for (const int operand : node.operands) {
+        call.inputs.push_back(node.is(Primitive::scatter) && call.inputs.empty() ? call.outputs[0] : argument(operand));
+      }
+    }
+    add_step(std::move(call));
+  }
+
+  void place_composite(int id) {
+    const Node& node = dag_.nodes[id];
+    Call call = call_of(*node.callee);
+    call.blamed = node.callee->name;
+    for (std::size_t i = 0; i < call.inputs.size(); ++i) {
+      if (!call.inputs[i].present) continue;
+      const bool is_number = call.inputs[i].is_number;
+      call.inputs[i] = argument(node.operands[i]);
+      call.inputs[i].is_number = is_number;
+    }
+    for (int i = 0; i < std::ssize(call.outputs); ++i) {
+      if (!call.outputs[i].present) continue;
+      placements_.set(id + i, memory_for(id + i));
+      call.outputs[i].buffer = placements_[id + i]->buffer;
+    }
+    add_step(std::move(call));
+  }
+
   void add_step(Step step) {
     fused_.steps.push_back(std::move(step));
     const int number = static_cast<int>(fused_.steps.size()) - 1;
@@ -182,11 +257,18 @@ class Fuser {
 
   bool join(const Job& job, int step) {
     auto* kernel = std::get_if<Kernel>(&fused_.steps[step]);
-    return kernel != nullptr && !kernel->is_full() && lower(job, *kernel, placements_, is_whole_).added;
+    if (kernel == nullptr || kernel->is_full()) return false;
+    if (vendor_ == nullptr) return lower(job, *kernel, placements_, is_whole_).added;
+    Kernel larger = *kernel;
+    if (!lower(job, larger, placements_, is_whole_).added || !vendor_->takes(larger)) return false;
+    *kernel = std::move(larger);
+    return true;
   }
 
   void add_job(const Job& job, int earliest_step = 0) {
+    if (vendor_ != nullptr && !vendor_->has_compiler()) return add_call(job.node, job.destination);
     Kernel kernel = alone(job);
+    if (vendor_ != nullptr && !vendor_->takes(kernel)) return add_call(job.node, job.destination);
     int producer = no_step;
     std::vector<int> fully_read;
     for (const Instruction& instruction : kernel.code) {
@@ -230,6 +312,7 @@ class Fuser {
   const Dag& dag_;
   std::span<const Layout> inputs_;
   std::span<const Layout> outputs_;
+  const Vendor* vendor_;
   const std::vector<Role> roles_;
   Placements placements_;
   std::unordered_map<int, int> output_buffers_;
@@ -246,8 +329,8 @@ bool is_matrix(const Layout& layout, int dense_axis, int other_axis) {
 
 }  // namespace
 
-Fused fuse(const Dag& dag, std::span<const Layout> inputs, std::span<const Layout> outputs) {
-  return Fuser(dag, inputs, outputs).run();
+Fused fuse(const Dag& dag, std::span<const Layout> inputs, std::span<const Layout> outputs, const Vendor* vendor) {
+  return Fuser(dag, inputs, outputs, vendor).run();
 }
 
 bool is_row_major_matrix(const Layout& layout) {

@@ -87,6 +87,21 @@ Kernel Kernel::pruned(const std::function<bool(const Access&)>& keep) const {
   return result;
 }
 
+Call call_of(const Callee& composite) {
+  const Dag& definition = *composite.definition;
+  const Argument none{.present = false};
+  Call call{.composite = composite.name,
+            .attributes = composite.attributes,
+            .inputs = std::vector(composite.input_count, none)};
+  for (const Node& node : definition.nodes) {
+    if (node.kind == Node::Kind::input) call.inputs[node.attributes[0]] = argument_like(node.type);
+  }
+  for (const int output : definition.outputs) {
+    call.outputs.push_back(output == absent ? none : argument_like(definition.nodes[output].type));
+  }
+  return call;
+}
+
 void for_each_buffer(const Step& step, const std::function<void(int, bool)>& visit) {
   if (const auto* kernel = std::get_if<Kernel>(&step)) {
     for (const Instruction& instruction : kernel->code) {
@@ -100,6 +115,12 @@ void for_each_buffer(const Step& step, const std::function<void(int, bool)>& vis
   } else if (const auto* along = std::get_if<AlongAxis>(&step)) {
     visit(along->source.buffer, false);
     visit(along->result.buffer, true);
+  } else if (const auto* call = std::get_if<Call>(&step)) {
+    for (const std::vector<Argument>* arguments : {&call->inputs, &call->outputs}) {
+      for (const Argument& x : *arguments) {
+        if (x.buffer != Access::no_buffer) visit(x.buffer, arguments == &call->outputs);
+      }
+    }
   } else {
     const auto& scatter = std::get<Scatter>(step);
     visit(scatter.index.buffer, false);
@@ -117,6 +138,23 @@ std::pair<std::string, std::string> describe(const Step& step, const std::functi
   if (const auto* along = std::get_if<AlongAxis>(&step)) {
     const std::string kind(name_of(along->primitive));
     return {kind, text("  ", name(along->result), " = ", kind, '(', name(along->source), ")\n")};
+  }
+  if (const auto* call = std::get_if<Call>(&step)) {
+    const auto list = [&](const std::vector<Argument>& arguments) {
+      std::string names;
+      for (const Argument& x : arguments) {
+        names += names.empty() ? "" : ", ";
+        if (x.buffer != Access::no_buffer) {
+          names += name({x.buffer, x.layout});
+        } else {
+          names += x.present ? format_element(x.constant, x.dtype) : "none";
+        }
+      }
+      return names;
+    };
+    std::string kind = call->composite;
+    if (kind.empty()) kind = call->primitive == Primitive::stop_gradient ? "copy" : name_of(call->primitive);
+    return {kind, text("  ", list(call->outputs), " = ", kind, '(', list(call->inputs), ")\n")};
   }
   const auto& scatter = std::get<Scatter>(step);
   return {"scatter", text("  ", name(scatter.target), " at ", name(scatter.index), " on axis ", scatter.axis,

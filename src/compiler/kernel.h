@@ -136,7 +136,49 @@ struct AlongAxis {
   Operand source, result;
 };
 
-using Step = std::variant<Kernel, Matmul, Scatter, AlongAxis>;
+/// An input or an output of a `Call`. Without a buffer, all its elements are `constant`.
+struct Argument {
+  DType dtype = DType::float32;
+  Layout layout;
+  int buffer = Access::no_buffer;
+  Bits constant = 0;
+  bool is_number = false;  ///< The composite takes it as a host number.
+  bool present = true;
+};
+
+/// One primitive, or one whole composite, on strided views. Only a `Vendor` is given these.
+///
+/// `stop_gradient` is a copy, and the base of a `scatter` is its output.
+struct Call {
+  Primitive primitive = Primitive::stop_gradient;
+  std::string composite;  ///< Empty for a primitive.
+  std::vector<std::int64_t> attributes;
+  std::vector<Argument> inputs, outputs;
+  std::string blamed;
+};
+
+using Step = std::variant<Kernel, Matmul, Scatter, AlongAxis, Call>;
+
+/// A back end that has a list of routines, and may decline anything.
+class Vendor {
+ public:
+  virtual bool has_composite(const std::string& name) const = 0;
+  /// Whether the device does it by itself. Only the layouts of the arguments count, not their places.
+  virtual bool takes(const Call& call) const = 0;
+  virtual bool has_compiler() const = 0;
+  virtual bool takes(const Kernel& kernel) const = 0;
+
+ protected:
+  ~Vendor() = default;
+};
+
+/// A row-major argument that has no place yet.
+inline Argument argument_like(const ValueType& type) {
+  return {.dtype = type.dtype, .layout = Layout::row_major(type.shape), .is_number = type.number};
+}
+
+/// The call of a composite that has an `input_count`, with such arguments.
+Call call_of(const Callee& composite);
 
 /// The schedule and the listing that `explain` shows for a step that is not fused.
 std::pair<std::string, std::string> describe(const Step& step, const std::function<std::string(int)>& buffer_name);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/builder.h"
+#include "compiler/kernel.h"
 
 namespace onefold {
 namespace {
@@ -21,8 +22,9 @@ class Inliner {
   Builder& builder() { return builder_; }
 
   /// `argument(position, type)` gives the node of each input.
-  template <class Argument>
-  std::vector<int> inline_call(const std::shared_ptr<const Callee>& callee, const Argument& argument, Context context) {
+  template <class Input>
+  std::vector<int> inline_call(const std::shared_ptr<const Callee>& callee, const Input& argument, Context context) {
+    if (const std::optional<std::vector<int>> whole = keep_whole(callee, argument)) return *whole;
     const bool rounds = context.depth == 0;
     if (!callee->transparent && context.depth++ == 0) context.outermost = callee;
     const Dag& dag = *callee->definition;
@@ -39,6 +41,7 @@ class Inliner {
         built[id] = add_primitive(node, renumber(node.operands, built), dag, context);
         if (context.depth == 0) built[id] = builder_.cast(built[id], node.type.dtype);
       }
+      if (capabilities_.vendor != nullptr) builder_.blame(context.depth == 0 ? callee : context.outermost);
     }
     std::vector<int> results = renumber(dag.outputs, built);
     for (std::size_t i = 0; rounds && i < results.size(); ++i) {
@@ -50,6 +53,25 @@ class Inliner {
  private:
   std::vector<int> inline_nested(const std::shared_ptr<const Callee>& callee, const std::vector<int>& arguments,
                                  const Context& context);
+
+  /// The outputs of the composite, if the vendor has a routine for this call of it.
+  template <class Input>
+  std::optional<std::vector<int>> keep_whole(const std::shared_ptr<const Callee>& callee, const Input& argument) {
+    const Vendor* vendor = capabilities_.vendor;
+    if (vendor == nullptr || callee->transparent || callee->input_count == absent ||
+        !callee->definition->captures.empty() || !vendor->has_composite(callee->name)) {
+      return std::nullopt;
+    }
+    const Call call = call_of(*callee);
+    std::vector<int> operands;
+    for (const Argument& input : call.inputs) {
+      operands.push_back(input.present ? argument(std::ssize(operands), {input.dtype, input.layout.shape}) : absent);
+      // A half value that is held as float32 must not be rounded on its way in.
+      if (input.present && builder_.dtype(operands.back()) != input.dtype) return std::nullopt;
+    }
+    if (std::ranges::any_of(call.outputs, &Argument::is_number) || !vendor->takes(call)) return std::nullopt;
+    return builder_.composite(callee, std::move(operands));
+  }
 
   int widen(int x) { return is_half(builder_.dtype(x)) ? builder_.cast(x, DType::float32) : x; }
 
@@ -75,7 +97,7 @@ class Inliner {
           builder_.add(node.primitive, {wide(operands[0]), operands[1], wide(operands[2])}, node.attributes);
       return builder_.cast(sums, DType::float32);
     }
-    if (node.is(Primitive::matmul) && !suits_library(operands[0], operands[1])) {
+    if (node.is(Primitive::matmul) && !suits_library(operands[0], operands[1], node.type.shape)) {
       return sum_of_products(operands[0], operands[1], node.type.shape);
     }
     return builder_.add(node.primitive, std::move(operands), node.attributes,
@@ -109,8 +131,15 @@ class Inliner {
   }
 
   /// A product with a vector is bound by memory, and as a reduction it fuses with its neighbours.
-  bool suits_library(int a, int b) const {
+  bool suits_library(int a, int b, const Dims& result_shape) const {
     const DType dtype = builder_.dtype(a);
+    if (const Vendor* vendor = capabilities_.vendor) {
+      // Without a compiler, all the products would have to lie in memory at once.
+      return !vendor->has_compiler() ||
+             vendor->takes(Call{.primitive = Primitive::matmul,
+                                .inputs = {argument_like(builder_[a].type), argument_like(builder_[b].type)},
+                                .outputs = {argument_like({dtype, result_shape})}});
+    }
     const Dims left = builder_.shape(a);
     const bool has_library = (dtype == DType::float32 && capabilities_.float32_matmul) ||
                              (dtype == DType::float64 && capabilities_.float64_matmul);
@@ -190,6 +219,7 @@ Dag legalize(const std::shared_ptr<const Callee>& call, std::span<const DType> o
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     if (outputs[i] != absent) outputs[i] = builder.cast(outputs[i], output_dtypes[i]);
   }
+  if (capabilities.vendor != nullptr) builder.blame(call);
   Dag dag = builder.finish(std::move(outputs));
   return capabilities.fused_multiply_add ? contract(dag) : dag;
 }

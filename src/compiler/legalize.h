@@ -4,15 +4,18 @@
 
 namespace onefold {
 
+class Vendor;
+
 /// What a back end can do, where that changes the graph that it is given.
 struct Capabilities {
   bool fused_multiply_add = false;
   bool float32_matmul = false;
   bool float64_matmul = false;
   bool float64 = true;  ///< Long sums may be widened to it.
+  const Vendor* vendor = nullptr;
 };
 
-/// Inlines every composite of `call`, and leaves a simplified graph of primitives in which
+/// Inlines each composite of `call` that no vendor takes whole, and leaves a simplified graph in which
 /// - half types are only moved and cast,
 /// - indices are checked and not negative,
 /// - matrix products that no library takes are sums of products.

@@ -115,6 +115,7 @@ class RoleChooser {
       int root = roles_[id] == Role::inlined ? user[id] : id;
       if (node.is(Primitive::slice) || node.is(Primitive::permute)) root = several;
       for (const int operand : node.operands) {
+        if (operand == absent) continue;
         user[operand] = user[operand] == unused || user[operand] == root ? root : several;
         if (!stretches_row && (roles_[id] != Role::inlined || !once_to_a_row[id])) once_to_a_row[operand] = false;
       }

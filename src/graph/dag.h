@@ -19,6 +19,9 @@ struct Callee {
   std::string name;
   bool transparent = false;  ///< A compiled function: its calls behave as they would one by one.
   std::shared_ptr<const Dag> definition;
+  /// With the undefined ones. It is `absent` where the name and attributes do not say what the definition does.
+  int input_count = absent;
+  std::vector<std::int64_t> attributes;
 };
 
 /// One value. A composite with n outputs is a `composite` node followed by n - 1 `result` nodes.
@@ -30,7 +33,7 @@ struct Node {
   ValueType type;
   std::vector<int> operands;
   std::vector<std::int64_t> attributes;  ///< Of an input: its position.
-  /// Of a composite: what it calls. Of a `require`: the composite to blame, if any.
+  /// Of a composite: what it calls. Of a primitive: the composite to blame, if any.
   std::shared_ptr<const Callee> callee;
 
   bool is(Primitive which) const { return kind == Kind::primitive && primitive == which; }

@@ -67,11 +67,12 @@ Plan::Plan(const std::shared_ptr<const Callee>& call, std::span<const Tensor> in
     output_dtypes.push_back(given.defined() ? given.dtype() : output.type.dtype);
   }
 
-  Dag dag = legalize(call, output_dtypes, backend_for(device).capabilities());
+  const Capabilities capabilities = backend_for(device).capabilities();
+  Dag dag = legalize(call, output_dtypes, capabilities);
   if (!device.is_cpu()) plan_host_work(dag, signature);
   const std::vector<int> uses = dag.use_counts();
   for (int id = 0; id < dag.size(); ++id) may_fail_ |= uses[id] > 0 && dag.nodes[id].is(Primitive::require);
-  const Fused fused = fuse(dag, signature.inputs, signature.outputs);
+  const Fused fused = fuse(dag, signature.inputs, signature.outputs, capabilities.vendor);
   steps_ = Sequence(fused, signature.facts, device);
   note_hazards(fused, outputs);
 

@@ -33,6 +33,7 @@ Sequence::Sequence(const Fused& fused, std::vector<BufferFacts> buffers, Device 
   for (std::size_t step = 0; step < fused.steps.size(); ++step) {
     for (const int buffer : born[step]) offset_of(buffer) = arena.take(fused.buffer_bytes[buffer]);
     std::unique_ptr<Executable> executable = backend_for(device).compile(fused.steps[step], buffers);
+    if (std::function<void()> guard = executable->guard()) guards_.push_back(std::move(guard));
     const std::int64_t bytes = executable->workspace_bytes();
     steps_.push_back({std::move(executable), bytes == 0 ? 0 : arena.take(bytes)});
     arena.give_back(steps_.back().workspace, bytes);
@@ -42,6 +43,7 @@ Sequence::Sequence(const Fused& fused, std::vector<BufferFacts> buffers, Device 
 }
 
 void Sequence::run(std::vector<std::byte*>& addresses) const {
+  for (const std::function<void()>& guard : guards_) guard();
   const Allocation arena = arena_bytes_ == 0 ? Allocation() : Allocation(arena_bytes_, device_);
   for (const std::int64_t offset : temporary_offsets_) addresses.push_back(arena.data() + offset);
   for (const PlannedStep& step : steps_) step.executable->run(addresses.data(), arena.data() + step.workspace);

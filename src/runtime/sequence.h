@@ -36,6 +36,7 @@ class Sequence {
 
   Device device_;
   std::vector<PlannedStep> steps_;
+  std::vector<std::function<void()>> guards_;
   std::vector<std::int64_t> temporary_offsets_;
   std::int64_t arena_bytes_ = 0;
 };

@@ -66,7 +66,9 @@ std::shared_ptr<const Callee> OperatorState::callee(std::span<const Tensor> inpu
     const std::lock_guard lock(mutex_);
     definitions_.insert(key, definition);
   }
-  return std::make_shared<const Callee>(Callee{shared_from_this(), name, transparent, std::move(definition)});
+  return std::make_shared<const Callee>(Callee{shared_from_this(), name, transparent, std::move(definition),
+                                               primitive || graph ? absent : static_cast<int>(inputs.size()),
+                                               Key(attributes.begin(), attributes.end())});
 }
 
 const OperatorState& OperatorState::backward() const {
