@@ -16,7 +16,7 @@ add_compile_definitions($<$<CONFIG:Release>:NDEBUG>)
 
 nanobind_add_module(onefold_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN onefold
   src/arguments.cpp src/compile.cpp src/devices.cpp src/guards.cpp src/interop.cpp src/lists.cpp src/module.cpp
-  src/operators.cpp src/tensor.cpp src/tree.cpp src/vjp.cpp)
+  src/operators.cpp src/plugins.cpp src/tensor.cpp src/tree.cpp src/vjp.cpp)
 target_link_libraries(onefold_python PRIVATE onefold)
 set_target_properties(onefold_python PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY "${package}" INSTALL_RPATH "$ORIGIN")

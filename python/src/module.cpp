@@ -106,6 +106,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_dtypes(module);
   bind_settings(module);
   bind_devices(module, tracing);
+  bind_plugins(module);
   bind_tensor(module);
   bind_operators(module);
   bind_compile(module, tracing);
