@@ -19,6 +19,9 @@ struct Vjp {
 /// Runs `function` at once, and keeps what its gradients need. The primals must be floating-point.
 Vjp vjp(const Function& function, const Tensors& primals);
 
+/// Whether `tensor` is traced, or on the way from a primal of a `grad` that this thread is under.
+bool is_recorded(const Tensor& tensor);
+
 namespace detail {
 
 /// The first output is the 0-D value to differentiate. Returns it, and the gradients.

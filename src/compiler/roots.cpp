@@ -113,11 +113,13 @@ class RoleChooser {
       const bool stretches_row = node.is(Primitive::broadcast) && node.type.shape.back() > 1 &&
                                  dag_.nodes[node.operands[0]].type.shape.back() == 1;
       int root = roles_[id] == Role::inlined ? user[id] : id;
-      if (node.is(Primitive::slice) || node.is(Primitive::permute)) root = several;
+      const bool moves_index = node.is(Primitive::slice) || node.is(Primitive::permute);
+      if (moves_index) root = several;
       for (const int operand : node.operands) {
         if (operand == absent) continue;
         user[operand] = user[operand] == unused || user[operand] == root ? root : several;
-        if (!stretches_row && (roles_[id] != Role::inlined || !once_to_a_row[id])) once_to_a_row[operand] = false;
+        if (!stretches_row && (roles_[id] != Role::inlined || !once_to_a_row[id] || moves_index))
+          once_to_a_row[operand] = false;
       }
     }
   }

@@ -137,7 +137,6 @@ class Stager {
       Access access = in_workspace(facts_[i].partials);
       for (int axis = 0; axis < counts.size(); ++axis)
         access.strides[axis] += axis == axis_ ? 0 : partial_strides[axis];
-      access.strides.insert(axis_, partial_strides[axis_]);
       reduce.operands[0] = copy(stage, reduce.operands[0]);
       const Instruction partial = by_column ? write(Opcode::accumulate, reduce, reduce.operands[0])
                                             : write(Opcode::store, reduce, stage.kernel.add(reduce));
@@ -151,11 +150,14 @@ class Stager {
     const auto launch_chunks = [&](std::int64_t first, std::int64_t count, std::int64_t length) {
       if (count == 0 || length == 0) return;
       Kernel chunks = stage.kernel;
-      chunks.split_axis(axis_, chunk_);
-      chunks.extents[axis_] = count;
-      chunks.extents[axis_ + 1] = length;
-      for (const auto& [partial, access] : partial_writes) chunks.add(partial, access);
-      for (Access& access : chunks.accesses) access.offset += first * access.strides[axis_];
+      for (Access& access : chunks.accesses) access.offset += first * chunk_ * access.strides[axis_];
+      chunks.extents[axis_] = count * length;
+      if (count > 1) chunks.split_axis(axis_, length);
+      for (auto [partial, access] : partial_writes) {
+        access.offset += first * partial_strides[axis_];
+        if (count > 1) access.strides.insert(axis_, partial_strides[axis_]);
+        chunks.add(partial, access);
+      }
       scheduler_.launch(std::move(chunks));
     };
     launch_chunks(0, whole, chunk_);

@@ -64,18 +64,6 @@ std::optional<Device> common_device(std::span<const Tensor> tensors, std::option
   return known;
 }
 
-bool may_overlap(const Value& a, const Value& b) {
-  if (a.device != b.device || a.type.shape.product() == 0 || b.type.shape.product() == 0) return false;
-  const auto bytes = [](const Value& value) {
-    const auto [first, last] = value.layout().span();
-    const int size = size_of(value.type.dtype);
-    return std::pair(value.data + first * size, value.data + (last + 1) * size);
-  };
-  const auto [a_begin, a_end] = bytes(a);
-  const auto [b_begin, b_end] = bytes(b);
-  return std::less()(a_begin, b_end) && std::less()(b_begin, a_end);
-}
-
 std::uint64_t unique_id() {
   static std::atomic<std::uint64_t> next = 1;
   return next.fetch_add(1, std::memory_order_relaxed);

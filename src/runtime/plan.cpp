@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "compiler/host_work.h"
+#include "core/overlap.h"
 
 namespace onefold {
 namespace {
@@ -17,13 +18,6 @@ bool reads_where_it_stores(const Kernel& kernel, int input, int output) {
     return read.opcode == Opcode::load && !store.strides.contains(0) &&
            std::ranges::find(kernel.accesses, store) != kernel.accesses.end();
   });
-}
-
-bool may_replace(const Fused& fused, const std::vector<Lifetime>& lifetimes, int input, int output) {
-  const int step = lifetimes[output].first_write;
-  if (step == absent || lifetimes[input].last_read < step) return true;
-  const auto* kernel = std::get_if<Kernel>(&fused.steps[step]);
-  return lifetimes[input].last_read == step && kernel != nullptr && reads_where_it_stores(*kernel, input, output);
 }
 
 }  // namespace
@@ -74,7 +68,7 @@ Plan::Plan(const std::shared_ptr<const Callee>& call, std::span<const Tensor> in
   for (int id = 0; id < dag.size(); ++id) may_fail_ |= uses[id] > 0 && dag.nodes[id].is(Primitive::require);
   const Fused fused = fuse(dag, signature.inputs, signature.outputs, capabilities.vendor);
   steps_ = Sequence(fused, signature.facts, device);
-  note_hazards(fused, outputs);
+  if (std::ranges::any_of(outputs, &Tensor::defined)) note_hazards(fused);
 
   static const bool prints = std::getenv("ONEFOLD_DEBUG") != nullptr;
   if (prints) {
@@ -101,30 +95,35 @@ void Plan::plan_host_work(Dag& dag, Signature& signature) {
   signature.facts.insert(signature.facts.begin() + input_count_, host_results_, {.on_host = true});
 }
 
-void Plan::note_hazards(const Fused& fused, std::span<const Tensor> outputs) {
-  const std::vector<Lifetime> lifetimes = lifetimes_of(fused);
-  for (int i = 0; i < std::ssize(outputs); ++i) {
-    for (int input = 0; outputs[i].defined() && input < input_count_; ++input) {
-      if (may_replace(fused, lifetimes, input, input_count_ + host_results_ + i))
-        outputs_[i].replaceable_inputs.push_back(input);
+void Plan::note_hazards(const Fused& fused) {
+  lifetimes_ = lifetimes_of(fused);
+  for (int i = 0; i < std::ssize(outputs_); ++i) {
+    const int step = lifetimes_[output_buffer(i)].first_write;
+    const auto* kernel = step != absent ? std::get_if<Kernel>(&fused.steps[step]) : nullptr;
+    if (kernel == nullptr) continue;
+    for (const Access& access : kernel->accesses) {
+      if (reads_where_it_stores(*kernel, access.buffer, output_buffer(i)))
+        find_or_append(outputs_[i].read_in_step, access.buffer);
     }
   }
 }
 
+bool Plan::may_replace(int input, int output) const {
+  const int written = lifetimes_[output_buffer(output)].first_write;
+  const int read = lifetimes_[input].last_read;
+  return written == absent || read < written ||
+         (read == written && std::ranges::count(outputs_[output].read_in_step, input) > 0);
+}
+
 bool Plan::can_write_directly(std::span<const Tensor> inputs, std::span<const Tensor> outputs) const {
-  if (may_fail_) return false;
-  for (std::size_t i = 0; i < outputs.size(); ++i) {
-    if (!outputs[i].defined()) continue;
-    const Value& out = value_of(outputs[i]);
-    for (int position = 0; position < input_count_; ++position) {
-      const Tensor& input = position < std::ssize(inputs) ? inputs[position] : captures_[position - inputs.size()];
-      if (!input.defined() || !may_overlap(out, value_of(input))) continue;
-      const Value& in = value_of(input);
-      const bool same_places = in.data == out.data && in.type == out.type && in.strides == out.strides;
-      if (!same_places || !std::ranges::binary_search(outputs_[i].replaceable_inputs, position)) return false;
-    }
-  }
-  return true;
+  const auto is_harmful = [&](int input, int other) {
+    if (input >= input_count_ || other < input_count_) return false;
+    const Value& in = value_of(input < std::ssize(inputs) ? inputs[input] : captures_[input - inputs.size()]);
+    const Value& out = value_of(outputs[other - input_count_]);
+    const bool same_places = in.data == out.data && in.type == out.type && in.strides == out.strides;
+    return !same_places || !may_replace(input, other - input_count_);
+  };
+  return !may_fail_ && !any_overlap({inputs, captures_, outputs}, std::cref(is_harmful));
 }
 
 void Plan::run(std::span<const Tensor> inputs, std::span<Tensor> outputs) const {

@@ -32,7 +32,7 @@ class Plan {
     bool present = false;
     ValueType type;
     Dims strides;
-    std::vector<int> replaceable_inputs;  ///< Those whose very memory it may be.
+    std::vector<int> read_in_step;  ///< Inputs that its kernel reads only where it stores.
   };
 
   /// The buffers that a sequence takes from its caller.
@@ -43,13 +43,17 @@ class Plan {
   };
 
   void plan_host_work(Dag& dag, Signature& signature);
-  void note_hazards(const Fused& fused, std::span<const Tensor> outputs);
+  void note_hazards(const Fused& fused);
+  int output_buffer(int output) const { return input_count_ + host_results_ + output; }
+  /// Whether the output may be the input's very memory.
+  bool may_replace(int input, int output) const;
 
   Device device_;
   Tensors captures_;
   int input_count_;       ///< With the captures.
   int host_results_ = 0;  ///< Elements that `host_work_` hands to `steps_`, as inputs after the others.
   std::vector<Output> outputs_;
+  std::vector<Lifetime> lifetimes_;
   std::optional<Sequence> host_work_;
   Sequence steps_;
   bool may_fail_ = false;

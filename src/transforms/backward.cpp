@@ -65,8 +65,16 @@ std::shared_ptr<const OperatorState> make_backward(const OperatorState& forward)
   return backward;
 }
 
-Tensors input_gradients(const OperatorState& op, const Backward& call) {
+Tensors input_gradients(const OperatorState& op, const Backward& call, WriteLog::Time time) {
+  const auto check_unchanged = [&](std::span<const Tensor> needed) {
+    check(!WriteLog::any_written_since(time, needed), ErrorKind::state, op.name,
+          ": a tensor that its gradient needs was written to after the call");
+  };
   if (op.is_transfer) return op.rule(call);
+  if (!op.primitive || !is_view(*op.primitive)) {
+    check_unchanged(call.inputs);
+    check_unchanged(call.outputs);
+  }
   if (op.primitive) {
     const DeviceScope scope(device_of_call(call.gradients));  // for the zeros that a rule makes
     return primitive_gradients(*op.primitive, call);
@@ -77,6 +85,9 @@ Tensors input_gradients(const OperatorState& op, const Backward& call) {
   Key attributes(call.attributes.begin(), call.attributes.end());
   attributes.insert(attributes.end(), call.needed.begin(), call.needed.end());
   attributes.push_back(std::ssize(call.inputs));
+  if (time != WriteLog::now()) {
+    check_unchanged(op.backward().callee(tensors, attributes, device_of_call(tensors))->definition->captures);
+  }
   Tensors gradients(call.inputs.size());
   dispatch(op.backward(), tensors, attributes, gradients);
   return gradients;

@@ -1,11 +1,13 @@
 #pragma once
 
 #include "transforms/operator_state.h"
+#include "transforms/write_log.h"
 
 namespace onefold {
 
 /// The gradient of each input of one call. Undefined means zero, or not needed.
-Tensors input_gradients(const OperatorState& op, const Backward& call);
+/// Throws if a tensor that this needs has been written to since `time`, when the call was made.
+Tensors input_gradients(const OperatorState& op, const Backward& call, WriteLog::Time time);
 
 /// See `OperatorState::backward`.
 std::shared_ptr<const OperatorState> make_backward(const OperatorState& forward);

@@ -113,6 +113,13 @@ void note_view(const Tensor& source, const Tensor& view) {
   view.state().is_alias = true;
 }
 
+Tensors snapshots(std::span<const Tensor> tensors) {
+  Tensors kept;
+  kept.reserve(tensors.size());
+  for (const Tensor& tensor : tensors) kept.push_back(tensor.defined() ? make_tensor(value_of(tensor)) : Tensor());
+  return kept;
+}
+
 bool is_recording() { return innermost != nullptr; }
 
 bool is_recorded(const Tensor& tensor) {

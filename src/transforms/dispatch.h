@@ -1,6 +1,7 @@
 #pragma once
 
 #include "graph/trace.h"
+#include "onefold/transforms.h"
 #include "transforms/operator_state.h"
 
 namespace onefold {
@@ -18,8 +19,8 @@ struct Recording {
 void dispatch(const OperatorState& op, std::span<const Tensor> inputs, Attributes attributes,
               std::span<Tensor> outputs);
 
-/// Whether `tensor` is traced, or watched by any tape of this thread.
-bool is_recorded(const Tensor& tensor);
+/// Handles of their own, since a write while recording replaces the value behind the caller's.
+Tensors snapshots(std::span<const Tensor> tensors);
 
 /// Links a view made while recording with its source.
 void note_view(const Tensor& source, const Tensor& view);

@@ -1,8 +1,10 @@
 #include "transforms/execute.h"
 
+#include "core/overlap.h"
 #include "graph/trace.h"
 #include "runtime/plan.h"
 #include "transforms/dispatch.h"
+#include "transforms/write_log.h"
 
 namespace onefold {
 namespace {
@@ -58,15 +60,12 @@ std::optional<Tensor> as_alias(Primitive view, std::span<const Tensor> inputs, A
 }
 
 void check_writable(std::span<const Tensor> outputs) {
-  for (std::size_t i = 0; i < outputs.size(); ++i) {
-    if (!outputs[i].defined()) continue;
-    check(!outputs[i].is_read_only(), ErrorKind::value, "cannot write to a read-only tensor of shape ",
-          outputs[i].shape());
-    for (const Tensor& other : outputs.first(i)) {
-      check(!other.defined() || !may_overlap(value_of(other), value_of(outputs[i])), ErrorKind::value,
-            "two outputs must not overlap");
-    }
+  for (const Tensor& output : outputs) {
+    if (!output.defined()) continue;
+    check(!output.is_read_only(), ErrorKind::value, "cannot write to a read-only tensor of shape ", output.shape());
   }
+  check(outputs.size() == 1 || !any_overlap({outputs}, [](int /*i*/, int /*j*/) { return true; }), ErrorKind::value,
+        "two outputs must not overlap");
 }
 
 void write_outputs(const OperatorState& op, std::span<const Tensor> inputs, Attributes attributes,
@@ -75,9 +74,7 @@ void write_outputs(const OperatorState& op, std::span<const Tensor> inputs, Attr
   op.take_blame([&] { check_writable(outputs); });
   if (plan.can_write_directly(inputs, outputs)) {
     plan.run(inputs, outputs);
-    for (const Tensor& output : outputs) {
-      if (output.defined()) value_of(output).storage->writes.fetch_add(1, std::memory_order_relaxed);
-    }
+    WriteLog::note_writes(outputs);
     return;
   }
   const bool may_fail = plan.may_fail();

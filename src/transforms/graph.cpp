@@ -1,5 +1,7 @@
 #include <ostream>
+#include <unordered_set>
 
+#include "core/overlap.h"
 #include "onefold/transforms.h"
 #include "runtime/plan.h"
 #include "transforms/dispatch.h"
@@ -32,18 +34,19 @@ struct Graph::State {
 
   Tensors outputs_for(const Tensors& inputs) const {
     Tensors outputs(dag().outputs.size() - written.size());
-    for (const int position : written) {
-      const Tensor& target = inputs[position];
-      for (const Tensor& other : inputs) {
-        if (&other == &target || !other.defined()) continue;
-        const TensorState& state = other.state();
-        const bool has_data = !target.is_traced() && !other.is_traced();
-        check(&state != &target.state() && !(has_data && may_overlap(value_of(target), state.value)), ErrorKind::value,
-              op->name, ": argument ", position,
-              " is written to, so it must not overlap another argument or a captured tensor");
-      }
-      outputs.push_back(target);
+    if (written.empty()) return outputs;
+    const auto is_written = [&](int position) { return std::ranges::binary_search(written, position); };
+    std::unordered_multiset<const TensorState*> traced;
+    for (const Tensor& input : inputs) {
+      if (input.defined() && input.is_traced()) traced.insert(&input.state());
     }
+    bool is_shared = any_overlap({inputs}, [&](int i, int j) { return is_written(i) || is_written(j); });
+    for (const int position : written) {
+      is_shared |= traced.count(&inputs[position].state()) > 1;
+      outputs.push_back(inputs[position]);
+    }
+    check(!is_shared, ErrorKind::value, op->name,
+          ": an argument that is written to must not overlap another argument or a captured tensor");
     return outputs;
   }
 };

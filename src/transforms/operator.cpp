@@ -42,7 +42,11 @@ std::shared_ptr<const Dag> OperatorState::trace_definition(std::span<const Tenso
   check(trace.written_arguments().empty(), ErrorKind::trace, "a composite cannot write to its arguments");
   check(may_omit_outputs || std::ranges::all_of(outputs, &Tensor::defined), ErrorKind::value,
         "a composite cannot return an undefined tensor");
-  return std::make_shared<const Dag>(trace.finish(outputs));
+  Dag dag = trace.finish(outputs);
+  check(std::ranges::none_of(dag.captures, is_recorded), ErrorKind::trace,
+        "it uses a tensor of an enclosing grad or trace without being given it: pass it as an argument");
+  dag.captures = snapshots(dag.captures);  // sharing their memory keeps a later grad from replacing their values
+  return std::make_shared<const Dag>(std::move(dag));
 }
 
 std::shared_ptr<const Callee> OperatorState::callee(std::span<const Tensor> inputs, Attributes attributes,
@@ -57,12 +61,7 @@ std::shared_ptr<const Callee> OperatorState::callee(std::span<const Tensor> inpu
     if (const auto* known = definitions_.find(key)) definition = *known;
   }
   if (!definition) {
-    definition = take_blame([&] {
-      auto traced = trace_definition(inputs, attributes, device);
-      check(std::ranges::none_of(traced->captures, is_recorded), ErrorKind::trace,
-            "it uses a tensor of an enclosing grad or trace without being given it: pass it as an argument");
-      return traced;
-    });
+    definition = take_blame([&] { return trace_definition(inputs, attributes, device); });
     const std::lock_guard lock(mutex_);
     definitions_.insert(key, definition);
   }

@@ -7,29 +7,6 @@
 #include "transforms/dispatch.h"
 
 namespace onefold {
-namespace {
-
-/// Handles of their own, since a write while recording replaces the value behind the caller's.
-Tensors snapshots(std::span<const Tensor> tensors) {
-  Tensors kept;
-  kept.reserve(tensors.size());
-  for (const Tensor& tensor : tensors) kept.push_back(tensor.defined() ? make_tensor(value_of(tensor)) : Tensor());
-  return kept;
-}
-
-std::uint64_t count_writes(std::span<const Tensor> tensors) {
-  std::uint64_t writes = 0;
-  for (const Tensor& tensor : tensors) {
-    if (tensor.defined() && value_of(tensor).storage) writes += value_of(tensor).storage->writes;
-  }
-  return writes;
-}
-
-/// A view or a transfer sends a gradient back without reading any value.
-bool reads_values(const OperatorState& op) { return !op.is_transfer && !(op.primitive && is_view(*op.primitive)); }
-
-}  // namespace
-
 std::uint64_t Tape::watch(const Tensor& tensor) {
   if (!tensor.defined() || !is_floating(tensor.dtype())) return 0;
   std::uint64_t& identity = value_of(tensor).identity;
@@ -61,7 +38,6 @@ void Tape::record(const OperatorState& op, std::span<const Tensor> inputs, Attri
   for (const Tensor& output : outputs) entry.output_identities.push_back(watch(output));
   if (std::ranges::count(entry.output_identities, 0) == std::ssize(outputs)) return;
   entry.outputs = op.primitive || op.rule ? snapshots(outputs) : Tensors(outputs.size());
-  entry.writes = count_writes(entry.inputs) + count_writes(entry.outputs);
   entries_.push_back(std::move(entry));
 }
 
@@ -84,10 +60,8 @@ Tensors Tape::pull_back(std::span<const Tensor> gradients) const {
   for (auto entry = entries_.rbegin(); entry != entries_.rend(); ++entry) {
     const Tensors arriving = take(entry->output_identities);
     if (std::ranges::none_of(arriving, &Tensor::defined)) continue;
-    check(!reads_values(*entry->op) || entry->writes == count_writes(entry->inputs) + count_writes(entry->outputs),
-          ErrorKind::state, entry->op->name, ": a tensor that its gradient needs was written to after the call");
-    const Tensors leaving =
-        input_gradients(*entry->op, {arriving, entry->outputs, entry->inputs, entry->attributes, entry->needed});
+    const Tensors leaving = input_gradients(
+        *entry->op, {arriving, entry->outputs, entry->inputs, entry->attributes, entry->needed}, entry->time);
     for (std::size_t i = 0; i < leaving.size(); ++i) {
       if (entry->needed[i]) accumulate(value_of(entry->inputs[i]).identity, leaving[i]);
     }

@@ -5,6 +5,7 @@
 
 #include "onefold/graph.h"
 #include "transforms/operator_state.h"
+#include "transforms/write_log.h"
 
 namespace onefold {
 
@@ -29,11 +30,12 @@ class Tape {
     Tensors outputs;  ///< Undefined unless a rule may read them.
     std::vector<std::uint64_t> output_identities;
     std::vector<bool> needed;
-    std::uint64_t writes = 0;  ///< To all that it keeps, when it was recorded.
+    WriteLog::Time time = WriteLog::now();
   };
 
   std::uint64_t watch(const Tensor& tensor);
 
+  WriteLog log_;
   std::unordered_set<std::uint64_t> watched_;
   std::vector<Entry> entries_;
   std::vector<std::uint64_t> primals_;  ///< Identities, with 0 for what is not watched.

@@ -86,6 +86,17 @@ TEST(Fusion, IndependentReductionsJoinTheirUser) {
   EXPECT_EQ(schedules_of(explain(mixed, zeros({8, 64}), zeros({8, 64}))), std::vector<std::string>{"row"});
 }
 
+TEST(Fusion, SlicesDoNotMultiplyTheWorkBeneathABroadcast) {
+  const auto halve_and_spread = [](Tensor u) {
+    while (u.size() > 4) u = index(u, {Slice{.step = 2}}) + index(u, {Slice{.start = 1, .step = 2}});
+    return reshape(u, {4, 1}) * ones({8});
+  };
+  EXPECT_LT(Explanation{.kernels = explain(halve_and_spread, ones({4 << 10})).kernels}.to_string().size(), 10000U);
+  expect_near(sum(compile(halve_and_spread)(ones({4 << 10}))), {32 << 10});
+}
+
+TEST(Fusion, ReducesAtTheHighestRank) { expect_two_rounds(Dims::filled(max_rank, 2), {0, 2, 4, 6, 8, 10}, "column"); }
+
 TEST(Fusion, ALongChainNeedsNoDeepRecursion) {
   constexpr int steps = 10000;
   const auto chain = [](Tensor x) {

@@ -71,6 +71,31 @@ TEST(Vjp, RefusesWhatWasWrittenSinceTheCall) {
   expect_error(ErrorKind::state, {"multiply", "written"}, [&, &back = pullback] { back({asarray({1.0, 1.0})}); });
 }
 
+TEST(Vjp, SeesWritesThroughAnotherBorrowingAndToCapturedTensors) {
+  std::array<double, 2> memory{1, 2};
+  const auto borrowed = [&] { return Tensor::borrow(memory.data(), {2}, DType::float64); };
+  const Composite scaled("scaled", [factor = borrowed()](const Tensor& x) { return x * factor; });
+  const Tensor x = ones({2}, DType::float64);
+  const Vjp given = vjp([&](const Tensors& in) { return Tensors{in[0] * borrowed()}; }, {x});
+  const Vjp captured = vjp([&](const Tensors& in) { return Tensors{scaled(in[0])}; }, {x});
+  assign(zeros({2}), 5);
+  expect_near(given.pullback({x})[0] + captured.pullback({x})[0], {2, 4});
+  assign(borrowed(), 5);
+  expect_error(ErrorKind::state, {"multiply", "written"}, [&] { given.pullback({x}); });
+  expect_error(ErrorKind::state, {"scaled", "written"}, [&] { captured.pullback({x}); });
+}
+
+TEST(Grad, CannotHideInATensorThatACompositeCaptured) {
+  const Tensor factor = scalar(2);
+  const Composite scaled("scaled", [&](const Tensor& x) { return x * factor; });
+  expect_near(scaled(scalar(3)), {6});
+  const auto through_capture = [&](const Tensor& w) {
+    copy(w, into(factor));
+    return scaled(scalar(3));
+  };
+  expect_error(ErrorKind::state, {"cannot write"}, [&] { grad(through_capture)(scalar(1)); });
+}
+
 TEST(Compile, TracesOncePerShapeAndSeesNumbersAndCaptures) {
   int traces = 0;
   Tensor offset = ones({2});
