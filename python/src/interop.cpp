@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "arguments.h"
+#include "onefold/cuda.h"
 #include "onefold/ops/creation.h"
 
 namespace onefold::python {
@@ -107,20 +108,34 @@ Tensor from_array_buffer(nb::handle object, bool may_copy) {
   }
 }
 
-nb::object capsule_of(nb::handle producer) {
-  if (!nb::hasattr(producer, "__dlpack__")) {
-    fail(ErrorKind::dtype, "expected an object with __dlpack__, got ", class_name(producer));
+constexpr std::intptr_t dlpack_default_stream = 1;
+
+/// The CUDA device that a producer says its memory is on, or else the CPU.
+Device announced_device(nb::handle producer) {
+  if (!nb::hasattr(producer, "__dlpack_device__")) return {};
+  const nb::object place = producer.attr("__dlpack_device__")();
+  return place[0].equal(nb::int_(nb::device::cuda::value)) ? Device(text("cuda:", nb::cast<int>(place[1]))) : Device();
+}
+
+nb::object capsule_of(nb::handle producer, Device device) {
+  const nb::dict options;
+  if (!device.is_cpu()) {
+    options["stream"] = std::max(reinterpret_cast<std::intptr_t>(cuda::current_stream(device)), dlpack_default_stream);
   }
   try {
-    return producer.attr("__dlpack__")("max_version"_a = nb::make_tuple(nb::dlpack::major_version, 0));
+    return producer.attr("__dlpack__")("max_version"_a = nb::make_tuple(nb::dlpack::major_version, 0), **options);
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_TypeError)) throw;
-    return producer.attr("__dlpack__")();  // the protocol's way to meet a producer from before DLPack 1.0
+    return producer.attr("__dlpack__")(**options);  // the protocol's way to meet a producer from before DLPack 1.0
   }
 }
 
 Tensor from_dlpack(nb::handle producer) {
-  const nb::object capsule = capsule_of(producer);
+  if (!nb::hasattr(producer, "__dlpack__")) {
+    fail(ErrorKind::dtype, "expected an object with __dlpack__, got ", class_name(producer));
+  }
+  const Device device = announced_device(producer);
+  const nb::object capsule = capsule_of(producer, device);
   nb::ndarray<> writable;
   nb::ndarray<nb::ro> array;
   if (nb::try_cast(capsule, writable, false)) {
@@ -128,13 +143,18 @@ Tensor from_dlpack(nb::handle producer) {
   } else if (!nb::try_cast(capsule, array, false)) {
     fail(ErrorKind::value, "__dlpack__ must return an unused DLPack capsule, got ", nb::repr(capsule).c_str());
   }
-  check(array.device_type() == nb::device::cpu::value, ErrorKind::value,
-        "the memory must be on the CPU, got DLPack device type ", array.device_type());
+  const bool is_as_announced =
+      device.is_cpu() ? array.device_type() == nb::device::cpu::value
+                      : array.device_type() == nb::device::cuda::value && array.device_id() == cuda::ordinal(device);
+  check(is_as_announced, ErrorKind::value,
+        "the memory must be on the CPU, or on the CUDA device that __dlpack_device__ names, got DLPack device type ",
+        array.device_type(), " and number ", array.device_id());
   const std::optional<DType> dtype = dtype_from(array.dtype());
   check(dtype.has_value(), ErrorKind::dtype, "the elements must be bools, integers or real floats of 8 to 64 bits, ",
         "got DLPack type code ", int{array.dtype().code}, " with ", int{array.dtype().bits}, " bits");
-  return Tensor::borrow(const_cast<void*>(array.data()), Dims(std::span(array.shape_ptr(), array.ndim())), *dtype,
-                        {Dims(std::span(array.stride_ptr(), array.ndim())), !writable.is_valid(), [array] {}});
+  const auto borrow = device.is_cpu() ? Tensor::borrow : cuda::take_over;
+  return borrow(const_cast<void*>(array.data()), Dims(std::span(array.shape_ptr(), array.ndim())), *dtype,
+                {Dims(std::span(array.stride_ptr(), array.ndim())), !writable.is_valid(), [array] {}, device});
 }
 
 constexpr int dlpack_opencl = 4;
@@ -159,17 +179,19 @@ void require_host_memory(const Tensor& x, const char* reader, PyObject* error_ty
 }
 
 /// An object that offers the memory of `tensor`, as `dtype`, through both protocols.
-nb::object exported(nb::handle tensor, DType dtype, const char* reader) {
+nb::object exported(nb::handle tensor, DType dtype, const char* reader, std::optional<int> cuda_ordinal = {}) {
   require_data(unwrap(tensor), reader);
-  require_host_memory(unwrap(tensor), reader, PyExc_BufferError);
+  if (!cuda_ordinal) require_host_memory(unwrap(tensor), reader, PyExc_BufferError);
+  const int device_type = cuda_ordinal ? nb::device::cuda::value : nb::device::cpu::value;
   // A view of its own keeps the memory alive, because a write under `grad` moves the tensor itself to new memory.
   const nb::object owner = wrap(stop_gradient(unwrap(tensor)));
   const Tensor& x = unwrap(owner);
   const std::vector<std::size_t> shape(x.shape().begin(), x.shape().end());
   const auto as = [&]<class... Flags>(Flags...) {
-    return nb::cast(nb::ndarray<nb::array_api, Flags...>(x.data(), shape.size(), shape.data(), owner,
-                                                         x.strides().begin(), dlpack_dtype(dtype)),
-                    nb::rv_policy::reference);
+    return nb::cast(
+        nb::ndarray<nb::array_api, Flags...>(x.data(), shape.size(), shape.data(), owner, x.strides().begin(),
+                                             dlpack_dtype(dtype), device_type, cuda_ordinal.value_or(0)),
+        nb::rv_policy::reference);
   };
   return x.is_read_only() ? as(nb::ro()) : as();
 }
@@ -189,6 +211,17 @@ nb::object to_numpy(nb::handle self, nb::handle dtype, nb::handle copy) {
   return copy.is_none() ? asarray(array, dtype) : asarray(array, dtype, "copy"_a = copy);
 }
 
+/// Nothing if the consumer does the waiting itself.
+std::optional<cuda::Stream> consumer_stream(nb::handle stream) {
+  std::intptr_t number = dlpack_default_stream;
+  if (!stream.is_none() && !nb::try_cast(stream, number, false)) {
+    fail(ErrorKind::dtype, "__dlpack__: stream must be None or an int, got ", class_name(stream));
+  }
+  check(number > 0 || number == -1, ErrorKind::value,
+        "__dlpack__: stream must be -1, 1 for the default stream, or a stream's handle, got ", number);
+  return number == -1 ? std::nullopt : std::optional(reinterpret_cast<cuda::Stream>(number));
+}
+
 nb::object to_dlpack(const TensorObject& self, nb::handle stream, nb::handle max_version, nb::handle dl_device,
                      Argument<std::optional<bool>> copying) {
   const std::optional<bool> copies = convert(copying);
@@ -199,10 +232,12 @@ nb::object to_dlpack(const TensorObject& self, nb::handle stream, nb::handle max
   } else if (copies == true) {
     source = wrap(copy(unwrap(self)));
   }
-  const nb::object array = exported(source, unwrap(source).dtype(), "__dlpack__");
+  const std::optional<int> cuda_ordinal = wants_host ? std::nullopt : cuda::ordinal(unwrap(source).device());
+  const nb::object array = exported(source, unwrap(source).dtype(), "__dlpack__", cuda_ordinal);
   if (unwrap(source).is_read_only() && (max_version.is_none() || max_version[0] < nb::int_(1))) {
     throw nb::buffer_error("__dlpack__: a read-only tensor needs a consumer of DLPack 1.0 or later, or a copy");
   }
+  if (cuda_ordinal) cuda::hand_over(unwrap(source), consumer_stream(stream));
   return array.attr("__dlpack__")("stream"_a = stream, "max_version"_a = max_version, "dl_device"_a = dl_device);
 }
 
