@@ -130,11 +130,12 @@ def compile(fn: Callable[P, R]) -> Callable[P, R]:
 
     A signature is the nesting of the arguments, the shapes, dtypes and device of their tensors, and their other leaves.
     Python floats reach fn as 0-D tensors that promote as floats do, so a new value needs no new trace. If fn raises on
-    those, it is traced again with the floats themselves, once for each value.
+    those, it is traced again with the floats themselves, once for each value; but not if it has by then changed
+    Python state that it reads.
 
     fn may write to its tensor arguments in place. It may not read data, or change the lists and dicts among them.
     Its other side effects happen only while it is traced. If it changes Python state that it also reads, as a step
-    counter does, it is traced on every call.
+    counter does, or reads a captured iterator, it is traced on every call.
 
     Captured tensors are read afresh on each call. fn is traced again when something that it can reach is rebound: a
     closure variable, a default, a global or attribute that its code names, or an item of a list, dict, set or deque.
@@ -165,6 +166,7 @@ def custom_vjp(fn: Callable[P, R], rule: Callable[..., Any], name: str | None = 
 
     rule(gradient, output, *args, **kwargs) returns a tuple with one gradient, or None, for each positional argument.
     With one argument it may return that gradient alone. The rule is written in operators, so it differentiates again.
+    It is traced when a gradient first needs it, and raises if Python state that it reads has changed since the call.
     """
     _name_of(rule)
     label = _name_of(fn) if name is None else name

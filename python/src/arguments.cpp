@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "onefold/ops/creation.h"
+#include "onefold/transforms.h"
 
 namespace onefold::python {
 namespace {
@@ -153,6 +154,8 @@ std::int64_t Conversion<std::int64_t>::from(nb::handle object, Siblings /*siblin
 
 double Conversion<double>::from(nb::handle object, Siblings /*siblings*/) {
   if (PyNumber_Check(object.ptr()) == 0) fail(ErrorKind::dtype, "expected a number, got ", nb::repr(object).c_str());
+  check(!is_tensor(object) || unwrap(object).is_traced() || !is_recorded(unwrap(object)), ErrorKind::trace,
+        "a parameter that is a plain number has no gradient, got a tensor that grad follows; use stop_gradient");
   return PyFloat_AS_DOUBLE(checked(PyNumber_Float(object.ptr())).ptr());
 }
 

@@ -52,8 +52,18 @@ struct Traced {
   }
 };
 
-std::shared_ptr<Signature> signature_of(const Layout& arguments, nb::object rule = {}) {
-  return {new Signature{arguments, {}, std::move(rule)}, DeleteWithGil()};
+std::shared_ptr<Signature> signature_of(const Layout& arguments) {
+  return {new Signature{arguments, {}, {}}, DeleteWithGil()};
+}
+
+/// A `Watch` of what these functions and the objects among their arguments can reach now.
+nb::object watch_of(std::initializer_list<nb::handle> functions, const Layout& arguments) {
+  nb::list roots;
+  for (const nb::handle function : functions) {
+    if (function.is_valid()) roots.append(function);
+  }
+  for (const nb::object& held : arguments.objects()) roots.append(held);
+  return nb::module_::import_("onefold._watch").attr("Watch")(roots);
 }
 
 bool same_tensors(const Tensors& a, const Tensors& b) {
@@ -66,8 +76,10 @@ struct Tracer {
   TraceOptions options;
   nb::object rule;  ///< Takes (gradient, output, args, kwargs), and returns one gradient per item of args.
 
+  nb::object watch(const Tree& arguments) const { return watch_of({function, rule}, arguments.layout); }
+
   Traced trace_as(const Tree& arguments) const {
-    const std::shared_ptr<Signature> signature = signature_of(arguments.layout, rule);
+    const std::shared_ptr<Signature> signature = signature_of(arguments.layout);
     const auto flat = [&](const Tensors& leaves) {
       const Tracing tracing;
       const nb::object both = arguments.layout.rebuild(leaves);
@@ -80,6 +92,8 @@ struct Tracer {
             "ones, or write to their tensors in place");
       Tree results = blaming(options.name, [&] { return Tree(result, {.any_object = false}); });
       signature->results = std::move(results.layout);
+      // The rule is traced by the first gradient that needs it, and that trace serves every call of this graph.
+      if (rule.is_valid()) signature->rule = watch_of({rule}, arguments.layout).attr("pinned")(rule, options.name);
       return std::move(results.leaves);
     };
     TraceOptions with_rule = options;
@@ -88,11 +102,12 @@ struct Tracer {
   }
 
   /// No result means that the function may need the values of its floats.
-  std::optional<Traced> try_trace_as(const Tree& arguments) const {
+  std::optional<Traced> try_trace_as(const Tree& arguments, nb::handle watch) const {
     try {
       return trace_as(arguments);
     } catch (const nb::python_error& error) {
       if (!arguments.has_floats || !error.matches(PyExc_Exception)) throw;
+      if (!nb::cast<bool>(watch.attr("allows_retry")(error.value()))) throw;
       return std::nullopt;
     }
   }
@@ -108,8 +123,8 @@ class Compiled {
     const Tree varying(args, kwargs, floats_vary);
     std::shared_ptr<const Entry> entry = find(varying.layout);
     if (entry == nullptr) {
-      entry = add(varying, [&] {
-        return tracer_.try_trace_as(varying).value_or(Traced{signature_of(varying.layout), std::nullopt});
+      entry = add(varying, [&](nb::handle watch) {
+        return tracer_.try_trace_as(varying, watch).value_or(Traced{signature_of(varying.layout), std::nullopt});
       });
     }
     if (entry->traced.graph) return entry->traced.run(varying.leaves);
@@ -117,7 +132,7 @@ class Compiled {
     const Tree fixed(args, kwargs, floats_fixed);
     std::shared_ptr<const Entry> exact = find(fixed.layout);
     try {
-      if (exact == nullptr) exact = add(fixed, [&] { return tracer_.trace_as(fixed); });
+      if (exact == nullptr) exact = add(fixed, [&](nb::handle /*watch*/) { return tracer_.trace_as(fixed); });
     } catch (...) {
       forget(entry);  // the floats were not the cause
       throw;
@@ -179,13 +194,8 @@ class Compiled {
 
   template <class Trace>
   std::shared_ptr<const Entry> add(const Tree& arguments, const Trace& trace) {
-    nb::list roots;
-    roots.append(tracer_.function);
-    if (tracer_.rule.is_valid()) roots.append(tracer_.rule);
-    for (const nb::object& held : arguments.layout.objects()) roots.append(held);
-    const nb::object watch = nb::module_::import_("onefold._watch").attr("Watch")(roots);
-
-    const auto entry = std::make_shared<Entry>(Entry{trace(), {}});
+    const nb::object watch = tracer_.watch(arguments);
+    const auto entry = std::make_shared<Entry>(Entry{trace(watch), {}});
     if (const std::optional<Graph>& graph = entry->traced.graph) {
       const nb::object facts = graph->reusable() ? watch.attr("settled_facts")() : nb::none();
       if (facts.is_none()) return entry;
@@ -236,7 +246,8 @@ struct GraphObject {
   LeafRules rules;
 
   static GraphObject of(const Tracer& tracer, const nb::tuple& args, const nb::dict& kwargs) {
-    if (auto traced = tracer.try_trace_as(Tree(args, kwargs, floats_vary))) return {*traced, floats_vary};
+    const Tree varying(args, kwargs, floats_vary);
+    if (auto traced = tracer.try_trace_as(varying, tracer.watch(varying))) return {*traced, floats_vary};
     return {tracer.trace_as(Tree(args, kwargs, floats_fixed)), floats_fixed};
   }
 

@@ -19,6 +19,24 @@ Tensor right_aligned(const Tensor& x1, const Tensor& x2, Out out) {
 
 nb::object not_implemented() { return nb::borrow(Py_NotImplemented); }
 
+/// In Python's arithmetic, a bool is an integer.
+Tensor counted(const Tensor& number) { return number.dtype() == DType::bool_ ? add(number, std::int64_t{0}) : number; }
+
+/// `Operator`, with Python's rules where both operands stand for Python's numbers.
+template <Binary Operator>
+Tensor arithmetic(const Tensor& x1, const Tensor& x2, Out out) {
+  return x1.is_number() && x2.is_number() ? Operator(counted(x1), counted(x2), out) : Operator(x1, x2, out);
+}
+
+/// `arithmetic`, where the values of two Python integers decide which type the result needs.
+template <Binary Operator>
+Tensor unbounded(const Tensor& x1, const Tensor& x2, Out out) {
+  const auto is_python_int = [](const Tensor& x) { return x.is_number() && !is_floating(x.dtype()); };
+  check(!is_python_int(x1) || !is_python_int(x2), ErrorKind::trace,
+        "** and << of two Python integers need their values, which a traced compare of floats does not have");
+  return arithmetic<Operator>(x1, x2, out);
+}
+
 // Python's operators leave a host number as it is, so that `1 - beta` under `compile` is still a Python float to the
 // tensor that it meets.
 void define_binary(nb::class_<Tensor>& tensor, const std::string& method, const char* name, Binary function) {
@@ -53,23 +71,23 @@ void define_compare(nb::class_<Tensor>& tensor, const char* method, Binary funct
 }
 
 void define_unary(nb::class_<Tensor>& tensor, const char* method, Tensor (*function)(const Tensor&, Out)) {
-  tensor.def(method, [function](const Tensor& x) { return function(x, {}); });
+  tensor.def(method, [function](const Tensor& x) { return function(x.is_number() ? counted(x) : x, {}); });
 }
 
 void bind_python_operators(nb::class_<Tensor>& tensor) {
-  define_binary(tensor, "add", "add", right_aligned<add>);
-  define_binary(tensor, "sub", "subtract", right_aligned<subtract>);
-  define_binary(tensor, "mul", "multiply", right_aligned<multiply>);
-  define_binary(tensor, "truediv", "divide", right_aligned<divide>);
-  define_binary(tensor, "floordiv", "floor_divide", right_aligned<floor_divide>);
-  define_binary(tensor, "mod", "remainder", right_aligned<remainder>);
-  define_binary(tensor, "pow", "pow", right_aligned<pow>);
+  define_binary(tensor, "add", "add", arithmetic<right_aligned<add>>);
+  define_binary(tensor, "sub", "subtract", arithmetic<right_aligned<subtract>>);
+  define_binary(tensor, "mul", "multiply", arithmetic<right_aligned<multiply>>);
+  define_binary(tensor, "truediv", "divide", arithmetic<right_aligned<divide>>);
+  define_binary(tensor, "floordiv", "floor_divide", arithmetic<right_aligned<floor_divide>>);
+  define_binary(tensor, "mod", "remainder", arithmetic<right_aligned<remainder>>);
+  define_binary(tensor, "pow", "pow", unbounded<right_aligned<pow>>);
   define_binary(tensor, "matmul", "matmul", matmul);
   define_binary(tensor, "and", "bitwise_and", bitwise_and);
   define_binary(tensor, "or", "bitwise_or", bitwise_or);
   define_binary(tensor, "xor", "bitwise_xor", bitwise_xor);
-  define_binary(tensor, "lshift", "bitwise_left_shift", bitwise_left_shift);
-  define_binary(tensor, "rshift", "bitwise_right_shift", bitwise_right_shift);
+  define_binary(tensor, "lshift", "bitwise_left_shift", unbounded<bitwise_left_shift>);
+  define_binary(tensor, "rshift", "bitwise_right_shift", arithmetic<bitwise_right_shift>);
   define_compare(tensor, "__eq__", right_aligned<equal>, Neighbour::none);
   define_compare(tensor, "__ne__", right_aligned<not_equal>, Neighbour::none);
   define_compare(tensor, "__lt__", right_aligned<less>, Neighbour::above);

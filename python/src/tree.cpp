@@ -22,7 +22,10 @@ bool is_hashable(nb::handle value) {
 
 /// An unhashable object can change, so equality now says nothing of the one that was traced.
 bool same_object(const nb::object& a, const nb::object& b) {
-  return a.is(b) || (a.type().is(b.type()) && is_hashable(a) && is_hashable(b) && a.equal(b));
+  if (a.is(b)) return true;
+  if (!a.type().is(b.type()) || !is_hashable(a) || !is_hashable(b) || !a.equal(b)) return false;
+  return PyUnicode_CheckExact(a.ptr()) ||
+         nb::cast<bool>(nb::module_::import_("onefold._watch").attr("interchangeable")(a, b));
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "onefold/ops/arithmetic.h"
 #include "onefold/ops/compare.h"
 #include "onefold/ops/logic.h"
+#include "onefold/transforms.h"
 #include "ops/broadcasting.h"
 #include "ops/gathering.h"
 #include "ops/shapes.h"
@@ -138,6 +139,8 @@ Tensor full_like(const Tensor& x, const Tensor& fill_value, std::optional<DType>
 Tensor arange(const Tensor& start, const Tensor& stop, const Tensor& step, std::optional<DType> dtype, Out out) {
   if (!stop.defined() && start.defined()) return arange(0, start, step, dtype, out);
   return blaming("arange", [&] {
+    check(!is_recorded(start) && !is_recorded(stop) && !is_recorded(step), ErrorKind::trace,
+          "start, stop and step set the length, so they cannot be traced or differentiated; see linspace");
     check(step.item<double>() != 0, ErrorKind::value, "step must not be 0");
     if (is_floating(start.dtype()) || is_floating(stop.dtype()) || is_floating(step.dtype())) {
       return floating_range(start.item<double>(), stop.item<double>(), step.item<double>(),

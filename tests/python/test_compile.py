@@ -6,7 +6,7 @@ import types
 import weakref
 from collections import OrderedDict
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pytest
@@ -97,6 +97,75 @@ def test_a_float_whose_value_is_needed_is_static(fn):
     for p in (1.0, 4.0, 1.0, 4.0):
         assert compiled(x, p).tolist() == fn(x, p).tolist()
     assert len(traces) == 3
+
+
+@pytest.mark.parametrize("run", [lambda fn, *args: of.compile(fn)(*args), of.graph_of])
+def test_a_function_that_changed_its_state_is_not_run_twice(run):
+    state = types.SimpleNamespace(step=0)
+
+    def fn(x, rate):
+        state.step += 1
+        return x * state.step * math.sqrt(rate)
+
+    with pytest.raises(RuntimeError, match="reads 'step'"):
+        run(fn, of.ones(2), 1.0)
+    assert state.step == 1
+
+
+@pytest.mark.parametrize(
+    "number",
+    [
+        lambda t: (t > 1) + (t > 2) + (t > 3),
+        lambda t: sum(t > limit for limit in (1, 2, 3)),
+        lambda t: (t > 0) - (t < 0),
+        lambda t: True + (t > 0),
+        lambda t: (t > 0) * (t > 1),
+        lambda t: (t > 0) / (t < 9),
+        lambda t: (t > 0) // True + (t > 0) % True,
+        lambda t: (t > 0).__invert__(),
+        lambda t: -(t > 0),
+        lambda t: +(t > 0),
+        lambda t: abs(t > 0),
+        lambda t: (t > 0) & (t > 2) | (t < 0) ^ True,
+        lambda t: (t > 0) >> (t > 2),
+        lambda t: (t > 0) << 70,
+        lambda t: 2 ** -(t > 0),
+        lambda t: 0.5 ** ((t > 1) + (t > 2)),
+    ],
+)
+def test_arithmetic_on_compares_of_floats_is_pythons(number):
+    compiled = of.compile(number)
+    assert [repr(compiled(t)) for t in (-1.0, 1.5, 5.0)] == [repr(number(t)) for t in (-1.0, 1.5, 5.0)]
+
+
+def test_counting_compares_of_floats_needs_no_new_trace():
+    compiled, traces = counted(lambda x, t: x * ((t > 1) + (t > 2) + (t > 3)))
+    assert [compiled(of.ones(()), t).item() for t in (0.0, 2.5, 5.0)] == [0, 2, 3]
+    assert len(traces) == 1
+
+
+@pytest.mark.parametrize("slots", [False, True])
+def test_equal_objects_share_a_trace_only_if_they_hold_the_same(slots):
+    @dataclass(frozen=True, slots=slots)
+    class Config:
+        scales: tuple
+        offset: object = field(default=0, compare=False)
+
+    def fn(x, config):
+        return x * config.scales[0] + config.offset
+
+    compiled, traces = counted(fn)
+    x = of.asarray([100], dtype=of.int8)
+    cases = [(2, 0), (2.0, 0), (0.0, -0.0), (-0.0, -0.0), (2, of.asarray(1.0)), (2, of.asarray(5.0))]
+    for scale, offset in cases * 2:
+        assert repr(compiled(x, Config((scale,), offset))) == repr(fn(x, Config((scale,), offset)))
+    assert len(traces) == len(cases)
+
+
+def test_equal_keys_of_different_types_are_told_apart():
+    compiled = of.compile(lambda table: repr(list(table)))
+    for key in ((1,), (1.0,), 0.0, -0.0, frozenset({1}), frozenset({True}), range(0), range(1, 1)):
+        assert compiled({key: None}) == repr([key])
 
 
 def test_static_floats_keep_the_sign_of_zero():
@@ -264,6 +333,29 @@ def by_hidden_class_attribute(value):
     return lambda x: x * config.scale, functools.partial(setattr, config, "scale")
 
 
+def by_special_methods(value):
+    class Scale:
+        def __enter__(self):
+            return self.value
+
+        def __exit__(self, *error):
+            pass
+
+    def fn(x):
+        with scale as factor:
+            return x * factor
+
+    scale = Scale()
+    scale.value = value
+    return fn, functools.partial(setattr, scale, "value")
+
+
+def by_builtin_method(value):
+    table = {"scale": value}
+    lookup = table.get
+    return lambda x: x * lookup("scale"), functools.partial(table.__setitem__, "scale")
+
+
 def by_inner_transforms(value):
     fn, rebind = by_closure(value)
     return of.grad(of.compile(fn)), rebind
@@ -289,6 +381,8 @@ def by_custom_rule(value):
         by_nested_object,
         by_slot,
         by_hidden_class_attribute,
+        by_special_methods,
+        by_builtin_method,
         by_inner_transforms,
         by_custom_rule,
     ],
@@ -344,7 +438,10 @@ def test_state_that_a_function_changes_and_reads_never_goes_stale():
         alias.append(None)
         return x * len(log)
 
-    for fn in (by_variable, by_item, by_length, by_alias):
+    numbers, generated, draw = iter([1, 2, 3]), [(n for n in (1, 2, 3))], iter([1, 2, 3]).__next__
+    by_iterators = (lambda x: x * next(numbers), lambda x: x * next(generated[0]), lambda x: x * draw())
+
+    for fn in (by_variable, by_item, by_length, by_alias, *by_iterators):
         compiled = of.compile(fn)
         assert [compiled(of.ones(())).item() for _ in range(3)] == [1, 2, 3]
 

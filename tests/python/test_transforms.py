@@ -192,3 +192,57 @@ def test_a_custom_rule_must_cover_each_tensor():
         of.grad(op)(f64(1), f64(2))
     with pytest.raises(ValueError, match=r"product: .*'b'"):
         of.grad(lambda b: op(f64(1), b=b))(f64(2))
+
+
+@MODES
+def test_a_rule_never_sees_later_state_than_its_call(mode):
+    scale = 2.0
+    op = of.custom_vjp(lambda x: x * scale, lambda g, out, x: g * scale, name="scaled")
+    out, pullback = of.vjp(mode(op), f64(1))
+    scale = 7.0
+    with pytest.raises(RuntimeError, match=r"scaled: .*'scale'"):
+        pullback(out)
+    scale = 2.0
+    assert (pullback(f64(1))[0].item(), mode(of.grad(op))(f64(1)).item()) == (2, 2)
+
+    def chained(x):
+        nonlocal scale
+        scale = 3.0
+        x = op(x)
+        scale = 5.0
+        return op(x)
+
+    with pytest.raises(RuntimeError, match="'scale'"):
+        mode(of.grad(chained))(f64(1))
+
+
+def test_a_rule_may_log_and_ignores_state_that_it_does_not_read():
+    log, scale = [], 2.0
+
+    def rule(g, out, x):
+        log.append(x.shape)
+        return g * 3
+
+    op = of.custom_vjp(lambda x: x * scale, rule)
+    _, pullback = of.vjp(lambda a, b: op(a) + of.sum(op(b)), f64(1), f64([1, 2]))
+    scale = 7.0
+    assert [g.tolist() for g in pullback(f64(1))] == [3, [3, 3]]
+    assert sorted(log) == [(), (2,)]
+
+
+@pytest.mark.parametrize(
+    ("name", "fn"),
+    [
+        ("p_norm", lambda p: of.p_norm(f64([1, 2]), p)),
+        ("vector_norm", lambda p: of.linalg.vector_norm(f64([1, 2]), ord=p)),
+        ("var", lambda p: of.var(f64([1, 2, 4, 8]), correction=p)),
+        ("arange", lambda p: of.sum(of.arange(p))),
+        ("arange", lambda p: of.sum(of.arange(p, 5.0))),
+        ("arange", lambda p: of.sum(of.arange(0.0, 5.0, p))),
+        ("rotary_tables", lambda p: of.sum(of.rotary_tables(4, 4, base=p)[0])),
+    ],
+)
+def test_a_plain_number_parameter_refuses_a_gradient(name, fn):
+    with pytest.raises(RuntimeError, match=f"{name}: "):
+        of.grad(fn)(f64(2.5))
+    assert of.grad(lambda p: p * fn(of.stop_gradient(p)))(f64(2.5)).item() == fn(2.5).item()
