@@ -57,7 +57,10 @@ void Gpu::synchronize() const {
   if (fault.number == 0) return;
   const FaultRecord none;
   upload(fault_record_.data(), &none, sizeof(none));
-  checks_.at(fault.number - 1).report(fault.value);
+  // The operator's name becomes part of the rule, since the call that waits may put its own name in front.
+  const Check& failed = checks_.at(fault.number - 1);
+  const Error error = failed.error_for(fault.value);
+  fail(error.kind(), failed.blamed, failed.blamed.empty() ? "" : ": ", error.what());
 }
 
 }  // namespace onefold::gpu
