@@ -75,7 +75,9 @@ std::optional<DType> wider_dtype(DType dtype) {
                                                                           : std::optional(DType::float64);
 }
 
-Tensor widened(const Tensor& x) { return convert(x, wider_dtype(x.dtype()).value_or(x.dtype())); }
+Tensor widened(const Tensor& x) {
+  return convert(x, wider_dtype(x.dtype()).value_or(x.dtype() == DType::float64 ? DType::float64 : DType::float32));
+}
 
 Tensor working(const Tensor& x) { return convert(x, promote_types(promoted({x}, Domain::floating), DType::float32)); }
 
@@ -103,9 +105,10 @@ Tensor wide_product(const Tensor& x, const Dims& axes) {
 
 Scaled in_safe_range(const Tensor& x, const Dims& axes, const Tensor& floor) {
   if (wider_dtype(x.dtype())) return {.values = x, .unit = 1};
-  const Tensor largest = primitive::reduce(abs(stop_gradient(x)), Reduction::max, axes);
-  const Tensor unit = power_of_two(exponent_of(maximum(largest, stop_gradient(floor))), x.dtype());
-  return {.values = x * (1 / unit), .unit = unit};
+  const Tensor wide = widened(x);
+  const Tensor largest = primitive::reduce(abs(stop_gradient(wide)), Reduction::max, axes);
+  const Tensor unit = power_of_two(exponent_of(maximum(largest, stop_gradient(floor))), wide.dtype());
+  return {.values = wide * (1 / unit), .unit = unit};
 }
 
 Tensor centered(const Tensor& x, const Dims& axes) {

@@ -12,7 +12,7 @@ namespace onefold::ops {
 
 /// A dtype that holds the square of any value of `dtype`, with digits to spare.
 std::optional<DType> wider_dtype(DType dtype);
-/// `x` in the wider dtype, if there is one.
+/// `x` in the wider dtype. If there is none, it is at least float32.
 Tensor widened(const Tensor& x);
 /// `x` in the dtype that it is computed in: float64 for float64, and otherwise float32.
 Tensor working(const Tensor& x);
@@ -26,7 +26,7 @@ Tensor without_overflow(const Tensor& x, const Sums& sums) {
   Tensor plain = sums(x);
   if (wider_dtype(x.dtype())) return plain;
   constexpr double headroom = 0x1p64;
-  return where(isfinite(plain), plain, sums(x * (1 / headroom)) * headroom);
+  return where(isfinite(plain), plain, sums(widened(x) * (1 / headroom)) * headroom);
 }
 
 /// The sum of `widened(x)`.

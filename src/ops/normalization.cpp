@@ -104,7 +104,8 @@ Tensor normalize(const Tensor& input, const Tensor& weight, const Tensor& bias, 
   static const Composite standardize("standardize", standardize_body, standardize_rule);
   check(eps.ndim() == 0, ErrorKind::shape, "eps must be a number or 0-D, got shape ", eps.shape());
   const Tensor x = working(input);
-  Tensor result = standardize(x, widened(eps), normalized_axes(x, weight, bias), center)[0];
+  const Tensor wide_eps = convert(eps, wider_dtype(x.dtype()).value_or(x.dtype()));
+  Tensor result = standardize(x, wide_eps, normalized_axes(x, weight, bias), center)[0];
   if (weight.defined()) result = result * convert(weight, x.dtype());
   if (bias.defined()) result = result + convert(bias, x.dtype());
   return convert(result, promoted({input}, Domain::floating));
