@@ -255,6 +255,21 @@ class Fuser {
     }
   }
 
+  /// The deepest node under this one that the vendor would not compile by itself, or `absent`.
+  int declined_under(int id, int unread_buffer) {
+    for (const int operand : dag_.nodes[id].operands) {
+      const Node& node = dag_.nodes[operand];
+      if (placements_[operand] || node.is(Primitive::constant) ||
+          vendor_->takes(alone(whole_job(operand, {unread_buffer, Layout::row_major(node.type.shape)})))) {
+        continue;
+      }
+      const int deeper = declined_under(operand, unread_buffer);
+      if (deeper != absent) return deeper;
+      if (!node.is_view()) return operand;
+    }
+    return absent;
+  }
+
   bool join(const Job& job, int step) {
     auto* kernel = std::get_if<Kernel>(&fused_.steps[step]);
     if (kernel == nullptr || kernel->is_full()) return false;
@@ -268,7 +283,12 @@ class Fuser {
   void add_job(const Job& job, int earliest_step = 0) {
     if (vendor_ != nullptr && !vendor_->has_compiler()) return add_call(job.node, job.destination);
     Kernel kernel = alone(job);
-    if (vendor_ != nullptr && !vendor_->takes(kernel)) return add_call(job.node, job.destination);
+    while (vendor_ != nullptr && !vendor_->takes(kernel)) {
+      const int declined = placements_[job.node] ? absent : declined_under(job.node, job.destination.buffer);
+      if (declined == absent) return add_call(job.node, job.destination);
+      place(declined);
+      kernel = alone(job);
+    }
     int producer = no_step;
     std::vector<int> fully_read;
     for (const Instruction& instruction : kernel.code) {

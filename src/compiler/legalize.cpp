@@ -134,8 +134,8 @@ class Inliner {
   bool suits_library(int a, int b, const Dims& result_shape) const {
     const DType dtype = builder_.dtype(a);
     if (const Vendor* vendor = capabilities_.vendor) {
-      // Without a compiler, all the products would have to lie in memory at once.
-      return !vendor->has_compiler() ||
+      // Without a compiler for them, all the products would have to lie in memory at once.
+      return !vendor->has_compiler() || (dtype == DType::float64 && !capabilities_.float64) ||
              vendor->takes(Call{.primitive = Primitive::matmul,
                                 .inputs = {argument_like(builder_[a].type), argument_like(builder_[b].type)},
                                 .outputs = {argument_like({dtype, result_shape})}});
