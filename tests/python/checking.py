@@ -46,6 +46,12 @@ def tensor(values, dtype):
     return of.asarray(array(values, dtype))
 
 
+def fetched(x, device):
+    """The values of a tensor, which must be on the device."""
+    assert x.device == device
+    return np.asarray(x.to_device("cpu"))
+
+
 def wide(values):
     return np.asarray(values).astype(np.float64).astype(WIDE)
 

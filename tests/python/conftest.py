@@ -1,3 +1,5 @@
+import contextlib
+
 import numpy as np
 import pytest
 
@@ -10,6 +12,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "peers: needs PyTorch, JAX, transformers or a real model; runs with --peers")
+    config.addinivalue_line("markers", "opencl: needs an OpenCL driver, such as PoCL")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -19,13 +22,29 @@ def pytest_collection_modifyitems(config, items):
     items[:] = [item for item in items if not item.get_closest_marker("peers")]
 
 
+@contextlib.contextmanager
+def using_cpu_path(path):
+    before = of.cpu_path()
+    of.set_cpu_path(path)
+    yield
+    of.set_cpu_path(before)
+
+
 @pytest.fixture(params=of.cpu_paths())
 def cpu_path(request):
     """Runs the test once on each CPU path that this machine has."""
-    before = of.cpu_path()
-    of.set_cpu_path(request.param)
-    yield request.param
-    of.set_cpu_path(before)
+    with using_cpu_path(request.param):
+        yield request.param
+
+
+@pytest.fixture(params=[*of.cpu_paths(), pytest.param("opencl", marks=pytest.mark.opencl)])
+def device(request):
+    """Runs the test once on each CPU path, as "cpu", and once on "opencl"."""
+    if request.param == "opencl":
+        yield "opencl"
+        return
+    with using_cpu_path(request.param):
+        yield "cpu"
 
 
 @pytest.fixture(autouse=True)

@@ -1,15 +1,16 @@
 """The gradients of every operator, driven by its record."""
 
+import dataclasses
 import functools
 import itertools
 import operator
-from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from checking import HALVES, array, assert_close, limits, pull_back, wide
+from checking import HALVES, array, assert_close, fetched, limits, pull_back, wide
 from records import RECORDS
 from records.record import Call, Record
+from sampling import in_turn
 
 import onefold as of
 
@@ -21,13 +22,17 @@ STENCIL = {-2: 1 / 12, -1: -8 / 12, 1: 8 / 12, 2: -1 / 12}
 TOLERANCE = 2e-6
 
 
-@dataclass
+@dataclasses.dataclass
 class Problem:
     """A call, as a function of the operands that have the dtype under test."""
 
     record: Record
     call: Call
     arrays: list
+    device: str = "cpu"
+
+    def __post_init__(self):
+        self.constants = self.tensors(self.arrays)  # a trace could not move them
 
     @property
     def varied(self):
@@ -44,8 +49,15 @@ class Problem:
     def reference(self, point):
         return self.record.expected(self.call, self.operands_at(map(np.asarray, point), np.asarray), "float64")
 
+    def tensor(self, x):
+        return of.asarray(x, device=self.device)
+
+    def tensors(self, arrays):
+        return [self.tensor(x) for x in arrays]
+
     def ours(self, point):
-        return self.call.apply(self.record.function, self.operands_at(point, of.asarray), None)
+        replaced = dict(zip(self.varied, point, strict=True))
+        return self.call.apply(self.record.function, [replaced.get(i, x) for i, x in enumerate(self.constants)], None)
 
 
 def loss(result, weights):
@@ -101,44 +113,51 @@ def nested_gradient(problem, weights, directions):
     def along(gradient, direction):
         return of.grad(lambda point: sum(of.sum(g * d) for g, d in zip(gradient(point), direction, strict=True)))
 
-    gradient = of.grad(lambda point: of.sum(loss(problem.ours(point), of.asarray(weights))))
-    return functools.reduce(along, ([of.asarray(part) for part in direction] for direction in directions), gradient)
+    placed = problem.tensor(weights)
+    gradient = of.grad(lambda point: of.sum(loss(problem.ours(point), placed)))
+    return functools.reduce(along, map(problem.tensors, directions), gradient)
 
 
-def tensors(arrays):
-    return [of.asarray(x) for x in arrays]
+def samples_on(device, name, order):
+    """Each new kernel takes a device's compiler long, so it gets one sample, of several elements."""
+    found = samples(name, order)
+    if device != "cpu":
+        found = [in_turn([sample for sample in found if sample[0].point[0].size > 1] or found[-1:], name, order)]
+    return [(dataclasses.replace(problem, device=device), *rest) for problem, *rest in found]
 
 
 ORDERS = [(name, order) for name in DIFFERENTIABLE for order in range(1, RECORDS[name].order + 1)]
 
 
 @pytest.mark.parametrize(("name", "order"), ORDERS)
-def test_against_finite_differences(name, order, cpu_path):
-    found = samples(name, order)
+def test_against_finite_differences(name, order, device):
+    found = samples_on(device, name, order)
     for number, (problem, weights, directions, probe, want, size) in enumerate(found):
         gradient = nested_gradient(problem, weights, directions)
-        for function in [gradient, of.compile(gradient)][: 1 + (number % 3 == order % 3 or len(found) < 3)]:
-            results = function(tensors(problem.point))
+        functions = [gradient, of.compile(gradient)][: 1 + (number % 3 == order % 3 or len(found) < 3)]
+        for function in functions if device == "cpu" else functions[1:]:
+            results = function(problem.tensors(problem.point))
             assert [(g.dtype, g.shape) for g in results] == [(of.float64, x.shape) for x in problem.point]
-            got = [(np.asarray(g) * part).sum() for g, part in zip(results, probe, strict=True)]
+            got = [(fetched(g, device) * part).sum() for g, part in zip(results, probe, strict=True)]
             np.testing.assert_allclose(got, want, rtol=0, atol=TOLERANCE * size, err_msg=f"{problem.call} {function}")
 
 
 @pytest.mark.parametrize("name", DIFFERENTIABLE)
-def test_narrow_dtypes_agree_with_float64(name, cpu_path):
+def test_narrow_dtypes_agree_with_float64(name, device):
     """Finite differences vouch for float64, but are too coarse to take in these dtypes."""
     record = RECORDS[name]
-    for number, (problem, weights, *_) in enumerate(samples(name, 1)):
-        for dtype in ("float32", HALVES[number % 2]):
+    for number, (problem, weights, *_) in enumerate(samples_on(device, name, 1)):
+        on_cpu = dataclasses.replace(problem, device="cpu")
+        for dtype in ("float32", HALVES[number % 2]) if device == "cpu" else [in_turn(("float32", *HALVES), name)]:
             point, cotangent = [array(x, dtype) for x in problem.point], array(weights, dtype)
             got, want = (
-                pull_back(problem.ours, of.asarray(cotangent.astype(result)), tensors(x.astype(each) for x in point))[0]
-                for each, result in [(dtype, record.result(dtype)), ("float64", "float64")]
+                pull_back(on.ours, on.tensor(cotangent.astype(result)), on.tensors(x.astype(each) for x in point))[0]
+                for on, each, result in [(problem, dtype, record.result(dtype)), (on_cpu, "float64", "float64")]
             )
             # A rule may read the operator's output, which was rounded to the dtype.
             ulps = 32 + (float(limits(dtype).eps) * 2**23 if dtype in HALVES else 0)
             for narrow, exact in zip(got, map(wide, want), strict=True):
-                assert_close(narrow, exact, dtype, ulps, np.abs(exact).max(initial=1))
+                assert_close(fetched(narrow, device), exact, dtype, ulps, np.abs(exact).max(initial=1))
 
 
 def peer_of(torch, record):
@@ -165,6 +184,6 @@ def test_against_pytorch(name, order):
         want = gradients_of(loss(result, torch.tensor(weights)).sum(), point)
         for direction in directions:
             want = gradients_of(sum((g * torch.tensor(d)).sum() for g, d in zip(want, direction, strict=True)), point)
-        got = nested_gradient(problem, weights, directions)(tensors(problem.point))
+        got = nested_gradient(problem, weights, directions)(problem.tensors(problem.point))
         for ours, theirs in zip(got, want, strict=True):
             np.testing.assert_allclose(ours, theirs.numpy(force=True), rtol=1e-9, atol=1e-9, err_msg=str(problem.call))

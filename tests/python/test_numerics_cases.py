@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from checking import FLOATS, array, assert_exact, gradient_of_sum
+from checking import FLOATS, array, assert_exact, fetched, gradient_of_sum
 
 import onefold as of
 
@@ -35,16 +35,19 @@ def function_of(case):
 
 @pytest.mark.parametrize("compiled", [False, True], ids=["eager", "compiled"])
 @pytest.mark.parametrize("name", CASES)
-def test_case(name, compiled, cpu_path):
+def test_case(name, compiled, device):
     case = CASES[name]
     function = of.compile(function_of(case)) if compiled else function_of(case)
-    args = [of.asarray(array_from(spec)) if isinstance(spec, dict) else decoded(spec) for spec in case["args"]]
+    args = [
+        of.asarray(array_from(spec), device=device) if isinstance(spec, dict) else decoded(spec)
+        for spec in case["args"]
+    ]
     if case.get("error"):
         with pytest.raises((ValueError, ArithmeticError), match=f"^{case['op']}: "):
-            function(*args)
+            function(*args).tolist()
         return
 
-    got, want, dtype = np.asarray(function(*args)), array_from(case["expect"]), case["expect"]["dtype"]
+    got, want, dtype = fetched(function(*args), device), array_from(case["expect"]), case["expect"]["dtype"]
     if dtype in FLOATS and (case["rtol"] or "atol" in case):
         assert (got.dtype, got.shape) == (want.dtype, want.shape)
         np.testing.assert_allclose(got.astype(float), want.astype(float), case["rtol"], case.get("atol", 0))

@@ -1,6 +1,5 @@
 """The values, layouts and errors of every operator, driven by its record."""
 
-import contextlib
 import ctypes
 import functools
 import mmap
@@ -9,6 +8,7 @@ import numpy as np
 import pytest
 from checking import DTYPES, assert_exact
 from records import RECORDS
+from sampling import DEFINED, WITH_LAYOUTS, WITH_OUT, assert_refused, noting, run, samples, some_dtypes
 
 import onefold as of
 
@@ -20,8 +20,9 @@ NOT_OPERATORS = {
     *("broadcast_shapes", "finfo", "from_dlpack", "iinfo", "result_type"),
     *("cached_memory", "cpu_path", "cpu_paths", "devices", "get_num_threads"),
     *("release_cached_memory", "set_cpu_path", "set_num_threads"),
+    *("default_device", "synchronize"),
+    *("host_fallbacks", "load_plugin", "reset_host_fallbacks", "set_strict_mode", "strict_mode"),
 }
-DEFINED = [name for name, record in RECORDS.items() if record.reference]
 
 
 def test_every_public_operator_has_a_record():
@@ -31,32 +32,6 @@ def test_every_public_operator_has_a_record():
 
     of_linalg = {f"linalg.{name}" for name in functions(of.linalg) - functions(of)}
     assert functions(of) | of_linalg == set(RECORDS) | NOT_OPERATORS
-
-
-@contextlib.contextmanager
-def noting(*facts):
-    try:
-        yield
-    except Exception as error:
-        error.add_note(" ".join(map(str, facts)))
-        raise
-
-
-@functools.cache
-def samples(name, dtype):
-    record, rng = RECORDS[name], np.random.default_rng(0)
-    drawn = [(call, call.draw(rng, dtype)) for call in record.calls]
-    return [(call, arrays, record.expected(call, arrays, dtype)) for call, arrays in drawn]
-
-
-def run(function, call, arrays, dtype):
-    return call.apply(function, map(of.asarray, arrays), getattr(of, dtype))
-
-
-def some_dtypes(record):
-    """Layouts matter by the size of an element, so this picks a wide dtype and a narrow one."""
-    narrow = "bfloat16" if len(record.name) % 2 else "int8"
-    return [dtype for dtype in ("float32", narrow) if dtype in record.dtypes] or ["int32"]
 
 
 @pytest.mark.parametrize("name", DEFINED)
@@ -127,16 +102,13 @@ def laid_out_samples(name):
     return found
 
 
-@pytest.mark.parametrize("name", [name for name in DEFINED if RECORDS[name].calls[0].operands])
+@pytest.mark.parametrize("name", WITH_LAYOUTS)
 def test_input_layouts(name, cpu_path):
     record = RECORDS[name]
     assert laid_out_samples(name)
     for dtype, call, views, want in laid_out_samples(name):
         with noting(dtype, call, "with byte strides", [x.strides for x in views]):
             record.check(run(record.function, call, views, dtype), want, dtype)
-
-
-WITH_OUT = [name for name in DEFINED if RECORDS[name].has_out]
 
 
 @pytest.mark.parametrize("name", WITH_OUT)
@@ -171,14 +143,6 @@ def test_out_may_overlap_an_input(name, cpu_path):
                     function = functools.partial(record.function, out=of.asarray(out))
                     run(function, call, [*arrays[:i], shared, *arrays[i + 1 :]], dtype)
                     record.check(out, want, dtype)
-
-
-def assert_refused(name, error, words, work):
-    with pytest.raises(error) as caught:
-        work()
-    message = str(caught.value)
-    assert message.startswith(name.removeprefix("linalg.") + ": ")
-    assert [word for word in words if word not in message] == [], message
 
 
 @pytest.mark.parametrize("name", WITH_OUT)

@@ -123,13 +123,17 @@ def random_program(seed):
         step = rng.choice([random_view, random_arithmetic, random_reduction, random_movement])(rng, a)
         if a.shape != b.shape and a.size * b.size > MOST_ELEMENTS**1.5:
             continue
-        if a.ndim > 1 and a.size * a.shape[-2] > 100 * MOST_ELEMENTS and step.__qualname__.startswith("random_movement"):
+        if (
+            a.ndim > 1
+            and a.size * a.shape[-2] > 100 * MOST_ELEMENTS
+            and step.__qualname__.startswith("random_movement")
+        ):
             continue
         try:
             result = np.asarray(step(np, a, b))
         except (ValueError, IndexError, TypeError):  # the step does not suit these shapes
             continue
-        if result.size <= MOST_ELEMENTS and result.ndim <= 6 and (a.ndim or not result.size == 0):
+        if result.size <= MOST_ELEMENTS and result.ndim <= 6 and (a.ndim or result.size != 0):
             steps.append((step, first, second))
             values.append(result)
             if np.abs(result).max(initial=0) > 12:

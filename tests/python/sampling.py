@@ -1,0 +1,54 @@
+"""Calls drawn from the records, for the tests on the CPU and on devices."""
+
+import contextlib
+import functools
+import zlib
+
+import numpy as np
+import pytest
+from records import RECORDS
+
+import onefold as of
+
+DEFINED = [name for name, record in RECORDS.items() if record.reference]
+WITH_LAYOUTS = [name for name in DEFINED if any(x.shape for call in RECORDS[name].calls for x in call.operands)]
+WITH_OUT = [name for name in DEFINED if RECORDS[name].has_out]
+
+
+@contextlib.contextmanager
+def noting(*facts):
+    try:
+        yield
+    except Exception as error:
+        error.add_note(" ".join(map(str, facts)))
+        raise
+
+
+@functools.cache
+def samples(name, dtype):
+    record, rng = RECORDS[name], np.random.default_rng(0)
+    drawn = [(call, call.draw(rng, dtype)) for call in record.calls]
+    return [(call, arrays, record.expected(call, arrays, dtype)) for call, arrays in drawn]
+
+
+def in_turn(choices, name, turn=0):
+    """One of the choices. Operators start at different ones, so that together they cover all."""
+    return choices[(zlib.crc32(name.encode()) + turn) % len(choices)]
+
+
+def run(function, call, arrays, dtype):
+    return call.apply(function, map(of.asarray, arrays), getattr(of, dtype))
+
+
+def some_dtypes(record):
+    """Layouts matter by the size of an element, so this picks a wide dtype and a narrow one."""
+    narrow = "bfloat16" if len(record.name) % 2 else "int8"
+    return [dtype for dtype in ("float32", narrow) if dtype in record.dtypes] or ["int32"]
+
+
+def assert_refused(name, error, words, work):
+    with pytest.raises(error) as caught:
+        work()
+    message = str(caught.value)
+    assert message.startswith(name.removeprefix("linalg.") + ": ")
+    assert [word for word in words if word not in message] == [], message

@@ -1,0 +1,64 @@
+"""Special values give on OpenCL what they give on the CPU, where test_special_values.py and test_casts.py check them.
+
+Operators with the same operands fuse, so each test costs few kernels.
+"""
+
+import numpy as np
+import pytest
+from checking import DTYPES, FLOATS, INTEGERS, all_pairs, assert_close, assert_exact, fetched, special_values
+from records import elementwise
+from sampling import noting
+
+import onefold as of
+
+pytestmark = pytest.mark.opencl
+
+# These refuse some second operands among the integers.
+MADE_VALID = {
+    "floor_divide": lambda y: of.where(y == 0, 1, y),
+    "remainder": lambda y: of.where(y == 0, 1, y),
+    "pow": lambda y: of.maximum(y, 0),
+}
+EITHER_ZERO = ("maximum", "minimum")
+
+
+def results_on(device, function, arrays):
+    return [fetched(result, device) for result in of.compile(function)(*(of.asarray(x, device=device) for x in arrays))]
+
+
+@pytest.mark.parametrize("count", [1, 2], ids=["unary", "binary"])
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_elementwise_operators(dtype, count):
+    records = [r for r in elementwise.RECORDS if dtype in r.dtypes and len(r.calls[0].operands) == count]
+    values = special_values(dtype)
+    arrays = [values] if count == 1 else all_pairs(values, values)
+
+    def result_of(record, *operands):
+        if dtype in INTEGERS and record.name in MADE_VALID:
+            operands = (operands[0], MADE_VALID[record.name](operands[1]))
+        return record.function(*operands)
+
+    function = lambda *operands: [result_of(record, *operands) for record in records]
+    results = (results_on(device, function, arrays) for device in ("opencl", "cpu"))
+    for record, got, want in zip(records, *results, strict=True):
+        result = record.result(dtype)
+        with noting(record.name):
+            if result in FLOATS and record.ulps:
+                precise = record.function(*(x.astype(result).astype(np.float64) for x in arrays))
+                assert_close(got, precise, result, record.ulps, inputs=arrays)
+                assert (np.signbit(got) == np.signbit(want))[want == 0].all()
+            elif record.name in EITHER_ZERO:
+                assert_exact(*(np.where(x == 0, np.zeros_like(x), x) for x in (got, want)), result, arrays)
+            else:
+                assert_exact(got, want, result, arrays)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_casts(dtype):
+    """The ends of every dtype, as near as this one holds them."""
+    arrays = [np.concatenate([of.astype(special_values(other), getattr(of, dtype)) for other in DTYPES])]
+    function = lambda x: [of.astype(x, getattr(of, target)) for target in DTYPES]
+    for target, got, want in zip(
+        DTYPES, *(results_on(device, function, arrays) for device in ("opencl", "cpu")), strict=True
+    ):
+        assert_exact(got, want, target, arrays)
