@@ -1,5 +1,6 @@
 """Reads a model in Hugging Face's layout, from the hub or from a folder."""
 
+import argparse
 import json
 from pathlib import Path
 from typing import Any
@@ -15,9 +16,28 @@ import onefold as of
 Weights = dict[str, of.Tensor]
 
 
+def open_device(name: str) -> str:
+    """The name of a device that works, from its name or the path of its plug-in."""
+    try:
+        if "/" in name:
+            return of.load_plugin(name)
+        of.synchronize(name)
+    except (RuntimeError, ValueError) as error:
+        raise argparse.ArgumentTypeError(str(error)) from error
+    return name
+
+
+def add_model_options(parser: argparse.ArgumentParser, default_model: str) -> None:
+    parser.add_argument("--model", default=default_model, help="a name on the hub, or a folder (default: %(default)s)")
+    parser.add_argument(
+        "--device", type=open_device, default="cpu", help="cpu (the default), opencl, cuda, or the path of a plug-in"
+    )
+
+
 class Checkpoint:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, device: str = "cpu") -> None:
         self.name = name
+        self.device = device
         self.folder = Path(name) if Path(name).is_dir() else self._download(["*.json", "*.jinja"])
         self.config = self.settings("config.json")
         if not self.config:
@@ -55,7 +75,7 @@ class Checkpoint:
         return tokenizer
 
     def weights(self) -> Weights:
-        """Every tensor, as float32. They are downloaded only now, once the model is known to be of use."""
+        """Every tensor, as float32 on the device. They are downloaded only once the model is known to be of use."""
         shards = self.settings("model.safetensors.index.json").get("weight_map", {}).values()
         files = sorted(set(shards)) or ["model.safetensors"]
         folder = self.folder if Path(self.name).is_dir() else self._download(files)
@@ -65,7 +85,7 @@ class Checkpoint:
                 arrays = load_file(folder / file)
             except SafetensorError as error:
                 raise ValueError(f"cannot read {folder / file}: {error}") from error
-            weights |= {name: of.asarray(array, of.float32) for name, array in arrays.items()}
+            weights |= {name: of.asarray(array, of.float32, device=self.device) for name, array in arrays.items()}
         return weights
 
 

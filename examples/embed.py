@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from checkpoint import Checkpoint, Weights, linear, under
+from checkpoint import Checkpoint, Weights, add_model_options, linear, under
 
 import onefold as of
 from onefold import Tensor
@@ -58,8 +58,9 @@ def check_implemented(checkpoint: Checkpoint) -> None:
 
 
 class Encoder:
-    def __init__(self, name: str) -> None:
-        checkpoint = Checkpoint(name)
+    def __init__(self, name: str, device: str = "cpu") -> None:
+        self.device = device
+        checkpoint = Checkpoint(name, device)
         check_implemented(checkpoint)
         config = checkpoint.config
         self.heads: int = config["num_attention_heads"]
@@ -81,19 +82,20 @@ class Encoder:
 
     def embed_batch(self, lines: list[str]) -> Tensor:
         encodings = self.tokenizer.encode_batch([line.lower() if self.lower_case else line for line in lines])
-        mask = of.asarray([encoding.attention_mask for encoding in encodings], of.bool)
-        x = embed_tokens(of.asarray([encoding.ids for encoding in encodings]), self.embeddings, self.eps)
+        mask = of.asarray([encoding.attention_mask for encoding in encodings], of.bool, device=self.device)
+        ids = of.asarray([encoding.ids for encoding in encodings], device=self.device)
+        x = embed_tokens(ids, self.embeddings, self.eps)
         for weights in self.layers:
             x = encoder_layer(x, mask, weights, self.heads, self.eps)
         return pool(x, mask)
 
     def embed(self, lines: list[str]) -> Tensor:
         """One unit vector per line. Lines of like length share a batch, so that little of it is padding."""
-        vectors = of.empty((len(lines), self.embeddings["word_embeddings.weight"].shape[1]))
+        vectors = of.empty((len(lines), self.embeddings["word_embeddings.weight"].shape[1]), device=self.device)
         order = sorted(range(len(lines)), key=lambda i: len(lines[i]))
         for start in range(0, len(lines), LINES_PER_BATCH):
             batch = order[start : start + LINES_PER_BATCH]
-            vectors[of.asarray(batch)] = self.embed_batch([lines[i] for i in batch])
+            vectors[batch] = self.embed_batch([lines[i] for i in batch])
         return vectors
 
 
@@ -109,7 +111,8 @@ def nearest_neighbours(vectors: Tensor) -> list[tuple[int, float]]:
     found: list[tuple[int, float]] = []
     count = vectors.shape[0]
     for start in range(0, count, LINES_PER_SEARCH):
-        indices, cosines = best_matches(of.arange(start, min(start + LINES_PER_SEARCH, count)), vectors)
+        rows = of.arange(start, min(start + LINES_PER_SEARCH, count), device=vectors.device)
+        indices, cosines = best_matches(rows, vectors)
         found += zip(indices.tolist(), cosines.tolist(), strict=True)
     return found
 
@@ -131,12 +134,12 @@ def read_lines(path: Path) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", type=Path, metavar="FILE")
-    parser.add_argument("--model", default=DEFAULT_MODEL, help="a name on the hub, or a folder (default: %(default)s)")
+    add_model_options(parser, DEFAULT_MODEL)
     arguments = parser.parse_args()
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         lines = read_lines(arguments.file)
-        vectors = Encoder(arguments.model).embed(lines)
+        vectors = Encoder(arguments.model, arguments.device).embed(lines)
     except KeyError as error:
         sys.exit(f"embed: {arguments.model} lacks the weight or setting {error}")
     except (OSError, ValueError) as error:

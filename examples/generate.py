@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from checkpoint import Checkpoint
+from checkpoint import Checkpoint, add_model_options
 from jinja2 import TemplateError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from llama import Llama
@@ -57,8 +57,8 @@ def text_pieces(tokenizer: Any, prompt: list[int], tokens: Iterable[int]) -> Ite
     return (stream.step(tokenizer, token) or "" for token in tokens)
 
 
-def stream_answer(model_name: str, prompt: str, limit: int) -> None:
-    checkpoint = Checkpoint(model_name)
+def stream_answer(model_name: str, prompt: str, limit: int, device: str = "cpu") -> None:
+    checkpoint = Checkpoint(model_name, device)
     model = Llama(checkpoint)
     tokenizer = checkpoint.tokenizer()
     prompt_tokens = encode_prompt(checkpoint, tokenizer, prompt)
@@ -81,14 +81,14 @@ def utf8_text(argument: str) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("prompt", type=utf8_text)
-    parser.add_argument("--model", default=DEFAULT_MODEL, help="a name on the hub, or a folder (default: %(default)s)")
+    add_model_options(parser, DEFAULT_MODEL)
     parser.add_argument("--max-tokens", type=int, default=256, help="the most to generate (default: %(default)s)")
     arguments = parser.parse_args()
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     if arguments.max_tokens < 1:
         parser.error(f"--max-tokens must be at least 1, got {arguments.max_tokens}")
     try:
-        stream_answer(arguments.model, arguments.prompt, arguments.max_tokens)
+        stream_answer(arguments.model, arguments.prompt, arguments.max_tokens, arguments.device)
     except KeyError as error:
         sys.exit(f"generate: {arguments.model} lacks the weight or setting {error}")
     except (OSError, ValueError) as error:

@@ -67,6 +67,7 @@ class Llama:
         checkpoint.require("quantization_config", config.get("quantization_config"), None)
         checkpoint.require("rope_type", rope["rope_type"], "default", "llama3")
 
+        self.device = checkpoint.device
         self.eps: float = config["rms_norm_eps"]
         self.context: int = config["max_position_embeddings"]
         self.head_width: int = config.get("head_dim") or config["hidden_size"] // config["num_attention_heads"]
@@ -103,9 +104,12 @@ class Sequence:
         self.model = model
         self.length = 0
         shape = (model.cached_heads, capacity, model.head_width)
-        self.caches = [(of.zeros(shape), of.zeros(shape)) for _ in model.layers]
+        self.caches = [
+            (of.zeros(shape, device=model.device), of.zeros(shape, device=model.device)) for _ in model.layers
+        ]
+        # The angles need float64, which not every device has, so the tables are made on the CPU.
         angles = of.arange(capacity)[:, None] * model.frequencies
-        self.cos, self.sin = of.astype(of.cos(angles), of.float32), of.astype(of.sin(angles), of.float32)
+        self.cos, self.sin = (of.astype(f(angles), of.float32).to_device(model.device) for f in (of.cos, of.sin))
 
     def extend(self, tokens: list[int]) -> Tensor:
         """Reads the tokens, and returns the logits of the next one."""
@@ -116,8 +120,8 @@ class Sequence:
     def _read_block(self, tokens: list[int]) -> Tensor:
         start, end = self.length, self.length + len(tokens)
         window = math.ceil(end / BLOCK) * BLOCK
-        positions = of.asarray(range(start, end))
-        x = of.embedding(of.asarray(tokens), self.model.embeddings)
+        positions = of.asarray(range(start, end), device=self.model.device)
+        x = of.embedding(of.asarray(tokens, device=self.model.device), self.model.embeddings)
         for weights, (keys, values) in zip(self.model.layers, self.caches, strict=True):
             query, key, value = project(x, weights, self.cos[start:end], self.sin[start:end], self.model.eps)
             keys[:, start:end] = key

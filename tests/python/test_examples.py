@@ -7,6 +7,7 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 import pytest
+from checking import fetched
 from safetensors.numpy import save_file
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
@@ -217,6 +218,21 @@ def test_generate_runs_from_a_folder(tiny_llama):
     assert not result.stdout.isascii()
 
 
+@pytest.mark.opencl
+def test_generate_writes_the_same_on_opencl(tiny_llama):
+    arguments = ("generate.py", "Café", "--model", tiny_llama.folder, "--max-tokens", "20", "--device")
+    on_cpu, on_opencl = run(*arguments, "cpu"), run(*arguments, "opencl")
+    assert "then 20 tokens" in on_opencl.stderr
+    assert on_opencl.stdout == on_cpu.stdout
+
+
+@pytest.mark.parametrize("script", ["embed.py", "generate.py"])
+def test_an_unknown_device_is_refused(script):
+    result = run(script, "text", "--device", "abacus")
+    assert result.returncode == 2
+    assert "the device must be one of cpu" in result.stderr
+
+
 def test_a_prompt_that_is_not_utf8_is_refused(tiny_llama):
     result = run("generate.py", b"caf\xe9", "--model", tiny_llama.folder)
     assert result.returncode == 2
@@ -247,6 +263,25 @@ def test_embed_prints_neighbours(tmp_path):
     assert result.stdout.splitlines()[0].startswith("The cat slept")
     assert result.stdout.splitlines()[1].endswith("A kitten is napping in the sun.")
     assert result.stdout.splitlines()[-2] == LINES[1]
+
+
+@pytest.mark.peers
+@pytest.mark.opencl
+def test_embeddings_and_neighbours_on_opencl_are_those_on_the_cpu():
+    lines = embed.read_lines(EXAMPLES / "sentences.txt")
+    want, got = (embed.Encoder(embed.DEFAULT_MODEL, device).embed(lines) for device in ("cpu", "opencl"))
+    np.testing.assert_allclose(fetched(got, "opencl"), want, rtol=0, atol=1e-5)
+    np.testing.assert_allclose(embed.nearest_neighbours(got), embed.nearest_neighbours(want), rtol=0, atol=1e-5)
+
+
+@pytest.mark.peers
+@pytest.mark.opencl
+def test_greedy_tokens_on_opencl_are_those_on_the_cpu():
+    checkpoint = Checkpoint(generate.DEFAULT_MODEL, "opencl")
+    ids = checkpoint.tokenizer().encode("The capital of France is").ids
+    model = llama.Llama(checkpoint)
+    assert model.head.device == "opencl"
+    assert list(model.generate(ids, 3)) == list(llama.Llama(Checkpoint(checkpoint.name)).generate(ids, 3))
 
 
 def reference_model(name):
