@@ -1,0 +1,43 @@
+"""Makes the calls of the operator suite on "cuda". The mock runs no kernel, so values are not checked."""
+
+import numpy as np
+import test_gradients as gradients
+import test_operators_on_opencl as suite
+from checking import HALVES, array, pull_back
+from records import RECORDS
+from records.record import Record
+from sampling import in_turn
+
+import onefold as of
+
+suite.DEVICE = "cuda"
+Record.check = lambda *arguments: None
+np.seterr(all="ignore")
+
+for test in (
+    suite.test_values,
+    suite.test_shape_and_device_where_values_are_unspecified,
+    suite.test_strided_inputs,
+    suite.test_inputs_that_repeat_their_elements,
+    suite.test_out_is_written_and_nothing_around_it,
+    suite.test_out_may_overlap_an_input,
+):
+    for name in next(mark for mark in test.pytestmark if mark.name == "parametrize").args[1]:
+        test(name)
+
+for name, order in gradients.ORDERS:
+    for problem, weights, directions, *_ in gradients.samples_on("cuda", name, order):
+        of.compile(gradients.nested_gradient(problem, weights, directions))(problem.tensors(problem.point))
+        if order == 1:
+            dtype = in_turn(("float32", *HALVES), name)
+            cotangent = problem.tensor(array(weights, RECORDS[name].result(dtype)))
+            pull_back(problem.ours, cotangent, problem.tensors(array(x, dtype) for x in problem.point))
+
+# The records' tensors are small. These take the other schedules, and 64-bit indices.
+for shape in [(3, 512), (3, 4096), (3, 8192), (2, 40000), (600, 40)]:
+    for dtype in (of.float32, of.bfloat16):
+        x = of.ones(shape, dtype=dtype, device="cuda")
+        for axis in (0, 1):
+            of.softmax(x, axis)
+            of.argmax(x, axis=axis)
+of.sum(of.broadcast_to(of.ones((1 << 16,), device="cuda"), (1 << 16, 1 << 16)), axis=1)

@@ -1,0 +1,269 @@
+// libcuda.so.1. The toolkit's header gives each function its signature and its versioned name.
+// MOCK_CUDA_VERSION and MOCK_CUDA_ARCHITECTURE set what it says of itself.
+
+#include <unistd.h>
+
+#include <climits>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+#include "kernel.h"
+#include "machine.h"
+
+using mock::call;
+using mock::context_stack;
+using mock::Machine;
+using mock::require;
+
+namespace {
+
+void require_device(CUdevice device) {
+  require(device >= 0 && device < Machine::device_count, CUDA_ERROR_INVALID_DEVICE, "the device must exist");
+}
+
+/// Like the real driver, it shuts down before the destructors of static objects that are older than it.
+void shut_down() {
+  Machine& m = mock::machine();
+  m.phase = Machine::Phase::exiting;
+  for (const std::string& violation : m.violations) std::fprintf(stderr, "mock CUDA: %s\n", violation.c_str());
+  if (!m.violations.empty()) _exit(EXIT_FAILURE);
+}
+
+std::vector<char*> packed_arguments(void** extra, const mock::Kernel& kernel) {
+  const void* buffer = nullptr;
+  std::size_t size = 0;
+  for (; *extra != CU_LAUNCH_PARAM_END; extra += 2) {
+    if (*extra == CU_LAUNCH_PARAM_BUFFER_POINTER) buffer = extra[1];
+    if (*extra == CU_LAUNCH_PARAM_BUFFER_SIZE) size = *static_cast<std::size_t*>(extra[1]);
+  }
+  require(buffer != nullptr && size > 8 * kernel.pointer_count && size <= 4096 &&
+              size == kernel.argument_bytes.value_or(size),
+          CUDA_ERROR_INVALID_VALUE, "the arguments must have the size that the kernel declares");
+  std::vector<char*> arguments((size + 7) / 8);
+  std::memcpy(arguments.data(), buffer, size);
+  return arguments;
+}
+
+}  // namespace
+
+CUresult cuInit(unsigned flags) {
+  if (flags != 0) return CUDA_ERROR_INVALID_VALUE;
+  if (mock::setting("MOCK_CUDA_ARCHITECTURE", 1) == 0) return CUDA_ERROR_NO_DEVICE;
+  const std::lock_guard lock(mock::machine().mutex);
+  if (mock::machine().phase != Machine::Phase::unborn) return CUDA_SUCCESS;
+  mock::machine().phase = Machine::Phase::running;
+  std::atexit(shut_down);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDriverGetVersion(int* version) {
+  *version = mock::setting("MOCK_CUDA_VERSION", 13000);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGetErrorName(CUresult status, const char** name) {
+  *name = status == CUDA_ERROR_NO_DEVICE ? "CUDA_ERROR_NO_DEVICE" : nullptr;
+  return *name != nullptr ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuDeviceGetCount(int* count) {
+  return call(__func__, [&](Machine&) { *count = Machine::device_count; });
+}
+
+CUresult cuDeviceGet(CUdevice* device, int ordinal) {
+  return call(__func__, [&](Machine&) { require_device(*device = ordinal); });
+}
+
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
+  return call(__func__, [&](Machine&) {
+    require_device(device);
+    const bool is_major = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR;
+    require(is_major || attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, CUDA_ERROR_INVALID_VALUE,
+            "the attribute must be one that the mock knows");
+    const int architecture = mock::setting("MOCK_CUDA_ARCHITECTURE", 90);
+    *value = is_major ? architecture / 10 : architecture % 10;
+  });
+}
+
+CUresult cuDeviceTotalMem(std::size_t* bytes, CUdevice device) {
+  return call(__func__, [&](Machine&) {
+    require_device(device);
+    *bytes = Machine::memory;
+  });
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
+  return call(__func__, [&](Machine& m) {
+    require_device(device);
+    *context = &m.contexts[device];
+    (*context)->is_retained = true;
+  });
+}
+
+CUresult cuCtxGetCurrent(CUcontext* context) {
+  return call(__func__, [&](Machine&) { *context = context_stack().empty() ? nullptr : context_stack().back(); });
+}
+
+CUresult cuCtxPushCurrent(CUcontext context) {
+  return call(__func__, [&](Machine& m) {
+    require((context == m.contexts || context == m.contexts + 1) && context->is_retained, CUDA_ERROR_INVALID_CONTEXT,
+            "a primary context must be retained");
+    context_stack().push_back(context);
+  });
+}
+
+CUresult cuCtxPopCurrent(CUcontext* context) {
+  return call(__func__, [&](Machine& m) {
+    CUcontext popped = m.context();
+    if (context != nullptr) *context = popped;
+    context_stack().pop_back();
+  });
+}
+
+CUresult cuCtxSynchronize() {
+  return call(__func__, [&](Machine& m) { m.host.join(m.context()->all_work); });
+}
+
+CUresult cuMemAlloc(CUdeviceptr* address, std::size_t bytes) {
+  return call(__func__, [&](Machine& m) {
+    require(bytes > 0, CUDA_ERROR_INVALID_VALUE, "a block must not be empty");
+    std::size_t used = bytes;
+    for (const auto& [start, block] : m.blocks) used += block.context == m.context() ? block.bytes.size() : 0;
+    if (used > Machine::memory) return CUDA_ERROR_OUT_OF_MEMORY;
+    m.blocks[m.next_address] = {m.context(), std::vector<char>(bytes)};
+    *address = m.next_address;
+    m.next_address += (bytes / 256 + 2) * 256;
+    return CUDA_SUCCESS;
+  });
+}
+
+// The documentation says only that it may wait.
+CUresult cuMemFree(CUdeviceptr address) {
+  return call(__func__, [&](Machine& m) {
+    require(m.blocks.contains(address) && m.blocks[address].context == m.context(), CUDA_ERROR_INVALID_VALUE,
+            "the address must start a block of the current context");
+    require(m.host.follows(m.blocks[address].last_use), CUDA_ERROR_ILLEGAL_STATE, "a freed block must not be in use");
+    m.blocks.erase(address);
+  });
+}
+
+CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, std::size_t bytes, CUstream stream) {
+  return call(__func__, [&](Machine& m) { std::memcpy(m.touch(to, bytes, m.queue(stream)), from, bytes); });
+}
+
+CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, std::size_t bytes, CUstream stream) {
+  return call(__func__, [&](Machine& m) { std::memcpy(to, m.touch(from, bytes, m.queue(stream)), bytes); });
+}
+
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, std::size_t bytes, CUstream handle) {
+  return call(__func__, [&](Machine& m) {
+    const CUstream_st& stream = m.queue(handle);
+    std::memcpy(m.touch(to, bytes, stream), m.touch(from, bytes, stream), bytes);
+  });
+}
+
+CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
+  return call(__func__, [&](Machine& m) {
+    require(flags == CU_STREAM_NON_BLOCKING, CUDA_ERROR_INVALID_VALUE, "the mock has only non-blocking streams");
+    *stream = m.streams.add({m.context(), ++m.last_stream_id});
+  });
+}
+
+CUresult cuStreamDestroy(CUstream stream) {
+  return call(__func__, [&](Machine& m) { m.streams.erase(&m.streams(stream)); });
+}
+
+CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
+  return call(__func__, [&](Machine& m) { *context = m.stream(stream).context; });
+}
+
+CUresult cuStreamGetId(CUstream stream, unsigned long long* id) {
+  return call(__func__, [&](Machine& m) { *id = m.stream(stream).id; });
+}
+
+CUresult cuStreamQuery(CUstream stream) {
+  return call(__func__,
+              [&](Machine& m) { return m.host.follows(m.stream(stream).clock) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY; });
+}
+
+CUresult cuStreamSynchronize(CUstream stream) {
+  return call(__func__, [&](Machine& m) { m.host.join(m.stream(stream).clock); });
+}
+
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
+  return call(__func__, [&](Machine& m) {
+    require(flags == CU_EVENT_WAIT_DEFAULT, CUDA_ERROR_INVALID_VALUE, "the flags must be the default");
+    m.stream(stream).clock.join(m.events(event).clock);
+  });
+}
+
+CUresult cuEventCreate(CUevent* event, unsigned flags) {
+  return call(__func__, [&](Machine& m) {
+    require(flags == CU_EVENT_DISABLE_TIMING, CUDA_ERROR_INVALID_VALUE, "the mock has only events without timing");
+    *event = m.events.add({m.context()});
+  });
+}
+
+CUresult cuEventDestroy(CUevent event) {
+  return call(__func__, [&](Machine& m) { m.events.erase(&m.events(event)); });
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  return call(__func__, [&](Machine& m) {
+    require(m.events(event).context == m.stream(stream).context, CUDA_ERROR_INVALID_HANDLE,
+            "the event and the stream must be of one context");
+    m.events(event).clock = m.stream(stream).clock;
+  });
+}
+
+CUresult cuEventQuery(CUevent event) {
+  return call(__func__,
+              [&](Machine& m) { return m.host.follows(m.events(event).clock) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY; });
+}
+
+CUresult cuModuleLoadData(CUmodule* module, const void* image) {
+  return call(__func__, [&](Machine& m) {
+    *module = m.modules.add({m.context(), mock::load_kernel(static_cast<const char*>(image))});
+  });
+}
+
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
+  return call(__func__, [&](Machine& m) {
+    require(std::strcmp(name, "onefold_kernel") == 0, CUDA_ERROR_NOT_FOUND, "the module must have the function");
+    *function = reinterpret_cast<CUfunction>(&m.modules(module));
+  });
+}
+
+CUresult cuModuleUnload(CUmodule module) {
+  return call(__func__, [&](Machine& m) {
+    require(m.modules(module).context == m.context(), CUDA_ERROR_INVALID_CONTEXT, "its context must be current");
+    require(m.host.follows(module->last_use), CUDA_ERROR_ILLEGAL_STATE, "an unloaded module must not be in use");
+    m.modules.erase(module);
+  });
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
+                        unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream handle, void** parameters,
+                        void** extra) {
+  return call(__func__, [&](Machine& m) {
+    CUmod_st& module = m.modules(function);
+    const mock::Kernel& kernel = *module.kernel;
+    require(module.context == m.context(), CUDA_ERROR_INVALID_HANDLE, "the function must be of the current context");
+    require(grid_y * grid_z * block_y * block_z == 1 && shared_bytes == 0 && parameters == nullptr && extra != nullptr,
+            CUDA_ERROR_INVALID_VALUE, "the mock takes one dimension, static shared memory and packed arguments");
+    require(grid_x > 0 && grid_x <= INT_MAX && block_x > 0 && block_x <= std::min(kernel.most_threads, 1024U),
+            CUDA_ERROR_INVALID_VALUE, "the grid and the block must be within their limits");
+    std::vector<char*> arguments = packed_arguments(extra, kernel);
+    const CUstream_st& stream = m.queue(handle);
+    module.last_use.join(stream.clock);
+    for (std::size_t i = 0; i < kernel.pointer_count; ++i) {
+      // An empty tensor has no memory.
+      if (arguments[i] != nullptr) arguments[i] = m.touch(reinterpret_cast<CUdeviceptr>(arguments[i]), 0, stream);
+    }
+    if (kernel.thread != nullptr) mock::emulate(kernel, grid_x, block_x, arguments.data());
+  });
+}
+
+// NVRTC asks for private tables, for a cache of its own, and does without them.
+CUresult cuGetExportTable(const void** /*table*/, const CUuuid* /*id*/) { return CUDA_ERROR_NOT_SUPPORTED; }

@@ -1,0 +1,66 @@
+#include "machine.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+namespace mock {
+
+void Clock::join(const Clock& other) {
+  for (const auto& [stream, count] : other) (*this)[stream] = std::max((*this)[stream], count);
+}
+
+bool Clock::follows(const Clock& other) const {
+  return std::ranges::all_of(other,
+                             [&](const auto& part) { return contains(part.first) && at(part.first) >= part.second; });
+}
+
+CUcontext Machine::context() {
+  require(!context_stack().empty(), CUDA_ERROR_INVALID_CONTEXT, "a context must be current");
+  return context_stack().back();
+}
+
+CUstream_st& Machine::stream(CUstream handle) {
+  return handle == nullptr || handle == CU_STREAM_LEGACY ? context()->default_stream : streams(handle);
+}
+
+CUstream_st& Machine::queue(CUstream handle) {
+  CUstream_st& queued = stream(handle);
+  require(queued.context == context(), CUDA_ERROR_INVALID_HANDLE, "the stream must be of the current context");
+  queued.clock.join(host);
+  ++queued.clock[queued.id];
+  queued.context->all_work.join(queued.clock);
+  return queued;
+}
+
+char* Machine::touch(CUdeviceptr address, std::size_t bytes, const CUstream_st& stream) {
+  const auto after = blocks.upper_bound(address);
+  require(after != blocks.begin(), CUDA_ERROR_ILLEGAL_ADDRESS, "an address must be of the device");
+  auto& [start, block] = *std::prev(after);
+  require(address + bytes <= start + block.bytes.size(), CUDA_ERROR_ILLEGAL_ADDRESS, "a range must lie in one block");
+  require(block.context == stream.context, CUDA_ERROR_ILLEGAL_ADDRESS, "memory must be of the stream's device");
+  require(stream.clock.follows(block.last_use), CUDA_ERROR_ILLEGAL_STATE, "two streams race for a block");
+  block.last_use = stream.clock;
+  return block.bytes.data() + (address - start);
+}
+
+Machine& machine() {
+  static auto* const instance = new Machine;
+  return *instance;
+}
+
+std::vector<CUcontext>& context_stack() {
+  thread_local auto* const stack = new std::vector<CUcontext>;  // static destructors still use it
+  return *stack;
+}
+
+int setting(const char* variable, int otherwise) {
+  const char* value = std::getenv(variable);
+  return value != nullptr ? std::atoi(value) : otherwise;
+}
+
+}  // namespace mock
+
+/// Stands for another library's kernel that uses the address.
+extern "C" CUresult mock_use(CUdeviceptr address, CUstream stream) {
+  return mock::call(__func__, [&](mock::Machine& m) { m.touch(address, 1, m.queue(stream)); });
+}

@@ -1,0 +1,79 @@
+"""What needs a fresh process: missing libraries, the cache on disk, and Python's side of DLPack."""
+
+import ctypes.util
+import stat
+import sys
+
+import pytest
+from mocking import HERE, MOCKS, compilations, on_mock
+
+import onefold as of
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="CUDA needs Linux")
+
+ONE_KERNEL = "import onefold as of; kept_until_exit = of.exp(of.asarray([1.0, 2.0], device='cuda'))"
+OPENING = "import onefold as of\ntry: of.ones(2, device='cuda')\nexcept RuntimeError as error: print(error)"
+
+
+@pytest.mark.skipif(ctypes.util.find_library("cuda") is not None, reason="a driver is installed")
+def test_a_missing_driver_is_named():
+    assert "cuda" not in of.devices()
+    with pytest.raises(RuntimeError, match="NVIDIA's driver.*libcuda.so.1"):
+        of.ones(2, device="cuda")
+
+
+@pytest.mark.parametrize(
+    ("variables", "words"),
+    [
+        ({"MOCK_CUDA_VERSION": "99000"}, ["NVRTC", "libnvrtc.so.99"]),
+        ({"MOCK_CUDA_ARCHITECTURE": "0"}, ["CUDA_ERROR_NO_DEVICE"]),
+        ({"MOCK_CUDA_ARCHITECTURE": "35"}, ["NVRTC 13.0", "sm_35"]),
+    ],
+)
+def test_an_unusable_device_says_why(variables, words, tmp_path):
+    message = on_mock(tmp_path, "-c", OPENING, **variables)
+    assert [word for word in words if word not in message] == [], message
+
+
+def test_without_cublas_the_generated_kernel_multiplies(tmp_path):
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib/libnvrtc.so.99").symlink_to(MOCKS / "nvrtc/libnvrtc.so.13")
+    script = (
+        "import onefold as of; x = of.asarray([[1.0, 2.0], [3.0, 4.0]], device='cuda')\n"
+        "print((x @ x).tolist(), of.explain(of.matmul, x, x).kernels[0].path)"
+    )
+    without = {"MOCK_CUDA_VERSION": "99000", "CUDA_HOME": str(tmp_path), "MOCK_CUDA_EMULATE": "1"}
+    assert on_mock(tmp_path, "-c", script) == "[[7.0, 10.0], [15.0, 22.0]] cublas\n"
+    assert on_mock(tmp_path, "-c", script, **without) == "[[7.0, 10.0], [15.0, 22.0]] cuda\n"
+
+
+def test_the_cache_is_private_and_keyed_on_architecture_and_version(tmp_path):
+    settings = [{}, {"MOCK_CUDA_ARCHITECTURE": "80"}, {"MOCK_NVRTC_MINOR": "1"}, {"MOCK_CUDA_ARCHITECTURE": "86"}]
+    for variables in settings * 2:
+        on_mock(tmp_path, "-c", ONE_KERNEL, **variables)
+    targets = [options[-1].partition("=")[2] for options, _ in compilations(tmp_path)]
+    assert targets == ["sm_90", "sm_80", "sm_90", "compute_80"]
+    folder = tmp_path / "cuda"
+    assert [stat.S_IMODE(path.stat().st_mode) for path in (folder, *folder.iterdir())] == [0o700] + [0o600] * 4
+
+
+def test_a_damaged_entry_is_rebuilt(tmp_path):
+    on_mock(tmp_path, "-c", ONE_KERNEL)
+    (entry,) = (tmp_path / "cuda").iterdir()
+    whole = entry.read_bytes()
+    for damaged in (b"", whole[:9], whole[:-40], whole[:-9] + b"?" + whole[-8:], whole + b"\0"):
+        entry.write_bytes(damaged)
+        on_mock(tmp_path, "-c", ONE_KERNEL)
+        assert entry.read_bytes() == whole
+
+
+def test_a_folder_that_others_can_write_is_not_used(tmp_path):
+    on_mock(tmp_path, "-c", ONE_KERNEL)
+    (tmp_path / "cuda").chmod(0o777)
+    on_mock(tmp_path, "-c", ONE_KERNEL)
+    on_mock(tmp_path, "-c", ONE_KERNEL, ONEFOLD_CACHE_DIR=str(tmp_path / "log"))  # not a folder at all
+    assert len(compilations(tmp_path)) == 3
+
+
+def test_dlpack(tmp_path):
+    on_mock(tmp_path, "-m", "pytest", "-q", "-p", "no:cacheprovider", HERE / "dlpack_on_mock.py")
