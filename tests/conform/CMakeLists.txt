@@ -16,7 +16,7 @@ foreach(test sample_passes every_operator verdicts arguments opencl)
   add_conform_test(${test} ${test} onefold_sample)
 endforeach()
 
-foreach(fault wrong_value overrun zero_dim idle changed_operand error crash lax_composite)
+foreach(fault wrong_value overrun zero_dim idle changed_operand error crash lax_composite never_equal)
   add_library(faulty_${fault} MODULE faulty.c)
   target_compile_definitions(faulty_${fault} PRIVATE FAULT=${fault})
   target_link_libraries(faulty_${fault} PRIVATE renamed_sample m)

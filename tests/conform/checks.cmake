@@ -171,6 +171,11 @@ function(test_lax_composite)
   expect_text("${out}" "it gave 0, and the CPU nan")
 endfunction()
 
+function(test_never_equal)
+  report(1 "${PLUGIN}" --operator remainder --dtype uint8 --case refused)
+  expect_json(missed_error failures 0 kind)
+endfunction()
+
 function(test_crash)
   execute_process(COMMAND "${CONFORM}" "${PLUGIN}" --operator abs,exp --dtype float32
     WORKING_DIRECTORY "${WORK}" RESULT_VARIABLE status ERROR_VARIABLE err)

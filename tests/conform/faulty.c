@@ -4,7 +4,7 @@
 
 #include "onefold/plugin.h"
 
-enum Fault { wrong_value, overrun, zero_dim, idle, changed_operand, error, crash, lax_composite };
+enum Fault { wrong_value, overrun, zero_dim, idle, changed_operand, error, crash, lax_composite, never_equal };
 static const enum Fault fault = FAULT;
 
 const OnefoldPlugin* sample_plugin(const OnefoldHost* host);
@@ -46,7 +46,9 @@ static OnefoldReason run(void* device, const OnefoldCall* call) {
   const OnefoldTensor* out = call->outputs[0];
   if (fault == idle || (fault == zero_dim && out->rank == 0)) return NULL;
   if (call->op == ONEFOLD_OP_COMPOSITE) return lax_relu(device, out, call->inputs[0]);
-  const OnefoldReason reason = sample->run(device, call);
+  OnefoldCall altered = *call;
+  if (fault == never_equal && call->op == ONEFOLD_OP_EQ) altered.op = ONEFOLD_OP_LT;
+  const OnefoldReason reason = sample->run(device, &altered);
   if (call->op != ONEFOLD_OP_EXP) return reason;
   float last = 0;
   sample->download(device, &last, end_of(out) - 1, sizeof last);
