@@ -25,7 +25,6 @@ struct Storage {
   std::function<void()> release;
   bool borrowed = false;
   bool read_only = false;
-  std::atomic<std::uint64_t> writes = 0;  ///< Lets a gradient see that what it kept has changed.
 };
 
 /// All that tracing knows of a tensor.
@@ -80,9 +79,6 @@ Tensor allocate_tensor(const ValueType& type, const Dims& strides, Device device
 
 /// The device of the tensors that are not host numbers, or `known` if there are none. Throws if there are two.
 std::optional<Device> common_device(std::span<const Tensor> tensors, std::optional<Device> known = std::nullopt);
-
-/// Whether the two may share a byte.
-bool may_overlap(const Value& a, const Value& b);
 
 /// A number that no other call has returned, and not 0.
 std::uint64_t unique_id();

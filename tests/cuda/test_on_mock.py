@@ -1,6 +1,6 @@
 """What needs a fresh process: missing libraries, the cache on disk, and Python's side of DLPack."""
 
-import ctypes.util
+import ctypes
 import stat
 import sys
 
@@ -15,7 +15,15 @@ ONE_KERNEL = "import onefold as of; kept_until_exit = of.exp(of.asarray([1.0, 2.
 OPENING = "import onefold as of\ntry: of.ones(2, device='cuda')\nexcept RuntimeError as error: print(error)"
 
 
-@pytest.mark.skipif(ctypes.util.find_library("cuda") is not None, reason="a driver is installed")
+def has_driver():
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return False
+    return True
+
+
+@pytest.mark.skipif(has_driver(), reason="a driver is installed")
 def test_a_missing_driver_is_named():
     assert "cuda" not in of.devices()
     with pytest.raises(RuntimeError, match="NVIDIA's driver.*libcuda.so.1"):
