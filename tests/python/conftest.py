@@ -5,6 +5,8 @@ import pytest
 
 import onefold as of
 
+pytest.register_assert_rewrite("checking", "sampling")
+
 
 def pytest_addoption(parser):
     parser.addoption("--peers", action="store_true", help="also run the tests that need PyTorch, JAX or real models")
