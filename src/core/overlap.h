@@ -22,6 +22,7 @@ struct ByteSpan {
     return device == other.device && begin < other.end && other.begin < end;
   }
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): it mistakes the 0 that the default compares with
   friend auto operator<=>(const ByteSpan&, const ByteSpan&) = default;
 };
 
