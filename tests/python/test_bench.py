@@ -2,9 +2,8 @@ import json
 import os
 import subprocess
 import sys
-import threading
-import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -83,15 +82,12 @@ def test_results_that_differ_stop_the_run(wrong, culprit):
         measure.check_results("row", {**results, culprit: (right, wrong)})
 
 
-def test_a_turn_waits_for_threads_that_still_spin():
-    def spin(end):
-        while time.perf_counter() < end:
-            pass
-
-    spinner = threading.Thread(target=spin, args=(time.perf_counter() + 0.2,))
-    spinner.start()
+def test_a_turn_waits_for_threads_that_still_spin(monkeypatch):
+    pauses = []
+    clock = SimpleNamespace(sleep=pauses.append, process_time=lambda: sum(pauses[:3]))  # busy for three pauses
+    monkeypatch.setattr(measure, "time", clock)
     measure.wait_until_idle()
-    assert not spinner.is_alive()
+    assert len(pauses) == 4
 
 
 def test_the_report_compares_medians_with_the_fastest_peer():
