@@ -14,9 +14,8 @@ endforeach()
 # Otherwise nanobind checks for the GIL at each change of a reference count.
 add_compile_definitions($<$<CONFIG:Release>:NDEBUG>)
 
-nanobind_add_module(onefold_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN onefold
-  src/arguments.cpp src/compile.cpp src/devices.cpp src/guards.cpp src/interop.cpp src/lists.cpp src/module.cpp
-  src/operators.cpp src/plugins.cpp src/tensor.cpp src/tree.cpp src/vjp.cpp)
+file(GLOB extension_sources CONFIGURE_DEPENDS src/*.cpp src/operators/*.cpp)
+nanobind_add_module(onefold_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN onefold ${extension_sources})
 target_link_libraries(onefold_python PRIVATE onefold)
 set_target_properties(onefold_python PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY "${package}" INSTALL_RPATH "$ORIGIN")

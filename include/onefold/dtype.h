@@ -22,33 +22,57 @@ enum class DType : std::uint8_t {
   bfloat16,
   float32,
   float64,
+  complex64,
+  complex128,
 };
 
-inline constexpr std::array all_dtypes{DType::bool_,    DType::int8,    DType::int16,  DType::int32,  DType::int64,
-                                       DType::uint8,    DType::uint16,  DType::uint32, DType::uint64, DType::float16,
-                                       DType::bfloat16, DType::float32, DType::float64};
+/// Those that a back end computes in. The compiler turns a complex value into two real ones.
+inline constexpr std::array real_dtypes{DType::bool_,    DType::int8,    DType::int16,  DType::int32,  DType::int64,
+                                        DType::uint8,    DType::uint16,  DType::uint32, DType::uint64, DType::float16,
+                                        DType::bfloat16, DType::float32, DType::float64};
+
+inline constexpr std::array all_dtypes{DType::bool_,   DType::int8,      DType::int16,     DType::int32,
+                                       DType::int64,   DType::uint8,     DType::uint16,    DType::uint32,
+                                       DType::uint64,  DType::float16,   DType::bfloat16,  DType::float32,
+                                       DType::float64, DType::complex64, DType::complex128};
 
 /// In the order of promotion.
-enum class DTypeKind : std::uint8_t { boolean, integer, floating };
+enum class DTypeKind : std::uint8_t { boolean, integer, floating, complex };
 
+/// Real floating-point.
 constexpr bool is_floating(DType dtype) { return dtype >= DType::float16 && dtype <= DType::float64; }
+constexpr bool is_complex(DType dtype) { return dtype >= DType::complex64; }
+constexpr bool is_inexact(DType dtype) { return is_floating(dtype) || is_complex(dtype); }
 constexpr bool is_half(DType dtype) { return dtype == DType::float16 || dtype == DType::bfloat16; }
 constexpr bool is_integer(DType dtype) { return dtype >= DType::int8 && dtype <= DType::uint64; }
 constexpr bool is_unsigned(DType dtype) { return dtype >= DType::uint8 && dtype <= DType::uint64; }
 
+/// The dtype of a complex number's parts. Any other dtype is its own.
+constexpr DType real_dtype(DType dtype) {
+  if (!is_complex(dtype)) return dtype;
+  return dtype == DType::complex64 ? DType::float32 : DType::float64;
+}
+
+/// complex128 for float64 and itself, and otherwise complex64.
+constexpr DType complex_dtype(DType dtype) {
+  return real_dtype(dtype) == DType::float64 ? DType::complex128 : DType::complex64;
+}
+
 constexpr DTypeKind kind_of(DType dtype) {
+  if (is_complex(dtype)) return DTypeKind::complex;
   if (is_floating(dtype)) return DTypeKind::floating;
   return is_integer(dtype) ? DTypeKind::integer : DTypeKind::boolean;
 }
 
 /// Bytes per element.
 constexpr int size_of(DType dtype) {
-  constexpr std::array<std::uint8_t, all_dtypes.size()> sizes{1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8};
+  constexpr std::array<std::uint8_t, all_dtypes.size()> sizes{1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16};
   return sizes[static_cast<int>(dtype)];
 }
 
-/// bool, int64 or float32.
+/// bool, int64, float32 or complex64.
 constexpr DType default_dtype(DTypeKind kind) {
+  if (kind == DTypeKind::complex) return DType::complex64;
   if (kind == DTypeKind::floating) return DType::float32;
   return kind == DTypeKind::integer ? DType::int64 : DType::bool_;
 }
@@ -57,7 +81,7 @@ template <class T>
 requires std::is_arithmetic_v<T>
 constexpr DType dtype_of() {
   static_assert(sizeof(T) <= 8, "no dtype is this wide");
-  for (const DType dtype : all_dtypes) {
+  for (const DType dtype : real_dtypes) {
     const bool same_kind = std::is_floating_point_v<T> ? is_floating(dtype)
                            : std::is_same_v<T, bool>   ? dtype == DType::bool_
                                                      : is_integer(dtype) && is_unsigned(dtype) == std::is_unsigned_v<T>;

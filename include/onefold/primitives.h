@@ -17,6 +17,7 @@ enum class Primitive : std::uint8_t {
   permute,
   broadcast,
   slice,
+  window,
   stop_gradient,
   // Movement
   overwrite,
@@ -28,6 +29,7 @@ enum class Primitive : std::uint8_t {
   scan,
   argsort,
   matmul,
+  lapack,
   // Elementwise from here on
   cast,
   bitcast,
@@ -66,6 +68,9 @@ enum class Primitive : std::uint8_t {
   erfc,
   pow,  ///< Integers are exact and wrap; their exponent is read as unsigned.
   atan2,
+  real,
+  imag,
+  complex,  ///< From its real and imaginary parts, which are float32 or float64.
 };
 
 enum class Reduction : std::uint8_t { sum, prod, max, min };
@@ -102,6 +107,9 @@ Tensor permute(const Tensor& x, const Dims& order);
 Tensor broadcast(const Tensor& x, const Dims& shape);
 /// On each axis, `shape[i]` elements from `start[i]`, `step[i]` apart. Steps may be negative.
 Tensor slice(const Tensor& x, const Dims& start, const Dims& step, const Dims& shape);
+/// Every whole run of `size` elements, `dilation` apart, that starts at a multiple of `step` on `axis`. That axis
+/// counts the runs, and a new one after it goes along each.
+Tensor window(const Tensor& x, int axis, std::int64_t size, std::int64_t step = 1, std::int64_t dilation = 1);
 Tensor stop_gradient(const Tensor& x);
 
 /// `base`, with `values` in place of `slice(base, start, step, values.shape())`. Over a constant, this is padding.
@@ -122,6 +130,9 @@ Tensor scan(const Tensor& x, int axis);
 Tensor argsort(const Tensor& x, int axis, bool descending);
 /// [batch..., m, k] by [batch..., k, n].
 Tensor matmul(const Tensor& a, const Tensor& b);
+/// A library's routine on each item of a batch, from real operands [batch..., any] to a packed result
+/// [batch..., result_length]. It has no derivative: the composite around it has.
+Tensor lapack(std::span<const Tensor> operands, std::int64_t routine, std::int64_t result_length, const Dims& flags);
 
 /// Rounds once, to nearest. Floats become integers toward zero and saturate, with NaN as 0. Integers wrap.
 Tensor cast(const Tensor& x, DType dtype, CastMode mode = CastMode::exact);

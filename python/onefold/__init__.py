@@ -7,10 +7,16 @@ from math import pi as pi
 
 from . import _core
 from . import linalg as linalg
+from . import optim as optim
+from . import random as random
 from ._core import *  # noqa: F403
 from ._devices import default_device as default_device
 from ._dtype_info import finfo as finfo
 from ._dtype_info import iinfo as iinfo
+from ._mapping import hessian as hessian
+from ._mapping import jacobian as jacobian
+from ._mapping import jvp as jvp
+from ._mapping import vmap as vmap
 from ._transforms import compile as compile
 from ._transforms import composite as composite
 from ._transforms import custom_vjp as custom_vjp
@@ -37,3 +43,5 @@ float16 = _core.DType.float16
 bfloat16 = _core.DType.bfloat16
 float32 = _core.DType.float32
 float64 = _core.DType.float64
+complex64 = _core.DType.complex64
+complex128 = _core.DType.complex128

@@ -25,11 +25,19 @@ def _leaves(tree: object) -> Iterator[object]:
         yield tree
 
 
-def _record(caller: str, fn: Callable[..., object], primals: tuple[object, ...], arguments: object) -> tracing.Pullback:
+def _check_primals(caller: str, primals: object) -> None:
     for leaf in _leaves(primals):
         if not (leaf is None or isinstance(leaf, Tensor | float) or hasattr(leaf, "__array_interface__")):
             raise DTypeError(f"{caller}: can only differentiate by floating-point tensors and floats, got {leaf!r}")
-    return tracing.Pullback(fn, primals, next((leaf for leaf in _leaves(arguments) if isinstance(leaf, Tensor)), None))
+
+
+def _first_tensor(tree: object) -> Tensor | None:
+    return next((leaf for leaf in _leaves(tree) if isinstance(leaf, Tensor)), None)
+
+
+def _record(caller: str, fn: Callable[..., object], primals: tuple[object, ...], arguments: object) -> tracing.Pullback:
+    _check_primals(caller, primals)
+    return tracing.Pullback(fn, primals, _first_tensor(arguments))
 
 
 def vjp(fn: Callable[..., R], /, *primals: object) -> tuple[R, Callable[[Any], tuple[Any, ...]]]:
@@ -42,30 +50,45 @@ def vjp(fn: Callable[..., R], /, *primals: object) -> tuple[R, Callable[[Any], t
     return pullback.output(), pullback
 
 
+def _varying(
+    caller: str,
+    fn: Callable[..., object],
+    argnums: int | Sequence[int],
+    args: tuple[object, ...],
+    kwargs: dict[str, object],
+) -> tuple[tuple[object, ...], Callable[..., object]]:
+    """The arguments that argnums names, and fn as a function of those alone."""
+    numbers = tuple(argnums) if isinstance(argnums, Sequence) else (argnums,)
+    positions = [number % len(args) for number in numbers if -len(args) <= number < len(args)]
+    if len(set(positions)) != len(numbers):
+        raise ValueError(f"{caller}: argnums must name distinct positional arguments, got {argnums} of {len(args)}")
+
+    def call(*varied: object) -> object:
+        replaced = dict(zip(positions, varied, strict=True))
+        return fn(*(replaced.get(i, arg) for i, arg in enumerate(args)), **kwargs)
+
+    return tuple(args[i] for i in positions), call
+
+
 def _differentiated(
     caller: str, fn: Callable[..., object], argnums: int | Sequence[int], has_aux: bool
 ) -> Callable[..., tuple[Any, Any]]:
     _name_of(fn)
-    several = isinstance(argnums, Sequence)
-    numbers = tuple(argnums) if isinstance(argnums, Sequence) else (argnums,)
 
     def both(*args: object, **kwargs: object) -> tuple[Any, Any]:
-        positions = [number % len(args) for number in numbers if -len(args) <= number < len(args)]
-        if len(set(positions)) != len(numbers):
-            raise ValueError(f"{caller}: argnums must name distinct positional arguments, got {argnums} of {len(args)}")
+        primals, call = _varying(caller, fn, argnums, args, kwargs)
 
         def of_varied(*varied: object) -> tuple[Tensor, object]:
-            replaced = dict(zip(positions, varied, strict=True))
-            result = fn(*(replaced.get(i, arg) for i, arg in enumerate(args)), **kwargs)
+            result = call(*varied)
             pair = result if has_aux else (result, None)
             if not isinstance(pair, tuple | list) or len(pair) != 2:
                 raise DTypeError(f"{caller}: with has_aux the function must return (value, aux), got {result!r}")
             return _scalar(caller, pair[0]), pair[1]
 
-        pullback = _record(caller, of_varied, tuple(args[i] for i in positions), (args, kwargs))
+        pullback = _record(caller, of_varied, primals, (args, kwargs))
         value, aux = pullback.output()
         gradients = pullback((1.0, None))
-        return (value, aux) if has_aux else value, gradients if several else gradients[0]
+        return (value, aux) if has_aux else value, gradients if isinstance(argnums, Sequence) else gradients[0]
 
     return both
 

@@ -12,12 +12,14 @@ namespace onefold::python {
 namespace nb = nanobind;
 
 void bind_tensor(nb::module_& module);
+void bind_subscripts(nb::class_<Tensor>& tensor);
 void bind_interop(nb::module_& module, nb::class_<Tensor>& tensor);
 void bind_devices(nb::module_& module, nb::module_& tracing);
 void bind_plugins(nb::module_& module);
 void bind_operators(nb::module_& module);
 void bind_compile(nb::module_& module, nb::module_& tracing);
 void bind_vjp(nb::module_& tracing);
+void bind_mapping(nb::module_& tracing);
 
 inline PyTypeObject* tensor_type = nullptr;
 

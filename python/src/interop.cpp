@@ -27,7 +27,7 @@ nb::dlpack::dtype dlpack_dtype(DType dtype) {
 }
 
 std::optional<DType> dtype_from(nb::dlpack::dtype foreign) {
-  for (const DType dtype : all_dtypes) {
+  for (const DType dtype : real_dtypes) {
     if (dlpack_dtype(dtype) == foreign) return dtype;
   }
   return std::nullopt;

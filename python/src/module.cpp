@@ -111,5 +111,6 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_operators(module);
   bind_compile(module, tracing);
   bind_vjp(tracing);
+  bind_mapping(tracing);
   module.attr("__all__") = public_names(module);
 }

@@ -103,10 +103,11 @@ class Layout::Reader {
  public:
   explicit Reader(const Layout& layout) : word_(layout.words_.data()), object_(layout.objects_.data()) {}
 
-  nb::object build(const Tensor*& leaves, nb::object (*leaf)(Tensor)) {
+  template <class NextLeaf>
+  nb::object build(const NextLeaf& next_leaf) {
     const auto [kind, payload] = next();
     switch (kind) {
-      case tensor_leaf: ++leaves; return leaves[-1].defined() ? leaf(leaves[-1]) : nb::none();
+      case tensor_leaf: return next_leaf();
       case none: return nb::none();
       case boolean: return nb::bool_(payload != 0);
       case integer: return nb::int_(payload);
@@ -116,7 +117,7 @@ class Layout::Reader {
         nb::dict items;
         for (std::int64_t i = 0; i < payload; ++i) {
           const nb::object& key = *object_++;
-          items[key] = build(leaves, leaf);
+          items[key] = build(next_leaf);
         }
         return items;
       }
@@ -127,7 +128,7 @@ class Layout::Reader {
     const nb::handle type = kind == named_tuple ? nb::handle(*object_++) : nb::handle();
     nb::object items = checked(kind == list ? PyList_New(payload) : PyTuple_New(payload));
     for (std::int64_t i = 0; i < payload; ++i) {
-      PySequence_Fast_ITEMS(items.ptr())[i] = build(leaves, leaf).release().ptr();
+      PySequence_Fast_ITEMS(items.ptr())[i] = build(next_leaf).release().ptr();
     }
     return type.is_valid() ? type.attr("_make")(items) : items;
   }
@@ -139,7 +140,7 @@ class Layout::Reader {
     if (kind < list) return;
     const bool alike = kind == dict ? PyDict_Check(value.ptr()) : is_list_or_tuple(value);
     if (!value.is_none() && !(alike && static_cast<std::int64_t>(nb::len(value)) == count)) {
-      fail(ErrorKind::value, "gradients must nest as their values do: expected a ",
+      fail(ErrorKind::value, "gradients and tangents must nest as their values do: expected a ",
            kind == dict ? "dict" : "list or tuple", " of ", count, " items, got ", class_name(value),
            alike ? text(" of ", nb::len(value)) : "");
     }
@@ -167,7 +168,15 @@ bool Layout::matches(const Layout& other) const {
 
 nb::object Layout::rebuild(std::span<const Tensor> leaves, nb::object (*leaf)(Tensor)) const {
   const Tensor* next = leaves.data();
-  return Reader(*this).build(next, leaf);
+  return Reader(*this).build([&] {
+    const Tensor& x = *next++;
+    return x.defined() ? leaf(x) : nb::none();
+  });
+}
+
+nb::object Layout::rebuild_around(std::span<const nb::object> leaves) const {
+  const nb::object* next = leaves.data();
+  return Reader(*this).build([&] { return *next++; });
 }
 
 Tensors Layout::gather(nb::handle value) const {

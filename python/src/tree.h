@@ -17,6 +17,9 @@ class Layout {
   /// The value again, around these tensors. An undefined tensor becomes None.
   nb::object rebuild(std::span<const Tensor> leaves, nb::object (*leaf)(Tensor) = wrap) const;
 
+  /// `rebuild`, with any objects in place of the tensors.
+  nb::object rebuild_around(std::span<const nb::object> leaves) const;
+
   /// What `value` has in the place of each tensor. It must nest alike, but None may stand for any part.
   Tensors gather(nb::handle value) const;
 

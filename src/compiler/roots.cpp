@@ -79,6 +79,7 @@ class RoleChooser {
       Weight weight{1, 1, 1.0 * cost_of(node.primitive), cost_of(node.primitive) >= costly_primitive};
       for (const int operand : node.operands) {
         if (node.is(Primitive::broadcast) && repeats_costly_work(operand)) roles_[operand] = Role::root;
+        if (node.is(Primitive::window) && weights_[operand].costly) roles_[operand] = Role::root;
         const bool computed_here = roles_[operand] == Role::inlined;
         weight.nodes += computed_here ? weights_[operand].nodes / uses_[operand] : 1;
         if (computed_here) weight.depth = std::max(weight.depth, weights_[operand].depth + 1);
@@ -113,7 +114,7 @@ class RoleChooser {
       const bool stretches_row = node.is(Primitive::broadcast) && node.type.shape.back() > 1 &&
                                  dag_.nodes[node.operands[0]].type.shape.back() == 1;
       int root = roles_[id] == Role::inlined ? user[id] : id;
-      const bool moves_index = node.is(Primitive::slice) || node.is(Primitive::permute);
+      const bool moves_index = node.is(Primitive::slice) || node.is(Primitive::permute) || node.is(Primitive::window);
       if (moves_index) root = several;
       for (const int operand : node.operands) {
         if (operand == absent) continue;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <stdexcept>
 #include <type_traits>
 
 #include "onefold/dtype.h"
@@ -32,8 +33,10 @@ auto visit_dtype(DType dtype, const Visitor& visitor) {
     case DType::bfloat16: return visitor(std::type_identity<BFloat16>());
     case DType::float32: return visitor(std::type_identity<float>());
     case DType::float64: return visitor(std::type_identity<double>());
+    case DType::complex64:
+    case DType::complex128: break;
   }
-  __builtin_unreachable();
+  throw std::logic_error("onefold: a complex number is two elements here");
 }
 
 /// Calls `visitor` with the unsigned type as wide as `dtype`, for work that only moves bits.

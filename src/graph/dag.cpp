@@ -18,6 +18,8 @@ std::string describe_primitive_attributes(const Node& node) {
   if (node.is(Primitive::slice) || node.is(Primitive::overwrite)) {
     return text("from ", dims_in(attributes, 0, rank), " by ", dims_in(attributes, 1, rank));
   }
+  if (node.is(Primitive::window))
+    return text("axis ", attributes[0], " by ", attributes[2], ", ", attributes[3], " apart");
   if (node.is(Primitive::reduce)) {
     return text(name_of(static_cast<Reduction>(attributes[0])), " over ", Dims(attributes.subspan(1)));
   }

@@ -2,12 +2,22 @@
 
 #include <array>
 #include <limits>
+#include <tuple>
 
 namespace onefold {
 namespace {
 
 /// The kinds of dtype that a primitive takes, one bit for each `DTypeKind`.
-enum Takes : std::uint8_t { integers = 2, bitwise = 3, floats = 4, numbers = 6, any = 7 };
+enum Takes : std::uint8_t {
+  integers = 2,
+  bitwise = 3,
+  floats = 4,
+  reals = 6,
+  ordered = 7,
+  complexes = 8,
+  numbers = 14,
+  any = 15
+};
 
 struct Row {
   std::string_view name;
@@ -17,58 +27,21 @@ struct Row {
 };
 
 constexpr auto table = std::to_array<Row>({
-    {"constant", 0, any, 0},
-    {"iota", 0, any, 1},
-    {"reshape", 1, any, 0},
-    {"permute", 1, any, 0},
-    {"broadcast", 1, any, 0},
-    {"slice", 1, any, 0},
-    {"stop_gradient", 1, any, 0},
-    {"overwrite", 2, any, 0},
-    {"concat", -1, any, 0},
-    {"gather", 2, any, 2},
-    {"scatter", 3, any, 0},
-    {"reduce", 1, any, 1},
-    {"scan", 1, numbers, 0},
-    {"argsort", 1, any, 0},
-    {"matmul", 2, numbers, 0},
-    {"cast", 1, any, 1},
-    {"bitcast", 1, numbers, 0},
-    {"require", 2, integers, 1},
-    {"select", 3, any, 1},
-    {"add", 2, numbers, 1},
-    {"sub", 2, numbers, 1},
-    {"mul", 2, numbers, 1},
-    {"div", 2, numbers, 8},
-    {"rem", 2, numbers, 40},
-    {"fma", 3, floats, 1},
-    {"neg", 1, numbers, 1},
-    {"abs", 1, numbers, 1},
-    {"min", 2, any, 2},
-    {"max", 2, any, 2},
-    {"copysign", 2, floats, 2},
-    {"sqrt", 1, floats, 8},
-    {"floor", 1, floats, 1},
-    {"round", 1, floats, 1},
-    {"eq", 2, any, 1},
-    {"lt", 2, any, 1},
-    {"le", 2, any, 1},
-    {"and", 2, bitwise, 1},
-    {"or", 2, bitwise, 1},
-    {"xor", 2, bitwise, 1},
-    {"shl", 2, integers, 1},
-    {"shr", 2, integers, 1},
-    {"exp", 1, floats, 16},
-    {"expm1", 1, floats, 24},
-    {"log", 1, floats, 24},
-    {"log1p", 1, floats, 24},
-    {"sin", 1, floats, 40},
-    {"cos", 1, floats, 40},
-    {"tanh", 1, floats, 32},
-    {"erf", 1, floats, 32},
-    {"erfc", 1, floats, 40},
-    {"pow", 2, numbers, 64},
-    {"atan2", 2, floats, 64},
+    {"constant", 0, any, 0},   {"iota", 0, any, 1},      {"reshape", 1, any, 0},     {"permute", 1, any, 0},
+    {"broadcast", 1, any, 0},  {"slice", 1, any, 0},     {"window", 1, any, 0},      {"stop_gradient", 1, any, 0},
+    {"overwrite", 2, any, 0},  {"concat", -1, any, 0},   {"gather", 2, any, 2},      {"scatter", 3, any, 0},
+    {"reduce", 1, any, 1},     {"scan", 1, numbers, 0},  {"argsort", 1, ordered, 0}, {"matmul", 2, numbers, 0},
+    {"lapack", -1, floats, 0}, {"cast", 1, any, 1},      {"bitcast", 1, reals, 0},   {"require", 2, integers, 1},
+    {"select", 3, any, 1},     {"add", 2, numbers, 1},   {"sub", 2, numbers, 1},     {"mul", 2, numbers, 1},
+    {"div", 2, numbers, 8},    {"rem", 2, reals, 40},    {"fma", 3, floats, 1},      {"neg", 1, numbers, 1},
+    {"abs", 1, reals, 1},      {"min", 2, ordered, 2},   {"max", 2, ordered, 2},     {"copysign", 2, floats, 2},
+    {"sqrt", 1, floats, 8},    {"floor", 1, floats, 1},  {"round", 1, floats, 1},    {"eq", 2, any, 1},
+    {"lt", 2, ordered, 1},     {"le", 2, ordered, 1},    {"and", 2, bitwise, 1},     {"or", 2, bitwise, 1},
+    {"xor", 2, bitwise, 1},    {"shl", 2, integers, 1},  {"shr", 2, integers, 1},    {"exp", 1, floats, 16},
+    {"expm1", 1, floats, 24},  {"log", 1, floats, 24},   {"log1p", 1, floats, 24},   {"sin", 1, floats, 40},
+    {"cos", 1, floats, 40},    {"tanh", 1, floats, 32},  {"erf", 1, floats, 32},     {"erfc", 1, floats, 40},
+    {"pow", 2, reals, 64},     {"atan2", 2, floats, 64}, {"real", 1, complexes, 0},  {"imag", 1, complexes, 0},
+    {"complex", 2, floats, 0},
 });
 static_assert(table.size() == primitive_count);
 
@@ -112,9 +85,22 @@ void check_region(const Dims& whole, const Dims& region, Attributes attributes) 
   }
 }
 
+Dims window_shape(Dims shape, Attributes attributes) {
+  const auto [axis, size, step, dilation] = std::tuple(attributes[0], attributes[1], attributes[2], attributes[3]);
+  check_axis(axis, shape);
+  check(size > 0 && step > 0 && dilation > 0, ErrorKind::value,
+        "a window's size, step and dilation must be positive, got ", size, ", ", step, " and ", dilation);
+  check(shape[axis] > 0 && size - 1 <= (shape[axis] - 1) / dilation, ErrorKind::shape, "a window of ", size,
+        " elements, ", dilation, " apart, does not fit axis ", axis, " of shape ", shape);
+  shape[axis] = (shape[axis] - 1 - dilation * (size - 1)) / step + 1;
+  shape.insert(static_cast<int>(axis) + 1, size);
+  return shape;
+}
+
 Dims view_shape(Primitive view, const Dims& from, Attributes attributes) {
   const int rank = from.size();
   if (view == Primitive::stop_gradient) return from;
+  if (view == Primitive::window) return window_shape(from, attributes);
   if (view == Primitive::slice) {
     check(std::ssize(attributes) == 3L * rank, ErrorKind::shape, "start, step and shape must each have rank ", rank);
     check_region(from, dims_in(attributes, 2, rank), attributes);
@@ -199,6 +185,8 @@ ValueType unchecked_size_type(Primitive primitive, std::span<const ValueType> op
     const auto reduction = static_cast<Reduction>(attributes[0]);
     check(x.dtype != DType::bool_ || reduction >= Reduction::max, ErrorKind::dtype, name_of(reduction),
           " is not defined for bool");
+    check(!is_complex(x.dtype) || reduction < Reduction::max, ErrorKind::dtype, name_of(reduction),
+          " is not defined for ", x.dtype);
     for (const std::int64_t axis : attributes.subspan(1)) {
       check_axis(axis, x.shape);
       result.shape[axis] = 1;
@@ -209,14 +197,20 @@ ValueType unchecked_size_type(Primitive primitive, std::span<const ValueType> op
   } else if (primitive == Primitive::matmul) {
     check_same_dtype(x, operands[1]);
     result.shape = matmul_shape(x.shape, operands[1].shape);
+  } else if (primitive == Primitive::lapack) {
+    for (const ValueType& operand : operands) {
+      check_same_dtype(x, operand);
+      check_same_but_for(x.shape.size() - 1, x.shape, operand.shape);
+    }
+    result.shape.back() = attributes[1];
   } else if (primitive == Primitive::cast) {
     result.dtype = static_cast<DType>(attributes[0]);
     result.number = static_cast<CastMode>(attributes[1]) == CastMode::number;
     check(!result.number || x.shape.empty(), ErrorKind::shape, "a number must be 0-D, got shape ", x.shape);
   } else if (primitive == Primitive::bitcast) {
     result.dtype = static_cast<DType>(attributes[0]);
-    check(size_of(result.dtype) == size_of(x.dtype) && result.dtype != DType::bool_, ErrorKind::dtype, "the bits of ",
-          x.dtype, " cannot be read as ", result.dtype);
+    check(size_of(result.dtype) == size_of(x.dtype) && result.dtype != DType::bool_ && !is_complex(result.dtype),
+          ErrorKind::dtype, "the bits of ", x.dtype, " cannot be read as ", result.dtype);
   } else if (primitive == Primitive::require) {
     check_condition(operands[1], x.shape);
   } else {
@@ -226,6 +220,11 @@ ValueType unchecked_size_type(Primitive primitive, std::span<const ValueType> op
       check_same_shape(x.shape, other.shape);
     }
     if (is_comparison(primitive)) result.dtype = DType::bool_;
+    if (primitive == Primitive::real || primitive == Primitive::imag) result.dtype = real_dtype(x.dtype);
+    if (primitive == Primitive::complex) {
+      check(!is_half(x.dtype), ErrorKind::dtype, "no complex dtype has parts of ", x.dtype);
+      result.dtype = complex_dtype(x.dtype);
+    }
   }
   return result;
 }
@@ -281,6 +280,11 @@ std::optional<Layout> view_layout(Primitive view, Attributes attributes, const L
     for (int axis = 0; axis < rank; ++axis) {
       if (result.shape[axis] > 1) result.strides[axis] *= attributes[rank + axis];
     }
+  } else if (view == Primitive::window) {
+    const auto axis = static_cast<int>(attributes[0]);
+    result.shape = window_shape(operand.shape, attributes);
+    result.strides.insert(axis + 1, operand.strides[axis] * (attributes[1] > 1 ? attributes[3] : 1));
+    if (result.shape[axis] > 1) result.strides[axis] *= attributes[2];
   }
   return result;
 }

@@ -14,10 +14,11 @@
 //   slice {start..., step..., shape...}                   overwrite {start..., step...}    concat, gather {axis}
 //   scatter {axis, mode}       reduce {reduction, axes...}    scan {axis}    argsort {axis, descending}
 //   cast {dtype, mode}         bitcast {dtype}            require {requirement, bound}
+//   window {axis, size, step, dilation}                   lapack {routine, result_length, flags...}
 
 namespace onefold {
 
-inline constexpr int primitive_count = static_cast<int>(Primitive::atan2) + 1;
+inline constexpr int primitive_count = static_cast<int>(Primitive::complex) + 1;
 
 std::string_view name_of(Primitive primitive);
 std::string_view name_of(Reduction reduction);

@@ -44,15 +44,19 @@ DType promoted(std::span<const Tensor> operands, std::span<const DType> dtypes) 
 }
 
 DType admitted(DType dtype, Domain domain) {
+  check(!is_complex(dtype) || (domain != Domain::numeric && domain != Domain::floating), ErrorKind::dtype,
+        "the dtype must be real, got ", dtype);
   switch (domain) {
     case Domain::any: break;
-    case Domain::floating: return is_floating(dtype) ? dtype : DType::float32;
+    case Domain::floating:
+    case Domain::complex_floating: return is_inexact(dtype) ? dtype : DType::float32;
     case Domain::truth: return DType::bool_;
     case Domain::numeric:
+    case Domain::complex_numeric:
       check(dtype != DType::bool_, ErrorKind::dtype, "the dtype must be integer or floating-point, got ", dtype);
       break;
     case Domain::bits:
-      check(!is_floating(dtype), ErrorKind::dtype, "the dtype must be integer or bool, got ", dtype);
+      check(!is_inexact(dtype), ErrorKind::dtype, "the dtype must be integer or bool, got ", dtype);
       break;
     case Domain::integer: check(is_integer(dtype), ErrorKind::dtype, "the dtype must be integer, got ", dtype); break;
   }

@@ -11,11 +11,13 @@ namespace onefold::ops {
 /// The dtypes that an operator computes in.
 enum class Domain : std::uint8_t {
   any,
-  numeric,   ///< Refuses bool.
-  floating,  ///< Turns integers and bool into float32.
-  bits,      ///< Refuses floats.
-  integer,   ///< Refuses floats and bool.
-  truth,     ///< Turns everything into bool.
+  numeric,           ///< Refuses bool and complex.
+  floating,          ///< Turns integers and bool into float32, and refuses complex.
+  complex_numeric,   ///< `numeric`, or complex.
+  complex_floating,  ///< `floating`, or complex.
+  bits,              ///< Integers and bool.
+  integer,
+  truth,  ///< Turns everything into bool.
 };
 
 /// The dtype that the operands and `dtypes` promote to. Undefined operands are an error.

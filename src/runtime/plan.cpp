@@ -65,7 +65,8 @@ Plan::Plan(const std::shared_ptr<const Callee>& call, std::span<const Tensor> in
   Dag dag = legalize(call, output_dtypes, capabilities);
   if (!device.is_cpu()) plan_host_work(dag, signature);
   const std::vector<int> uses = dag.use_counts();
-  for (int id = 0; id < dag.size(); ++id) may_fail_ |= uses[id] > 0 && dag.nodes[id].is(Primitive::require);
+  for (int id = 0; id < dag.size(); ++id)
+    may_fail_ |= uses[id] > 0 && (dag.nodes[id].is(Primitive::require) || dag.nodes[id].is(Primitive::lapack));
   const Fused fused = fuse(dag, signature.inputs, signature.outputs, capabilities.vendor);
   steps_ = Sequence(fused, signature.facts, device);
   if (std::ranges::any_of(outputs, &Tensor::defined)) note_hazards(fused);

@@ -65,6 +65,16 @@ std::shared_ptr<const OperatorState> make_backward(const OperatorState& forward)
   return backward;
 }
 
+std::pair<Tensors, Key> backward_arguments(const Backward& call) {
+  Tensors tensors(call.inputs.begin(), call.inputs.end());
+  tensors.insert(tensors.end(), call.outputs.begin(), call.outputs.end());
+  tensors.insert(tensors.end(), call.gradients.begin(), call.gradients.end());
+  Key attributes(call.attributes.begin(), call.attributes.end());
+  attributes.insert(attributes.end(), call.needed.begin(), call.needed.end());
+  attributes.push_back(std::ssize(call.inputs));
+  return {std::move(tensors), std::move(attributes)};
+}
+
 Tensors input_gradients(const OperatorState& op, const Backward& call, WriteLog::Time time) {
   const auto check_unchanged = [&](std::span<const Tensor> needed) {
     check(!WriteLog::any_written_since(time, needed), ErrorKind::state, op.name,
@@ -79,12 +89,7 @@ Tensors input_gradients(const OperatorState& op, const Backward& call, WriteLog:
     const DeviceScope scope(device_of_call(call.gradients));  // for the zeros that a rule makes
     return primitive_gradients(*op.primitive, call);
   }
-  Tensors tensors(call.inputs.begin(), call.inputs.end());
-  tensors.insert(tensors.end(), call.outputs.begin(), call.outputs.end());
-  tensors.insert(tensors.end(), call.gradients.begin(), call.gradients.end());
-  Key attributes(call.attributes.begin(), call.attributes.end());
-  attributes.insert(attributes.end(), call.needed.begin(), call.needed.end());
-  attributes.push_back(std::ssize(call.inputs));
+  const auto [tensors, attributes] = backward_arguments(call);
   if (time != WriteLog::now()) {
     check_unchanged(op.backward().callee(tensors, attributes, device_of_call(tensors))->definition->captures);
   }

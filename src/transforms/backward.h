@@ -12,6 +12,9 @@ Tensors input_gradients(const OperatorState& op, const Backward& call, WriteLog:
 /// See `OperatorState::backward`.
 std::shared_ptr<const OperatorState> make_backward(const OperatorState& forward);
 
+/// The inputs and attributes that such a composite takes.
+std::pair<Tensors, Key> backward_arguments(const Backward& call);
+
 /// The derivative rule of a primitive.
 Tensors primitive_gradients(Primitive primitive, const Backward& call);
 

@@ -14,9 +14,11 @@
 namespace onefold {
 namespace {
 
-Tensor zeros_as(const Tensor& x) {
-  return primitive::broadcast(primitive::cast(0, x.dtype(), CastMode::promotion), x.shape());
+Tensor zeros_as(const Tensor& x, const Dims& shape) {
+  return primitive::broadcast(primitive::cast(0, x.dtype(), CastMode::promotion), shape);
 }
+
+Tensor zeros_as(const Tensor& x) { return zeros_as(x, x.shape()); }
 
 Tensor slice_axis(const Tensor& x, int axis, std::int64_t start, std::int64_t length) {
   Dims starts = Dims::filled(x.ndim(), 0);
@@ -93,6 +95,41 @@ Tensors scatter_gradients(const Tensor& g, const Tensor& index, int axis, Scatte
           where(primitive::gather(last, index, axis) == turn, gathered, 0)};
 }
 
+/// `x` at every `step`th place from the start of `axis`, among `length` zeros.
+Tensor spread(const Tensor& x, int axis, std::int64_t step, std::int64_t length) {
+  if (x.shape(axis) == length) return x;
+  Dims shape = x.shape();
+  Dims steps = Dims::filled(x.ndim(), 1);
+  shape[axis] = length;
+  steps[axis] = step;
+  return primitive::overwrite(zeros_as(x, shape), x, Dims::filled(x.ndim(), 0), steps);
+}
+
+/// The first `length` elements of `axis` and the next one, taken as one axis, with zeros after them if they are fewer.
+Tensor joined(const Tensor& x, int axis, std::int64_t length) {
+  Dims shape = x.shape();
+  shape[axis] *= shape[axis + 1];
+  shape.erase(axis + 1);
+  return spread(slice_axis(primitive::reshape(x, shape), axis, 0, std::min(length, shape[axis])), axis, 1, length);
+}
+
+/// Adds the windows up where they came from.
+Tensor window_gradient(const Tensor& g, const Dims& shape, Attributes attributes) {
+  const auto axis = static_cast<int>(attributes[0]);
+  const std::int64_t length = shape[axis];
+  const std::int64_t size = attributes[1];
+  const std::int64_t step = std::min(attributes[2], length);
+  const std::int64_t dilation = size > 1 ? attributes[3] : 1;
+  if (dilation * (size - 1) < step) return joined(spread(g, axis + 1, dilation, step), axis, length);
+  // Each tap gets a row. Reading the rows as `dilation` shorter than they are shifts each one to its place.
+  const Tensor rows = spread(moveaxis(g, axis + 1, axis), axis + 1, step, length + dilation);
+  Dims shifted = shape;
+  shifted.insert(axis, size);
+  const Tensor sums =
+      primitive::reduce(primitive::reshape(joined(rows, axis, size * length), shifted), Reduction::sum, {axis});
+  return primitive::reshape(sums, shape);
+}
+
 /// The share of an operand of min or max that `loses` or ties.
 Tensor extremum_gradient(const Tensor& g, const Tensor& loses, const Tensor& ties) {
   return where(loses, 0, where(ties, 0.5 * g, g));
@@ -140,6 +177,7 @@ Tensors primitive_gradients(Primitive primitive, const Backward& call) {
     case Primitive::broadcast:
     case Primitive::cast: return {fit_gradient(g, a)};
     case Primitive::slice: return {primitive::overwrite(zeros_as(a), g, list(0), list(1))};
+    case Primitive::window: return {window_gradient(g, a.shape(), attributes)};
     case Primitive::overwrite:
       return {primitive::overwrite(g, zeros_as(b), list(0), list(1)), primitive::slice(g, list(0), list(1), b.shape())};
     case Primitive::concat: return concat_gradients(g, call.inputs, axis());
@@ -173,6 +211,11 @@ Tensors primitive_gradients(Primitive primitive, const Backward& call) {
     case Primitive::erfc: return {-g * erf_slope(a)};
     case Primitive::pow: return pow_gradients(g, y, a, b);
     case Primitive::atan2: return atan2_gradients(g, a, b);
+    case Primitive::real: return {primitive::elementwise(Primitive::complex, {g, zeros_as(g)})};
+    case Primitive::imag: return {primitive::elementwise(Primitive::complex, {zeros_as(g), g})};
+    case Primitive::complex:
+      return {primitive::elementwise(Primitive::real, {g}), primitive::elementwise(Primitive::imag, {g})};
+    case Primitive::lapack: fail(ErrorKind::value, "this factorisation has no derivative");
     case Primitive::constant:
     case Primitive::iota:
     case Primitive::stop_gradient:

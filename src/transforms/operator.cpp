@@ -1,6 +1,7 @@
 #include <array>
 
 #include "transforms/backward.h"
+#include "transforms/batching.h"
 #include "transforms/dispatch.h"
 
 namespace onefold {
@@ -76,6 +77,12 @@ const OperatorState& OperatorState::backward() const {
   return *backward_;
 }
 
+const OperatorState& OperatorState::batched() const {
+  const std::lock_guard lock(mutex_);
+  if (!batched_) batched_ = make_batched(*this);
+  return *batched_;
+}
+
 const OperatorState& primitive_operator(Primitive primitive) {
   static const auto operators = [] {
     std::array<std::shared_ptr<OperatorState>, primitive_count> all;
@@ -89,7 +96,7 @@ const OperatorState& primitive_operator(Primitive primitive) {
   return *operators[static_cast<int>(primitive)];
 }
 
-Tensors replay(const Dag& dag, std::span<const Tensor> inputs, const std::function<bool(const Callee&)>& expands) {
+Tensors replay(const Dag& dag, std::span<const Tensor> inputs, const Interpreter& interpreter) {
   const std::vector<int> uses = dag.use_counts();
   Tensors values(dag.nodes.size());
   const auto values_at = [&](const std::vector<int>& nodes) {
@@ -101,18 +108,20 @@ Tensors replay(const Dag& dag, std::span<const Tensor> inputs, const std::functi
     const Node& node = dag.nodes[id];
     if (uses[id] == 0 || node.kind == Node::Kind::result) continue;
     const Tensors operands = values_at(node.operands);
+    const Dag* definition = node.kind == Node::Kind::composite ? node.callee->definition.get() : nullptr;
+    const std::span results(&values[id], definition != nullptr ? definition->outputs.size() : 1);
     if (node.kind == Node::Kind::input) {
       values[id] = inputs[node.attributes[0]];
     } else if (node.is(Primitive::constant)) {
       values[id] = allocate_tensor(node.type, {});
       copy_elements(values[id].data(), 0, node.attributes.data(), 0, 1, node.type.dtype);
-    } else if (node.kind == Node::Kind::primitive) {
-      dispatch(primitive_operator(node.primitive), operands, node.attributes, {&values[id], 1});
-    } else if (const Dag& definition = *node.callee->definition; expands && expands(*node.callee)) {
-      std::ranges::copy(replay(definition, operands, expands), values.begin() + id);
+    } else if (interpreter && interpreter(node, operands, results)) {
+      continue;
+    } else if (definition == nullptr) {
+      dispatch(primitive_operator(node.primitive), operands, node.attributes, results);
     } else {
-      dispatch(*node.callee->op, std::span(operands).first(operands.size() - definition.captures.size()),
-               node.attributes, {&values[id], definition.outputs.size()});
+      dispatch(*node.callee->op, std::span(operands).first(operands.size() - definition->captures.size()),
+               node.attributes, results);
     }
   }
   return values_at(dag.outputs);

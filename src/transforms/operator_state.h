@@ -27,6 +27,9 @@ struct OperatorState : std::enable_shared_from_this<OperatorState> {
   /// The composite that takes this one's inputs, outputs and their gradients to the gradients of its inputs.
   const OperatorState& backward() const;
 
+  /// The composite that does this one to each item of a batch. See batching.h.
+  const OperatorState& batched() const;
+
   /// Runs `work`, and blames its errors on this operator unless it is transparent.
   template <class Work>
   auto take_blame(const Work& work) const {
@@ -40,6 +43,7 @@ struct OperatorState : std::enable_shared_from_this<OperatorState> {
   mutable std::mutex mutex_;
   mutable BoundedCache<std::shared_ptr<const Dag>> definitions_{256};
   mutable std::shared_ptr<const OperatorState> backward_;
+  mutable std::shared_ptr<const OperatorState> batched_;
 };
 
 const OperatorState& primitive_operator(Primitive primitive);
@@ -47,8 +51,10 @@ const OperatorState& primitive_operator(Primitive primitive);
 /// Appends what tracing can see of `tensors`.
 void append_types(Key& key, std::span<const Tensor> tensors);
 
+/// May take the place of a primitive or a composite in `replay`. It fills the results, or else returns false.
+using Interpreter = std::function<bool(const Node& node, const Tensors& operands, std::span<Tensor> results)>;
+
 /// Calls each node of `dag` on `inputs`, which include its captures.
-Tensors replay(const Dag& dag, std::span<const Tensor> inputs,
-               const std::function<bool(const Callee&)>& expands = nullptr);
+Tensors replay(const Dag& dag, std::span<const Tensor> inputs, const Interpreter& interpreter = nullptr);
 
 }  // namespace onefold

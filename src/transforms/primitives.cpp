@@ -41,6 +41,10 @@ Tensor slice(const Tensor& x, const Dims& start, const Dims& step, const Dims& s
   return call(Primitive::slice, {&x, 1}, join({}, {start, step, shape}));
 }
 
+Tensor window(const Tensor& x, int axis, std::int64_t size, std::int64_t step, std::int64_t dilation) {
+  return call(Primitive::window, {&x, 1}, Key{axis, size, step, dilation});
+}
+
 Tensor stop_gradient(const Tensor& x) { return call(Primitive::stop_gradient, {&x, 1}); }
 
 Tensor overwrite(const Tensor& base, const Tensor& values, const Dims& start, const Dims& step) {
@@ -69,6 +73,10 @@ Tensor argsort(const Tensor& x, int axis, bool descending) {
 }
 
 Tensor matmul(const Tensor& a, const Tensor& b) { return call(Primitive::matmul, Tensors{a, b}); }
+
+Tensor lapack(std::span<const Tensor> operands, std::int64_t routine, std::int64_t result_length, const Dims& flags) {
+  return call(Primitive::lapack, operands, join({routine, result_length}, {flags}));
+}
 
 Tensor cast(const Tensor& x, DType dtype, CastMode mode) {
   // An exact cast to the same half type still rounds what a composite holds in float32.

@@ -68,7 +68,7 @@ bool takes(Primitive which, DType dtype) {
 }
 
 TEST_P(MachineCode, ComputesExactPrimitivesAsTheInterpreterDoes) {
-  for (const DType dtype : all_dtypes) {
+  for (const DType dtype : real_dtypes) {
     const Tensor a = awkward(dtype, 0);
     const Tensor b = awkward(dtype, 1);
     for (int number = static_cast<int>(Primitive::add); number <= static_cast<int>(Primitive::shr); ++number) {
@@ -95,9 +95,9 @@ TEST_P(MachineCode, ComputesExactPrimitivesAsTheInterpreterDoes) {
 }
 
 TEST_P(MachineCode, CastsAsTheInterpreterDoes) {
-  for (const DType from : all_dtypes) {
+  for (const DType from : real_dtypes) {
     const Tensor x = awkward(from, 0);
-    for (const DType to : all_dtypes) {
+    for (const DType to : real_dtypes) {
       SCOPED_TRACE(text(from, " to ", to));
       expect_as_interpreted([&] { return astype(x, to); });
       expect_as_interpreted([&] { return astype(per_row(x), to); });
@@ -106,7 +106,7 @@ TEST_P(MachineCode, CastsAsTheInterpreterDoes) {
 }
 
 TEST_P(MachineCode, ReducesAsTheInterpreterDoes) {
-  for (const DType dtype : all_dtypes) {
+  for (const DType dtype : real_dtypes) {
     for (const Reduction reduction : {Reduction::sum, Reduction::prod, Reduction::max, Reduction::min}) {
       if (dtype == DType::bool_ && reduction < Reduction::max) continue;
       // Floats must give the same in any order.
@@ -124,7 +124,7 @@ TEST_P(MachineCode, ReducesAsTheInterpreterDoes) {
 
 TEST_P(MachineCode, MovesStridedAndIndexedElementsOfEveryWidth) {
   const Tensor positions = astype(whole_numbers({3, length}), DType::int64) * 5;
-  for (const DType dtype : all_dtypes) {
+  for (const DType dtype : real_dtypes) {
     SCOPED_TRACE(text(dtype));
     const Tensor x = awkward(dtype, 0);
     const Tensor backwards = flip(x);
@@ -170,7 +170,7 @@ class Fenced {
 TEST_P(MachineCode, TouchesNoByteBeyondABorrowedBuffer) {
   const Fenced source;
   const Fenced target;
-  for (const DType dtype : all_dtypes) {
+  for (const DType dtype : real_dtypes) {
     for (std::int64_t count = 1; count <= 81; count += count < 18 ? 1 : 7) {
       const Tensor values = abs(whole_numbers({count}));
       const Tensor typed = copy(astype(values, dtype), into(source.last(count, dtype)));

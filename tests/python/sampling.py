@@ -50,5 +50,5 @@ def assert_refused(name, error, words, work):
     with pytest.raises(error) as caught:
         work()
     message = str(caught.value)
-    assert message.startswith(name.removeprefix("linalg.") + ": ")
+    assert message.startswith(name.rpartition(".")[2] + ": ")
     assert [word for word in words if word not in message] == [], message

@@ -7,22 +7,12 @@ import mmap
 import numpy as np
 import pytest
 from checking import DTYPES, assert_exact
-from records import RECORDS
+from records import NOT_OPERATORS, RECORDS
 from sampling import DEFINED, WITH_LAYOUTS, WITH_OUT, assert_refused, noting, run, samples, some_dtypes
 
 import onefold as of
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NumPy's, on empty and special input
-
-# Each has tests of its own.
-NOT_OPERATORS = {
-    *("compile", "composite", "custom_vjp", "explain", "grad", "graph_of", "value_and_grad", "vjp"),
-    *("broadcast_shapes", "finfo", "from_dlpack", "iinfo", "result_type"),
-    *("cached_memory", "cpu_path", "cpu_paths", "devices", "get_num_threads"),
-    *("release_cached_memory", "set_cpu_path", "set_num_threads"),
-    *("default_device", "synchronize"),
-    *("host_fallbacks", "load_plugin", "reset_host_fallbacks", "set_strict_mode", "strict_mode"),
-}
 
 
 def test_every_public_operator_has_a_record():
@@ -30,8 +20,14 @@ def test_every_public_operator_has_a_record():
         names = (name for name in dir(module) if not name.startswith("_"))
         return {name for name in names if callable(item := getattr(module, name)) and not isinstance(item, type)}
 
-    of_linalg = {f"linalg.{name}" for name in functions(of.linalg) - functions(of)}
-    assert functions(of) | of_linalg == set(RECORDS) | NOT_OPERATORS
+    submodules = {name: item for name in ("linalg", "optim", "random") if (item := getattr(of, name, None))}
+    within = {
+        f"{prefix}.{name}"
+        for prefix, module in submodules.items()
+        for name in functions(module)
+        if getattr(module, name) is not getattr(of, name, None)
+    }
+    assert functions(of) | within == set(RECORDS) | NOT_OPERATORS
 
 
 @pytest.mark.parametrize("name", DEFINED)

@@ -1,5 +1,5 @@
-add_executable(onefold-conform
-  cases.cpp compare.cpp guarded.cpp main.cpp operators.cpp options.cpp report.cpp run.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp entries/*.cpp)
+add_executable(onefold-conform ${sources})
 target_link_libraries(onefold-conform PRIVATE onefold)
 target_compile_options(onefold-conform PRIVATE -O1)
 set_target_properties(onefold-conform PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -11,7 +11,7 @@ constexpr std::pair<DType, OnefoldDType> dtype_numbers[] = {
     {DType::uint16, ONEFOLD_UINT16},   {DType::uint32, ONEFOLD_UINT32},     {DType::uint64, ONEFOLD_UINT64},
     {DType::float16, ONEFOLD_FLOAT16}, {DType::bfloat16, ONEFOLD_BFLOAT16}, {DType::float32, ONEFOLD_FLOAT32},
     {DType::float64, ONEFOLD_FLOAT64}};
-static_assert(std::size(dtype_numbers) == all_dtypes.size() &&
+static_assert(std::size(dtype_numbers) == real_dtypes.size() &&
                   std::ranges::all_of(dtype_numbers,
                                       [](auto both) { return int{both.second} == static_cast<int>(both.first); }),
               "a composite's dtype attribute reaches a plug-in as it is");
@@ -75,6 +75,11 @@ OnefoldOp op_of(Primitive primitive) {
     case Primitive::permute:
     case Primitive::broadcast:
     case Primitive::slice:
+    case Primitive::window:
+    case Primitive::lapack:
+    case Primitive::real:
+    case Primitive::imag:
+    case Primitive::complex:
     case Primitive::overwrite:
     case Primitive::concat:
     case Primitive::scatter:

@@ -173,10 +173,10 @@ class Adapter {
       if (is_composite && x->layout.shape.size() > limits_.max_rank)
         return text("its rank is at most ", limits_.max_rank);
       if (device_.has(x->dtype)) continue;
-      const auto* stand_in = std::ranges::find_if(all_dtypes, [&](DType other) {
+      const auto* stand_in = std::ranges::find_if(real_dtypes, [&](DType other) {
         return is_integer(other) && size_of(other) == size_of(x->dtype) && device_.has(other);
       });
-      if (!is_moved(request, *x) || stand_in == all_dtypes.end()) return text("it has no ", x->dtype);
+      if (!is_moved(request, *x) || stand_in == real_dtypes.end()) return text("it has no ", x->dtype);
       x->dtype = *stand_in;
     }
     return std::nullopt;

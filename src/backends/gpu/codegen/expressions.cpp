@@ -76,8 +76,8 @@ std::string untyped_expression(Primitive primitive, DType operand, DType result,
 }  // namespace
 
 std::string type_of(DType dtype) {
-  constexpr std::array<const char*, all_dtypes.size()> names{"u8",  "i8",  "i16", "i32", "i64", "u8", "u16",
-                                                             "u32", "u64", "u16", "u16", "f32", "f64"};
+  constexpr std::array<const char*, real_dtypes.size()> names{"u8",  "i8",  "i16", "i32", "i64", "u8", "u16",
+                                                              "u32", "u64", "u16", "u16", "f32", "f64"};
   return names[static_cast<int>(dtype)];
 }
 

@@ -1,0 +1,17 @@
+#include "onefold/ops/cumulative.h"
+
+#include "vocabulary.h"
+
+namespace onefold::conform {
+
+// clang-format off
+void add_cumulative_entries(std::vector<Entry>& table) {
+  const Shapes one = alike({small});
+  table.insert(table.end(), {
+    {"cumulative_sum:last", [](X x) { return cumulative_sum(x[0], -1, {}, false, x.out); }, one, summed},
+    {"cumulative_sum:first", [](X x) { return cumulative_sum(x[0], 0, {}, true, x.out); }, one, summed},
+  });
+}
+// clang-format on
+
+}  // namespace onefold::conform

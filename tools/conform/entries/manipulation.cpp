@@ -1,0 +1,43 @@
+#include "onefold/ops/manipulation.h"
+
+#include "vocabulary.h"
+
+namespace onefold::conform {
+namespace {
+
+Dims rotated_axes(int rank) {
+  Dims order;
+  for (int axis = 1; axis <= rank; ++axis) order.push_back(axis % rank);
+  return order;
+}
+
+Dims doubled(Dims shape) {
+  shape.insert(0, 2);
+  return shape;
+}
+
+}  // namespace
+
+// clang-format off
+void add_manipulation_entries(std::vector<Entry>& table) {
+  const Shapes one = alike({wide}), two = alike({wide, wide});
+  table.insert(table.end(), {
+    {"reshape", [](X x) { return reshape(x[0], {1, x[0].size()}); }, one, view},
+    {"permute_dims", [](X x) { return permute_dims(x[0], rotated_axes(x[0].ndim())); }, one, view},
+    {"matrix_transpose", [](X x) { return matrix_transpose(x[0]); }, one, view},
+    {"moveaxis", [](X x) { return moveaxis(x[0], 0, -1); }, one, view},
+    {"expand_dims", [](X x) { return expand_dims(x[0], -1); }, one, view},
+    {"squeeze", [](X x) { return squeeze(x[0]); }, one, view},
+    {"flip", [](X x) { return flip(x[0]); }, one, view},
+    {"broadcast_to", [](X x) { return broadcast_to(x[0], doubled(x[0].shape())); }, one, view},
+    {"unstack", [](X x) { return unstack(x[0]).back(); }, one, view},
+    {"concat:first", [](X x) { return concat(x.operands, 0, x.out); }, two, exact},
+    {"concat:last", [](X x) { return concat(x.operands, -1, x.out); }, two, exact},
+    {"stack", [](X x) { return stack(x.operands, -1, x.out); }, two, exact},
+    {"tril", [](X x) { return tril(x[0], 1, x.out); }, one, exact},
+    {"triu", [](X x) { return triu(x[0], -1, x.out); }, one, exact},
+  });
+}
+// clang-format on
+
+}  // namespace onefold::conform
