@@ -3,7 +3,7 @@
 NOT_OPERATORS = {
     *("compile", "composite", "custom_vjp", "explain", "grad", "graph_of", "value_and_grad", "vjp"),
     *("hessian", "jacobian", "jvp", "vmap"),
-    *("broadcast_shapes", "finfo", "from_dlpack", "iinfo", "result_type", "isdtype", "can_cast"),
+    *("broadcast_shapes", "finfo", "from_dlpack", "iinfo", "result_type"),
     *("cached_memory", "cpu_path", "cpu_paths", "devices", "get_num_threads"),
     *("release_cached_memory", "set_cpu_path", "set_num_threads"),
     *("default_device", "synchronize"),
