@@ -1,6 +1,9 @@
 #include "onefold/ops/activation.h"
 
+#include <array>
+#include <cmath>
 #include <numbers>
+#include <optional>
 #include <string>
 
 #include "onefold/ops/arithmetic.h"
@@ -8,6 +11,7 @@
 #include "onefold/ops/logic.h"
 #include "onefold/ops/math.h"
 #include "ops/broadcasting.h"
+#include "ops/shapes.h"
 
 namespace onefold {
 
@@ -44,6 +48,95 @@ auto activation(std::string name, UnaryFormula value, UnaryFormula slope) {
       [slope](const Tensor& gradient, const Tensor&, const Tensor& x) { return Tensors{gradient * slope(x)}; });
 }
 
+/// `x` in the dtype that it meets its parameters in. They stay as they are, so that a half type does not round them.
+Tensor beside(const Tensor& x, const Tensor& first, const Tensor& second = {}) {
+  return convert(x, promoted({x, first, second.defined() ? second : first}, Domain::floating));
+}
+
+/// The value of a parameter, if it can be read before the call.
+std::optional<double> known(const Tensor& parameter) {
+  const bool readable =
+      parameter.defined() && parameter.is_number() && !parameter.is_traced() && !is_complex(parameter.dtype());
+  return readable ? std::optional(parameter.item<double>()) : std::nullopt;
+}
+
+/// `check`, for a rule on a known parameter, which is outside the composite that would name the operator.
+template <class... Parts>
+void check_parameter(std::string_view name, bool holds, const Parts&... parts) {
+  if (!holds) blaming(name, [&] { fail(ErrorKind::value, parts...); });
+}
+
+/// `x` where it is positive, and `below(x)` elsewhere. That sees no positive value, whose gradient could be 0 * inf.
+template <class Below>
+Tensor rectified(const Tensor& x, const Below& below) {
+  return where(x > 0, x, below(where(x > 0, 0, x)));
+}
+
+Tensor held(const Tensor& x, const Tensor& low, const Tensor& high) {
+  return where(x <= low, low, where(x >= high, high, x));
+}
+
+Tensor softplus_value(const Tensor& input, const Tensor& beta, const Tensor& threshold) {
+  const Tensor x = beside(input, beta, threshold);
+  const Tensor t = beta * x;
+  const Tensor smooth = where(t <= 0, 0, x) + log1p(decay(t)) * (1 / beta);
+  return threshold.defined() ? where(t > threshold, x, smooth) : smooth;
+}
+
+Tensors softplus_rule(const Tensor& gradient, const Tensor&, const Tensor& input, const Tensor& beta,
+                      const Tensor& threshold) {
+  const Tensor t = beta * beside(input, beta, threshold);
+  const Tensor size = bounded(where(t < 0, -t, t));
+  const Tensor by_x = sigmoid(t);
+  const Tensor by_beta = -(size * sigmoid(-size) + log1p(decay(t))) / square(beta);
+  if (!threshold.defined()) return {gradient * by_x, gradient * by_beta, {}};
+  return {gradient * where(t > threshold, 1, by_x), gradient * where(t > threshold, 0, by_beta), {}};
+}
+
+/// tanh(softplus(x)) and its slope, from e^x as a fraction whose terms are both at most 1.
+std::array<Tensor, 2> mish_gate(const Tensor& x) {
+  const Tensor p = where(x < 0, decay(x), 1);
+  const Tensor q = where(x < 0, 1, decay(x));
+  const Tensor open = p * (p + 2 * q);
+  const Tensor whole = open + 2 * square(q);
+  return {open / whole, 4 * p * (p + q) * square(q / whole)};
+}
+
+/// Near 0 it is (x cosh(x) - sinh(x)) / cosh(x), where both series have only positive terms.
+Tensor tanhshrink_value(const Tensor& x) {
+  const int terms = x.dtype() == DType::float64 ? 12 : 8;  // enough up to 2
+  Tensor above = 0;
+  Tensor below = 0;
+  for (int k = terms; k > 0; --k) {
+    const double coefficient = 1 / std::tgamma(2 * k + 1);
+    above = above * square(x) + coefficient * 2 * k / (2 * k + 1);
+    below = below * square(x) + coefficient;
+  }
+  return where(abs(x) < 2, x * (square(x) * above / (1 + square(x) * below)), x - tanh(x));
+}
+
+Tensor prelu_value(const Tensor& input, const Tensor& weight) {
+  const Tensor x = beside(input, weight);
+  const std::int64_t channels = x.ndim() > 1 ? x.shape(1) : 1;
+  check(weight.ndim() <= 1 && (weight.size() == 1 || weight.size() == channels), ErrorKind::shape,
+        "weight must have one element, or be a vector with one for each of the ", channels, " channels, got shape ",
+        weight.shape(), " for x of shape ", x.shape());
+  Dims along = Dims::filled(x.ndim(), 1);
+  if (x.ndim() > 1) along[1] = weight.size();
+  const Tensor slope = weight.ndim() == 0 ? weight : primitive::reshape(weight, along);
+  return rectified(x, [&](const Tensor& x) { return slope * x; });
+}
+
+Tensor glu_value(const Tensor& input, std::int64_t given_axis) {
+  const Tensor x = convert(input, Domain::floating);
+  check(x.ndim() > 0, ErrorKind::shape, "x must have an axis to halve, got shape ", x.shape());
+  const int axis = normalize_axis(given_axis, x.ndim());
+  check(x.shape(axis) % 2 == 0, ErrorKind::shape, "the size of the axis must be even, got axis ", given_axis,
+        " of shape ", x.shape());
+  const std::int64_t half = x.shape(axis) / 2;
+  return narrowed(x, axis, 0, half) * sigmoid(narrowed(x, axis, half, half));
+}
+
 Tensor gelu_value(const Tensor& input, bool approximate) {
   const Tensor x = convert(input, Domain::floating);
   return floored(x) * (approximate ? logistic(cubic(x)) : normal_distribution(x));
@@ -63,15 +156,49 @@ Tensor relu(const Tensor& x, Out out) {
   return op(x, out);
 }
 
+Tensor relu6(const Tensor& x, Out out) {
+  static const auto op = unary(
+      "relu6", Domain::numeric, [](const Tensor& x) { return held(x, 0, 6); }, Numbers::become_tensors);
+  return op(x, out);
+}
+
 Tensor sigmoid(const Tensor& x, Out out) {
   static const auto op = activation("sigmoid", logistic, logistic_slope);
   return op(x, out);
 }
 
-Tensor softplus(const Tensor& x, Out out) {
+Tensor logsigmoid(const Tensor& x, Out out) {
   static const auto op = activation(
-      "softplus", [](const Tensor& x) { return relu(x) + log1p(decay(x)); },
-      [](const Tensor& x) { return sigmoid(x); });
+      "logsigmoid", [](const Tensor& x) { return -(relu(-x) + log1p(decay(x))); },
+      [](const Tensor& x) { return sigmoid(-x); });
+  return op(x, out);
+}
+
+Tensor softplus(const Tensor& x, const Tensor& beta, const Tensor& threshold, Out out) {
+  static const Composite op("softplus", softplus_value, softplus_rule);
+  check_parameter("softplus", known(beta) != 0.0, "beta must not be 0, got 0");
+  return op(x, beta, threshold, out);
+}
+
+Tensor softsign(const Tensor& x, Out out) {
+  static const auto op = activation(
+      "softsign", [](const Tensor& x) { return where(isinf(x), sign(x), x / (1 + abs(x))); },
+      [](const Tensor& x) { return square(1 / (1 + abs(x))); });
+  return op(x, out);
+}
+
+Tensor tanhshrink(const Tensor& x, Out out) {
+  static const auto op = activation("tanhshrink", tanhshrink_value, [](const Tensor& x) { return square(tanh(x)); });
+  return op(x, out);
+}
+
+Tensor mish(const Tensor& x, Out out) {
+  static const auto op = activation(
+      "mish", [](const Tensor& x) { return floored(x) * mish_gate(x)[0]; },
+      [](const Tensor& x) {
+        const auto [gate, slope] = mish_gate(x);
+        return gate + bounded(x) * slope;
+      });
   return op(x, out);
 }
 
@@ -89,6 +216,94 @@ Tensor gelu(const Tensor& x, std::string_view approximate, Out out) {
           R"(approximate must be "none" or "tanh", got ")", approximate, '"');
   });
   return op(x, approximate == "tanh", out);
+}
+
+Tensor glu(const Tensor& x, std::int64_t axis, Out out) {
+  static const Composite op("glu", glu_value);
+  return op(x, axis, out);
+}
+
+Tensor leaky_relu(const Tensor& x, const Tensor& negative_slope, Out out) {
+  static const Composite op("leaky_relu", [](const Tensor& x, const Tensor& slope) {
+    return rectified(beside(x, slope), [&](const Tensor& x) { return slope * x; });
+  });
+  return op(x, negative_slope, out);
+}
+
+Tensor prelu(const Tensor& x, const Tensor& weight, Out out) {
+  static const Composite op("prelu", prelu_value);
+  return op(x, weight, out);
+}
+
+Tensor elu(const Tensor& x, const Tensor& alpha, Out out) {
+  static const Composite op("elu", [](const Tensor& x, const Tensor& alpha) {
+    return rectified(beside(x, alpha), [&](const Tensor& x) { return alpha * expm1(x); });
+  });
+  return op(x, alpha, out);
+}
+
+Tensor celu(const Tensor& x, const Tensor& alpha, Out out) {
+  static const Composite op("celu", [](const Tensor& x, const Tensor& alpha) {
+    return rectified(beside(x, alpha), [&](const Tensor& x) { return alpha * expm1(x / alpha); });
+  });
+  check_parameter("celu", known(alpha) != 0.0, "alpha must not be 0, got 0");
+  return op(x, alpha, out);
+}
+
+Tensor selu(const Tensor& x, Out out) {
+  static const Composite op("selu", [](const Tensor& x) { return 1.0507009873554805 * elu(x, 1.6732632423543772); });
+  return op(x, out);
+}
+
+Tensor hardtanh(const Tensor& x, const Tensor& min_val, const Tensor& max_val, Out out) {
+  static const Composite op("hardtanh", [](const Tensor& x, const Tensor& low, const Tensor& high) {
+    return held(beside(x, low, high), low, high);
+  });
+  if (const auto low = known(min_val), high = known(max_val); low && high) {
+    check_parameter("hardtanh", *low <= *high, "min_val must not be over max_val, got ", *low, " and ", *high);
+  }
+  return op(x, min_val, max_val, out);
+}
+
+Tensor hardsigmoid(const Tensor& x, Out out) {
+  static const Composite op("hardsigmoid",
+                            [](const Tensor& x) { return (held(convert(x, Domain::floating), -3, 3) + 3) / 6; });
+  return op(x, out);
+}
+
+Tensor hardswish(const Tensor& x, Out out) {
+  static const Composite op("hardswish", [](const Tensor& input) {
+    const Tensor x = convert(input, Domain::floating);
+    return where(x >= 3, x, held(x, -3, 3) * hardsigmoid(x));
+  });
+  return op(x, out);
+}
+
+Tensor hardshrink(const Tensor& x, const Tensor& lambd, Out out) {
+  static const Composite op("hardshrink", [](const Tensor& input, const Tensor& lambd) {
+    const Tensor x = beside(input, lambd);
+    return where(abs(x) <= lambd, 0, x);
+  });
+  return op(x, lambd, out);
+}
+
+Tensor softshrink(const Tensor& x, const Tensor& lambd, Out out) {
+  static const Composite op("softshrink", [](const Tensor& input, const Tensor& lambd) {
+    const Tensor x = beside(input, lambd);
+    return where(abs(x) <= lambd, 0, where(x > 0, x - lambd, x + lambd));
+  });
+  if (const auto size = known(lambd)) {
+    check_parameter("softshrink", *size >= 0, "lambd must not be negative, got ", *size);
+  }
+  return op(x, lambd, out);
+}
+
+Tensor threshold(const Tensor& x, const Tensor& threshold, const Tensor& value, Out out) {
+  static const Composite op("threshold", [](const Tensor& input, const Tensor& limit, const Tensor& value) {
+    const Tensor x = beside(input, limit, value);
+    return where(x <= limit, value, x);
+  });
+  return op(x, threshold, value, out);
 }
 
 }  // namespace onefold

@@ -7,6 +7,7 @@
 #include "onefold/ops/logic.h"
 #include "onefold/ops/math.h"
 #include "ops/broadcasting.h"
+#include "ops/complex_math.h"
 
 namespace onefold {
 
@@ -18,6 +19,13 @@ namespace {
 template <Primitive Which, Primitive OnBool>
 Tensor or_on_bool(const Tensor& a, const Tensor& b) {
   return primitive::elementwise(a.dtype() == DType::bool_ ? OnBool : Which, {a, b});
+}
+
+/// `or_on_bool`, for a primitive that needs an order.
+template <Primitive Which, Primitive OnBool>
+Tensor extremum(const Tensor& a, const Tensor& b) {
+  check(!is_complex(a.dtype()), ErrorKind::dtype, "the dtype must be real, got ", a.dtype());
+  return or_on_bool<Which, OnBool>(a, b);
 }
 
 Tensor nonzero_divisor(const Tensor& b) { return primitive::require(b, b != 0, Requirement::nonzero_divisor); }
@@ -33,8 +41,8 @@ Tensor integer_floor_divide(const Tensor& a, const Tensor& b) {
 /// The quotient may have been rounded up to a whole number. A fused multiply-add shows that, by its exact sign.
 Tensor floating_floor_divide(const Tensor& a, const Tensor& b) {
   const Tensor whole = floor(a / b);
-  const Tensor rest = where(isinf(b), a, primitive::elementwise(Primitive::fma, {-whole, b, a}));
-  return where(isinf(a) & (b != 0), NAN, whole - rounded_up(rest, b));
+  const Tensor rest = where(isinf(b), 0, primitive::elementwise(Primitive::fma, {-whole, b, a}));
+  return whole - rounded_up(rest, b);
 }
 
 Tensor integer_remainder(const Tensor& a, const Tensor& b) {
@@ -50,13 +58,14 @@ Tensor floating_remainder(const Tensor& a, const Tensor& b) {
 }
 
 Tensor power(const Tensor& base, const Tensor& exponent) {
+  if (is_complex(base.dtype())) return complex_pow(base, exponent);
   if (is_floating(base.dtype())) return of_two<Primitive::pow>(base, exponent);
   return of_two<Primitive::pow>(base, primitive::require(exponent, exponent >= 0, Requirement::nonnegative_exponent));
 }
 
 /// The exponents that are worth a formula of their own, from -1 up. Each has the special cases of `pow`.
 constexpr std::array<BinaryFormula, 5> small_powers{
-    [](const Tensor& x, const Tensor& exponent) { return is_floating(x.dtype()) ? 1 / x : power(x, exponent); },
+    [](const Tensor& x, const Tensor& exponent) { return is_inexact(x.dtype()) ? 1 / x : power(x, exponent); },
     [](const Tensor& x, const Tensor&) { return ones_like(x); },
     [](const Tensor& x, const Tensor&) { return x; },
     [](const Tensor& x, const Tensor&) { return x * x; },
@@ -84,7 +93,7 @@ Tensor add(const Tensor& x1, const Tensor& x2, std::int64_t axis, Out out) {
 }
 
 Tensor subtract(const Tensor& x1, const Tensor& x2, std::int64_t axis, Out out) {
-  static const Binary op("subtract", Domain::numeric, of_two<Primitive::sub>);
+  static const Binary op("subtract", Domain::complex_numeric, of_two<Primitive::sub>);
   return op(x1, x2, axis, out);
 }
 
@@ -94,7 +103,7 @@ Tensor multiply(const Tensor& x1, const Tensor& x2, std::int64_t axis, Out out) 
 }
 
 Tensor divide(const Tensor& x1, const Tensor& x2, std::int64_t axis, Out out) {
-  static const Binary op("divide", Domain::floating, of_two<Primitive::div>);
+  static const Binary op("divide", Domain::complex_floating, of_two<Primitive::div>);
   return op(x1, x2, axis, out);
 }
 
@@ -113,20 +122,20 @@ Tensor remainder(const Tensor& x1, const Tensor& x2, std::int64_t axis, Out out)
 }
 
 Tensor maximum(const Tensor& x1, const Tensor& x2, std::int64_t axis, Out out) {
-  static const Binary op("maximum", Domain::any, or_on_bool<Primitive::max, Primitive::bit_or>);
+  static const Binary op("maximum", Domain::any, extremum<Primitive::max, Primitive::bit_or>);
   return op(x1, x2, axis, out);
 }
 
 Tensor minimum(const Tensor& x1, const Tensor& x2, std::int64_t axis, Out out) {
-  static const Binary op("minimum", Domain::any, or_on_bool<Primitive::min, Primitive::bit_and>);
+  static const Binary op("minimum", Domain::any, extremum<Primitive::min, Primitive::bit_and>);
   return op(x1, x2, axis, out);
 }
 
 Tensor pow(const Tensor& x1, const Tensor& x2, std::int64_t axis, Out out) {
-  const auto define = [](BinaryFormula formula) { return Binary("pow", Domain::numeric, formula); };
+  const auto define = [](BinaryFormula formula) { return Binary("pow", Domain::complex_numeric, formula); };
   static const Binary general = define(power);
   static const auto small = std::apply([&](auto... formula) { return std::array{define(formula)...}; }, small_powers);
-  if (x2.defined() && x2.is_number() && !x2.is_traced()) {
+  if (x2.defined() && x2.is_number() && !x2.is_traced() && !is_complex(x2.dtype())) {
     const auto exponent = x2.item<double>();
     for (int i = 0; i < std::ssize(small); ++i) {
       if (exponent == i - 1) return small[i](x1, x2, axis, out);
@@ -136,34 +145,37 @@ Tensor pow(const Tensor& x1, const Tensor& x2, std::int64_t axis, Out out) {
 }
 
 Tensor negative(const Tensor& x, Out out) {
-  static const auto op = unary("negative", Domain::numeric, of_one<Primitive::neg>);
+  static const auto op = unary("negative", Domain::complex_numeric, of_one<Primitive::neg>);
   return op(x, out);
 }
 
 Tensor positive(const Tensor& x, Out out) {
-  static const auto op = unary("positive", Domain::numeric, [](const Tensor& x) { return x; });
+  static const auto op = unary("positive", Domain::complex_numeric, [](const Tensor& x) { return x; });
   return op(x, out);
 }
 
 Tensor abs(const Tensor& x, Out out) {
-  static const auto op = unary("abs", Domain::numeric, of_one<Primitive::abs>);
+  static const auto op = unary("abs", Domain::complex_numeric, [](const Tensor& x) {
+    return is_complex(x.dtype()) ? complex_abs(x) : of_one<Primitive::abs>(x);
+  });
   return op(x, out);
 }
 
 Tensor sign(const Tensor& x, Out out) {
-  static const auto op = unary("sign", Domain::numeric, [](const Tensor& x) {
+  static const auto op = unary("sign", Domain::complex_numeric, [](const Tensor& x) {
+    if (is_complex(x.dtype())) return complex_sign(x);
     return where(isnan(x), stop_gradient(x), convert(x > 0, x.dtype()) - (x < 0));
   });
   return op(x, out);
 }
 
 Tensor square(const Tensor& x, Out out) {
-  static const auto op = unary("square", Domain::numeric, [](const Tensor& x) { return x * x; });
+  static const auto op = unary("square", Domain::complex_numeric, [](const Tensor& x) { return x * x; });
   return op(x, out);
 }
 
 Tensor reciprocal(const Tensor& x, Out out) {
-  static const auto op = unary("reciprocal", Domain::floating, [](const Tensor& x) { return 1 / x; });
+  static const auto op = unary("reciprocal", Domain::complex_floating, [](const Tensor& x) { return 1 / x; });
   return op(x, out);
 }
 

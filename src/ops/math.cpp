@@ -1,8 +1,16 @@
 #include "onefold/ops/math.h"
 
+#include <cmath>
+#include <numbers>
+
+#include "onefold/ops/activation.h"
 #include "onefold/ops/arithmetic.h"
+#include "onefold/ops/compare.h"
 #include "onefold/ops/creation.h"
-#include "ops/broadcasting.h"
+#include "onefold/ops/logic.h"
+#include "ops/accumulation.h"
+#include "ops/complex_math.h"
+#include "ops/elementary.h"
 
 namespace onefold {
 
@@ -10,86 +18,188 @@ using namespace ops;
 
 namespace {
 
-auto real_function(std::string_view name, UnaryFormula formula) {
-  return unary(name, Domain::floating, formula, Numbers::become_tensors);
+using std::numbers::log10e;
+using std::numbers::log2e;
+
+/// The signed integer dtype of the same width.
+DType bits_dtype(DType dtype) {
+  if (is_half(dtype)) return DType::int16;
+  return dtype == DType::float32 ? DType::int32 : DType::int64;
 }
 
-auto rounding(std::string name, UnaryFormula formula) {
-  return Composite(std::move(name), [formula](const Tensor& input) {
-    const Tensor x = convert(input, Domain::any);
-    return is_floating(x.dtype()) ? stop_gradient(formula(x)) : x;
+/// log(x) as exponent * log(2) + rest.
+struct SplitLogarithm {
+  Tensor exponent;
+  Tensor rest;  ///< Within log(2) / 2 of 0, unless the logarithm is not finite.
+};
+
+SplitLogarithm split_logarithm(const Tensor& input) {
+  const Tensor x = working(input);
+  const bool is_double = x.dtype() == DType::float64;
+  const int fraction_bits = is_double ? 52 : 23;
+  const std::int64_t bits_of_root_half = is_double ? 0x3fe6a09e667f3bcd : 0x3f3504f3;
+  constexpr int lift = 60;  // makes any subnormal normal
+  const Tensor is_small = x < 0x1p-100;
+  const Tensor bits = primitive::bitcast(where(is_small, x * std::ldexp(1.0, lift), x), bits_dtype(x.dtype()));
+  const Tensor shift = (bits - bits_of_root_half) >> fraction_bits;
+  const Tensor near_one = primitive::bitcast(bits - (shift << fraction_bits), x.dtype());
+  const Tensor exponent = convert(shift, x.dtype());
+  return {.exponent = where(is_small, exponent - lift, exponent),
+          .rest = log(where((x > 0) & isfinite(x), near_one, x))};
+}
+
+Tensor log2_value(const Tensor& x) {
+  const auto [exponent, rest] = split_logarithm(x);
+  return convert(exponent + rest * log2e, x.dtype());
+}
+
+Tensor log10_value(const Tensor& x) {
+  // log10(2) in two parts, of which the first is short enough to multiply exactly.
+  constexpr double high = 0x1.344p-2;
+  constexpr double low = 4.6050389811952137e-6;
+  const auto [exponent, rest] = split_logarithm(x);
+  return convert(exponent * high + (exponent * low + rest * log10e), x.dtype());
+}
+
+Tensor log2_slope(const Tensor& x) { return log2e / x; }
+Tensor log10_slope(const Tensor& x) { return log10e / x; }
+
+/// Scales each part, since a complex product would make NaN of an infinite one.
+Tensor complex_log_times(const Tensor& z, double factor) {
+  const auto [size, angle] = parts_of(complex_log(z));
+  return joined({size * factor, angle * factor});
+}
+
+/// a - b, but 0 for equal infinities.
+Tensor gap(const Tensor& a, const Tensor& b) { return where(isinf(a) & (a == b), 0, a - b); }
+
+Tensor log_of_sum(const Tensor& a, const Tensor& b) {
+  static const Composite op(
+      "log_of_sum", [](const Tensor& a, const Tensor& b) { return maximum(a, b) + log1p(exp(-abs(gap(a, b)))); },
+      [](const Tensor& gradient, const Tensor&, const Tensor& a, const Tensor& b) {
+        return Tensors{gradient * sigmoid(gap(a, b)), gradient * sigmoid(-gap(a, b))};
+      });
+  return op(a, b);
+}
+
+Tensor distance(const Tensor& a, const Tensor& b) {
+  static const Composite op(
+      "distance",
+      [](const Tensor& a, const Tensor& b) {
+        // In order of size, so that a fused multiply-add treats (a, b) and (b, a) alike.
+        const Tensor swaps = abs(a) < abs(b);
+        const ScaledPoint point = scaled_point(where(swaps, b, a), where(swaps, a, b));
+        return point.length() * point.unit;
+      },
+      [](const Tensor& gradient, const Tensor&, const Tensor& a, const Tensor& b) {
+        const auto [x, y] = direction(a, b);
+        return Tensors{gradient * x, gradient * y};
+      });
+  return op(a, b);
+}
+
+Tensor neighbour_value(const Tensor& x1, const Tensor& x2) {
+  const DType dtype = x1.dtype();
+  // Exact casts, since a half value may be held as float32.
+  const Tensor from = primitive::cast(x1, dtype);
+  const Tensor toward = primitive::cast(x2, dtype);
+  const Tensor bits = primitive::bitcast(where(from == 0, copysign(0, toward), from), bits_dtype(dtype));
+  const Tensor grows = (from == 0) | ((toward > from) == (from > 0));
+  const Tensor next = primitive::bitcast(where(grows, bits + 1, bits - 1), dtype);
+  return where(isnan(from) | isnan(toward), NAN, where(from == toward, toward, next));
+}
+
+Tensor neighbour(const Tensor& from, const Tensor& toward) {
+  static const Composite op("neighbour", neighbour_value,
+                            [](const Tensor& gradient, const Tensor&, const Tensor& from, const Tensor& toward) {
+                              return Tensors{where(from == toward, 0, gradient), {}};
+                            });
+  return op(from, toward);
+}
+
+/// Leaves bool and integers as they are, and rounds each part of a complex number if `domain` has them.
+auto rounding(std::string name, UnaryFormula formula, Domain domain = Domain::numeric) {
+  return Composite(std::move(name), [=](const Tensor& input) {
+    const Tensor x = convert(input, input.dtype() == DType::bool_ ? Domain::any : domain);
+    if (!is_complex(x.dtype())) return is_floating(x.dtype()) ? stop_gradient(formula(x)) : x;
+    const auto [a, b] = parts_of(x);
+    return stop_gradient(joined({formula(a), formula(b)}));
   });
 }
+
+Tensor reciprocal_root(const Tensor& x) { return 1 / sqrt(x); }
 
 }  // namespace
 
 Tensor exp(const Tensor& x, Out out) {
-  static const auto op = real_function("exp", of_one<Primitive::exp>);
+  static const auto op = elementary("exp", of_one<Primitive::exp>, complex_exp);
   return op(x, out);
 }
 
 Tensor expm1(const Tensor& x, Out out) {
-  static const auto op = real_function("expm1", of_one<Primitive::expm1>);
+  static const auto op = elementary("expm1", of_one<Primitive::expm1>, complex_expm1);
   return op(x, out);
 }
 
 Tensor log(const Tensor& x, Out out) {
-  static const auto op = real_function("log", of_one<Primitive::log>);
+  static const auto op = elementary("log", of_one<Primitive::log>, complex_log);
   return op(x, out);
 }
 
 Tensor log1p(const Tensor& x, Out out) {
-  static const auto op = real_function("log1p", of_one<Primitive::log1p>);
+  static const auto op = elementary("log1p", of_one<Primitive::log1p>, complex_log1p);
   return op(x, out);
 }
 
+Tensor log2(const Tensor& x, Out out) {
+  static const auto op = elementary("log2", with_slope<log2_value, log2_slope>,
+                                    [](const Tensor& z) { return complex_log_times(z, log2e); });
+  return op(x, out);
+}
+
+Tensor log10(const Tensor& x, Out out) {
+  static const auto op = elementary("log10", with_slope<log10_value, log10_slope>,
+                                    [](const Tensor& z) { return complex_log_times(z, log10e); });
+  return op(x, out);
+}
+
+Tensor logaddexp(const Tensor& x1, const Tensor& x2, Out out) {
+  static const Binary op("logaddexp", Domain::floating, log_of_sum, Numbers::become_tensors);
+  return op(x1, x2, -1, out);
+}
+
 Tensor sqrt(const Tensor& x, Out out) {
-  static const auto op = real_function("sqrt", of_one<Primitive::sqrt>);
+  static const auto op = elementary("sqrt", of_one<Primitive::sqrt>, complex_sqrt);
   return op(x, out);
 }
 
 Tensor rsqrt(const Tensor& x, Out out) {
-  static const auto op = real_function("rsqrt", [](const Tensor& x) { return 1 / sqrt(x); });
+  static const auto op = elementary("rsqrt", reciprocal_root, reciprocal_root);
   return op(x, out);
 }
 
-Tensor sin(const Tensor& x, Out out) {
-  static const auto op = real_function("sin", of_one<Primitive::sin>);
-  return op(x, out);
-}
-
-Tensor cos(const Tensor& x, Out out) {
-  static const auto op = real_function("cos", of_one<Primitive::cos>);
-  return op(x, out);
-}
-
-Tensor tan(const Tensor& x, Out out) {
-  static const auto op = real_function("tan", [](const Tensor& x) { return sin(x) / cos(x); });
-  return op(x, out);
-}
-
-Tensor tanh(const Tensor& x, Out out) {
-  static const auto op = real_function("tanh", of_one<Primitive::tanh>);
-  return op(x, out);
+Tensor hypot(const Tensor& x1, const Tensor& x2, Out out) {
+  static const Binary op("hypot", Domain::floating, distance, Numbers::become_tensors);
+  return op(x1, x2, -1, out);
 }
 
 Tensor erf(const Tensor& x, Out out) {
-  static const auto op = real_function("erf", of_one<Primitive::erf>);
+  static const auto op = elementary("erf", of_one<Primitive::erf>);
   return op(x, out);
 }
 
 Tensor erfc(const Tensor& x, Out out) {
-  static const auto op = real_function("erfc", of_one<Primitive::erfc>);
+  static const auto op = elementary("erfc", of_one<Primitive::erfc>);
   return op(x, out);
-}
-
-Tensor atan2(const Tensor& x1, const Tensor& x2, Out out) {
-  static const Binary op("atan2", Domain::floating, of_two<Primitive::atan2>, Numbers::become_tensors);
-  return op(x1, x2, -1, out);
 }
 
 Tensor copysign(const Tensor& x1, const Tensor& x2, Out out) {
   static const Binary op("copysign", Domain::floating, of_two<Primitive::copysign>, Numbers::become_tensors);
+  return op(x1, x2, -1, out);
+}
+
+Tensor nextafter(const Tensor& x1, const Tensor& x2, Out out) {
+  static const Binary op("nextafter", Domain::floating, neighbour, Numbers::become_tensors);
   return op(x1, x2, -1, out);
 }
 
@@ -109,7 +219,7 @@ Tensor trunc(const Tensor& x, Out out) {
 }
 
 Tensor round(const Tensor& x, Out out) {
-  static const auto op = rounding("round", of_one<Primitive::round>);
+  static const auto op = rounding("round", of_one<Primitive::round>, Domain::complex_numeric);
   return op(x, out);
 }
 

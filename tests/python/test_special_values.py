@@ -29,35 +29,13 @@ pytestmark = [pytest.mark.usefixtures("cpu_path"), pytest.mark.parametrize("dtyp
 INF, NAN = np.inf, np.nan
 UNARY = [
     *("negative", "positive", "abs", "sign", "square", "reciprocal", "floor", "ceil", "trunc", "round", "copy"),
-    *(
-        "exp",
-        "expm1",
-        "log",
-        "log1p",
-        "sqrt",
-        "rsqrt",
-        "sin",
-        "cos",
-        "tan",
-        "tanh",
-        "erf",
-        "erfc",
-        "sigmoid",
-        "softplus",
-    ),
+    *("exp", "expm1", "log", "log1p", "log2", "log10", "sqrt", "rsqrt", "erf", "erfc", "sigmoid", "softplus"),
+    *("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
     *("isnan", "isinf", "isfinite", "signbit", "logical_not"),
 ]
 BINARY = [
-    "add",
-    "subtract",
-    "multiply",
-    "divide",
-    "remainder",
-    "pow",
-    "atan2",
-    "copysign",
-    "logical_and",
-    "logical_xor",
+    *("add", "subtract", "multiply", "divide", "remainder", "pow"),
+    *("atan2", "hypot", "copysign", "logical_and", "logical_xor"),
 ]
 
 
@@ -146,6 +124,8 @@ def test_remainder_is_exact_for_any_quotient(dtype):
 def test_floor_divide_is_the_floor_of_the_exact_quotient(dtype):
     x, y = spread_pairs(dtype)
     result, want = np.asarray(of.floor_divide(of.asarray(x), of.asarray(y))), np.floor_divide(wide(x), wide(y))
+    # NumPy follows Python here, and the standard prefers the floor of the quotient.
+    want = np.where(np.isinf(wide(x)) | np.isinf(wide(y)), np.floor(wide(x) / wide(y)), want)
     assert_close(result, want, dtype, 1, 0, (x, y))
     whole = np.abs(want) <= 2 ** (limits(dtype).nmant + 1)
     assert_exact(result[whole], want[whole], dtype, (x[whole], y[whole]))

@@ -45,7 +45,7 @@ def test_elementwise_operators(dtype, count):
         with noting(record.name):
             if result in FLOATS and record.ulps:
                 precise = record.function(*(x.astype(result).astype(np.float64) for x in arrays))
-                assert_close(got, precise, result, record.ulps, inputs=arrays)
+                assert_close(got, precise, result, record.ulps, int(record.cancels), arrays)
                 assert (np.signbit(got) == np.signbit(want))[want == 0].all()
             elif record.name in EITHER_ZERO:
                 assert_exact(*(np.where(x == 0, np.zeros_like(x), x) for x in (got, want)), result, arrays)

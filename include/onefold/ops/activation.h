@@ -9,17 +9,60 @@ namespace onefold {
 
 /// max(x, 0). NaN propagates, and the gradient at 0 is 0.
 Tensor relu(const Tensor& x, Out out = {});
+/// min(max(x, 0), 6). NaN propagates, and the gradient at 0 and at 6 is 0.
+Tensor relu6(const Tensor& x, Out out = {});
 
 // From here on, integers give float32. The elementwise functions and their gradients take their limits at infinity.
+// A parameter is a number, or a tensor that is promoted and broadcast with `x` and gets a gradient. Its range is
+// checked only if it is a number whose value is known, which is not so for an argument of a compiled function.
 
 /// 1 / (1 + exp(-x)).
 Tensor sigmoid(const Tensor& x, Out out = {});
-/// log(1 + exp(x)).
-Tensor softplus(const Tensor& x, Out out = {});
+/// log(sigmoid(x)).
+Tensor logsigmoid(const Tensor& x, Out out = {});
+/// log(1 + exp(beta * x)) / beta, and `x` where beta * x is over `threshold`, if that is given.
+Tensor softplus(const Tensor& x, const Tensor& beta = 1, const Tensor& threshold = {}, Out out = {});
+/// x / (1 + |x|).
+Tensor softsign(const Tensor& x, Out out = {});
+/// x - tanh(x), accurate near 0.
+Tensor tanhshrink(const Tensor& x, Out out = {});
+/// x * tanh(softplus(x)).
+Tensor mish(const Tensor& x, Out out = {});
 /// x * sigmoid(x).
 Tensor silu(const Tensor& x, Out out = {});
 /// x times the normal distribution function of x. `approximate` is "none" or "tanh".
 Tensor gelu(const Tensor& x, std::string_view approximate = "none", Out out = {});
+/// a * sigmoid(b), for the first half a and the second half b of `axis`, whose size must be even.
+Tensor glu(const Tensor& x, std::int64_t axis = -1, Out out = {});
+
+// These are `x` where it is positive, and elsewhere what is given here, which also gives the gradient at 0.
+
+/// negative_slope * x.
+Tensor leaky_relu(const Tensor& x, const Tensor& negative_slope = 0.01, Out out = {});
+/// weight * x. `weight` has one element, or is a vector with one for each channel, which is axis 1.
+Tensor prelu(const Tensor& x, const Tensor& weight, Out out = {});
+/// alpha * (exp(x) - 1).
+Tensor elu(const Tensor& x, const Tensor& alpha = 1, Out out = {});
+/// alpha * (exp(x / alpha) - 1). `alpha` must not be 0.
+Tensor celu(const Tensor& x, const Tensor& alpha = 1, Out out = {});
+
+/// 1.0507... * elu(x, 1.6732...), which keeps a mean of 0 and a variance of 1.
+Tensor selu(const Tensor& x, Out out = {});
+
+// In these NaN propagates, and a kink has the gradient of the flat side.
+
+/// `x` held between `min_val` and `max_val`, which must be in that order.
+Tensor hardtanh(const Tensor& x, const Tensor& min_val = -1, const Tensor& max_val = 1, Out out = {});
+/// x / 6 + 1 / 2, held between 0 and 1.
+Tensor hardsigmoid(const Tensor& x, Out out = {});
+/// x * hardsigmoid(x). The gradient is 0 at -3, and 1 at 3.
+Tensor hardswish(const Tensor& x, Out out = {});
+/// 0 where |x| <= lambd, and `x` elsewhere.
+Tensor hardshrink(const Tensor& x, const Tensor& lambd = 0.5, Out out = {});
+/// `x` moved toward 0 by `lambd`, but not past it. `lambd` must not be negative.
+Tensor softshrink(const Tensor& x, const Tensor& lambd = 0.5, Out out = {});
+/// `value` where x <= threshold, and `x` elsewhere.
+Tensor threshold(const Tensor& x, const Tensor& threshold, const Tensor& value, Out out = {});
 
 /// exp(x) / sum(exp(x)) along `axis`. A row that is all -inf, or holds +inf or NaN, gives NaN.
 Tensor softmax(const Tensor& x, std::int64_t axis = -1, Out out = {});

@@ -9,26 +9,30 @@ namespace onefold {
 // Binary operators promote their operands to one dtype, and broadcast them. The operand of lower rank is aligned at the
 // right when `axis` is -1, and otherwise starts at `axis` of the other. A host number takes the dtype of a tensor of
 // its kind, and an integer that does not fit there is an error. Host numbers alone give a host number. Integers wrap.
+// Operators that need an order refuse complex numbers.
 
 Tensor add(const Tensor& x1, const Tensor& x2, std::int64_t axis = -1, Out out = {});
 Tensor subtract(const Tensor& x1, const Tensor& x2, std::int64_t axis = -1, Out out = {});
 Tensor multiply(const Tensor& x1, const Tensor& x2, std::int64_t axis = -1, Out out = {});
 /// Integers give float32.
 Tensor divide(const Tensor& x1, const Tensor& x2, std::int64_t axis = -1, Out out = {});
-/// The floor of the exact quotient. Integer division by zero is an error.
+/// The floor of the exact quotient, and `floor(x1 / x2)` where an operand is infinite. Integer division by zero is an
+/// error.
 Tensor floor_divide(const Tensor& x1, const Tensor& x2, std::int64_t axis = -1, Out out = {});
 /// Exact, with the sign of `x2`. Integer division by zero is an error.
 Tensor remainder(const Tensor& x1, const Tensor& x2, std::int64_t axis = -1, Out out = {});
 /// NaN propagates. Ties share the gradient.
 Tensor maximum(const Tensor& x1, const Tensor& x2, std::int64_t axis = -1, Out out = {});
 Tensor minimum(const Tensor& x1, const Tensor& x2, std::int64_t axis = -1, Out out = {});
-/// Integer powers are exact, and a negative integer exponent of an integer is an error.
+/// Integer powers are exact, and a negative integer exponent of an integer is an error. A complex power is
+/// `exp(x2 * log(x1))`, but 1 for an exponent of 0, and 0 for a base of 0 if the exponent's real part is positive.
 Tensor pow(const Tensor& x1, const Tensor& x2, std::int64_t axis = -1, Out out = {});
 
 Tensor negative(const Tensor& x, Out out = {});
 Tensor positive(const Tensor& x, Out out = {});
+/// Real for a complex `x`. The gradient at 0 is 0.
 Tensor abs(const Tensor& x, Out out = {});
-/// -1, 0 or 1, and NaN for NaN.
+/// -1, 0 or 1, and NaN for NaN. For a complex number other than 0 it is `x / abs(x)`, or the limit of that.
 Tensor sign(const Tensor& x, Out out = {});
 Tensor square(const Tensor& x, Out out = {});
 /// Integers give float32.

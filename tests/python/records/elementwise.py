@@ -1,9 +1,10 @@
 import numpy as np
-from checking import INTEGERS, NUMBERS
+from checking import INTEGERS, NUMBERS, array
 from scipy import special
 
 from .record import (
     ANY,
+    MISMATCH,
     NONZERO,
     POSITIVE,
     SHAPE_PAIRS,
@@ -26,6 +27,10 @@ BY_ZERO = Bad(Call(Operand(3, dtype="int32"), indices(3, high=0, dtype="int32"))
 TOO_LARGE = Bad(Call(Operand(3, dtype="uint8"), 300), OverflowError, "uint8", "300")
 NEGATIVE_POWER = Bad(Call(Operand(3, dtype="int64"), indices(3, low=-5, high=-5)), ValueError, "negative", "-5")
 SHIFTS = Values(0, 7)
+INSIDE_UNIT = Values(-0.75, 0.75)
+# The operators that are one primitive cover the other shapes.
+FEW_SHAPES = [(), (2, 0, 3), (3, 37)]
+FEW_PAIRS = [((), ()), ((0, 3), (1, 3)), ((3, 37), (3, 37)), ((2, 1, 5), (3, 1))]
 
 
 def arithmetic(name, reference, first=ANY, second=ANY, bad=(), **options):
@@ -34,6 +39,23 @@ def arithmetic(name, reference, first=ANY, second=ANY, bad=(), **options):
 
 def real(name, reference, values=SMALL, ulps=4, **options):
     return unary(name, reference, values, result=floating, ulps=ulps, **options)
+
+
+def formula(name, reference, values=SMALL, ulps=4, **options):
+    calls = [Call(Operand(*shape, values=values)) for shape in FEW_SHAPES]
+    return Record(name, reference, calls, result=floating, ulps=ulps, **options)
+
+
+def binary_formula(name, reference, values=SMALL, kind=Record, **options):
+    calls = [Call(Operand(*a, values=values), Operand(*b, values=values)) for a, b in FEW_PAIRS]
+    return kind(name, reference, calls, [MISMATCH], result=floating, **options)
+
+
+class InOwnDtype(Record):
+    """The right result depends on the dtype, so the reference gets operands in it."""
+
+    def expected(self, call, arrays, dtype):
+        return np.array(self.reference(*(array(x, self.result(dtype)) for x in arrays)), np.float64)
 
 
 def predicate(make, name, reference, *values):
@@ -95,6 +117,19 @@ RECORDS = [
     real("cos", np.cos),
     real("tan", np.tan, Values(-1.3, 1.3)),
     real("tanh", np.tanh),
+    formula("log2", np.log2, POSITIVE),
+    formula("log10", np.log10, POSITIVE),
+    formula("asin", np.arcsin, INSIDE_UNIT),
+    formula("acos", np.arccos, INSIDE_UNIT),
+    formula("atan", np.arctan),
+    formula("sinh", np.sinh),
+    formula("cosh", np.cosh),
+    formula("asinh", np.arcsinh),
+    formula("acosh", np.arccosh, Values(1.25, 4)),
+    formula("atanh", np.arctanh, INSIDE_UNIT),
+    binary_formula("hypot", np.hypot, Values(nonzero=True), ulps=2),
+    binary_formula("logaddexp", np.logaddexp, ulps=4, cancels=True),
+    binary_formula("nextafter", np.nextafter, kind=InOwnDtype),
     real("erf", special.erf),
     real("erfc", special.erfc, ulps=8),
     binary("atan2", np.arctan2, SMALL, Values(nonzero=True), result=floating, ulps=4),
