@@ -190,7 +190,9 @@ class LaunchBuilder {
              access.strides[access.strides.size() - 2] == 1;
     });
     std::int64_t columns = transposes ? transpose_tile : elements_per_tile;
-    if (has(Opcode::accumulate)) columns = std::min(columns, accumulators_per_tile);
+    // Longer runs are prefetched better, where there are chunks enough to share among threads.
+    const bool has_chunks = launch_.extents.product() > launch_.rows() * launch_.columns();
+    if (has(Opcode::accumulate)) columns = std::min(columns, accumulators_per_tile * (has_chunks ? 2 : 1));
     launch_.tile_columns = has(Opcode::reduce) ? launch_.columns() : std::min(columns, launch_.columns());
     const std::int64_t rows = std::clamp<std::int64_t>(elements_per_tile / launch_.tile_columns, 1, launch_.rows());
     launch_.tile_rows =

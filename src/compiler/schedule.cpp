@@ -1,5 +1,6 @@
 #include "compiler/schedule.h"
 
+#include <array>
 #include <cstdlib>
 
 #include "compiler/scheduler.h"
@@ -56,6 +57,52 @@ void order_axes(Kernel& kernel) {
   move_to_end(kernel, best);
 }
 
+/// Takes several rows of the reduced `axis` at once, and joins them in registers. The accumulators in memory are then
+/// touched less often, and the reads are several streams, which the prefetcher serves faster than one.
+/// Returns how many rows it took.
+int join_rows(Kernel& kernel, int axis) {
+  constexpr int rows = 4;
+  constexpr std::size_t most_accesses = 4;
+  if (kernel.extents[axis] % rows != 0 || kernel.extents[axis] < least_column_chunk) return 1;
+  const auto moves = [&](const Access& access) { return access.strides[axis] != 0; };
+  if (kernel.code.size() > 32 ||
+      static_cast<std::size_t>(std::ranges::count_if(kernel.accesses, moves)) > most_accesses)
+    return 1;
+
+  Kernel joined{kernel.extents, kernel.reduced, {}, {}, kernel.checks};
+  joined.extents[axis] /= rows;
+  std::array<std::vector<int>, rows> copies;  // for each row, its copy of each instruction
+  for (const Instruction& instruction : kernel.code) {
+    if (instruction.opcode == Opcode::reduce) {
+      if (!is_floating(instruction.dtype)) return 1;
+      const auto join = [&](int a, int b) {
+        return joined.add({.opcode = Opcode::compute,
+                           .dtype = instruction.dtype,
+                           .primitive = combiner_of(instruction.reduction),
+                           .operands = {a, b, absent}});
+      };
+      const auto term = [&](int row) { return copies[row][instruction.operands[0]]; };
+      const int first_pair = join(term(0), term(1));
+      Instruction reduce = instruction;
+      reduce.operands[0] = join(first_pair, join(term(2), term(3)));
+      for (std::vector<int>& copy : copies) copy.push_back(joined.add(reduce));
+      continue;
+    }
+    for (int row = 0; row < rows; ++row) {
+      const Instruction copy = instruction.renumbered(copies[row]);
+      if (!instruction.has_access()) {
+        copies[row].push_back(joined.add(copy));
+        continue;
+      }
+      Access access = kernel.accesses[instruction.slot];
+      access.offset += row * joined.extents[axis] * access.strides[axis];
+      copies[row].push_back(joined.add(copy, access));
+    }
+  }
+  kernel = std::move(joined);
+  return rows;
+}
+
 class CpuScheduler final : public Scheduler {
  public:
   explicit CpuScheduler(const std::function<bool(int)>& streams) : options_{.streams = streams} {}
@@ -95,7 +142,8 @@ std::string_view CpuScheduler::add(Kernel kernel) {
   move_to_end(kernel, longest);
   move_to_end(kernel, last - 1);
   const std::int64_t chunk = std::max(least_column_chunk, ceil_div(kernel.extents[last - 1], most_column_chunks));
-  add_in_stages(kernel, last - 1, chunk);
+  const int joined = join_rows(kernel, last - 1);
+  add_in_stages(kernel, last - 1, ceil_div(chunk, joined));
   return "column";
 }
 

@@ -55,6 +55,7 @@ TEST_P(Schedules, ColumnsAreAccumulated) {
   expect_two_rounds({777, 35}, {0}, "column");
   expect_two_rounds({3, 300, 2, 2, 33}, {1, 3}, "column");
   expect_two_rounds({3, 4133}, {0}, "column");
+  expect_two_rounds({780, 35}, {0}, "column");  // four rows at a time
 }
 
 TEST_P(Schedules, LongOrScatteredRowsAreSplit) {
