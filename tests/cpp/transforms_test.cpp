@@ -152,6 +152,38 @@ TEST(Graph, DecomposesAroundChosenComposites) {
   expect_error(ErrorKind::value, {"traced for"}, [&] { graph(Tensors{zeros({3})}); });
 }
 
+TEST(Vmap, MapsTheChosenAxes) {
+  const auto scaled_sum = [](const Tensor& row, const Tensor& weights) { return sum(row * weights); };
+  const Tensor x = asarray({1.0, 2.0, 3.0, 4.0}, {2, 2});
+  const Tensor weights = asarray({1.0, 10.0});
+  expect_near(vmap(scaled_sum)(x, x), {5, 25});
+  expect_near(compile(vmap(scaled_sum, {1, std::nullopt}))(x, weights), {31, 42});
+  expect_near(vmap(grad<1>(scaled_sum), {0, std::nullopt})(x, weights), {1, 2, 3, 4});
+  expect_error(ErrorKind::value, {"vmap: ", "2 arguments, got 1"}, [&] { vmap(scaled_sum, {0})(x, x); });
+}
+
+TEST(Derivatives, ForwardAndWhole) {
+  const Tensor x = asarray({1.0, 2.0});
+  const auto [outputs, tangents] = jvp([](const Tensors& xs) { return Tensors{square(xs[0])}; }, {x}, {x + 2});
+  expect_near(outputs[0], {1, 4});
+  expect_near(tangents[0], {6, 16});
+  expect_near(jacobian([](const Tensor& a) { return a * sum(a); })(x), {4, 1, 2, 5});
+  expect_near(hessian<1>([](const Tensor& scale, const Tensor& a) { return scale * prod(a); })(3, x), {0, 3, 3, 0});
+}
+
+TEST(Window, ViewsOverlappingRunsAndAddsTheirGradients) {
+  const Tensor x = arange(7, {}, 1, DType::float64);
+  expect_near(primitive::window(x, 0, 2, 2, 3), {0, 3, 2, 5});
+  const auto total = [](std::int64_t size, std::int64_t step, std::int64_t dilation) {
+    return grad([=](const Tensor& a) { return sum(primitive::window(a, 0, size, step, dilation)); });
+  };
+  expect_near(total(3, 1, 1)(x), {1, 2, 3, 3, 3, 2, 1});
+  expect_near(total(2, 2, 3)(x), {1, 0, 1, 1, 0, 1, 0});
+  expect_near(total(2, 4, 2)(x), {1, 0, 1, 0, 1, 0, 1});
+  expect_near(total(2, 99, 1)(x), {1, 1, 0, 0, 0, 0, 0});
+  expect_error(ErrorKind::shape, {"window: ", "[7]"}, [&] { primitive::window(x, 0, 3, 1, 4); });
+}
+
 TEST(Graph, DrawsNamesAsText) {
   const Composite odd("a\"];\\N", [](const Tensor& x) { return -x; });
   const std::string dot = graph_of(odd, zeros({2})).to_dot();
