@@ -90,6 +90,21 @@ constexpr DType dtype_of() {
   return DType::bool_;
 }
 
+/// `std::complex<float>` or `std::complex<double>`, known by its form so that only its users include <complex>.
+template <class T>
+concept ComplexNumber = std::is_floating_point_v<typename T::value_type> && requires(const T& z) {
+  T(z.real(), z.imag());
+};
+
+/// A C++ type that has a dtype.
+template <class T>
+concept Element = std::is_arithmetic_v<T> || ComplexNumber<T>;
+
+template <ComplexNumber T>
+constexpr DType dtype_of() {
+  return complex_dtype(dtype_of<typename T::value_type>());
+}
+
 /// The higher kind wins, and within a kind the narrowest type that holds both. uint64 with a signed integer is an
 /// error.
 DType promote_types(DType a, DType b);

@@ -42,11 +42,18 @@ class Tensor {
     }
   }
 
+  template <ComplexNumber T>
+  Tensor(T number) {
+    const double parts[] = {number.real(), number.imag()};
+    hold_number(DType::complex128, parts);
+  }
+
   /// Uninitialised and row-major.
   static Tensor allocate(const Dims& shape, DType dtype, Device device = {});
   /// A copy of row-major elements in the host's memory.
   static Tensor copy_of(const void* data, const Dims& shape, DType dtype, Device device = default_device());
-  /// Uses the caller's memory without a copy. `data` points at element (0, 0, ...) and is aligned for the dtype.
+  /// Uses the caller's memory without a copy. `data` points at element (0, 0, ...) and is aligned for the dtype,
+  /// or for its parts if it is complex.
   static Tensor borrow(void* data, const Dims& shape, DType dtype, BorrowOptions options = {});
 
   Tensor(const Tensor& other);

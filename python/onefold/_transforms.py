@@ -27,7 +27,7 @@ def _leaves(tree: object) -> Iterator[object]:
 
 def _check_primals(caller: str, primals: object) -> None:
     for leaf in _leaves(primals):
-        if not (leaf is None or isinstance(leaf, Tensor | float) or hasattr(leaf, "__array_interface__")):
+        if not (leaf is None or isinstance(leaf, Tensor | float | complex) or hasattr(leaf, "__array_interface__")):
             raise DTypeError(f"{caller}: can only differentiate by floating-point tensors and floats, got {leaf!r}")
 
 
@@ -94,13 +94,13 @@ def _differentiated(
 
 
 def _scalar(caller: str, value: object) -> Tensor:
-    if not isinstance(value, Tensor | float):
+    if not isinstance(value, Tensor | float | complex):
         raise DTypeError(f"{caller}: the function must return a 0-D tensor, got {type(value).__name__}")
     tensor = asarray(value)
     if tensor.ndim != 0:
         raise ValueError(f"{caller}: the function must return a 0-D tensor, got shape {tensor.shape}")
     if "float" not in tensor.dtype.name:
-        raise DTypeError(f"{caller}: the function must return a floating-point tensor, got {tensor.dtype}")
+        raise DTypeError(f"{caller}: the function must return a real floating-point tensor, got {tensor.dtype}")
     return tensor
 
 

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cmath>
+#include <complex>
 #include <limits>
 
 #include "onefold/ops/creation.h"
@@ -29,15 +30,16 @@ Bracket bracket_of(nb::handle integer) {
           integer > rounded ? std::nextafter(nearest, infinity) : nearest};
 }
 
-/// The widest floating-point dtype that these arguments have or name.
+/// The widest floating-point dtype that these arguments, or their parts, have or name.
 std::optional<DType> floating_dtype_among(Siblings siblings) {
   std::optional<DType> widest;
   bool has_float = false;
   for (const nb::handle sibling : siblings) {
     DType dtype = is_tensor(sibling) ? unwrap(sibling).dtype() : DType::bool_;
-    if (nb::try_cast(sibling, dtype, false) && !is_floating(dtype)) return std::nullopt;
+    if (nb::try_cast(sibling, dtype, false) && !is_inexact(dtype)) return std::nullopt;
+    dtype = real_dtype(dtype);
     if (is_floating(dtype)) widest = promote_types(dtype, widest.value_or(dtype));
-    has_float |= PyFloat_Check(sibling.ptr());
+    has_float |= is_float_or_complex(sibling);
   }
   return widest || !has_float ? widest : DType::float32;
 }
@@ -46,7 +48,7 @@ bool is_huge(nb::handle object) { return PyLong_Check(object.ptr()) && !integer_
 
 Tensor stand_in(nb::handle huge, const Tensor& other, Neighbour neighbour) {
   const Bracket bracket = bracket_of(huge);
-  if (!is_floating(other.dtype())) return std::copysign(infinity, bracket.below);
+  if (!is_inexact(other.dtype())) return std::copysign(infinity, bracket.below);
   double value = neighbour == Neighbour::below ? bracket.below : bracket.above;
   if (neighbour == Neighbour::none && bracket.below != bracket.above) value = std::nan("");
   const DeviceScope scope(device_beside(other));
@@ -96,6 +98,9 @@ Tensor Conversion<Tensor>::from(nb::handle object, Siblings siblings) {
   if (PyFloat_Check(object.ptr())) return PyFloat_AS_DOUBLE(object.ptr());
   if (object.is_none()) return {};
   if (!PyLong_Check(object.ptr())) {
+    if (PyComplex_Check(object.ptr())) {
+      return std::complex(PyComplex_RealAsDouble(object.ptr()), PyComplex_ImagAsDouble(object.ptr()));
+    }
     const DeviceScope scope(device_among(siblings));
     return to_array(object);
   }
@@ -153,6 +158,9 @@ std::int64_t Conversion<std::int64_t>::from(nb::handle object, Siblings /*siblin
 }
 
 double Conversion<double>::from(nb::handle object, Siblings /*siblings*/) {
+  if (PyComplex_Check(object.ptr()) || (is_tensor(object) && is_complex(unwrap(object).dtype()))) {
+    fail(ErrorKind::dtype, "expected a real number, got a complex one");
+  }
   if (PyNumber_Check(object.ptr()) == 0) fail(ErrorKind::dtype, "expected a number, got ", nb::repr(object).c_str());
   check(!is_tensor(object) || unwrap(object).is_traced() || !is_recorded(unwrap(object)), ErrorKind::trace,
         "a parameter that is a plain number has no gradient, got a tensor that grad follows; use stop_gradient");
@@ -182,7 +190,7 @@ Tensors Conversion<Tensors>::from(nb::handle object, Siblings /*siblings*/) {
   for (const nb::handle item : held) items.push_back(item);
   const DeviceScope scope(device_among(items));
   Tensors tensors;
-  for (const nb::handle item : items) tensors.push_back(PyFloat_Check(item.ptr()) ? to_operand(item) : to_array(item));
+  for (const nb::handle item : items) tensors.push_back(is_float_or_complex(item) ? to_operand(item) : to_array(item));
   return tensors;
 }
 

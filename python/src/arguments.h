@@ -37,7 +37,7 @@ struct Conversion;
 
 using nb::detail::const_name;
 
-ONEFOLD_CONVERSION(Tensor, const_name<Tensor>() + const_name(" | float"));
+ONEFOLD_CONVERSION(Tensor, const_name("onefold.TensorLike"));
 ONEFOLD_CONVERSION(Out, const_name<Tensor>());
 ONEFOLD_CONVERSION(DType, const_name<DType>());
 ONEFOLD_CONVERSION(Device, const_name("str"));
@@ -47,7 +47,7 @@ ONEFOLD_CONVERSION(std::int64_t, const_name("int"));
 ONEFOLD_CONVERSION(double, const_name("float"));
 ONEFOLD_CONVERSION(bool, const_name("bool"));
 ONEFOLD_CONVERSION(std::string_view, const_name("str"));
-ONEFOLD_CONVERSION(Tensors, const_name("collections.abc.Sequence[") + const_name<Tensor>() + const_name("]"));
+ONEFOLD_CONVERSION(Tensors, const_name("collections.abc.Sequence[onefold.TensorLike]"));
 
 #undef ONEFOLD_CONVERSION
 
@@ -62,6 +62,10 @@ struct Conversion<std::optional<T>> {
 
 inline Tensor to_operand(nb::handle object, Siblings siblings = {}) {
   return is_tensor(object) ? unwrap(object) : Conversion<Tensor>::from(object, siblings);
+}
+
+inline bool is_float_or_complex(nb::handle object) {
+  return PyFloat_Check(object.ptr()) || PyComplex_Check(object.ptr());
 }
 
 /// The host number for a Python int, or no tensor if it does not fit in 64 bits.

@@ -6,11 +6,15 @@
 namespace onefold::python {
 namespace {
 
+bool same_bits(double a, double b) { return std::bit_cast<std::uint64_t>(a) == std::bit_cast<std::uint64_t>(b); }
+
 bool same_value(PyObject* a, PyObject* b) {
   if (a == b) return true;
   if (Py_TYPE(a) != Py_TYPE(b)) return false;
-  if (PyFloat_CheckExact(a)) {
-    return std::bit_cast<std::uint64_t>(PyFloat_AS_DOUBLE(a)) == std::bit_cast<std::uint64_t>(PyFloat_AS_DOUBLE(b));
+  if (PyFloat_CheckExact(a)) return same_bits(PyFloat_AS_DOUBLE(a), PyFloat_AS_DOUBLE(b));
+  if (PyComplex_CheckExact(a)) {
+    return same_bits(PyComplex_RealAsDouble(a), PyComplex_RealAsDouble(b)) &&
+           same_bits(PyComplex_ImagAsDouble(a), PyComplex_ImagAsDouble(b));
   }
   return (PyLong_CheckExact(a) || PyUnicode_CheckExact(a)) && nb::handle(a).equal(nb::handle(b));
 }

@@ -23,11 +23,12 @@ nb::dlpack::dtype dlpack_dtype(Code code, std::int64_t bytes) {
 nb::dlpack::dtype dlpack_dtype(DType dtype) {
   Code code = is_unsigned(dtype) ? Code::UInt : Code::Int;
   if (is_floating(dtype)) code = dtype == DType::bfloat16 ? Code::Bfloat : Code::Float;
+  if (is_complex(dtype)) code = Code::Complex;
   return dlpack_dtype(dtype == DType::bool_ ? Code::Bool : code, size_of(dtype));
 }
 
 std::optional<DType> dtype_from(nb::dlpack::dtype foreign) {
-  for (const DType dtype : real_dtypes) {
+  for (const DType dtype : all_dtypes) {
     if (dlpack_dtype(dtype) == foreign) return dtype;
   }
   return std::nullopt;
@@ -35,6 +36,7 @@ std::optional<DType> dtype_from(nb::dlpack::dtype foreign) {
 
 /// The dtype for a format of the `struct` module, without its byte order.
 std::optional<DType> dtype_from(std::string_view format, std::int64_t bytes) {
+  if (format == "Zf" || format == "Zd") return dtype_from(dlpack_dtype(Code::Complex, bytes));
   constexpr std::array<std::pair<std::string_view, Code>, 4> families{
       {{"?", Code::Bool}, {"bhilqn", Code::Int}, {"BHILQN", Code::UInt}, {"efd", Code::Float}}};
   for (const auto& [letters, code] : families) {
@@ -61,9 +63,8 @@ Tensor native_copy(Py_buffer& view, const Dims& shape, DType dtype, bool swapped
   Tensor result = Tensor::allocate(shape, dtype);
   auto* bytes = static_cast<char*>(result.data());
   if (PyBuffer_ToContiguous(bytes, &view, view.len, 'C') != 0) throw nb::python_error();
-  for (Py_ssize_t at = 0; swapped && at < view.len; at += view.itemsize) {
-    std::reverse(bytes + at, bytes + at + view.itemsize);
-  }
+  const int width = size_of(real_dtype(dtype));
+  for (Py_ssize_t at = 0; swapped && at < view.len; at += width) std::reverse(bytes + at, bytes + at + width);
   return result;
 }
 
@@ -73,17 +74,18 @@ Tensor from_buffer(nb::handle object, bool may_copy, std::optional<DType> reinte
   const std::string_view format = view.format != nullptr ? view.format : "B";
   const std::size_t letter = std::min(format.find_first_not_of("@=<>!"), format.size());
   const std::optional<DType> dtype = reinterpreted ? reinterpreted : dtype_from(format.substr(letter), view.itemsize);
-  check(dtype.has_value(), ErrorKind::dtype, "a buffer must hold bools, integers or real floats of up to 64 bits, ",
-        "got format '", format, "'");
+  check(dtype.has_value(), ErrorKind::dtype, "a buffer must hold elements of one of Onefold's dtypes, ", "got format '",
+        format, "'");
 
   // NumPy's date and time scalars offer their raw bytes.
   if (dtype == DType::uint8 && view.ndim == 1 && nb::getattr(object, "ndim", nb::none()).equal(nb::int_(0))) {
-    fail(ErrorKind::dtype, "a scalar must be a bool, an integer or a real float, got ", class_name(object));
+    fail(ErrorKind::dtype, "a scalar must be a bool, an integer, a float or a complex number, got ",
+         class_name(object));
   }
 
   const char* foreign_orders = std::endian::native == std::endian::little ? ">!" : "<";
   const bool swapped = view.itemsize > 1 && format.find_first_of(foreign_orders) == 0;
-  bool aligned = reinterpret_cast<std::uintptr_t>(view.buf) % view.itemsize == 0;
+  bool aligned = reinterpret_cast<std::uintptr_t>(view.buf) % size_of(real_dtype(*dtype)) == 0;
   Dims shape;
   std::optional<Dims> strides = view.strides != nullptr ? std::optional(Dims()) : std::nullopt;
   for (int axis = 0; axis < view.ndim; ++axis) {
@@ -150,7 +152,7 @@ Tensor from_dlpack(nb::handle producer) {
         "the memory must be on the CPU, or on the CUDA device that __dlpack_device__ names, got DLPack device type ",
         array.device_type(), " and number ", array.device_id());
   const std::optional<DType> dtype = dtype_from(array.dtype());
-  check(dtype.has_value(), ErrorKind::dtype, "the elements must be bools, integers or real floats of 8 to 64 bits, ",
+  check(dtype.has_value(), ErrorKind::dtype, "the elements must be of one of Onefold's dtypes, ",
         "got DLPack type code ", int{array.dtype().code}, " with ", int{array.dtype().bits}, " bits");
   const auto borrow = device.is_cpu() ? Tensor::borrow : cuda::take_over;
   return borrow(const_cast<void*>(array.data()), Dims(std::span(array.shape_ptr(), array.ndim())), *dtype,
@@ -274,7 +276,7 @@ int get_buffer(PyObject* self, Py_buffer* view, int flags) noexcept {
 }
 
 bool is_array_like(nb::handle object) {
-  return is_tensor(object) || PyFloat_Check(object.ptr()) || PyLong_Check(object.ptr()) || is_list_or_tuple(object) ||
+  return is_tensor(object) || is_float_or_complex(object) || PyLong_Check(object.ptr()) || is_list_or_tuple(object) ||
          PyRange_Check(object.ptr()) || PyObject_CheckBuffer(object.ptr()) != 0 || nb::hasattr(object, "__dlpack__");
 }
 
@@ -304,9 +306,9 @@ void bind_interop(nb::module_& module, nb::class_<Tensor>& tensor) {
       },
       "obj"_a.none(), "dtype"_a = nb::none(), nb::kw_only(), "device"_a = nb::none(), "copy"_a = nb::none(),
       "A tensor from a number, nested lists, a tensor, a buffer or a DLPack producer.\n\n"
-      "Python floats give float32 and ints int64. Memory is shared where the dtype and layout allow it: copy=True\n"
-      "always copies, and copy=False raises rather than copy. Without a device, tensors and arrays stay on\n"
-      "theirs, and numbers and lists go to the default one.");
+      "Python ints give int64, floats float32 and complex numbers complex64. Memory is shared where the dtype and\n"
+      "layout allow it: copy=True always copies, and copy=False raises rather than copy. Without a device, tensors\n"
+      "and arrays stay on theirs, and numbers and lists go to the default one.");
   module.def(
       "from_dlpack",
       [](nb::handle x, Argument<std::optional<Device>> device, Argument<std::optional<bool>> copy) {

@@ -1,5 +1,7 @@
 // Tensors from nested lists, and back to lists and text.
 
+#include <nanobind/stl/complex.h>
+
 #include <algorithm>
 #include <charconv>
 #include <cmath>
@@ -13,7 +15,7 @@ namespace onefold::python {
 namespace {
 
 bool is_nested(nb::handle object) { return is_list_or_tuple(object) || PyRange_Check(object.ptr()); }
-bool is_number(nb::handle object) { return PyFloat_Check(object.ptr()) || PyLong_Check(object.ptr()); }
+bool is_number(nb::handle object) { return PyLong_Check(object.ptr()) || is_float_or_complex(object); }
 
 /// The numbers of nested lists, in row-major order.
 class Numbers {
@@ -31,6 +33,10 @@ class Numbers {
 
   Tensor to_tensor(std::optional<DType> wanted) const {
     const DType dtype = wanted ? *wanted : inferred_dtype();
+    if (dtype == DType::complex64) return staged<std::complex<float>>(dtype, as_complex);
+    if (dtype == DType::complex128) return staged<std::complex<double>>(dtype, as_complex);
+    check(!has_complex_ || dtype == DType::bool_, ErrorKind::dtype, "a complex number cannot become ", dtype,
+          " without dropping its imaginary part");
     if (dtype == DType::float32) return staged<float>(dtype, as_double);  // not every device has float64
     if (is_floating(dtype)) return staged<double>(dtype, as_double);
     if (is_integer(dtype)) return staged<std::int64_t>(dtype, as_integer);
@@ -48,6 +54,7 @@ class Numbers {
       for (const nb::handle item : items) collect(item, depth + 1);
     } else if (is_number(object)) {
       if (depth != shape_.size()) ragged(depth, "a number");
+      has_complex_ |= !PyFloat_CheckExact(object.ptr()) && PyComplex_Check(object.ptr());
       values_.push_back(nb::borrow(object));
     } else if (is_numpy_scalar(object)) {
       collect(object.attr("item")(), depth);
@@ -62,6 +69,7 @@ class Numbers {
   }
 
   DType inferred_dtype() const {
+    if (has_complex_) return DType::complex64;
     DType dtype = values_.empty() ? DType::float32 : DType::bool_;
     for (const nb::handle value : values_) {
       if (PyFloat_Check(value.ptr())) return DType::float32;
@@ -75,6 +83,11 @@ class Numbers {
 
   static double as_double(nb::handle number, DType dtype) {
     return PyFloat_Check(number.ptr()) ? PyFloat_AS_DOUBLE(number.ptr()) : integer_as_double(number, dtype);
+  }
+
+  static std::complex<double> as_complex(nb::handle number, DType dtype) {
+    if (!PyComplex_Check(number.ptr())) return as_double(number, real_dtype(dtype));
+    return {PyComplex_RealAsDouble(number.ptr()), PyComplex_ImagAsDouble(number.ptr())};
   }
 
   /// The bits of the integer, after checking that `dtype` holds it.
@@ -110,6 +123,7 @@ class Numbers {
 
   Dims shape_;
   std::vector<nb::object> values_;
+  bool has_complex_ = false;
   std::optional<Device> arrays_device_;
 };
 
@@ -189,6 +203,7 @@ Tensor from_lists(nb::handle object, std::optional<DType> dtype) {
 }
 
 nb::object to_lists(const Tensor& x) {
+  if (is_complex(x.dtype())) return nest<std::complex<double>>(x);
   if (is_floating(x.dtype())) return nest<double>(x);
   if (x.dtype() == DType::uint64) return nest<std::uint64_t>(x);
   return is_integer(x.dtype()) ? nest<std::int64_t>(x) : nest<bool>(x);

@@ -9,7 +9,8 @@ namespace onefold::python {
 namespace {
 
 // A layout lists its nodes parent first. Each is two words, its kind and a payload, and a tensor's shape follows it.
-enum Kind : std::int64_t { tensor_leaf, none, boolean, integer, real, object, list, tuple, named_tuple, dict };
+// A complex number's imaginary part follows it as a node of its own.
+enum Kind : std::int64_t { tensor_leaf, none, boolean, integer, real, complex, object, list, tuple, named_tuple, dict };
 
 constexpr int max_depth = 100;
 constexpr std::int64_t rank_unit = 512;
@@ -73,6 +74,12 @@ void Tree::add(nb::handle value, int depth) {
     const std::int64_t number = PyLong_AsLongLongAndOverflow(raw, &overflow);
     if (overflow == 0) return node(integer, number);
   }
+  if (PyComplex_Check(raw)) {
+    has_floats = true;
+    if (rules_.float_tensors) return add_tensor(to_operand(value));
+    node(complex, std::bit_cast<std::int64_t>(PyComplex_RealAsDouble(raw)));
+    return node(real, std::bit_cast<std::int64_t>(PyComplex_ImagAsDouble(raw)));
+  }
 
   check(depth < max_depth, ErrorKind::value, "lists, tuples and dicts may nest at most ", max_depth, " deep");
   const bool named = PyTuple_Check(raw) && !PyTuple_CheckExact(raw) && nb::hasattr(value, "_make");
@@ -112,6 +119,8 @@ class Layout::Reader {
       case boolean: return nb::bool_(payload != 0);
       case integer: return nb::int_(payload);
       case real: return nb::float_(std::bit_cast<double>(payload));
+      case complex:
+        return checked(PyComplex_FromDoubles(std::bit_cast<double>(payload), std::bit_cast<double>(next().second)));
       case object: return *object_++;
       case dict: {
         nb::dict items;
@@ -136,6 +145,7 @@ class Layout::Reader {
   void gather(nb::handle value, Tensors& leaves) {
     const auto [kind, count] = next();
     if (kind == tensor_leaf) leaves.push_back(to_operand(value));
+    if (kind == complex) next();
     if (kind == object || kind == named_tuple) ++object_;
     if (kind < list) return;
     const bool alike = kind == dict ? PyDict_Check(value.ptr()) : is_list_or_tuple(value);

@@ -13,9 +13,11 @@ Dag extract_host_work(Dag& dag, const std::vector<bool>& is_number_input, const 
     Node& node = dag.nodes[id];
     const auto is_known = [&](int operand) { return on_host[operand] || dag.nodes[operand].is(Primitive::constant); };
     const bool is_simple = node.is_view() || (node.kind == Node::Kind::primitive && is_elementwise(node.primitive));
+    // The identity over an input has two elements for a complex number, and only its slices reach the device.
+    const bool is_small = node.size() == 1 || (node.is(Primitive::stop_gradient) && on_host[node.operands[0]]);
     on_host[id] = node.kind == Node::Kind::input
                       ? is_number_input[node.attributes[0]]
-                      : is_simple && node.size() == 1 && std::ranges::all_of(node.operands, is_known);
+                      : is_simple && is_small && std::ranges::all_of(node.operands, is_known);
     if (on_host[id]) node.operands.clear();
   }
 

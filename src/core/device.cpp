@@ -27,7 +27,7 @@ std::byte* DeviceState::take(std::size_t size) const {
 
 const DeviceState& Device::state() const { return state_ != nullptr ? *state_ : host_device(); }
 const std::string& Device::name() const { return state().name(); }
-bool Device::has(DType dtype) const { return state().has(dtype); }
+bool Device::has(DType dtype) const { return state().has(real_dtype(dtype)); }
 
 std::ostream& operator<<(std::ostream& stream, Device device) { return stream << device.name(); }
 

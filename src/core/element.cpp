@@ -6,6 +6,8 @@
 #include <cstring>
 #include <limits>
 
+#include "onefold/error.h"
+
 namespace onefold {
 namespace {
 
@@ -90,6 +92,26 @@ TileFunction converter(DType from, DType to) {
   return visit_dtype(from, [&]<class From>(std::type_identity<From>) {
     return visit_dtype(to, []<class To>(std::type_identity<To>) -> TileFunction { return convert_run<To, From>; });
   });
+}
+
+void convert_elements(std::byte* out, DType to, const std::byte* in, DType from, std::int64_t count) {
+  const TileFunction convert = converter(real_dtype(from), real_dtype(to));
+  if (is_complex(from) == is_complex(to)) return convert(out, in, nullptr, nullptr, is_complex(to) ? 2 * count : count);
+  for (std::int64_t i = 0; i < count; ++i, out += size_of(to), in += size_of(from)) {
+    if (is_complex(to)) {
+      std::memset(out, 0, size_of(to));
+      convert(out, in, nullptr, nullptr, 1);
+    } else {
+      bool nonzero[2];
+      convert(nonzero, in, nullptr, nullptr, 2);
+      *out = static_cast<std::byte>(nonzero[0] || nonzero[1]);
+    }
+  }
+}
+
+void check_conversion(DType from, DType to) {
+  check(!is_complex(from) || is_complex(to) || to == DType::bool_, ErrorKind::dtype, "a cast from ", from, " to ", to,
+        " would drop the imaginary part: take real() first");
 }
 
 Bits convert_bits(Bits value, DType from, DType to) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <stdexcept>
 #include <type_traits>
@@ -53,10 +54,15 @@ auto visit_width(DType dtype, const Visitor& visitor) {
 /// Computes `count` adjacent elements from up to three runs of operands. `out` may be one of them.
 using TileFunction = void (*)(void* out, const void* a, const void* b, const void* c, std::int64_t count);
 
-/// The meaning of `Primitive::cast`.
+/// The meaning of `Primitive::cast`, between real dtypes.
 TileFunction converter(DType from, DType to);
 
-/// One element of any dtype, in the low bytes.
+/// Throws if the cast would drop an imaginary part.
+void check_conversion(DType from, DType to);
+/// Converts `count` adjacent elements, between any dtypes that `check_conversion` allows.
+void convert_elements(std::byte* out, DType to, const std::byte* in, DType from, std::int64_t count);
+
+/// One element of any real dtype, in the low bytes.
 using Bits = std::uint64_t;
 
 Bits convert_bits(Bits value, DType from, DType to);

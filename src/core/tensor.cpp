@@ -91,8 +91,9 @@ Tensor Tensor::borrow(void* data, const Dims& shape, DType dtype, BorrowOptions 
     check(strides.size() == shape.size(), ErrorKind::shape, "strides ", strides, " do not match shape ", shape);
     if (shape.product() != 0) {
       check(data != nullptr, ErrorKind::value, "the pointer is null, but the shape is ", shape);
-      check(reinterpret_cast<std::uintptr_t>(data) % size_of(dtype) == 0, ErrorKind::value, dtype,
-            " data must be aligned to ", size_of(dtype), " bytes, got address ", data);
+      const int alignment = size_of(real_dtype(dtype));
+      check(reinterpret_cast<std::uintptr_t>(data) % alignment == 0, ErrorKind::value, dtype,
+            " data must be aligned to ", alignment, " bytes, got address ", data);
     }
     return make_tensor({{dtype, shape}, strides, static_cast<std::byte*>(data), std::move(storage), options.device});
   });
@@ -131,6 +132,7 @@ void Tensor::read(void* destination, DType dtype) const {
   check(open_traces() == 0 || value.type.number, ErrorKind::trace, "cannot read the data of a captured ",
         value.type.dtype, value.type.shape,
         " tensor inside a composite or compile, since later calls would not see it change");
+  check_conversion(value.type.dtype, dtype);
   synchronize(value.device);
   if (size() == 0) return;
   const std::byte* data = value.data;
@@ -142,7 +144,7 @@ void Tensor::read(void* destination, DType dtype) const {
     value.device.state().download(downloaded.data(), data + first * size, (last - first + 1) * size);
     data = downloaded.data() - first * size;
   }
-  const TileFunction convert = converter(value.type.dtype, dtype);
+  const DType from = value.type.dtype;
   Layout runs = value.layout().coalesced();
   std::int64_t run_length = 1;
   if (!runs.shape.empty() && runs.strides.back() == 1) {
@@ -152,7 +154,7 @@ void Tensor::read(void* destination, DType dtype) const {
   auto* next = static_cast<std::byte*>(destination);
   Dims position = Dims::filled(runs.shape.size(), 0);
   do {
-    convert(next, data + dot(position, runs.strides) * size_of(value.type.dtype), nullptr, nullptr, run_length);
+    convert_elements(next, dtype, data + dot(position, runs.strides) * size_of(from), from, run_length);
     next += run_length * size_of(dtype);
   } while (advance(position, runs.shape));
 }

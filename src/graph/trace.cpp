@@ -20,15 +20,29 @@ int Trace::add_input(const ValueType& type, int position) {
   return dag_.add({.kind = Node::Kind::input, .type = type, .attributes = {position}});
 }
 
+int Trace::add_number(DType dtype, const std::byte* data) {
+  const ValueType type{dtype, {}, true};
+  if (!is_complex(dtype)) {
+    std::int64_t bits = 0;
+    std::memcpy(&bits, data, size_of(dtype));
+    return dag_.add({.primitive = Primitive::constant, .type = type, .attributes = {bits}});
+  }
+  // A constant holds one real element.
+  const DType part = real_dtype(dtype);
+  const int both = dag_.add({.primitive = Primitive::complex,
+                             .type = {dtype},
+                             .operands = {add_number(part, data), add_number(part, data + size_of(part))}});
+  return dag_.add({.primitive = Primitive::cast,
+                   .type = type,
+                   .operands = {both},
+                   .attributes = {static_cast<int>(dtype), static_cast<int>(CastMode::number)}});
+}
+
 int Trace::node_of(const Tensor& tensor) {
   if (!tensor.defined()) return absent;
   const Value& value = value_of(tensor);
   if (value.trace == id_) return value.node;
-  if (value.trace == 0 && value.type.number) {
-    std::int64_t bits = 0;
-    std::memcpy(&bits, value.data, size_of(value.type.dtype));
-    return dag_.add({.primitive = Primitive::constant, .type = value.type, .attributes = {bits}});
-  }
+  if (value.trace == 0 && value.type.number) return add_number(value.type.dtype, value.data);
   for (const Trace* outer = this; value.trace != 0 && value.trace != outer->id_; outer = outer->enclosing_) {
     if (outer->enclosing_ == nullptr) fail_escaped(value.type);
   }
@@ -90,6 +104,7 @@ Dag Trace::finish(std::span<const Tensor> outputs) {
 }
 
 ValueType infer_type(Primitive primitive, std::span<const Tensor> operands, Attributes attributes) {
+  if (primitive == Primitive::cast) check_conversion(operands[0].dtype(), static_cast<DType>(attributes[0]));
   std::vector<ValueType> types;
   types.reserve(operands.size());
   for (const Tensor& operand : operands) types.push_back(value_of(operand).type);

@@ -30,6 +30,7 @@ class Trace {
  private:
   Tensor stand_in(int node) const;
   int add_input(const ValueType& type, int position);
+  int add_number(DType dtype, const std::byte* data);
   int node_of(const Tensor& tensor);
   std::vector<int> nodes_of(std::span<const Tensor> tensors);
 

@@ -13,12 +13,12 @@
 namespace onefold::ops {
 namespace {
 
-/// The layout of float32 or float64.
+/// The layout of float32 or float64, or of a complex number's parts.
 struct FloatFormat {
   explicit FloatFormat(DType dtype)
-      : bits(dtype == DType::float64 ? DType::int64 : DType::int32),
-        fraction_bits(dtype == DType::float64 ? 52 : 23),
-        bias(dtype == DType::float64 ? 1023 : 127) {}
+      : bits(real_dtype(dtype) == DType::float64 ? DType::int64 : DType::int32),
+        fraction_bits(bits == DType::int64 ? 52 : 23),
+        bias(bits == DType::int64 ? 1023 : 127) {}
 
   double smallest_normal() const { return std::ldexp(1.0, 1 - bias); }
 
@@ -34,22 +34,14 @@ Tensor exponent_of(const Tensor& magnitude) {
   return minimum(maximum(biased - format.bias, 1 - format.bias), format.bias - 1);
 }
 
-/// 2^exponent, which must be a normal value of `dtype`.
+/// 2^exponent, which must be a normal value of `real_dtype(dtype)`.
 Tensor power_of_two(const Tensor& exponent, DType dtype) {
   const FloatFormat format(dtype);
-  return primitive::bitcast((convert(exponent, format.bits) + format.bias) << format.fraction_bits, dtype);
+  return primitive::bitcast((convert(exponent, format.bits) + format.bias) << format.fraction_bits, real_dtype(dtype));
 }
 
-/// x * 2^exponent, for any exponent. Three steps cross the whole range.
-Tensor times_power_of_two(Tensor x, Tensor exponent) {
-  const FloatFormat format(x.dtype());
-  for (int step = 0; step < 3; ++step) {
-    const Tensor part = minimum(maximum(exponent, 1 - format.bias), format.bias);
-    x = x * power_of_two(part, x.dtype());
-    exponent = exponent - part;
-  }
-  return x;
-}
+/// Within a factor of sqrt(2) of |x|, and cheaper.
+Tensor largest_part(const Tensor& x) { return is_complex(x.dtype()) ? maximum(abs(real(x)), abs(imag(x))) : abs(x); }
 
 /// Each factor as rest * 2^exponent.
 struct SplitFactors {
@@ -71,15 +63,15 @@ SplitFactors split_factors(const Tensor& x, const Dims& axes) {
 }  // namespace
 
 std::optional<DType> wider_dtype(DType dtype) {
-  return dtype == DType::float64 || !default_device().has(DType::float64) ? std::nullopt
-                                                                          : std::optional(DType::float64);
+  if (real_dtype(dtype) == DType::float64 || !default_device().has(DType::float64)) return std::nullopt;
+  return promote_types(dtype, DType::float64);
 }
 
 Tensor widened(const Tensor& x) {
-  return convert(x, wider_dtype(x.dtype()).value_or(x.dtype() == DType::float64 ? DType::float64 : DType::float32));
+  return convert(x, wider_dtype(x.dtype()).value_or(promote_types(x.dtype(), DType::float32)));
 }
 
-Tensor working(const Tensor& x) { return convert(x, promote_types(promoted({x}, Domain::floating), DType::float32)); }
+Tensor working(const Tensor& x) { return convert(x, promote_types(promoted({x}, Domain::any), DType::float32)); }
 
 Tensor wide_sum(const Tensor& x, const Dims& axes) { return primitive::reduce(widened(x), Reduction::sum, axes); }
 
@@ -103,10 +95,25 @@ Tensor wide_product(const Tensor& x, const Dims& axes) {
   return op(widened(x), axes);
 }
 
+// Three steps cross the whole range.
+Tensor times_power_of_two(Tensor x, Tensor exponent) {
+  const FloatFormat format(x.dtype());
+  for (int step = 0; step < 3; ++step) {
+    const Tensor part = minimum(maximum(exponent, 1 - format.bias), format.bias);
+    x = x * power_of_two(part, x.dtype());
+    exponent = exponent - part;
+  }
+  return x;
+}
+
+Tensor squared_magnitude(const Tensor& x) {
+  return is_complex(x.dtype()) ? square(real(x)) + square(imag(x)) : square(x);
+}
+
 Scaled in_safe_range(const Tensor& x, const Dims& axes, const Tensor& floor) {
   if (wider_dtype(x.dtype())) return {.values = x, .unit = 1};
   const Tensor wide = widened(x);
-  const Tensor largest = primitive::reduce(abs(stop_gradient(wide)), Reduction::max, axes);
+  const Tensor largest = primitive::reduce(largest_part(stop_gradient(wide)), Reduction::max, axes);
   const Tensor unit = power_of_two(exponent_of(maximum(largest, stop_gradient(floor))), wide.dtype());
   return {.values = wide * (1 / unit), .unit = unit};
 }
@@ -125,9 +132,10 @@ Tensor extreme_part(const Tensor& factor) {
 }
 
 Tensor times(const Tensor& x, const Tensor& factor) {
-  if (factor.dtype() == x.dtype()) return x * factor;
+  const DType dtype = real_dtype(x.dtype());
+  if (factor.dtype() == dtype) return x * factor;
   const Tensor first = extreme_part(factor);
-  return x * convert(first, x.dtype()) * convert(factor / first, x.dtype());
+  return x * convert(first, dtype) * convert(factor / first, dtype);
 }
 
 Tensor reduced(const Tensor& kept, const Dims& axes, bool keepdims) {

@@ -4,25 +4,28 @@
 
 #include "onefold/ops/arithmetic.h"
 #include "onefold/ops/compare.h"
+#include "onefold/ops/complex.h"
 #include "onefold/ops/logic.h"
 
 // What keeps sums of many terms, and of squares, from drifting or leaving the range of their dtype. Axes are
-// normalised, and stay in the results with size 1.
+// normalised, and stay in the results with size 1. Values may be complex, while units and factors are real.
 namespace onefold::ops {
 
 /// A dtype that holds the square of any value of `dtype`, with digits to spare.
 std::optional<DType> wider_dtype(DType dtype);
 /// `x` in the wider dtype. If there is none, it is at least float32.
 Tensor widened(const Tensor& x);
-/// `x` in the dtype that it is computed in: float64 for float64, and otherwise float32.
+/// `x` in the dtype that it is computed in: float32 for what is narrower or not floating-point, and otherwise its own.
 Tensor working(const Tensor& x);
 
 /// The dtype that sums and products of bool or integers give.
 inline DType widest_integer(DType dtype) { return is_unsigned(dtype) ? DType::uint64 : DType::int64; }
 
-/// `sums(x)`, which is linear and works on `widened(x)`. Partial sums do not overflow where the result fits.
+/// `sums(x)`, which is linear, with real weights, and works on `widened(x)`. Partial sums do not overflow where the
+/// result fits.
 template <class Sums>
 Tensor without_overflow(const Tensor& x, const Sums& sums) {
+  if (is_complex(x.dtype())) return complex(without_overflow(real(x), sums), without_overflow(imag(x), sums));
   Tensor plain = sums(x);
   if (wider_dtype(x.dtype())) return plain;
   constexpr double headroom = 0x1p64;
@@ -35,6 +38,12 @@ Tensor wide_sum(const Tensor& x, const Dims& axes);
 Tensor wide_mean(const Tensor& x, const Dims& axes);
 /// The product of `widened(x)`.
 Tensor wide_product(const Tensor& x, const Dims& axes);
+
+/// x * 2^exponent, for any integer exponent.
+Tensor times_power_of_two(Tensor x, Tensor exponent);
+
+/// |x|^2, which is real.
+Tensor squared_magnitude(const Tensor& x);
 
 /// `values * unit`, where the squares of `widened(values)` are safe to sum.
 struct Scaled {

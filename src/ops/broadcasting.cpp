@@ -71,7 +71,8 @@ std::array<Tensor, 2> broadcast_pair(const Tensor& x1, const Tensor& x2, std::in
 
 DType operand_dtype(std::initializer_list<Tensor> operands, Domain domain, Numbers numbers) {
   const DType dtype = promoted(operands, domain);
-  return numbers == Numbers::stay && is_floating(dtype) && all_numbers(operands) ? DType::float64 : dtype;
+  const bool is_wide = numbers == Numbers::stay && is_inexact(dtype) && all_numbers(operands);
+  return is_wide ? promote_types(dtype, DType::float64) : dtype;
 }
 
 Tensor number_if_all_are(std::initializer_list<Tensor> operands, const Tensor& result) {

@@ -34,6 +34,8 @@ bool may_exceed(const Tensor& x, DType dtype) {
 
 Tensor compare(const Relation& relation, const Tensor& x1, const Tensor& x2, std::int64_t axis) {
   const DType dtype = comparison_dtype(x1, x2);
+  check(!is_complex(dtype) || relation.if_less == relation.if_greater, ErrorKind::dtype,
+        "complex numbers have no order, got ", dtype);
   const auto [a, b] = broadcast_pair(convert(x1, dtype), convert(x2, dtype), axis);
   Tensor result = relation.formula(a, b);
 

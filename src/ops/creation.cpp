@@ -5,6 +5,7 @@
 
 #include "onefold/ops/arithmetic.h"
 #include "onefold/ops/compare.h"
+#include "onefold/ops/complex.h"
 #include "onefold/ops/logic.h"
 #include "onefold/transforms.h"
 #include "ops/broadcasting.h"
@@ -81,6 +82,12 @@ Tensor floating_range(double start, double stop, double step, DType dtype, Out o
 }
 
 Tensor evenly_spaced(const Tensor& start, const Tensor& stop, std::int64_t num, DType dtype, bool endpoint) {
+  if (is_complex(dtype)) {
+    const auto along = [&](auto part) {
+      return evenly_spaced(part(start, Out()), part(stop, Out()), num, real_dtype(dtype), endpoint);
+    };
+    return complex(along(real), along(imag));
+  }
   check(num >= 0, ErrorKind::value, "num must not be negative, got ", num);
   check(start.ndim() == 0 && stop.ndim() == 0, ErrorKind::shape, "start and stop must be numbers or 0-D, got shapes ",
         start.shape(), " and ", stop.shape());
@@ -141,6 +148,9 @@ Tensor arange(const Tensor& start, const Tensor& stop, const Tensor& step, std::
   return blaming("arange", [&] {
     check(!is_recorded(start) && !is_recorded(stop) && !is_recorded(step), ErrorKind::trace,
           "start, stop and step set the length, so they cannot be traced or differentiated; see linspace");
+    for (const Tensor* bound : {&start, &stop, &step}) {
+      check(!is_complex(bound->dtype()), ErrorKind::dtype, "start, stop and step must be real, got ", bound->dtype());
+    }
     check(step.item<double>() != 0, ErrorKind::value, "step must not be 0");
     if (is_floating(start.dtype()) || is_floating(stop.dtype()) || is_floating(step.dtype())) {
       return floating_range(start.item<double>(), stop.item<double>(), step.item<double>(),
@@ -154,7 +164,9 @@ Tensor arange(const Tensor& start, const Tensor& stop, const Tensor& step, std::
 Tensor linspace(const Tensor& start, const Tensor& stop, std::int64_t num, std::optional<DType> dtype, bool endpoint,
                 Out out) {
   static const Composite op("linspace", evenly_spaced);
-  return op(start, stop, num, dtype.value_or(DType::float32), endpoint, out);
+  const auto has_parts = [](const Tensor& x) { return x.defined() && is_complex(x.dtype()); };
+  const DType fallback = has_parts(start) || has_parts(stop) ? DType::complex64 : DType::float32;
+  return op(start, stop, num, dtype.value_or(fallback), endpoint, out);
 }
 
 Tensor eye(std::int64_t n_rows, std::optional<std::int64_t> n_cols, std::int64_t k, std::optional<DType> dtype,

@@ -4,6 +4,7 @@
 
 #include "onefold/ops/arithmetic.h"
 #include "onefold/ops/compare.h"
+#include "onefold/ops/complex.h"
 #include "onefold/ops/math.h"
 #include "ops/broadcasting.h"
 
@@ -15,6 +16,14 @@ namespace {
 
 /// -1 converts to true, and to all ones in every integer dtype.
 Tensor inverted(const Tensor& x) { return x ^ convert(-1, x.dtype()); }
+
+Tensor infinite(const Tensor& x) {
+  return is_complex(x.dtype()) ? infinite(real(x)) | infinite(imag(x)) : abs(x) == HUGE_VAL;
+}
+
+Tensor bounded(const Tensor& x) {
+  return is_complex(x.dtype()) ? bounded(real(x)) & bounded(imag(x)) : abs(x) < HUGE_VAL;
+}
 
 DType selected_dtype(const Tensor& condition, const Tensor& x1, const Tensor& x2) {
   return operand_dtype({x1, x2}, Domain::any, condition.is_number() ? Numbers::stay : Numbers::become_tensors);
@@ -89,17 +98,17 @@ Tensor bitwise_right_shift(const Tensor& x1, const Tensor& x2, Out out) {
 }
 
 Tensor isnan(const Tensor& x, Out out) {
-  static const auto op = unary("isnan", Domain::floating, [](const Tensor& x) { return not_equal(x, x); });
+  static const auto op = unary("isnan", Domain::complex_floating, [](const Tensor& x) { return not_equal(x, x); });
   return op(x, out);
 }
 
 Tensor isinf(const Tensor& x, Out out) {
-  static const auto op = unary("isinf", Domain::floating, [](const Tensor& x) { return abs(x) == HUGE_VAL; });
+  static const auto op = unary("isinf", Domain::complex_floating, infinite);
   return op(x, out);
 }
 
 Tensor isfinite(const Tensor& x, Out out) {
-  static const auto op = unary("isfinite", Domain::floating, [](const Tensor& x) { return abs(x) < HUGE_VAL; });
+  static const auto op = unary("isfinite", Domain::complex_floating, bounded);
   return op(x, out);
 }
 

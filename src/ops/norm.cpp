@@ -27,11 +27,11 @@ Tensor euclidean_norm(const Tensor& x, const Dims& axes) {
       "euclidean_norm",
       [](const Tensor& x, const Dims& axes) {
         const auto [values, unit] = in_safe_range(x, axes);
-        return sqrt(wide_sum(square(widened(values)), axes)) * unit;
+        return sqrt(wide_sum(squared_magnitude(widened(values)), axes)) * unit;
       },
       [](const Tensor& gradient, const Tensor&, const Tensor& x, const Dims& axes) {
         const Tensor values = in_safe_range(x, axes).values;
-        const Tensor squares = wide_sum(square(widened(values)), axes);
+        const Tensor squares = wide_sum(squared_magnitude(widened(values)), axes);
         return Tensors{times(values, gradient * unless_zero(squares, [](const Tensor& s) { return rsqrt(s); }))};
       });
   return op(x, axes);
@@ -121,7 +121,7 @@ Tensor norm_over(const Tensor& x, const Dims& axes, double p) {
   if (p == 2) return euclidean_norm(x, axes);
   if (p >= practically_infinite) return max(abs(x), axes, true);
   if (p <= -practically_infinite) return min(abs(x), axes, true);
-  return power_norm(x, axes, p);
+  return power_norm(is_complex(x.dtype()) ? abs(x) : x, axes, p);
 }
 
 }  // namespace
@@ -129,7 +129,8 @@ Tensor norm_over(const Tensor& x, const Dims& axes, double p) {
 Tensor linalg::vector_norm(const Tensor& x, const Axes& axis, bool keepdims, double ord, Out out) {
   static const Composite op("vector_norm", [](const Tensor& x, const Axes& axis, bool keepdims, double ord) {
     const Dims axes = axis.normalized(x.ndim());
-    return reduced(convert(norm_over(working(x), axes, ord), promoted({x}, Domain::floating)), axes, keepdims);
+    const DType dtype = real_dtype(promoted({x}, Domain::complex_floating));
+    return reduced(convert(norm_over(working(x), axes, ord), dtype), axes, keepdims);
   });
   return op(x, axis, keepdims, ord, out);
 }

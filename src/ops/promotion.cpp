@@ -30,6 +30,7 @@ DType promoted(std::span<const Tensor> operands, std::span<const DType> dtypes) 
   std::optional<DType> of_tensors;
   DType of_numbers = default_dtype(kind);
   const auto include = [&](DType dtype) {
+    if (kind == DTypeKind::complex && is_floating(dtype)) dtype = complex_dtype(dtype);  // its precision counts
     if (kind_of(dtype) == kind) of_tensors = of_tensors ? promote_types(*of_tensors, dtype) : dtype;
   };
   for (const DType dtype : dtypes) include(dtype);

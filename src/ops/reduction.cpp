@@ -33,7 +33,7 @@ Tensor sum_over(const Tensor& x, const Dims& axes, std::int64_t divisor) {
       "accumulate",
       [](const Tensor& x, const Dims& axes, std::int64_t divisor) {
         const auto sums = [&](const Tensor& terms) { return divided(wide_sum(terms, axes), divisor); };
-        return convert(without_overflow(x, sums), admitted(x.dtype(), Domain::floating));
+        return convert(without_overflow(x, sums), admitted(x.dtype(), Domain::complex_floating));
       },
       [](const Tensor& gradient, const Tensor&, const Tensor& x, const Dims&, std::int64_t divisor) {
         return Tensors{stretched(divided(working(gradient), divisor), x.shape())};
@@ -45,7 +45,7 @@ Tensor sum_over(const Tensor& x, const Dims& axes, std::int64_t divisor) {
 template <Reduction Which>
 Tensor accumulated(const Tensor& input, const Dims& axes, std::optional<DType> dtype) {
   const Tensor x = dtype ? astype(input, *dtype, false) : input;
-  if (!is_floating(x.dtype())) {
+  if (!is_inexact(x.dtype())) {
     const DType wide = widest_integer(x.dtype());
     return convert(primitive::reduce(convert(x, wide), Which, axes), dtype.value_or(wide));
   }
@@ -68,7 +68,7 @@ Spread spread_of(const Tensor& x, const Dims& axes, double correction) {
   const auto count = static_cast<double>(count_over(x, axes));
   const double degrees = count > correction ? count - correction : NAN;
   const Tensor deviation = centered(values, axes);
-  return {deviation, wide_sum(square(deviation), axes) / degrees, unit, degrees};
+  return {deviation, wide_sum(squared_magnitude(deviation), axes) / degrees, unit, degrees};
 }
 
 // Derived gradients would apply the unit twice before undoing it once, and overflow on the way.
@@ -77,7 +77,7 @@ Tensor variance_over(const Tensor& x, const Dims& axes, double correction) {
       "variance",
       [](const Tensor& x, const Dims& axes, double correction) {
         const Spread spread = spread_of(x, axes, correction);
-        return convert(spread.variance * spread.unit * spread.unit, admitted(x.dtype(), Domain::floating));
+        return convert(spread.variance * spread.unit * spread.unit, admitted(real_dtype(x.dtype()), Domain::floating));
       },
       [](const Tensor& gradient, const Tensor&, const Tensor& x, const Dims& axes, double correction) {
         const Spread spread = spread_of(x, axes, correction);
@@ -91,7 +91,7 @@ Tensor deviation_over(const Tensor& x, const Dims& axes, double correction) {
       "standard_deviation",
       [](const Tensor& x, const Dims& axes, double correction) {
         const Spread spread = spread_of(x, axes, correction);
-        return convert(sqrt(spread.variance) * spread.unit, admitted(x.dtype(), Domain::floating));
+        return convert(sqrt(spread.variance) * spread.unit, admitted(real_dtype(x.dtype()), Domain::floating));
       },
       [](const Tensor& gradient, const Tensor&, const Tensor& x, const Dims& axes, double correction) {
         const Spread spread = spread_of(x, axes, correction);

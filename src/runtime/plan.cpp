@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "compiler/host_work.h"
+#include "compiler/lower_complex.h"
 #include "core/overlap.h"
 
 namespace onefold {
@@ -62,7 +63,8 @@ Plan::Plan(const std::shared_ptr<const Callee>& call, std::span<const Tensor> in
   }
 
   const Capabilities capabilities = backend_for(device).capabilities();
-  Dag dag = legalize(call, output_dtypes, capabilities);
+  const auto real_call = lower_complex(call, signature.inputs, signature.outputs, output_dtypes);
+  Dag dag = legalize(real_call, output_dtypes, capabilities);
   if (!device.is_cpu()) plan_host_work(dag, signature);
   const std::vector<int> uses = dag.use_counts();
   for (int id = 0; id < dag.size(); ++id)

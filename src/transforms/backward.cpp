@@ -1,5 +1,6 @@
 #include "transforms/backward.h"
 
+#include "onefold/ops/complex.h"
 #include "onefold/ops/reduction.h"
 #include "transforms/dispatch.h"
 #include "transforms/tape.h"
@@ -48,7 +49,8 @@ Tensor fit_gradient(const Tensor& gradient, const Tensor& input) {
     check(size == 1, ErrorKind::shape, "a gradient of shape ", gradient.shape(), " does not fit shape ", shape);
     stretched.push_back(axis);
   }
-  Tensor fitted = stretched.empty() ? gradient : sum(gradient, stretched, true);
+  Tensor fitted = is_complex(gradient.dtype()) && !is_complex(input.dtype()) ? real(gradient) : gradient;
+  if (!stretched.empty()) fitted = sum(fitted, stretched, true);
   if (added > 0) fitted = primitive::reshape(fitted, shape);
   return primitive::cast(fitted, input.dtype(), CastMode::promotion);
 }

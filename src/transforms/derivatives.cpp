@@ -3,6 +3,7 @@
 #include "onefold/composite.h"
 #include "onefold/ops/arithmetic.h"
 #include "onefold/ops/compare.h"
+#include "onefold/ops/complex.h"
 #include "onefold/ops/creation.h"
 #include "onefold/ops/logic.h"
 #include "onefold/ops/manipulation.h"
@@ -19,6 +20,11 @@ Tensor zeros_as(const Tensor& x, const Dims& shape) {
 }
 
 Tensor zeros_as(const Tensor& x) { return zeros_as(x, x.shape()); }
+
+/// A complex gradient is dL/dre + i dL/dim, so it is the conjugate of a derivative that multiplies it.
+Tensor conjugated(const Tensor& x) { return is_complex(x.dtype()) ? conj(x) : x; }
+
+Tensor adjoint(const Tensor& x) { return matrix_transpose(conjugated(x)); }
 
 Tensor slice_axis(const Tensor& x, int axis, std::int64_t start, std::int64_t length) {
   Dims starts = Dims::filled(x.ndim(), 0);
@@ -89,7 +95,7 @@ Tensors scatter_gradients(const Tensor& g, const Tensor& index, int axis, Scatte
   along[axis] = index.shape(axis);
   const Tensor turn =
       primitive::broadcast(primitive::reshape(primitive::iota(along[axis], DType::int64), along), index.shape());
-  const Tensor last = primitive::scatter(zeros_as(primitive::cast(g, DType::int64)), index, turn, axis, mode);
+  const Tensor last = primitive::scatter(zeros_as(turn, g.shape()), index, turn, axis, mode);
   return {primitive::scatter(g, index, zeros_as(gathered), axis, mode),
           {},
           where(primitive::gather(last, index, axis) == turn, gathered, 0)};
@@ -185,13 +191,12 @@ Tensors primitive_gradients(Primitive primitive, const Backward& call) {
     case Primitive::scatter: return scatter_gradients(g, b, axis(), static_cast<ScatterMode>(attributes[1]));
     case Primitive::reduce: return {reduce_gradient(g, y, a, attributes)};
     case Primitive::scan: return {flip(primitive::scan(flip(g, axis()), axis()), axis())};
-    case Primitive::matmul:
-      return {primitive::matmul(g, matrix_transpose(b)), primitive::matmul(matrix_transpose(a), g)};
+    case Primitive::matmul: return {primitive::matmul(g, adjoint(b)), primitive::matmul(adjoint(a), g)};
     case Primitive::select: return {{}, where(a, g, 0), where(a, 0, g)};
     case Primitive::add: return {g, g};
     case Primitive::sub: return {g, -g};
-    case Primitive::mul: return {g * b, g * a};
-    case Primitive::div: return {g / b, -g * (y / b)};
+    case Primitive::mul: return {g * conjugated(b), g * conjugated(a)};
+    case Primitive::div: return {g / conjugated(b), -g * conjugated(y / b)};
     case Primitive::rem: return {g, -g * round((a - y) / b)};
     case Primitive::fma: return {g * b, g * a, g};
     case Primitive::neg: return {-g};

@@ -8,7 +8,7 @@
 
 namespace onefold {
 std::uint64_t Tape::watch(const Tensor& tensor) {
-  if (!tensor.defined() || !is_floating(tensor.dtype())) return 0;
+  if (!tensor.defined() || !is_inexact(tensor.dtype())) return 0;
   std::uint64_t& identity = value_of(tensor).identity;
   if (identity == 0) identity = unique_id();
   watched_.insert(identity);

@@ -29,9 +29,9 @@ Tensor as_gradient_of(const Form& output, const Tensor& given) {
 Vjp vjp(const Function& function, const Tensors& primals) {
   Tensors inputs = primals;
   for (Tensor& input : inputs) {
-    check(is_floating(input.dtype()), ErrorKind::dtype, "grad: only floating-point arguments have gradients, got ",
+    check(is_inexact(input.dtype()), ErrorKind::dtype, "grad: only floating-point arguments have gradients, got ",
           input.dtype());
-    if (input.is_number()) input = primitive::cast(input, default_dtype(DTypeKind::floating));
+    if (input.is_number()) input = primitive::cast(input, default_dtype(kind_of(input.dtype())));
   }
   const auto tape = std::make_shared<Tape>();
   Tensors outputs = tape->run(function, inputs, std::vector<bool>(inputs.size(), true));
@@ -58,6 +58,8 @@ std::pair<Tensor, Tensors> detail::value_and_gradients(const Function& function,
   const auto [outputs, pullback] = vjp(function, primals);
   const Tensor& value = outputs.at(0);
   check(value.ndim() == 0, ErrorKind::shape, "grad: the function must return a 0-D tensor, got shape ", value.shape());
+  check(!is_complex(value.dtype()), ErrorKind::dtype, "grad: the function must return a real tensor, got ",
+        value.dtype(), ": reduce it with real or abs, or use vjp");
   check(is_floating(value.dtype()), ErrorKind::dtype, "grad: the function must return a floating-point tensor, got ",
         value.dtype());
   Tensors seeds(outputs.size());

@@ -27,7 +27,8 @@ for test in (
 
 for name, order in gradients.ORDERS:
     for problem, weights, directions, *_ in gradients.samples_on("cuda", name, order):
-        of.compile(gradients.nested_gradient(problem, weights, directions))(problem.tensors(problem.point))
+        gradient = gradients.nested_gradient(problem, weights, directions)
+        (of.compile(gradient) if RECORDS[name].traceable else gradient)(problem.tensors(problem.point))
         if order == 1:
             dtype = in_turn(("float32", *HALVES), name)
             cotangent = problem.tensor(array(weights, RECORDS[name].result(dtype)))

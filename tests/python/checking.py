@@ -11,7 +11,9 @@ INTEGERS = SIGNED + UNSIGNED
 HALVES = ("float16", "bfloat16")
 FLOATS = (*HALVES, "float32", "float64")
 NUMBERS = INTEGERS + FLOATS
-DTYPES = ("bool", *NUMBERS)
+DTYPES = ("bool", *NUMBERS)  # the real ones
+PARTS = {"complex64": "float32", "complex128": "float64"}
+COMPLEXES = tuple(PARTS)
 
 # Has more digits than float64, and room for the square of any float64.
 WIDE = np.longdouble
@@ -29,6 +31,13 @@ def spacing(values, dtype):
     info = limits(dtype)
     exponent = np.where(values == 0, info.minexp, np.maximum(np.frexp(values)[1] - 1, info.minexp))
     return np.ldexp(values.dtype.type(1), exponent - info.nmant)
+
+
+def from_parts(real, imag, dtype):
+    """Exact, where real + 1j * imag would spoil infinities and zeros."""
+    result = np.empty(np.broadcast(real, imag).shape, dtype)
+    result.real, result.imag = real, imag
+    return result
 
 
 def array(values, dtype):
@@ -53,6 +62,8 @@ def fetched(x, device):
 
 
 def wide(values):
+    if np.iscomplexobj(np.asarray(values)):
+        return np.asarray(values).astype(np.clongdouble)
     return np.asarray(values).astype(np.float64).astype(WIDE)
 
 
@@ -88,6 +99,10 @@ def _as_arrays(result, want, dtype):
 def assert_exact(result, want, dtype, inputs=()):
     """The result is `want` rounded to the dtype, with its NaNs and its signs of zero. A failure shows `inputs`."""
     result, want = _as_arrays(result, array(want, dtype), dtype)
+    if dtype in COMPLEXES:
+        for part in (np.real, np.imag):
+            assert_exact(part(result), part(want), PARTS[dtype], inputs)
+        return
     bits = f"u{result.itemsize}"
     _require((result.view(bits) == want.view(bits)) | ((result != result) & (want != want)), result, want, inputs)
 
@@ -95,9 +110,15 @@ def assert_exact(result, want, dtype, inputs=()):
 def assert_close(result, want, dtype, ulps=4, floor=0, inputs=()):
     """The result is one rounding away from a value that errs by `ulps` of the precision that the dtype computes in.
 
-    The error is relative to |want| + floor. Where terms cancel, `floor` is their size.
+    The error is relative to |want| + floor. Where terms cancel, `floor` is their size. Each part of a complex
+    result may also err relative to the other.
     """
     result, want = _as_arrays(result, want, dtype)
+    if dtype in COMPLEXES:
+        for part, other in ((np.real, np.imag), (np.imag, np.real)):
+            beside = np.where(np.isfinite(other(want)), np.abs(other(want)), 0)
+            assert_close(part(result), part(want), PARTS[dtype], ulps, floor + beside, inputs)
+        return
     got, want = wide(result), want.astype(WIDE)
     working = limits("float64" if dtype == "float64" else "float32")
     error = ulps * (WIDE(working.eps) * (np.abs(want) + floor) + WIDE(working.smallest_subnormal))
@@ -111,6 +132,8 @@ def special_values(dtype):
     """The ends of the dtype's range, the values that have rules of their own, and a few plain ones."""
     if dtype == "bool":
         return np.array([False, True])
+    if dtype in COMPLEXES:
+        return from_parts(*all_pairs(*[special_values(PARTS[dtype])] * 2), dtype)
     info = limits(dtype)
     if dtype in INTEGERS:
         half = 1 << (info.bits // 2)

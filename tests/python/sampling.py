@@ -6,6 +6,7 @@ import zlib
 
 import numpy as np
 import pytest
+from checking import COMPLEXES
 from records import RECORDS
 
 import onefold as of
@@ -41,9 +42,17 @@ def run(function, call, arrays, dtype):
 
 
 def some_dtypes(record):
-    """Layouts matter by the size of an element, so this picks a wide dtype and a narrow one."""
+    """Layouts matter by the size of an element, so this picks a wide dtype, a narrow one and a complex one."""
     narrow = "bfloat16" if len(record.name) % 2 else "int8"
-    return [dtype for dtype in ("float32", narrow) if dtype in record.dtypes] or ["int32"]
+    real = [dtype for dtype in ("float32", narrow) if dtype in record.dtypes] or ["int32"]
+    return [dtype for dtype in (*real, in_turn(COMPLEXES, record.name)) if dtype in record.dtypes]
+
+
+def samples_for_out(name):
+    """Those of the first of `some_dtypes`, and a few of a complex one, whose parts are written apart."""
+    first, *others = some_dtypes(RECORDS[name])
+    found = [(first, *sample) for sample in samples(name, first)]
+    return found + [(dtype, *sample) for dtype in others if dtype in COMPLEXES for sample in samples(name, dtype)[::3]]
 
 
 def assert_refused(name, error, words, work):

@@ -7,7 +7,7 @@ import operator
 
 import numpy as np
 import pytest
-from checking import HALVES, array, assert_close, fetched, limits, pull_back, wide
+from checking import COMPLEXES, HALVES, array, assert_close, fetched, limits, pull_back, wide
 from records import RECORDS
 from records.record import Call, Record
 from sampling import in_turn
@@ -30,6 +30,7 @@ class Problem:
     call: Call
     arrays: list
     device: str = "cpu"
+    dtype: str = "float64"
 
     def __post_init__(self):
         self.constants = self.tensors(self.arrays)  # a trace could not move them
@@ -47,7 +48,7 @@ class Problem:
         return [replaced[i] if i in replaced else convert(x) for i, x in enumerate(self.arrays)]
 
     def reference(self, point):
-        return self.record.expected(self.call, self.operands_at(map(np.asarray, point), np.asarray), "float64")
+        return self.record.expected(self.call, self.operands_at(map(np.asarray, point), np.asarray), self.dtype)
 
     def tensor(self, x):
         return of.asarray(x, device=self.device)
@@ -60,9 +61,30 @@ class Problem:
         return self.call.apply(self.record.function, [replaced.get(i, x) for i, x in enumerate(self.constants)], None)
 
 
+def real_part(x):
+    """Of an array, a tensor or one of PyTorch's."""
+    if "complex" not in str(x.dtype):
+        return x
+    return of.real(x) if isinstance(x, of.Tensor) else x.real
+
+
+def inner(gradient, direction):
+    """The terms of the derivative along a direction, which is conjugated already."""
+    return real_part(gradient * direction)
+
+
+def conjugates(arrays):
+    return [np.asarray(np.conj(x)) for x in arrays]
+
+
+def uniform_like(x, rng):
+    real = rng.uniform(-1, 1, x.shape)
+    return np.asarray(real + 1j * rng.uniform(-1, 1, x.shape)) if np.iscomplexobj(x) else real
+
+
 def loss(result, weights):
     """Not linear, so that higher orders also pass through each rule's dependence on its incoming gradient."""
-    return result * (weights + 0.25 * result)
+    return real_part(result * (weights + 0.25 * result))
 
 
 def finite_difference(function, point, directions, step):
@@ -83,12 +105,12 @@ def slopes_of(problem, weights, directions, probe, step):
     return np.array([term.sum() for term in terms]), 1 + sum(np.abs(term).sum() for term in terms)
 
 
-def smooth_sample(record, call, order, rng):
+def smooth_sample(record, call, order, rng, dtype="float64"):
     """Draws until two step sizes agree, which they do not across a kink of the reference."""
     for _ in range(20):
-        problem = Problem(record, call, call.draw(rng, "float64"))
-        weights = rng.uniform(-1, 1, problem.reference(problem.point).shape)
-        *directions, probe = ([rng.uniform(-1, 1, x.shape) for x in problem.point] for _ in range(order))
+        problem = Problem(record, call, call.draw(rng, dtype), dtype=dtype)
+        weights = uniform_like(problem.reference(problem.point), rng)
+        *directions, probe = ([uniform_like(x, rng) for x in problem.point] for _ in range(order))
         (want, size), (again, _) = (
             slopes_of(problem, weights, directions, probe, STEP_FOR_ORDER[order] * scale) for scale in (1, 1.5)
         )
@@ -98,48 +120,58 @@ def smooth_sample(record, call, order, rng):
 
 
 @functools.cache
-def samples(name, order):
+def samples(name, order, dtype="float64"):
     record, rng = RECORDS[name], np.random.default_rng(order)
     calls = [call for call in record.calls if any(not operand.dtype for operand in call.operands)]
     if order > 1:  # finite differences of a higher order are slow, and seldom miss every kink of a large sample
         calls = [call for call in calls if max(np.prod(operand.shape) for operand in call.operands) < 100 * (4 - order)]
     assert calls
-    return [smooth_sample(record, call, order, rng) for call in calls]
+    return [smooth_sample(record, call, order, rng, dtype) for call in calls]
 
 
 def nested_gradient(problem, weights, directions):
     """The gradient of the loss, after a derivative along each direction."""
 
     def along(gradient, direction):
-        return of.grad(lambda point: sum(of.sum(g * d) for g, d in zip(gradient(point), direction, strict=True)))
+        return of.grad(lambda point: sum(of.sum(inner(g, d)) for g, d in zip(gradient(point), direction, strict=True)))
 
     placed = problem.tensor(weights)
     gradient = of.grad(lambda point: of.sum(loss(problem.ours(point), placed)))
-    return functools.reduce(along, map(problem.tensors, directions), gradient)
+    return functools.reduce(along, map(problem.tensors, map(conjugates, directions)), gradient)
 
 
-def samples_on(device, name, order):
+def samples_on(device, name, order, dtype="float64"):
     """Each new kernel takes a device's compiler long, so it gets one sample, of several elements."""
-    found = samples(name, order)
+    found = samples(name, order, dtype)
     if device != "cpu":
         found = [in_turn([sample for sample in found if sample[0].point[0].size > 1] or found[-1:], name, order)]
     return [(dataclasses.replace(problem, device=device), *rest) for problem, *rest in found]
 
 
 ORDERS = [(name, order) for name in DIFFERENTIABLE for order in range(1, RECORDS[name].order + 1)]
+ON_COMPLEX = [name for name in DIFFERENTIABLE if "complex128" in RECORDS[name].dtypes]
+CASES = [
+    *((name, order, "float64") for name, order in ORDERS),
+    *((name, order, "complex128") for name, order in ORDERS if name in ON_COMPLEX and order <= 2),
+]
 
 
-@pytest.mark.parametrize(("name", "order"), ORDERS)
-def test_against_finite_differences(name, order, device):
-    found = samples_on(device, name, order)
+@pytest.mark.parametrize(("name", "order", "dtype"), CASES)
+def test_against_finite_differences(name, order, dtype, device):
+    found = samples_on(device, name, order, dtype)
     for number, (problem, weights, directions, probe, want, size) in enumerate(found):
         gradient = nested_gradient(problem, weights, directions)
-        functions = [gradient, of.compile(gradient)][: 1 + (number % 3 == order % 3 or len(found) < 3)]
-        for function in functions if device == "cpu" else functions[1:]:
+        compiles = RECORDS[name].traceable and (number % 3 == order % 3 or len(found) < 3)
+        functions = [gradient, of.compile(gradient)][: 1 + compiles]
+        for function in functions if device == "cpu" else functions[-1:]:
             results = function(problem.tensors(problem.point))
-            assert [(g.dtype, g.shape) for g in results] == [(of.float64, x.shape) for x in problem.point]
-            got = [(fetched(g, device) * part).sum() for g, part in zip(results, probe, strict=True)]
+            assert [(g.dtype, g.shape) for g in results] == [(getattr(of, dtype), x.shape) for x in problem.point]
+            got = [inner(fetched(g, device), part).sum() for g, part in zip(results, conjugates(probe), strict=True)]
             np.testing.assert_allclose(got, want, rtol=0, atol=TOLERANCE * size, err_msg=f"{problem.call} {function}")
+
+
+def rounded(weights, dtype):
+    return array(weights, "complex64" if np.iscomplexobj(weights) else dtype)
 
 
 @pytest.mark.parametrize("name", DIFFERENTIABLE)
@@ -149,15 +181,27 @@ def test_narrow_dtypes_agree_with_float64(name, device):
     for number, (problem, weights, *_) in enumerate(samples_on(device, name, 1)):
         on_cpu = dataclasses.replace(problem, device="cpu")
         for dtype in ("float32", HALVES[number % 2]) if device == "cpu" else [in_turn(("float32", *HALVES), name)]:
-            point, cotangent = [array(x, dtype) for x in problem.point], array(weights, dtype)
+            point, cotangent = [array(x, dtype) for x in problem.point], rounded(weights, dtype)
             got, want = (
                 pull_back(on.ours, on.tensor(cotangent.astype(result)), on.tensors(x.astype(each) for x in point))[0]
-                for on, each, result in [(problem, dtype, record.result(dtype)), (on_cpu, "float64", "float64")]
+                for on, each, result in [(problem, dtype, record.result(dtype)), (on_cpu, "float64", weights.dtype)]
             )
             # A rule may read the operator's output, which was rounded to the dtype.
             ulps = 32 + (float(limits(dtype).eps) * 2**23 if dtype in HALVES else 0)
             for narrow, exact in zip(got, map(wide, want), strict=True):
                 assert_close(fetched(narrow, device), exact, dtype, ulps, np.abs(exact).max(initial=1))
+
+
+@pytest.mark.parametrize("name", ON_COMPLEX)
+def test_complex64_agrees_with_complex128(name):
+    for problem, weights, *_ in samples(name, 1, "complex128")[::2]:
+        point, cotangent = [array(x, "complex64") for x in problem.point], rounded(weights, "float32")
+        got, want = (
+            pull_back(problem.ours, of.asarray(cotangent), [of.asarray(x.astype(dtype)) for x in point])[0]
+            for dtype in COMPLEXES
+        )
+        for narrow, exact in zip(got, map(wide, want), strict=True):
+            assert_close(narrow, exact, "complex64", 64, np.abs(exact).max(initial=1))
 
 
 def peer_of(torch, record):
@@ -168,8 +212,8 @@ def peer_of(torch, record):
 
 @pytest.mark.peers
 @pytest.mark.filterwarnings("ignore::UserWarning")  # PyTorch's, on empty input
-@pytest.mark.parametrize(("name", "order"), ORDERS)
-def test_against_pytorch(name, order):
+@pytest.mark.parametrize(("name", "order", "dtype"), CASES)
+def test_against_pytorch(name, order, dtype):
     import torch
 
     def gradients_of(value, point):
@@ -178,12 +222,14 @@ def test_against_pytorch(name, order):
         return torch.autograd.grad(value, point, create_graph=True, materialize_grads=True)
 
     as_torch = lambda x: torch.tensor(x.astype(np.float64) if x.dtype.kind == "f" else x)
-    for problem, weights, directions, *_ in samples(name, order):
+    for problem, weights, directions, *_ in samples(name, order, dtype):
         point = [as_torch(x).requires_grad_() for x in problem.point]
         result = problem.call.apply(peer_of(torch, problem.record), problem.operands_at(point, as_torch), None)
         want = gradients_of(loss(result, torch.tensor(weights)).sum(), point)
-        for direction in directions:
-            want = gradients_of(sum((g * torch.tensor(d)).sum() for g, d in zip(want, direction, strict=True)), point)
+        for direction in map(conjugates, directions):
+            want = gradients_of(
+                sum(inner(g, torch.tensor(d)).sum() for g, d in zip(want, direction, strict=True)), point
+            )
         got = nested_gradient(problem, weights, directions)(problem.tensors(problem.point))
         for ours, theirs in zip(got, want, strict=True):
             np.testing.assert_allclose(ours, theirs.numpy(force=True), rtol=1e-9, atol=1e-9, err_msg=str(problem.call))

@@ -6,9 +6,9 @@ import mmap
 
 import numpy as np
 import pytest
-from checking import DTYPES, assert_exact
+from checking import COMPLEXES, DTYPES, assert_exact
 from records import NOT_OPERATORS, RECORDS
-from sampling import DEFINED, WITH_LAYOUTS, WITH_OUT, assert_refused, noting, run, samples, some_dtypes
+from sampling import DEFINED, WITH_LAYOUTS, WITH_OUT, assert_refused, noting, run, samples, samples_for_out, some_dtypes
 
 import onefold as of
 
@@ -33,12 +33,12 @@ def test_every_public_operator_has_a_record():
 @pytest.mark.parametrize("name", DEFINED)
 def test_values(name, cpu_path):
     record = RECORDS[name]
-    compiled = of.compile(record.function)
+    compiled = record.variants[-1]
     for dtype in record.dtypes:
         for number, (call, arrays, want) in enumerate(samples(name, dtype)):
             with noting(dtype, call):
                 record.check(run(record.function, call, arrays, dtype), want, dtype)
-                if dtype == "float32" or number == DTYPES.index(dtype) % len(record.calls):
+                if dtype == "float32" or number == (DTYPES + COMPLEXES).index(dtype) % len(record.calls):
                     record.check(run(compiled, call, arrays, dtype), want, dtype)
 
 
@@ -48,7 +48,7 @@ def test_shape_and_dtype_where_values_are_unspecified(name):
     for dtype in record.dtypes:
         for call in record.calls:
             arrays = call.draw(np.random.default_rng(0), dtype)
-            for function in (record.function, of.compile(record.function)):
+            for function in record.variants:
                 result = run(function, call, arrays, dtype)
                 assert (result.dtype.name, result.shape) == (dtype, arrays[0].shape if arrays else call.args[0])
 
@@ -110,11 +110,10 @@ def test_input_layouts(name, cpu_path):
 @pytest.mark.parametrize("name", WITH_OUT)
 def test_out_is_written_and_nothing_around_it(name, cpu_path):
     record = RECORDS[name]
-    dtype = some_dtypes(record)[0]
-    for call, arrays, want in samples(name, dtype):
+    for dtype, call, arrays, want in samples_for_out(name):
         blank = np.ones(want.shape, record.result(dtype))
         for layout in (stepped, backwards, column_major, before_a_guard_page):
-            with noting(call, layout.__name__):
+            with noting(dtype, call, layout.__name__):
                 memory = layout(blank)
                 out = of.asarray(memory)
                 assert run(functools.partial(record.function, out=out), call, arrays, dtype) is out
@@ -127,12 +126,11 @@ def test_out_is_written_and_nothing_around_it(name, cpu_path):
 @pytest.mark.parametrize("name", [name for name in WITH_OUT if RECORDS[name].calls[0].operands])
 def test_out_may_overlap_an_input(name, cpu_path):
     record = RECORDS[name]
-    dtype = some_dtypes(record)[0]
-    for call, arrays, want in samples(name, dtype):
+    for dtype, call, arrays, want in samples_for_out(name):
         blank = np.empty(want.shape, record.result(dtype))
         for i, x in enumerate(arrays if want.size > 1 else []):
             for shift, order in [(0, "C"), (8, "C"), (-8, "C"), (0, "F")][: 3 + (want.ndim > 1)]:
-                with noting(call, f"with out {shift} bytes after operand {i}, in order {order}"):
+                with noting(dtype, call, f"with out {shift} bytes after operand {i}, in order {order}"):
                     memory = np.zeros(max(x.nbytes, blank.nbytes) + 16, np.uint8)
                     shared = placed(x, np.ndarray(x.shape, x.dtype, memory, 8))
                     out = np.ndarray(blank.shape, blank.dtype, memory, 8 + shift, order=order)
@@ -159,7 +157,7 @@ def test_bad_input(name, cpu_path):
     record = RECORDS[name]
     for bad in record.bad:
         arrays = bad.call.draw(np.random.default_rng(0), "float32")
-        for function in (record.function, of.compile(record.function)):
+        for function in record.variants:
             with noting(bad.call, function):
                 work = functools.partial(run, function, bad.call, arrays, "float32")
                 assert_refused(name, bad.error, bad.words, work)
@@ -176,3 +174,22 @@ def test_other_dtypes_and_types_are_refused(name):
     with_text = lambda first, *args, **kwargs: record.function("string", *args, **kwargs)
     arrays = call.draw(np.random.default_rng(0), record.dtypes[-1])
     assert_refused(name, TypeError, ["str"], lambda: run(with_text, call, arrays, record.dtypes[-1]))
+
+
+@pytest.mark.parametrize("name", [name for name, record in RECORDS.items() if "complex64" not in record.dtypes])
+def test_no_imaginary_part_is_dropped(name):
+    """An operator whose record does not speak of complex numbers refuses them, or else is right on them."""
+    record = RECORDS[name]
+    for call in record.calls:
+        if not any(operand.dtype is None and np.prod(operand.shape) for operand in call.operands):
+            continue
+        arrays = call.draw(np.random.default_rng(0), "complex64")
+        work = functools.partial(run, record.function, call, arrays, "complex64")
+        with noting(call):
+            try:
+                result = np.asarray(work())
+            except of.DTypeError:
+                assert_refused(name, of.DTypeError, ["complex"], work)
+                continue
+            if record.reference:
+                np.testing.assert_allclose(result, record.expected(call, arrays, "complex64"), 1e-3, 1e-3)

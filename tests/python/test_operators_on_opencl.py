@@ -45,11 +45,11 @@ def sizeable(name, dtype, by_result=False):
 @pytest.mark.parametrize("name", DEFINED)
 def test_values(name):
     record = RECORDS[name]
-    compiled = of.compile(record.function)
+    variants = record.variants
     for turn, dtype in enumerate(record.dtypes):
         chosen = [in_turn(sizeable(name, dtype), name, turn)]
         for call, arrays, want in samples(name, dtype) if dtype == some_dtypes(record)[0] else chosen:
-            for function in (record.function, compiled):
+            for function in variants:
                 check(name, function, call, [uploaded(x) for x in arrays], want, dtype)
 
 
@@ -58,7 +58,7 @@ def test_shape_and_device_where_values_are_unspecified(name):
     record = RECORDS[name]
     for call in record.calls:
         operands = [uploaded(x) for x in call.draw(np.random.default_rng(0), "float32")]
-        for function in (record.function, of.compile(record.function)):
+        for function in record.variants:
             result = run(function, call, operands, "float32")
             assert (result.device, result.shape) == (DEVICE, operands[0].shape if operands else call.args[0])
 
@@ -163,7 +163,7 @@ def test_bad_input(name):
 
     for bad in record.bad:
         operands = [uploaded(x) for x in bad.call.draw(np.random.default_rng(0), "float32")]
-        for function in (record.function, of.compile(record.function)):
+        for function in record.variants:
             with noting(bad.call, function):
                 assert_refused(name, bad.error, bad.words, functools.partial(work, function, bad.call, operands))
 

@@ -1,10 +1,12 @@
 #include "cases.h"
 
 #include <cmath>
+#include <complex>
 #include <limits>
 #include <random>
 
 #include "floats.h"
+#include "onefold/ops/complex.h"
 #include "onefold/ops/creation.h"
 
 namespace onefold::conform {
@@ -75,6 +77,13 @@ Tensor draw_operand(const Trial& trial, const Operand& operand, int position, st
   const Traits& traits = trial.entry->traits;
   const Data data = trial.situation.data;
   const DType dtype = operand.dtype.value_or(trial.dtype);
+  if (is_complex(dtype)) {
+    Operand part = operand;
+    part.dtype = real_dtype(dtype);
+    const Tensor re = draw_operand(trial, part, position, random);
+    // Another position gives an elementwise operand's parts different special values.
+    return complex(re, draw_operand(trial, part, position + 1, random));
+  }
   std::vector<double> elements(operand.shape.product());
   for (double& element : elements) element = draw(operand.values, dtype, random);
 
@@ -94,6 +103,7 @@ Tensor draw_operand(const Trial& trial, const Operand& operand, int position, st
 
 Tensor as_number(const Tensor& x) {
   if (x.dtype() == DType::bool_) return x.item<bool>();
+  if (is_complex(x.dtype())) return x.item<std::complex<double>>();
   return is_floating(x.dtype()) ? Tensor(x.item<double>()) : Tensor(x.item<std::int64_t>());
 }
 
@@ -142,7 +152,7 @@ bool applies(const Trial& trial) {
   const bool varies_out = situation.destination != Destination::guarded || situation.out == Layout::transposed ||
                           situation.out == Layout::sliced;
   if (varies_out && !traits.has_out) return false;
-  if (situation.order > 0 && (!is_floating(trial.dtype) || !traits.has_values)) return false;
+  if (situation.order > 0 && (!is_inexact(trial.dtype) || !traits.has_values)) return false;
   if (operands.empty()) {
     return situation.order == 0 && situation.data == Data::ordinary && situation.destination != Destination::in_place &&
            situation.operands == (situation.out == Layout::unaligned ? Layout::unaligned : Layout::contiguous);
@@ -152,7 +162,7 @@ bool applies(const Trial& trial) {
     case Data::stretched:
     case Data::number: return traits.elementwise && operands.size() > 1;
     // Terms as large as the ends of an integer dtype swamp all others in a float.
-    case Data::special: return is_floating(trial.dtype) || traits.elementwise || traits.scale != Scale::largest;
+    case Data::special: return is_inexact(trial.dtype) || traits.elementwise || traits.scale != Scale::largest;
     case Data::extreme: return is_floating(trial.dtype) && (traits.elementwise || traits.rescales);
     case Data::refused:
       return std::ranges::any_of(operands, [&](const Operand& operand) {
@@ -180,9 +190,13 @@ Tensors draw_operands(const Trial& trial) {
 
 Tensor draw_weights(const Tensor& value) {
   std::mt19937_64 random(value.size());
-  std::vector<double> elements(value.size());
-  for (double& element : elements) element = draw({.low = -2, .high = 2, .nonzero = true}, value.dtype(), random);
-  return astype(asarray(elements, value.shape()), value.dtype());
+  const auto part = [&, dtype = real_dtype(value.dtype())] {
+    std::vector<double> elements(value.size());
+    for (double& element : elements) element = draw({.low = -2, .high = 2, .nonzero = true}, dtype, random);
+    return astype(asarray(elements, value.shape()), dtype);
+  };
+  const Tensor re = part();
+  return is_complex(value.dtype()) ? complex(re, part()) : re;
 }
 
 }  // namespace onefold::conform

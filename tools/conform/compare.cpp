@@ -36,10 +36,29 @@ Dims position_of(std::int64_t flat, const Dims& shape) {
   return position;
 }
 
+/// Row-major complex elements as reals, with a last axis for the two parts.
+Tensor as_parts(const Tensor& x) {
+  Dims shape = x.shape();
+  shape.push_back(2);
+  return Tensor::borrow(x.data(), shape, real_dtype(x.dtype()), {.release = [x] {}});
+}
+
+/// Each part may also err relative to the other.
+Tolerance for_parts(Tolerance tolerance, const Tensor& parts) {
+  const std::vector<double> values = parts.to_vector<double>(), given = tolerance.floor.to_vector<double>();
+  std::vector<double> floors(values.size());
+  for (std::size_t i = 0; i < floors.size(); ++i) {
+    floors[i] = given[i / 2 % given.size()] + (std::isfinite(values[i ^ 1]) ? std::abs(values[i ^ 1]) : 0);
+  }
+  tolerance.floor = Tensor::copy_of(floors.data(), parts.shape(), DType::float64, {});
+  return tolerance;
+}
+
 }  // namespace
 
 std::optional<Fault> compare(const Tensor& got, const Tensor& want, const Tolerance& tolerance) {
   const DType dtype = want.dtype();
+  if (is_complex(dtype)) return compare(as_parts(got), as_parts(want), for_parts(tolerance, as_parts(want)));
   const int width = size_of(dtype);
   const auto* const got_bytes = static_cast<const std::byte*>(got.data());
   const auto* const want_bytes = static_cast<const std::byte*>(want.data());
@@ -66,6 +85,7 @@ std::optional<Fault> compare(const Tensor& got, const Tensor& want, const Tolera
 }
 
 double largest_or_one(const Tensor& x) {
+  if (is_complex(x.dtype())) return largest_or_one(as_parts(fetch(x)));
   double largest = 1;
   for (const double value : x.to_vector<double>()) {
     if (std::isfinite(value)) largest = std::max(largest, std::abs(value));

@@ -96,7 +96,7 @@ Options parse_options(int argc, char** argv) {
     const bool as_variant = operators.admits(entry.name);
     if (operators.admits(entry.operator_name()) || as_variant) options.entries.push_back(&entry);
   }
-  for (const DType dtype : real_dtypes) {
+  for (const DType dtype : all_dtypes) {
     if (dtypes.admits(text(dtype))) options.dtypes.push_back(dtype);
   }
   for (const Case& situation : cases()) {

@@ -9,7 +9,7 @@
 namespace onefold::conform {
 namespace {
 
-bool is_varied(const Tensor& x) { return is_floating(x.dtype()); }
+bool is_varied(const Tensor& x) { return is_inexact(x.dtype()); }
 
 /// The gradients of `function` by the floats among its `count` arguments. The weights follow those.
 Function pulled_back(const Function& function, std::size_t count) {
@@ -68,6 +68,8 @@ std::optional<Problem> pose(const Trial& trial) {
   return problem;
 }
 
+Tensor magnitudes(const Tensor& x) { return abs(astype(x, promote_types(x.dtype(), DType::float64))); }
+
 Tolerance tolerance_for(const Trial& trial, const Problem& problem, const Tensor& want) {
   const Traits& traits = trial.entry->traits;
   if (const int order = trial.situation.order; order > 0) {
@@ -77,12 +79,14 @@ Tolerance tolerance_for(const Trial& trial, const Problem& problem, const Tensor
     return {ulps, true, largest_or_one(want) * (1 + rounding / ulps)};
   }
   Tolerance tolerance{traits.ulps, traits.either_zero};
-  if (!is_floating(want.dtype())) return tolerance;
+  if (!is_inexact(want.dtype())) return tolerance;
+  // Complex arithmetic is several real steps, of which a device may fuse some.
+  if (is_complex(trial.dtype) && traits.elementwise) tolerance = {std::max(traits.ulps, 4.0), true};
   if (traits.scale == Scale::largest) tolerance.floor = largest_or_one(want);
   if (traits.scale == Scale::terms) {
     Tensors sizes;
-    for (const Tensor& operand : problem.operands) sizes.push_back(abs(astype(operand, DType::float64)));
-    tolerance.floor = call(trial, sizes);
+    for (const Tensor& operand : problem.operands) sizes.push_back(magnitudes(operand));
+    tolerance.floor = magnitudes(call(trial, sizes));
   }
   return tolerance;
 }

@@ -8,7 +8,7 @@ namespace onefold {
 
 // The result is bool. Operands promote and broadcast as in arithmetic.h, `axis` included, but integers always compare
 // exactly: also a host number outside the tensor's dtype, and uint64 against a signed dtype. Only `not_equal` is true
-// of NaN.
+// of NaN. Complex numbers have no order: only `equal` and `not_equal` take them.
 
 Tensor equal(const Tensor& x1, const Tensor& x2, std::int64_t axis = -1, Out out = {});
 Tensor not_equal(const Tensor& x1, const Tensor& x2, std::int64_t axis = -1, Out out = {});

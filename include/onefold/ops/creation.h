@@ -11,8 +11,8 @@
 namespace onefold {
 
 /// A tensor that holds a copy of `values`, in row-major order. Its dtype is that of `T`.
-template <class T>
-requires std::is_arithmetic_v<T> Tensor asarray(const std::vector<T>& values, const Dims& shape) {
+template <Element T>
+Tensor asarray(const std::vector<T>& values, const Dims& shape) {
   return blaming("asarray", [&] {
     Tensor result = Tensor::allocate(shape, dtype_of<T>());
     check(result.size() == std::ssize(values), ErrorKind::shape, "the values must fill the shape, got ", values.size(),
@@ -21,16 +21,16 @@ requires std::is_arithmetic_v<T> Tensor asarray(const std::vector<T>& values, co
     return default_device().is_cpu() ? result : Tensor::copy_of(result.data(), shape, result.dtype());
   });
 }
-template <class T>
-requires std::is_arithmetic_v<T> Tensor asarray(const std::vector<T>& values) {
+template <Element T>
+Tensor asarray(const std::vector<T>& values) {
   return asarray(values, {std::ssize(values)});
 }
-template <class T>
-requires std::is_arithmetic_v<T> Tensor asarray(std::initializer_list<T> values, const Dims& shape) {
+template <Element T>
+Tensor asarray(std::initializer_list<T> values, const Dims& shape) {
   return asarray(std::vector<T>(values), shape);
 }
-template <class T>
-requires std::is_arithmetic_v<T> Tensor asarray(std::initializer_list<T> values) {
+template <Element T>
+Tensor asarray(std::initializer_list<T> values) {
   return asarray(std::vector<T>(values));
 }
 
@@ -54,7 +54,8 @@ Tensor full_like(const Tensor& x, const Tensor& fill_value, std::optional<DType>
 /// The numbers in [start, stop), `step` apart, or in [0, start) without `stop`. Integers give int64, others float32.
 Tensor arange(const Tensor& start, const Tensor& stop = {}, const Tensor& step = 1,
               std::optional<DType> dtype = std::nullopt, Out out = {});
-/// `num` evenly spaced numbers from `start`. The last is exactly `stop` if `endpoint` is true.
+/// `num` evenly spaced numbers from `start`. The last is exactly `stop` if `endpoint` is true. The dtype is float32
+/// unless given, or complex64 if an end is complex.
 Tensor linspace(const Tensor& start, const Tensor& stop, std::int64_t num, std::optional<DType> dtype = std::nullopt,
                 bool endpoint = true, Out out = {});
 /// Ones on diagonal `k`, and zeros elsewhere. Square without `n_cols`.
@@ -62,6 +63,7 @@ Tensor eye(std::int64_t n_rows, std::optional<std::int64_t> n_cols = std::nullop
            std::optional<DType> dtype = std::nullopt, Out out = {});
 
 /// Rounds once, to nearest. Floats become integers toward zero and saturate, with NaN as 0. Integers wrap.
+/// A complex tensor may become only complex or bool.
 /// With `copy` false, a tensor that has the dtype already is returned as it is.
 Tensor astype(const Tensor& x, DType dtype, bool copy = true, Out out = {});
 /// A new row-major tensor with the values of `x`, or `out` after writing them there.
@@ -72,6 +74,7 @@ void assign(const Tensor& destination, const Tensor& value);
 /// `x`, as a constant to every gradient.
 Tensor stop_gradient(const Tensor& x);
 /// The dtype that these promote to. A host number counts only if its kind is higher than that of all the others.
+/// With a complex operand, float64 gives complex128.
 DType result_type(const Tensors& arrays, const std::vector<DType>& dtypes = {});
 
 }  // namespace onefold

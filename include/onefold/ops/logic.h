@@ -23,10 +23,11 @@ Tensor bitwise_invert(const Tensor& x, Out out = {});
 Tensor bitwise_left_shift(const Tensor& x1, const Tensor& x2, Out out = {});
 Tensor bitwise_right_shift(const Tensor& x1, const Tensor& x2, Out out = {});
 
-// Any dtype. The result is bool.
+// Any dtype. The result is bool. A complex number is NaN or infinite if either part is.
 Tensor isnan(const Tensor& x, Out out = {});
 Tensor isinf(const Tensor& x, Out out = {});
 Tensor isfinite(const Tensor& x, Out out = {});
+/// Any real dtype.
 Tensor signbit(const Tensor& x, Out out = {});
 
 inline Tensor operator~(const Tensor& x) { return bitwise_invert(x); }

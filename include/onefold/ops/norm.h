@@ -9,7 +9,8 @@ namespace onefold {
 namespace linalg {
 
 /// (sum |x|^ord)^(1/ord), with no overflow or underflow when the result fits. Order 0 counts the nonzero elements, and
-/// orders inf and -inf give the largest and smallest magnitude. Integers give float32.
+/// orders inf and -inf give the largest and smallest magnitude. Integers give float32, and complex numbers the dtype of
+/// their parts.
 ///
 /// An empty axis gives 0, and is an error for a negative or infinite order. The gradient is 0 at an element that is 0
 /// and wherever the norm is 0. Ties in the infinite orders share it.

@@ -7,7 +7,7 @@
 namespace onefold {
 
 // The axes in `axis` are dropped, or kept with size 1 under `keepdims`. Sums and products of floats up to 32 bits
-// accumulate in float64.
+// accumulate in float64, and those of complex64 in complex128. The extremes and their positions refuse complex numbers.
 
 /// `x` is first converted to `dtype`, if given. Otherwise bool and signed integers give int64, and unsigned ones
 /// uint64.
@@ -17,7 +17,8 @@ Tensor prod(const Tensor& x, const Axes& axis = all_axes, bool keepdims = false,
             std::optional<DType> dtype = std::nullopt, Out out = {});
 /// Integers give float32. The mean of no elements is NaN.
 Tensor mean(const Tensor& x, const Axes& axis = all_axes, bool keepdims = false, Out out = {});
-/// The sum of squared deviations over (count - correction), and NaN unless that is positive.
+/// The sum of squared deviations over (count - correction), and NaN unless that is positive. Those of complex numbers
+/// count by their magnitudes, so the result is real.
 Tensor var(const Tensor& x, const Axes& axis = all_axes, bool keepdims = false, double correction = 0, Out out = {});
 /// The square root of `var`, also where the variance itself would overflow.
 Tensor std(const Tensor& x, const Axes& axis = all_axes, bool keepdims = false, double correction = 0, Out out = {});

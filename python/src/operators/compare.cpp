@@ -14,7 +14,9 @@ void compare(nb::module_& m, const char* name, Aligned function, Neighbour neigh
     return target.object.is_none() ? to_python(std::move(result)) : TensorObject(nb::borrow(target.object));
   };
   m.def(name, call, "x1"_a, "x2"_a, keywords, "axis"_a = -1, out(),
-        text("x1 ", symbol, " x2, as bool. Integers compare exactly, whatever their dtypes.", alignment).c_str());
+        text("x1 ", symbol, " x2, as bool. Integers compare exactly, whatever their dtypes.",
+             neighbour == Neighbour::none ? "" : " Complex numbers are refused.", alignment)
+            .c_str());
 }
 
 }  // namespace

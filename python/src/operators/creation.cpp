@@ -49,11 +49,14 @@ void bind_creation(nb::module_& m) {
   define(m, "arange", on_device<arange>, "start"_a, optional("stop"), "step"_a = 1, keywords, dtype, out(), device,
          "The numbers in [start, stop), step apart, or in [0, start). Integers give int64, and others float32.");
   define(m, "linspace", on_device<linspace>, "start"_a, "stop"_a, "num"_a, keywords, dtype, "endpoint"_a = true, out(),
-         device, "num evenly spaced numbers from start. The last is exactly stop if endpoint is true.");
+         device,
+         "num evenly spaced numbers from start. The last is exactly stop if endpoint is true.\n\n"
+         "The dtype is float32 unless given, or complex64 if an end is complex.");
   define(m, "eye", on_device<eye>, "n_rows"_a, optional("n_cols"), keywords, "k"_a = 0, dtype, out(), device,
          "Ones on diagonal k, and zeros elsewhere.");
   define(m, "astype", on_device<astype>, "x"_a, "dtype"_a, keywords, "copy"_a = true, out(), device,
-         "Converts, rounding once. Floats become integers toward zero and saturate, with NaN as 0. Integers wrap.");
+         "Converts, rounding once. Floats become integers toward zero and saturate, with NaN as 0. Integers wrap.\n\n"
+         "A complex tensor may become only complex or bool: take real or abs first.");
   unary(m, "copy", copy, "A new row-major tensor with the values of x.");
   define(m, "stop_gradient", stop_gradient, "x"_a, "x, as a constant to every gradient.");
   m.def(

@@ -18,8 +18,8 @@ void bind_logic(nb::module_& m) {
   binary(m, "bitwise_left_shift", bitwise_left_shift, "x1 << x2. A count outside [0, bits) shifts every bit out.");
   binary(m, "bitwise_right_shift", bitwise_right_shift,
          "x1 >> x2, keeping the sign. A count outside [0, bits) shifts every bit out.");
-  unary(m, "isnan", isnan, "Whether x is NaN.");
-  unary(m, "isinf", isinf, "Whether x is inf or -inf.");
+  unary(m, "isnan", isnan, "Whether x, or either part of a complex x, is NaN.");
+  unary(m, "isinf", isinf, "Whether x, or either part of a complex x, is inf or -inf.");
   unary(m, "isfinite", isfinite, "Whether x is neither infinite nor NaN.");
   unary(m, "signbit", signbit, "Whether the sign bit is set, as it is in -0.0.");
 }

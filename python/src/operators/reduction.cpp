@@ -19,7 +19,8 @@ void bind_reduction(nb::module_& m) {
   define(m, "prod", prod, "x"_a, optional("axis"), keywords, "keepdims"_a = false, optional("dtype"), out(),
          "The product. x is first converted to dtype, if given; otherwise integers widen to 64 bits.");
   define(m, "var", var, "x"_a, optional("axis"), keywords, "keepdims"_a = false, "correction"_a = 0.0, out(),
-         "The sum of squared deviations over (count - correction), and NaN unless that is positive.");
+         "The sum of squared deviations over (count - correction), and NaN unless that is positive.\n\n"
+         "Complex deviations count by their magnitudes, so the result is real.");
   define(m, "std", onefold::std, "x"_a, optional("axis"), keywords, "keepdims"_a = false, "correction"_a = 0.0, out(),
          "The square root of var, also where the variance itself would overflow.");
   reduction(m, "mean", mean, "The mean. Integers give float32, and no elements give NaN.");

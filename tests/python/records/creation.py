@@ -1,4 +1,7 @@
+import dataclasses
+
 import numpy as np
+from checking import COMPLEXES, DTYPES
 
 import onefold as of
 
@@ -11,7 +14,7 @@ def shaped(name, reference, **options):
     return Record(name, reference, [Call(shape, dtype=DTYPE) for shape in SHAPES], [NEGATIVE_SIZE], order=0, **options)
 
 
-RECORDS = [
+ON_ANY_DTYPE = [
     shaped("empty", None, has_out=False),
     shaped("zeros", np.zeros),
     shaped("ones", np.ones),
@@ -61,15 +64,22 @@ RECORDS = [
         [Bad(Call(2, -3), ValueError, "negative", "-3")],
         order=0,
     ),
+    unary("asarray", np.asarray, ANY, has_out=False, peer=lambda torch, x: x),
+    unary("copy", np.copy, ANY, peer=lambda torch, x: x.clone()),
+    unary("stop_gradient", np.asarray, ANY, order=0, has_out=False),
+]
+
+RECORDS = [
+    *(dataclasses.replace(record, dtypes=DTYPES + COMPLEXES) for record in ON_ANY_DTYPE),
     Record(
         "astype",
         lambda x, dtype: x,
         [Call(Operand(*shape), of.float64) for shape in SHAPES],
-        [Bad(Call(Operand(2), "float24"), of.DTypeError, "float24")],
+        [
+            Bad(Call(Operand(2), "float24"), of.DTypeError, "float24"),
+            Bad(Call(Operand(2, dtype="complex64"), of.float32), of.DTypeError, "complex64", "imaginary"),
+        ],
         result=always("float64"),
         peer=lambda torch, x, dtype: x.double(),
     ),
-    unary("asarray", np.asarray, ANY, has_out=False, peer=lambda torch, x: x),
-    unary("copy", np.copy, ANY, peer=lambda torch, x: x.clone()),
-    unary("stop_gradient", np.asarray, ANY, order=0, has_out=False),
 ]

@@ -5,14 +5,26 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
-from checking import DTYPES, FLOATS, INTEGERS, LENGTHS, array, assert_close, assert_exact, limits
+from checking import (
+    COMPLEXES,
+    DTYPES,
+    FLOATS,
+    INTEGERS,
+    LENGTHS,
+    PARTS,
+    array,
+    assert_close,
+    assert_exact,
+    from_parts,
+    limits,
+)
 
 import onefold as of
 
 
 @dataclass(frozen=True)
 class Values:
-    """Where the elements of an operand come from."""
+    """Where the elements of an operand come from, or both parts of complex ones."""
 
     low: float = -3
     high: float = 3
@@ -23,6 +35,8 @@ class Values:
     def draw(self, rng, shape, dtype):
         if dtype == "bool":
             return array(rng.random(shape) < (1 if self.nonzero else 0.5), dtype)
+        if dtype in COMPLEXES:
+            return from_parts(self.draw(rng, shape, PARTS[dtype]), self.draw(rng, shape, PARTS[dtype]), dtype)
         if dtype in FLOATS:
             values = rng.uniform(self.low, self.high, shape)
             values = np.rint(values) + 0.0 if self.whole else values
@@ -98,7 +112,11 @@ def same(dtype):
 
 
 def floating(dtype):
-    return dtype if dtype in FLOATS else "float32"
+    return dtype if dtype in FLOATS + COMPLEXES else "float32"
+
+
+def real_valued(dtype):
+    return PARTS.get(dtype, dtype)
 
 
 def always(result):
@@ -111,7 +129,7 @@ class Record:
     reference: Callable | None  # takes NumPy arrays, with floats as float64; None if the values are unspecified
     calls: list[Call]
     bad: list[Bad] = field(default_factory=list)
-    dtypes: tuple[str, ...] = DTYPES  # the others must be refused
+    dtypes: tuple[str, ...] = DTYPES  # other real ones must be refused; add COMPLEXES where they have a meaning
     result: Callable = same
     ulps: float = 0  # 0 asks for the correctly rounded result
     cancels: bool = False  # errors are relative to the largest result, and at least to 1
@@ -119,14 +137,25 @@ class Record:
     peer: Callable | None = None  # takes the torch module and the arguments; by default, its function of this name
     has_out: bool = True
     joined: Callable | None = None  # makes one tensor of several results
+    traceable: bool = True  # False if the result's shape depends on data
+    complex_ulps: float | None = None  # for complex dtypes, if it is not `ulps`
 
     @property
     def function(self):
         function = operator.attrgetter(self.name)(of)
         return (lambda *args, **kwargs: self.joined(function(*args, **kwargs))) if self.joined else function
 
+    @property
+    def variants(self):
+        """The function, and then the same compiled, if it can be."""
+        return (self.function, of.compile(self.function)) if self.traceable else (self.function,)
+
     def expected(self, call, arrays, dtype):
-        as_real = dtype in FLOATS or self.result(dtype) in FLOATS
+        if dtype in COMPLEXES:
+            precise = {"c": np.complex128, "f": np.float64}
+            widened = [x.astype(precise.get(x.dtype.kind, x.dtype)) for x in arrays]
+            return np.array(call.apply(self.reference, widened, "complex128"))
+        as_real = dtype in FLOATS or self.result(dtype) in FLOATS + COMPLEXES
         widened = [
             x.astype(np.float64) if x.dtype.name in FLOATS or (as_real and not operand.dtype) else x
             for operand, x in zip(call.operands, arrays, strict=True)
@@ -135,11 +164,12 @@ class Record:
 
     def check(self, result, want, dtype):
         result_dtype = self.result(dtype)
-        if self.ulps == 0 or result_dtype in ("bool", *INTEGERS):
+        ulps = self.complex_ulps if dtype in COMPLEXES and self.complex_ulps is not None else self.ulps
+        if ulps == 0 or result_dtype in ("bool", *INTEGERS):
             assert_exact(result, want, result_dtype)
         else:
             floor = np.abs(want[np.isfinite(want)]).max(initial=1) if self.cancels else 0
-            assert_close(result, want, result_dtype, self.ulps, floor)
+            assert_close(result, want, result_dtype, ulps, floor)
 
 
 SHAPES = [(), (0,), (2, 0, 3), *((length,) for length in LENGTHS), (3, 37), (2, 3, 5)]

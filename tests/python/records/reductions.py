@@ -1,10 +1,10 @@
 import numpy as np
-from checking import FLOATS, NUMBERS, UNSIGNED
+from checking import COMPLEXES, DTYPES, FLOATS, NUMBERS, UNSIGNED
 from scipy import special
 
 import onefold as of
 
-from .record import ANY, SMALL, Bad, Call, Operand, Record, Values, always, floating
+from .record import ANY, SMALL, Bad, Call, Operand, Record, Values, always, floating, real_valued
 
 AWAY_FROM_ZERO = Values(nonzero=True)
 BAD_AXES = [
@@ -37,7 +37,7 @@ def reduction(name, reference, values=SMALL, takes_empty=True, more=(), **option
 
 
 def accumulated(dtype):
-    return dtype if dtype in FLOATS else "uint64" if dtype in UNSIGNED else "int64"
+    return dtype if dtype in FLOATS + COMPLEXES else "uint64" if dtype in UNSIGNED else "int64"
 
 
 def as_tuple(x, axis):
@@ -59,10 +59,10 @@ def position(find):
 def vector_norm(x, axis=None, keepdims=False, ord=2):
     reduce = lambda ufunc, terms: ufunc.reduce(terms, axis, keepdims=keepdims)
     if ord == 0:
-        return reduce(np.add, (x != 0).astype(x.dtype))
+        return reduce(np.add, (x != 0).astype(x.real.dtype))
     if np.isinf(ord):
         return reduce(np.maximum if ord > 0 else np.minimum, np.abs(x))
-    return reduce(np.add, np.abs(x) ** ord) ** (1 / x.dtype.type(ord))
+    return reduce(np.add, np.abs(x) ** ord) ** (1 / x.real.dtype.type(ord))
 
 
 def p_norm(x, porder=2.0, axis=-1, epsilon=None, keepdim=False, asvector=False):
@@ -92,7 +92,9 @@ def peer_prod(torch, x, axis=None, keepdims=False):
 
 ORDERS = (0, 1, 3, 2.5, 1.5, 0.5, -1, -2.5, np.inf, -np.inf)
 CORRECTED = [Call(Operand(3, 7), axis=1, correction=1), Call(Operand(7, 3), axis=0, correction=2.5)]
+EVERY = DTYPES + COMPLEXES
 ROUNDED = {"result": floating, "ulps": 8}
+SIZES = {"dtypes": EVERY, "result": lambda dtype: real_valued(floating(dtype)), "ulps": 8}
 PRODUCT_SHAPES = [
     ((7,), (7,)),
     ((3, 7), (7,)),
@@ -107,17 +109,26 @@ PRODUCT_SHAPES = [
 ]
 
 RECORDS = [
-    reduction("sum", np.sum, ANY, result=accumulated, ulps=8, cancels=True, peer=peer("sum")),
-    reduction("prod", np.prod, Values(0.7, 1.4, extremes=True), result=accumulated, ulps=16, peer=peer_prod),
-    reduction("mean", np.mean, cancels=True, peer=peer("mean"), **ROUNDED),
-    reduction("var", np.var, more=CORRECTED, peer=peer_spread("var"), **ROUNDED),
-    reduction("std", np.std, more=CORRECTED, peer=peer_spread("std"), **ROUNDED),
+    reduction("sum", np.sum, ANY, dtypes=EVERY, result=accumulated, ulps=8, cancels=True, peer=peer("sum")),
+    reduction(
+        "prod",
+        np.prod,
+        Values(0.7, 1.4, extremes=True),
+        dtypes=EVERY,
+        result=accumulated,
+        ulps=16,
+        complex_ulps=32,
+        peer=peer_prod,
+    ),
+    reduction("mean", np.mean, dtypes=EVERY, cancels=True, peer=peer("mean"), **ROUNDED),
+    reduction("var", np.var, more=CORRECTED, peer=peer_spread("var"), **SIZES),
+    reduction("std", np.std, more=CORRECTED, peer=peer_spread("std"), **SIZES),
     reduction("max", np.max, ANY, takes_empty=False, peer=peer("amax")),
     reduction("min", np.min, ANY, takes_empty=False, peer=peer("amin")),
     reduction("argmax", position(np.argmax), ANY, takes_empty=False, result=always("int64"), order=0),
     reduction("argmin", position(np.argmin), ANY, takes_empty=False, result=always("int64"), order=0),
-    reduction("any", np.any, Values(0, 0.55, whole=True), result=always("bool"), order=0),
-    reduction("all", np.all, Values(0.3, 3, whole=True), result=always("bool"), order=0),
+    reduction("any", np.any, Values(0, 0.55, whole=True), dtypes=EVERY, result=always("bool"), order=0),
+    reduction("all", np.all, Values(0.3, 3, whole=True), dtypes=EVERY, result=always("bool"), order=0),
     reduction("logsumexp", special.logsumexp, cancels=True, peer=peer("logsumexp"), **ROUNDED),
     Record(
         "linalg.vector_norm",
@@ -128,9 +139,8 @@ RECORDS = [
             Bad(Call(Operand(3), ord=np.nan), ValueError, "order", "nan"),
             *(Bad(Call(Operand(2, 0), axis=1, ord=p), ValueError, "empty", "[2, 0]") for p in (-1, np.inf, -np.inf)),
         ],
-        result=floating,
-        ulps=8,
         order=3,
+        **SIZES,
     ),
     Record(
         "p_norm",
@@ -149,10 +159,9 @@ RECORDS = [
             Bad(Call(Operand(2, 3), axis=-3), of.AxisError, "axis -3", "rank 2"),
             Bad(Call(Operand(2, 3), axis=2, asvector=True), of.AxisError, "axis 2", "rank 2"),
         ],
-        result=floating,
-        ulps=8,
         order=3,
         peer=peer_p_norm,
+        **SIZES,
     ),
     Record(
         "matmul",

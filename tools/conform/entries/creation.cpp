@@ -23,7 +23,7 @@ void add_creation_entries(std::vector<Entry>& table) {
     unary("copy", copy, wide, each),
     {"stop_gradient", [](X x) { return stop_gradient(x[0]); }, one, view},
   });
-  for (const DType to : real_dtypes) {
+  for (const DType to : all_dtypes) {
     table.push_back({text("astype:", to), [=](X x) { return astype(x[0], to, true, x.out); }, alike({wide}), each});
   }
 }
