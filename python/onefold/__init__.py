@@ -11,8 +11,11 @@ from . import optim as optim
 from . import random as random
 from ._core import *  # noqa: F403
 from ._devices import default_device as default_device
+from ._dtype_info import can_cast as can_cast
 from ._dtype_info import finfo as finfo
 from ._dtype_info import iinfo as iinfo
+from ._dtype_info import isdtype as isdtype
+from ._inspection import __array_namespace_info__ as __array_namespace_info__
 from ._mapping import hessian as hessian
 from ._mapping import jacobian as jacobian
 from ._mapping import jvp as jvp
@@ -25,8 +28,10 @@ from ._transforms import grad as grad
 from ._transforms import graph_of as graph_of
 from ._transforms import value_and_grad as value_and_grad
 from ._transforms import vjp as vjp
+from ._typing import TensorLike as TensorLike
 
 __version__: str = vars(_core)["__version__"]
+__array_api_version__ = "2025.12"
 
 newaxis = None
 

@@ -1,11 +1,24 @@
-"""The limits of each dtype."""
+"""Questions about dtypes: their kinds, their limits, and which promote to which."""
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 from ._core import DType, DTypeError, Tensor, result_type
 
 _FRACTION_BITS = {DType.float16: 10, DType.bfloat16: 7, DType.float32: 23, DType.float64: 52}
+_COMPONENTS = {DType.complex64: DType.float32, DType.complex128: DType.float64}
+_SIGNED = frozenset({DType.int8, DType.int16, DType.int32, DType.int64})
+_UNSIGNED = frozenset({DType.uint8, DType.uint16, DType.uint32, DType.uint64})
+_KINDS = {
+    "bool": frozenset({DType.bool}),
+    "signed integer": _SIGNED,
+    "unsigned integer": _UNSIGNED,
+    "integral": _SIGNED | _UNSIGNED,
+    "real floating": frozenset(_FRACTION_BITS),
+    "complex floating": frozenset(_COMPONENTS),
+    "numeric": frozenset(DType) - {DType.bool},
+}
 
 
 @dataclass(frozen=True)
@@ -17,6 +30,9 @@ class FloatInfo:
     smallest_normal: float
     dtype: DType
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return finfo, (self.dtype,)
+
 
 @dataclass(frozen=True)
 class IntegerInfo:
@@ -25,10 +41,46 @@ class IntegerInfo:
     min: int
     dtype: DType
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return iinfo, (self.dtype,)
+
+
+def component_of(dtype: DType) -> DType:
+    """The dtype of a complex number's parts. Any other dtype is its own."""
+    return _COMPONENTS.get(dtype, dtype)
+
+
+def dtypes_of_kind(caller: str, kind: object) -> frozenset[DType]:
+    """The dtypes that a dtype, the name of a kind, or a tuple of these stands for."""
+    found: frozenset[DType] = frozenset()
+    for item in kind if isinstance(kind, tuple) else (kind,):
+        if not isinstance(item, DType | str):
+            raise DTypeError(f"{caller}: kind must be a dtype, the name of a kind, or a tuple of these, got {kind!r}")
+        if isinstance(item, str) and item not in _KINDS:
+            raise ValueError(f"{caller}: a kind must be one of {', '.join(map(repr, _KINDS))}, got {item!r}")
+        found |= _KINDS[item] if isinstance(item, str) else {item}
+    return found
+
+
+def _required_dtype(caller: str, dtype: object) -> DType:
+    if not isinstance(dtype, DType):
+        raise DTypeError(f"{caller}: a dtype must be one of Onefold's, such as onefold.float32, got {dtype!r}")
+    return dtype
+
+
+def _dtype_of(caller: str, holder: DType | Tensor) -> DType:
+    try:
+        return result_type(holder)
+    except DTypeError:
+        return _required_dtype(caller, holder)
+
 
 def finfo(type: DType | Tensor, /) -> FloatInfo:
-    """The limits of a floating-point dtype."""
-    dtype = result_type(type)
+    """The limits of a floating-point dtype, or of the parts of a complex one.
+
+    They are bits, eps, max, min, smallest_normal and dtype.
+    """
+    dtype = component_of(_dtype_of("finfo", type))
     if dtype not in _FRACTION_BITS:
         raise DTypeError(f"finfo: the dtype must be floating-point, got {dtype}")
     bits = 8 * dtype.itemsize
@@ -39,10 +91,35 @@ def finfo(type: DType | Tensor, /) -> FloatInfo:
 
 
 def iinfo(type: DType | Tensor, /) -> IntegerInfo:
-    """The limits of an integer dtype."""
-    dtype = result_type(type)
-    if "int" not in dtype.name:
+    """The limits of an integer dtype: bits, max, min and dtype."""
+    dtype = _dtype_of("iinfo", type)
+    if dtype not in _KINDS["integral"]:
         raise DTypeError(f"iinfo: the dtype must be an integer, got {dtype}")
     bits = 8 * dtype.itemsize
-    smallest = 0 if dtype.name.startswith("u") else -(1 << (bits - 1))
+    smallest = 0 if dtype in _UNSIGNED else -(1 << (bits - 1))
     return IntegerInfo(bits, smallest + (1 << bits) - 1, smallest, dtype)
+
+
+# Pickles name these two, so they go by their public names.
+finfo.__module__ = iinfo.__module__ = "onefold"
+
+
+def isdtype(dtype: DType, kind: DType | str | tuple[DType | str, ...]) -> bool:
+    """Whether dtype is the given dtype, is of the named kind, or matches any item of a tuple of these.
+
+    The kinds are 'bool', 'signed integer', 'unsigned integer', 'integral', 'real floating', 'complex floating' and
+    'numeric'. float16 and bfloat16 are real floating.
+    """
+    return _required_dtype("isdtype", dtype) in dtypes_of_kind("isdtype", kind)
+
+
+def can_cast(from_: DType | Tensor, to: DType, /) -> bool:
+    """Whether from_ promotes to the dtype `to`: that is, whether result_type(from_, to) is `to`.
+
+    So bool promotes to every dtype, and an integer to every floating-point one, although that may round.
+    """
+    dtypes = _dtype_of("can_cast", from_), _required_dtype("can_cast", to)
+    try:
+        return result_type(*dtypes) is to
+    except DTypeError:  # uint64 and a signed integer have no common dtype
+        return False

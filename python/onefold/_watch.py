@@ -26,7 +26,7 @@ from ._core.tracing import Place, holds
 from ._transforms import Compiled
 
 _ABSENT = NotImplemented
-_ATOMS = frozenset({type(None), type(_ABSENT), bool, int, float, str, bytes, Tensor, DType})
+_ATOMS = frozenset({type(None), type(_ABSENT), bool, int, float, complex, str, bytes, Tensor, DType})
 _COLLECTIONS = (list, dict, set, deque, tuple, frozenset)
 _LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib"))
 

@@ -6,6 +6,7 @@
 
 #include "bindings.h"
 #include "onefold/settings.h"
+#include "support.h"
 
 namespace onefold::python {
 namespace {
@@ -61,6 +62,10 @@ void bind_dtypes(nb::module_& module) {
   dtypes.def("__str__", name_of);
   dtypes.def("__repr__", [](DType dtype) { return text("onefold.", dtype); });
   dtypes.def_prop_ro("itemsize", size_of, "Bytes per element.");
+  dtypes.def(
+      "__reduce_ex__",
+      [](DType dtype, nb::handle /*protocol*/) { return package_function("_pickling", "reduce_dtype")(dtype); },
+      nb::sig("def __reduce_ex__(self, protocol: typing.SupportsIndex, /) -> tuple[typing.Any, ...]"));
 }
 
 void bind_settings(nb::module_& module) {
@@ -102,6 +107,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   // Tensors that are alive at exit, in a daemon thread or another library's cache, are no fault of the user's.
   nb::set_leak_warnings(false);
   nb::module_ tracing = module.def_submodule("tracing", "What the transforms are built on.");
+  nb::module_ support = module.def_submodule("support", "What pickling and inspection are built on.");
   bind_errors(module);
   bind_dtypes(module);
   bind_settings(module);
@@ -112,5 +118,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_compile(module, tracing);
   bind_vjp(tracing);
   bind_mapping(tracing);
+  bind_support(support);
+  open_functions_to_inspection(module);
   module.attr("__all__") = public_names(module);
 }

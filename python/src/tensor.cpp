@@ -1,6 +1,9 @@
 // The Tensor class.
 
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+
+#include <algorithm>
 
 #include "arguments.h"
 #include "onefold/ops/arithmetic.h"
@@ -9,6 +12,7 @@
 #include "onefold/ops/linalg.h"
 #include "onefold/ops/logic.h"
 #include "onefold/ops/manipulation.h"
+#include "support.h"
 
 namespace onefold::python {
 namespace {
@@ -36,7 +40,7 @@ Tensor arithmetic(const Tensor& x1, const Tensor& x2, Out out) {
 /// `arithmetic`, where the values of two Python integers decide which type the result needs.
 template <Binary Operator>
 Tensor unbounded(const Tensor& x1, const Tensor& x2, Out out) {
-  const auto is_python_int = [](const Tensor& x) { return x.is_number() && !is_floating(x.dtype()); };
+  const auto is_python_int = [](const Tensor& x) { return x.is_number() && !is_inexact(x.dtype()); };
   check(!is_python_int(x1) || !is_python_int(x2), ErrorKind::trace,
         "** and << of two Python integers need their values, which a traced compare of floats does not have");
   return arithmetic<Operator>(x1, x2, out);
@@ -79,6 +83,14 @@ void define_unary(nb::class_<Tensor>& tensor, const char* method, Tensor (*funct
   tensor.def(method, [function](const Tensor& x) { return function(x.is_number() ? counted(x) : x, {}); });
 }
 
+void define_divmod(nb::class_<Tensor>& tensor, const char* method, const char* quotient, const char* rest) {
+  const auto both = [=](Self self, Argument<Tensor> other) -> nb::typed<nb::object, std::pair<Tensor, Tensor>> {
+    if (!is_array_like(other.object)) return not_implemented();
+    return nb::make_tuple(self.h.attr(quotient)(other.object), self.h.attr(rest)(other.object));
+  };
+  tensor.def(method, both, nb::is_operator());
+}
+
 void bind_python_operators(nb::class_<Tensor>& tensor) {
   define_binary(tensor, "add", "add", arithmetic<right_aligned<add>>);
   define_binary(tensor, "sub", "subtract", arithmetic<right_aligned<subtract>>);
@@ -103,6 +115,8 @@ void bind_python_operators(nb::class_<Tensor>& tensor) {
   define_unary(tensor, "__pos__", positive);
   define_unary(tensor, "__abs__", abs);
   define_unary(tensor, "__invert__", bitwise_invert);
+  define_divmod(tensor, "__divmod__", "__floordiv__", "__mod__");
+  define_divmod(tensor, "__rdivmod__", "__rfloordiv__", "__rmod__");
   tensor.attr("__hash__") = nb::none();
 }
 
@@ -112,6 +126,17 @@ nb::object only_element(const Tensor& x, const char* reader) {
   nb::object element = to_lists(x);
   for (int axis = 0; axis < x.ndim(); ++axis) element = element[0];
   return element;
+}
+
+/// Refuses to drop an imaginary part.
+nb::object only_real_element(const Tensor& x, const char* reader) {
+  check(!is_complex(x.dtype()), ErrorKind::dtype, reader, ": the dtype must be real (see real and abs), got ",
+        x.dtype());
+  return only_element(x, reader);
+}
+
+nb::str to_text(Self self) {
+  return nb::str(package_function("_printing", "describe")(self.h, self.p->is_traced() || Tracing::active()));
 }
 
 void bind_reading(nb::class_<Tensor>& tensor) {
@@ -126,21 +151,35 @@ void bind_reading(nb::class_<Tensor>& tensor) {
       "item", [](const Tensor& x) { return nb::borrow<nb::any>(only_element(x, "item")); },
       "The only element, as a Python number.");
   tensor.def("__bool__", [](const Tensor& x) { return nb::bool_(only_element(x, "bool")); });
-  tensor.def("__int__", [](const Tensor& x) { return nb::int_(only_element(x, "int")); });
-  tensor.def("__float__", [](const Tensor& x) { return nb::float_(only_element(x, "float")); });
+  tensor.def("__int__", [](const Tensor& x) { return nb::int_(only_real_element(x, "int")); });
+  tensor.def("__float__", [](const Tensor& x) { return nb::float_(only_real_element(x, "float")); });
+  tensor.def(
+      "__complex__", [](const Tensor& x) { return nb::builtins()["complex"](only_element(x, "complex")); },
+      nb::sig("def __complex__(self) -> complex"));
   tensor.def("__index__", [](const Tensor& x) {
     check(is_integer(x.dtype()) && x.ndim() == 0, ErrorKind::dtype,
           "only a 0-D integer tensor can serve as an integer, got ", x.dtype(), " of shape ", x.shape());
     return nb::int_(only_element(x, "int"));
   });
-  tensor.def("__repr__", describe);
+  tensor.def("__repr__", to_text);
   tensor.def(
       "__format__",
-      [](const Tensor& x, const nb::str& spec) {
-        if (nb::len(spec) == 0) return nb::str(describe(x).c_str());
-        return nb::borrow<nb::str>(checked(PyObject_Format(only_element(x, "format").ptr(), spec.ptr())));
+      [](Self self, const nb::str& spec) {
+        if (nb::len(spec) == 0) return to_text(self);
+        return nb::borrow<nb::str>(checked(PyObject_Format(only_element(*self.p, "format").ptr(), spec.ptr())));
       },
       "With a format, the only element in that format.");
+}
+
+nb::any namespace_for(const Tensor& /*x*/, Argument<std::optional<std::string_view>> api_version) {
+  constexpr std::array<std::string_view, 5> versions{"2021.12", "2022.12", "2023.12", "2024.12", "2025.12"};
+  blaming("__array_namespace__", [&] {
+    const std::string_view wanted = convert(api_version).value_or(versions.back());
+    check(std::ranges::find(versions, wanted) != versions.end(), ErrorKind::value,
+          "api_version must be a version of the standard from ", versions.front(), " to ", versions.back(), ", got '",
+          wanted, "'");
+  });
+  return nb::borrow<nb::any>(nb::module_::import_("onefold"));
 }
 
 PyObject* refuse_construction(PyTypeObject* /*type*/, PyObject* /*args*/, PyObject* /*kwargs*/) {
@@ -152,8 +191,8 @@ PyObject* refuse_construction(PyTypeObject* /*type*/, PyObject* /*args*/, PyObje
 
 void require_data(const Tensor& x, const char* reader) {
   check(!Tracing::active(), ErrorKind::trace, reader,
-        ": a tensor's data cannot be read while compile or a composite traces a function; use where for a choice, "
-        "or read it outside. Got ",
+        ": a tensor's data cannot be read while compile, vmap or a composite traces a function; use where for a "
+        "choice, or read it outside. Got ",
         x.dtype(), " of shape ", x.shape());
   check(!x.is_traced(), ErrorKind::trace, reader,
         ": this tensor has no data, because it escaped from a traced function");
@@ -167,13 +206,16 @@ void bind_tensor(nb::module_& module) {
                             "A strided array. Make one with asarray.");
   tensor_type = reinterpret_cast<PyTypeObject*>(tensor.ptr());
 
-  tensor.def_prop_ro("shape", [](const Tensor& x) { return to_python(x.shape()); });
   tensor.def_prop_ro(
-      "strides", [](const Tensor& x) { return to_python(x.strides()); }, "In elements.");
-  tensor.def_prop_ro("dtype", &Tensor::dtype);
-  tensor.def_prop_ro("ndim", &Tensor::ndim);
-  tensor.def_prop_ro("size", &Tensor::size);
-  tensor.def_prop_ro("device", [](const Tensor& x) { return (x.is_number() ? default_device() : x.device()).name(); });
+      "shape", [](const Tensor& x) { return to_python(x.shape()); }, "The size of each axis.");
+  tensor.def_prop_ro(
+      "strides", [](const Tensor& x) { return to_python(x.strides()); }, "The step along each axis, in elements.");
+  tensor.def_prop_ro("dtype", &Tensor::dtype, "The type of the elements.");
+  tensor.def_prop_ro("ndim", &Tensor::ndim, "The number of axes.");
+  tensor.def_prop_ro("size", &Tensor::size, "The number of elements.");
+  tensor.def_prop_ro(
+      "device", [](const Tensor& x) { return (x.is_number() ? default_device() : x.device()).name(); },
+      "The name of the device that holds it.");
   tensor.def_prop_ro("mT", matrix_transpose, "A view with the last two axes swapped.");
   tensor.def_prop_ro(
       "T",
@@ -193,16 +235,13 @@ void bind_tensor(nb::module_& module) {
       },
       "device"_a, nb::kw_only(), "stream"_a = nb::none(),
       "The tensor itself if it is on the device, and otherwise a copy there. Gradients flow back through it.");
-  tensor.def(
-      "__array_namespace__",
-      [](const Tensor&, nb::handle /*api_version*/) { return nb::borrow<nb::any>(nb::module_::import_("onefold")); },
-      nb::kw_only(), "api_version"_a = nb::none());
+  tensor.def("__array_namespace__", namespace_for, nb::kw_only(), "api_version"_a = nb::none(),
+             "The onefold module. api_version may name any version of the Array API standard up to 2025.12.");
   tensor.def("__copy__", [](const Tensor& x) { return copy(x); });
   tensor.def("__deepcopy__", [](const Tensor& x, nb::handle /*memo*/) { return copy(x); });
   tensor.def(
-      "__reduce__",
-      [](const Tensor&) { throw nb::type_error("a Tensor cannot be pickled; save numpy.asarray(x) instead"); },
-      nb::sig("def __reduce__(self) -> typing.NoReturn"));
+      "__reduce__", [](Self self) { return package_function("_pickling", "reduce_tensor")(self.h); },
+      nb::sig("def __reduce__(self) -> tuple[typing.Any, ...]"));
 
   bind_python_operators(tensor);
   bind_subscripts(tensor);

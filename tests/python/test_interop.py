@@ -131,7 +131,7 @@ def test_memory_that_cannot_be_shared_is_copied(make):
 
 
 @pytest.mark.parametrize(
-    "source", [np.ones(2, np.complex64), np.array(["a"]), np.array([None]), np.ones(2, np.longdouble)]
+    "source", [np.ones(2, np.clongdouble), np.array(["a"]), np.array([None]), np.ones(2, np.longdouble)]
 )
 def test_other_element_types_are_refused(source):
     with pytest.raises(TypeError, match=r"asarray: .*format"):
@@ -146,8 +146,6 @@ def test_a_date_is_not_taken_for_its_bytes():
 def test_from_dlpack_refuses_what_it_cannot_hold():
     with pytest.raises(TypeError, match=r"from_dlpack: .*list"):
         of.from_dlpack([1])
-    with pytest.raises(TypeError, match=r"from_dlpack: .*type code 5"):
-        of.from_dlpack(np.ones(2, np.complex64))
 
 
 def test_buffers_of_the_standard_library():

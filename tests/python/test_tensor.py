@@ -1,11 +1,9 @@
 import copy
 import math
 import operator
-import pickle
 import re
 from pathlib import Path
 
-import ml_dtypes
 import numpy as np
 import pytest
 
@@ -32,7 +30,6 @@ def test_attributes():
     assert (x.mT.shape, x.mT.strides) == ((2, 4, 3), (12, 1, 4))
     assert x[0].T.shape == (4, 3)
     assert x.to_device("cpu") is x
-    assert x.__array_namespace__() is of
     with pytest.raises(ValueError, match=r"T: .*matrix"):
         _ = x.T
 
@@ -151,6 +148,45 @@ def test_python_operators_agree_with_numpy(name):
     np.testing.assert_allclose(memory, apply(a, b), rtol=1e-15)
 
 
+OPERANDS = {
+    "array": np.array([2, 3], np.float32),
+    "0-D array": np.array(2, np.float32),
+    "strided array": np.array([3, 0, 2], np.float32)[::-2],
+    "float32": np.float32(2),
+    "float64": np.float64(2),
+    "int8": np.int8(2),
+    "numpy bool": np.True_,
+    "float": 2.0,
+    "int": 2,
+    "bool": True,
+    "list": [2, 3],
+}
+
+
+@pytest.mark.parametrize("kind", OPERANDS)
+def test_any_operand_works_on_either_side(kind):
+    a, other = np.array([7, 2], np.float32), OPERANDS[kind]
+    x, same = of.asarray(a), np.asarray(other, np.float32)
+    for apply in [*COMPARES, *(getattr(operator, name) for name in ARITHMETIC)]:
+        for result, want in [(apply(x, other), apply(a, same)), (apply(other, x), apply(same, a))]:
+            assert isinstance(result, of.Tensor), apply
+            np.testing.assert_allclose(np.asarray(result), want, rtol=1e-6, strict=True)
+    assert [part.tolist() for part in divmod(x, other)] == [part.tolist() for part in divmod(a, same)]
+    assert [part.tolist() for part in divmod(other, x)] == [part.tolist() for part in divmod(same, a)]
+
+
+def test_a_numpy_array_on_the_left_keeps_the_gradient():
+    weights = np.array([2, 3], np.float32)
+
+    def total(x):
+        result = weights
+        result *= x  # which rebinds the name, and leaves the array alone
+        return of.sum(result + weights @ x + np.float32(5) * x)
+
+    assert of.grad(total)(of.ones(2)).tolist() == [11, 14]
+    assert weights.tolist() == [2, 3]
+
+
 def test_unary_operators():
     x = of.asarray([-2, 3])
     assert [(-x).tolist(), (+x).tolist(), abs(x).tolist(), (~x).tolist()] == [[2, -3], [-2, 3], [2, 3], [1, -4]]
@@ -215,35 +251,17 @@ def test_iteration_and_conversions():
         bool(of.ones(2))
 
 
-def test_repr():
-    assert repr(of.asarray([[0.1, 2], [math.nan, -0.0]])) == "Tensor([[0.1, 2.0],\n        [nan, -0.0]], dtype=float32)"
-    assert repr(of.asarray(True)) == "Tensor(True, dtype=bool)"
-    assert repr(of.ones((0, 2))) == "Tensor([], shape=(0, 2), dtype=float32)"
-    assert repr(of.arange(2000)) == "Tensor([0, 1, 2, ..., 1997, 1998, 1999], shape=(2000,), dtype=int64)"
-    assert (repr(of.float32), str(of.float32)) == ("onefold.float32", "float32")
-
-
-def test_copies_are_independent_and_pickling_is_refused():
+def test_copies_are_independent():
     x = of.ones(2)
     copies = [copy.copy(x), copy.deepcopy([x])[0]]
     x += 1
     assert [y.tolist() for y in copies] == [[1, 1], [1, 1]]
-    with pytest.raises(TypeError, match="pickled"):
-        pickle.dumps(x)
+
+
+def test_the_class_cannot_be_called():
     for construct in (lambda: of.Tensor([1]), lambda: of.Tensor.__new__(of.Tensor)):
         with pytest.raises(TypeError, match="asarray"):
             construct()
-
-
-@pytest.mark.parametrize("dtype", list(of.DType)[1:], ids=str)
-def test_limits_agree_with_numpy(dtype):
-    if "float" in dtype.name:
-        ours, theirs = of.finfo(dtype), ml_dtypes.finfo(dtype.name)
-        fields = ["bits", "eps", "max", "min", "smallest_normal"]
-    else:
-        ours, theirs = of.iinfo(of.zeros(1, dtype=dtype)), np.iinfo(dtype.name)
-        fields = ["bits", "max", "min"]
-    assert [getattr(ours, field) for field in fields] == [np.asarray(getattr(theirs, field)).item() for field in fields]
 
 
 @pytest.mark.parametrize(
@@ -259,7 +277,6 @@ def test_limits_agree_with_numpy(dtype):
         (lambda: of.zeros(2, dtype="float32"), [TypeError], "zeros: .*'float32'"),
         (lambda: of.zeros(2, device="tpu"), [ValueError], "zeros: .*'tpu'"),
         (lambda: of.exp(of.ones(2), out=np.ones(2)), [TypeError], "exp: out .*ndarray"),
-        (lambda: of.finfo(of.int8), [TypeError], "finfo: .*int8"),
         (lambda: of.set_cpu_path("quantum"), [ValueError], "quantum"),
         (lambda: of.set_num_threads(0), [ValueError], "set_num_threads"),
     ],

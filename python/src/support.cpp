@@ -1,0 +1,72 @@
+#include "support.h"
+
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+#include <cstring>
+#include <iterator>
+
+#include "arguments.h"
+#include "onefold/ops/creation.h"
+
+namespace onefold::python {
+namespace {
+
+using namespace nb::literals;
+
+nb::bytes to_bytes(const Tensor& x) {
+  require_data(x, "pickle");
+  const Tensor on_host = to_device(stop_gradient(x), Device());
+  const Tensor dense = on_host.is_contiguous() ? on_host : copy(on_host);
+  return nb::bytes(dense.data(), dense.size() * size_of(dense.dtype()));
+}
+
+Tensor from_bytes(const nb::bytes& data, Argument<Dims> shape, DType dtype) {
+  return blaming("pickle", [&] {
+    Tensor x = Tensor::allocate(convert(shape), dtype);
+    check(static_cast<std::size_t>(x.size()) * size_of(dtype) == data.size(), ErrorKind::value,
+          "the bytes must fill the shape, got ", data.size(), " for ", dtype, " of shape ", x.shape());
+    if (x.size() > 0) std::memcpy(x.data(), data.data(), data.size());
+    return x;
+  });
+}
+
+std::vector<DType> native_dtypes(Argument<std::optional<Device>> named) {
+  const Device device = convert(named).value_or(default_device());
+  std::vector<DType> dtypes;
+  std::ranges::copy_if(real_dtypes, std::back_inserter(dtypes), [&](DType dtype) { return device.has(dtype); });
+  return dtypes;
+}
+
+/// nanobind's function types refuse `setattr`. They belong to this module's domain, so no other module sees this.
+void extend_type_of(nb::handle function, const char* name, nb::handle value) {
+  PyTypeObject* type = Py_TYPE(function.ptr());
+  if (PyDict_SetItemString(type->tp_dict, name, value.ptr()) != 0) throw nb::python_error();
+  PyType_Modified(type);
+}
+
+}  // namespace
+
+void bind_support(nb::module_& support) {
+  support.attr("max_rank") = max_rank;
+  support.def("current_device", [] { return default_device().name(); });
+  support.def("native_dtypes", native_dtypes, "device"_a.none(), "The real dtypes that it computes in by itself.");
+  support.def("to_bytes", to_bytes, "x"_a, "The elements in row-major order, and in this machine's byte order.");
+  support.def("from_bytes", from_bytes, "data"_a, "shape"_a, "dtype"_a, "The inverse of to_bytes, on the CPU.");
+}
+
+void open_functions_to_inspection(const nb::module_& module) {
+  const nb::object function = module.attr("asarray");
+  const nb::object method = module.attr("Tensor").attr("tolist");
+  const nb::object bound_method = wrap(Tensor(0)).attr("tolist");
+  const nb::object signature = nb::handle(reinterpret_cast<PyObject*>(&PyProperty_Type))(
+      nb::cpp_function([](nb::handle self) { return package_function("_signatures", "signature_of")(self); }));
+  for (const nb::object& example : {function, method, bound_method})
+    extend_type_of(example, "__signature__", signature);
+
+  const nb::object by_name = nb::cpp_function([](nb::handle self) -> nb::object { return self.attr("__name__"); });
+  extend_type_of(function, "__reduce__", checked(PyInstanceMethod_New(by_name.ptr())));
+}
+
+}  // namespace onefold::python
