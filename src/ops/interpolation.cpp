@@ -1,0 +1,155 @@
+#include "onefold/ops/interpolation.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+
+#include "onefold/ops/manipulation.h"
+#include "onefold/ops/math.h"
+#include "onefold/ops/pooling.h"
+#include "ops/accumulation.h"
+#include "ops/broadcasting.h"
+#include "ops/gathering.h"
+#include "ops/shapes.h"
+#include "ops/windows.h"
+
+namespace onefold {
+
+using namespace ops;
+
+namespace {
+
+enum class Mode : std::uint8_t { nearest, nearest_exact, area, linear, bilinear, trilinear, bicubic };
+constexpr std::array<std::string_view, 7> mode_names{"nearest",  "nearest-exact", "area",   "linear",
+                                                     "bilinear", "trilinear",     "bicubic"};
+/// The number of spatial axes that each mode needs, or 0 for any.
+constexpr std::array mode_ranks{0, 0, 0, 1, 2, 3, 2};
+
+/// One axis of the result.
+struct Grid {
+  int axis;
+  std::int64_t size;   ///< In `x`.
+  std::int64_t count;  ///< In the result.
+  double step;         ///< Between neighbours in the result, in elements of `x`.
+};
+
+/// `x` at whole floating-point positions, with its edges repeated outward.
+Tensor at(const Tensor& x, const Tensor& positions, const Grid& grid) {
+  return slices_at(x, clip(convert(positions, DType::int64), 0, grid.size - 1), grid.axis);
+}
+
+Tensor nearest(const Tensor& x, const Grid& grid, bool exact) {
+  const std::int64_t repeats = grid.count / grid.size;
+  if (repeats * grid.size == grid.count &&
+      (grid.step == 1.0 / static_cast<double>(repeats) || (repeats == 1 && !exact))) {
+    const Tensor repeated =
+        stretched(expand_dims(x, grid.axis + 1), spliced(x.shape(), grid.axis + 1, grid.axis + 1, {repeats}));
+    return primitive::reshape(repeated, spliced(x.shape(), grid.axis, grid.axis + 1, {grid.count}));
+  }
+  // PyTorch rounds to float32 here, which decides the elements that fall on a border. Long axes need more digits.
+  constexpr std::int64_t longest_in_float32 = 1 << 20;
+  const DType dtype = std::max(grid.size, grid.count) <= longest_in_float32 ? DType::float32 : DType::float64;
+  return at(x, floor((convert(numbered(grid.count), dtype) + (exact ? 0.5 : 0.0)) * grid.step), grid);
+}
+
+/// Where each element of the result lies in `x`, as a whole position and the fraction beyond it.
+struct Places {
+  Tensor whole;
+  Tensor fraction;  ///< It broadcasts with the result.
+};
+
+Places places_of(const Tensor& x, const Grid& grid, bool align_corners, bool stays_inside) {
+  const Tensor i = convert(numbered(grid.count), DType::float64);
+  const auto last = static_cast<double>(grid.size - 1);
+  Tensor place = align_corners ? i * last / std::max<std::int64_t>(grid.count - 1, 1) : (i + 0.5) * grid.step - 0.5;
+  if (stays_inside) place = maximum(place, 0.0);
+  const Tensor whole = floor(place);
+  const Dims along = spliced(Dims::filled(x.ndim() - 1 - grid.axis, 1), 0, 0, {grid.count});
+  return {whole, primitive::reshape(convert(place - whole, x.dtype()), along)};
+}
+
+Tensor linear(const Tensor& x, const Grid& grid, bool align_corners) {
+  if (grid.count == grid.size) return x;
+  const auto [whole, t] = places_of(x, grid, align_corners, true);
+  return at(x, whole, grid) * (1 - t) + at(x, whole + 1, grid) * t;
+}
+
+/// Keys's cubic convolution.
+Tensor cubic(const Tensor& x, const Grid& grid, bool align_corners) {
+  if (grid.count == grid.size && (grid.step == 1 || align_corners)) return x;
+  constexpr double a = -0.75;
+  const auto inner = [&](const Tensor& distance) { return ((a + 2) * distance - (a + 3)) * square(distance) + 1; };
+  const auto outer = [&](const Tensor& beyond_one) { return a * beyond_one * square(1 - beyond_one); };
+  const auto [whole, t] = places_of(x, grid, align_corners, false);
+  // The outer weights are negative. Coming first, they keep the partial sums from overflowing.
+  return at(x, whole - 1, grid) * outer(t) + at(x, whole + 2, grid) * outer(1 - t) + at(x, whole, grid) * inner(t) +
+         at(x, whole + 1, grid) * inner(1 - t);
+}
+
+/// `factors` holds the bits of doubles.
+std::vector<Grid> grids_of(const Tensor& x, const Dims& size, const Dims& factors, bool recompute_scale_factor) {
+  const int rank = x.ndim() - 2;
+  check(size.empty() != factors.empty(), ErrorKind::value, "exactly one of size and scale_factor is needed, got ",
+        size.empty() ? "neither" : "both");
+  check(factors.size() <= 1 || factors.size() == rank, ErrorKind::value,
+        "scale_factor must have one value, or one for each spatial axis (", rank, "), got ", factors.size());
+  std::vector<Grid> grids;
+  for (int i = 0; i < rank; ++i) {
+    const auto length = static_cast<double>(x.shape(2 + i));
+    const double factor = factors.empty() ? 0 : std::bit_cast<double>(factors[factors.size() == 1 ? 0 : i]);
+    check(factors.empty() || (length * factor >= 1 && length * factor < 0x1p31), ErrorKind::value,
+          "scale_factor must give sizes of at least 1 and under 2^31, got ", factor, " for shape ", x.shape());
+    const auto count =
+        factors.empty() ? per_axis("size", size, rank, 1)[i] : static_cast<std::int64_t>(length * factor);
+    const double step = factors.empty() || recompute_scale_factor ? length / static_cast<double>(count) : 1 / factor;
+    grids.push_back({2 + i, x.shape(2 + i), count, step});
+  }
+  return grids;
+}
+
+Tensor resized(const Tensor& input, const Dims& size, const Dims& factors, Mode mode, bool align_corners,
+               bool recompute_scale_factor) {
+  const DType dtype = real_floating(input.dtype());
+  const int rank = input.ndim() - 2;
+  const std::string_view name = mode_names[static_cast<int>(mode)];
+  const int needed = mode_ranks[static_cast<int>(mode)];
+  check(rank >= 1 && rank <= 3 && !spatial_sizes(input, rank).contains(0), ErrorKind::shape,
+        "x must be [batch, channels] and 1 to 3 spatial axes that are not empty, got shape ", input.shape());
+  check(needed == 0 || needed == rank, ErrorKind::shape, "mode '", name, "' needs x with ", needed + 2,
+        " axes, got shape ", input.shape());
+  check(needed != 0 || !align_corners, ErrorKind::value, "align_corners needs a linear or cubic mode, got '", name,
+        "'");
+  const std::vector<Grid> grids = grids_of(input, size, factors, recompute_scale_factor);
+  if (mode == Mode::area) {
+    Dims counts;
+    for (const Grid& grid : grids) counts.push_back(grid.count);
+    return std::array{adaptive_avg_pool1d, adaptive_avg_pool2d, adaptive_avg_pool3d}[rank - 1](input, counts, {});
+  }
+  Tensor x = working(input);
+  // Gathering along the last axis costs most for each element, so it comes before the other axes grow.
+  for (auto grid = grids.rbegin(); grid != grids.rend(); ++grid) {
+    x = needed == 0 ? nearest(x, *grid, mode == Mode::nearest_exact)
+                    : (mode == Mode::bicubic ? cubic : linear)(x, *grid, align_corners);
+  }
+  return convert(x, dtype);
+}
+
+}  // namespace
+
+Tensor interpolate(const Tensor& x, const Dims& size, const std::vector<double>& scale_factor, std::string_view mode,
+                   bool align_corners, bool recompute_scale_factor, Out out) {
+  static const Composite op("interpolate", resized);
+  return blaming("interpolate", [&] {
+    const auto* const named = std::ranges::find(mode_names, mode);
+    check(named != mode_names.end(), ErrorKind::value,
+          "mode must be 'nearest', 'nearest-exact', 'linear', 'bilinear', 'trilinear', 'bicubic' or 'area', got '",
+          mode, "'");
+    Dims factors;
+    for (const double factor : scale_factor) factors.push_back(std::bit_cast<std::int64_t>(factor));
+    return op(x, size, factors, static_cast<Mode>(named - mode_names.begin()), align_corners, recompute_scale_factor,
+              out);
+  });
+}
+
+}  // namespace onefold

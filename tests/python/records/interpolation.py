@@ -1,0 +1,69 @@
+import numpy as np
+from checking import FLOATS
+
+from .record import Bad, Call, Operand, Record
+from .windows import per_axis
+
+
+def tent(distance):
+    return np.maximum(1 - distance, 0)
+
+
+def keys(distance, a=-0.75):
+    near, far = np.polyval([a + 2, -a - 3, 0, 1], distance), np.polyval([a, -5 * a, 8 * a, -4 * a], distance)
+    return np.select([distance <= 1, distance < 2], [near, far])
+
+
+def resizing_matrix(size, count, step, mode, align_corners):
+    i, j = np.arange(count)[:, None], np.arange(size)
+    if mode == "area":
+        inside = (j + 1 > i * size / count) & (j < (i + 1) * size / count)
+        return inside / inside.sum(1, keepdims=True)
+    if mode.startswith("nearest"):
+        return j == np.floor((i + 0.5 * (mode != "nearest")) * step)
+    place = np.linspace(0, size - 1, count)[:, None] if align_corners else (i + 0.5) * step - 0.5
+    around = np.arange(-2, size + 2)
+    return (keys if mode == "bicubic" else tent)(np.abs(around - place)) @ (np.clip(around, 0, size - 1)[:, None] == j)
+
+
+def interpolate(x, size=None, scale_factor=None, mode="nearest", align_corners=None, recompute_scale_factor=None):
+    for axis, given in enumerate(per_axis(size or scale_factor, x.ndim - 2), 2):
+        length = x.shape[axis]
+        count = given if size else int(length * given)
+        step = length / count if size or recompute_scale_factor else 1 / given
+        x = np.moveaxis(np.tensordot(x, resizing_matrix(length, count, step, mode, align_corners), (axis, 1)), -1, axis)
+    return x
+
+
+RECORDS = [
+    Record(
+        "interpolate",
+        interpolate,
+        [
+            Call(Operand(2, 2, 3, 7), scale_factor=(2, 0.77)),
+            Call(Operand(1, 2, 5), 9, mode="nearest-exact"),
+            Call(Operand(2, 1, 7), scale_factor=1.6, mode="linear", recompute_scale_factor=True),
+            Call(Operand(1, 2, 3, 5), (1, 8), mode="bilinear", align_corners=True),
+            Call(Operand(1, 1, 2, 3, 4), scale_factor=(1, 1.5, 0.6), mode="trilinear"),
+            Call(Operand(1, 2, 3, 6), (7, 4), mode="bicubic"),
+            Call(Operand(1, 2, 5, 4), (3, 2), mode="area"),
+            Call(Operand(0, 2, 3), 5, mode="linear"),
+        ],
+        [
+            Bad(Call(Operand(2, 3), 4), ValueError, "spatial", "[2, 3]"),
+            Bad(Call(Operand(1, 2, 0), 4), ValueError, "empty", "[1, 2, 0]"),
+            Bad(Call(Operand(1, 2, 3)), ValueError, "neither"),
+            Bad(Call(Operand(1, 2, 3), 4, 2), ValueError, "both"),
+            Bad(Call(Operand(1, 2, 3), 0), ValueError, "size", "[0]"),
+            Bad(Call(Operand(1, 2, 3), scale_factor=0.25), ValueError, "scale_factor", "0.25"),
+            Bad(Call(Operand(1, 2, 3), scale_factor=np.nan), ValueError, "scale_factor", "nan"),
+            Bad(Call(Operand(1, 2, 3), scale_factor=(2, 2)), ValueError, "scale_factor", "got 2"),
+            Bad(Call(Operand(1, 2, 3), 4, mode="cubic"), ValueError, "mode", "'cubic'"),
+            Bad(Call(Operand(1, 2, 3), 4, mode="bilinear"), ValueError, "bilinear", "[1, 2, 3]"),
+            Bad(Call(Operand(1, 2, 3), 4, align_corners=True), ValueError, "align_corners", "nearest"),
+        ],
+        dtypes=FLOATS,
+        ulps=8,
+        cancels=True,
+    )
+]
