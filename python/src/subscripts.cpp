@@ -16,6 +16,11 @@ std::int64_t to_position(nb::handle object) {
   return std::max(position, -PY_SSIZE_T_MAX);
 }
 
+/// Python's or NumPy's.
+bool is_bool(nb::handle object) {
+  return PyBool_Check(object.ptr()) || std::string_view(Py_TYPE(object.ptr())->tp_name).starts_with("numpy.bool");
+}
+
 Index to_index(nb::handle object) {
   if (is_tensor(object)) return unwrap(object);
   if (object.is_none()) return NewAxis{};
@@ -29,8 +34,9 @@ Index to_index(nb::handle object) {
     return to_array(object,
                     is_list_or_tuple(object) && nb::len(object) == 0 ? std::optional(DType::int64) : std::nullopt);
   }
-  if (PyIndex_Check(object.ptr()) == 0 || PyBool_Check(object.ptr())) {
-    fail(ErrorKind::index, "an index must be an integer, a slice, ..., None or integer positions, got ",
+  if (is_bool(object)) return Tensor(static_cast<bool>(nb::bool_(object)));
+  if (PyIndex_Check(object.ptr()) == 0) {
+    fail(ErrorKind::index, "an index must be an integer, a slice, ..., None, integer positions or a mask, got ",
          nb::repr(object).c_str());
   }
   return to_position(object);

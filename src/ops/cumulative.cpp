@@ -5,6 +5,7 @@
 #include "onefold/ops/manipulation.h"
 #include "ops/accumulation.h"
 #include "ops/broadcasting.h"
+#include "ops/running.h"
 #include "ops/shapes.h"
 
 namespace onefold {
@@ -26,28 +27,65 @@ Tensor running_float_sums(const Tensor& x, int axis) {
   return op(x, axis);
 }
 
-Tensor running_sums(const Tensor& input, int axis, std::optional<DType> dtype) {
+/// The running sums or products.
+template <Reduction Which>
+Tensor running(const Tensor& input, int axis, std::optional<DType> dtype) {
+  constexpr bool adds = Which == Reduction::sum;
   const Tensor x = dtype ? astype(input, *dtype, false) : input;
-  if (is_floating(x.dtype())) return running_float_sums(x, axis);
-  const DType wide = widest_integer(x.dtype());
-  return convert(primitive::scan(convert(x, wide), axis), dtype.value_or(wide));
+  if (is_inexact(x.dtype())) {
+    return adds ? running_float_sums(x, axis) : convert(running_products(x, axis), x.dtype());
+  }
+  const Tensor wide = convert(x, widest_integer(x.dtype()));
+  return convert(adds ? primitive::scan(wide, axis) : running_products(wide, axis), dtype.value_or(wide.dtype()));
 }
 
+template <Reduction Which>
 Tensor cumulate(const Tensor& x, std::optional<std::int64_t> axis, std::optional<DType> dtype, bool include_initial) {
   check(axis || x.ndim() <= 1, ErrorKind::axis, "the axis must be given if there are several, got shape ", x.shape());
   const Dims axes = single_axis(x, axis.value_or(0));
   const int along = axes.empty() ? 0 : static_cast<int>(axes[0]);
-  const Tensor sums = running_sums(axes.empty() ? reshape(x, {1}) : x, along, dtype);
-  if (!include_initial) return reshape(sums, x.shape());
-  return concat({zeros(kept_shape(sums.shape(), {along}), sums.dtype()), sums}, along);
+  const Tensor results = running<Which>(axes.empty() ? reshape(x, {1}) : x, along, dtype);
+  if (!include_initial) return reshape(results, x.shape());
+  const Tensor initial = full(kept_shape(results.shape(), {along}), Which == Reduction::prod, results.dtype());
+  return concat({initial, results}, along);
+}
+
+Tensor differences(const Tensor& x, std::int64_t axis, std::int64_t n, const Tensor& prepend, const Tensor& append) {
+  check(n >= 0, ErrorKind::value, "n must not be negative, got ", n);
+  const int along = normalize_axis(axis, x.ndim());
+  Tensors parts{prepend, x, append};
+  std::erase_if(parts, [](const Tensor& part) { return !part.defined(); });
+  const DType dtype = promoted(parts);
+  for (Tensor& part : parts) {
+    if (part.ndim() == 0) part = stretched(convert(fitting(part, dtype), dtype), kept_shape(x.shape(), {along}));
+  }
+  Tensor result = concat(parts, along);
+  if (n >= result.shape(along)) return narrowed(result, along, 0, 0);
+  for (; n > 0; --n) {
+    const std::int64_t length = result.shape(along) - 1;
+    const Tensor earlier = narrowed(result, along, 0, length), later = narrowed(result, along, 1, length);
+    result = dtype == DType::bool_ ? later != earlier : later - earlier;
+  }
+  return result;
 }
 
 }  // namespace
 
 Tensor cumulative_sum(const Tensor& x, std::optional<std::int64_t> axis, std::optional<DType> dtype,
                       bool include_initial, Out out) {
-  static const Composite op("cumulative_sum", cumulate);
+  static const Composite op("cumulative_sum", cumulate<Reduction::sum>);
   return op(x, axis, dtype, include_initial, out);
+}
+
+Tensor cumulative_prod(const Tensor& x, std::optional<std::int64_t> axis, std::optional<DType> dtype,
+                       bool include_initial, Out out) {
+  static const Composite op("cumulative_prod", cumulate<Reduction::prod>);
+  return op(x, axis, dtype, include_initial, out);
+}
+
+Tensor diff(const Tensor& x, std::int64_t axis, std::int64_t n, const Tensor& prepend, const Tensor& append, Out out) {
+  static const Composite op("diff", differences);
+  return op(x, axis, n, prepend, append, out);
 }
 
 }  // namespace onefold

@@ -7,16 +7,12 @@
 #include "ops/shapes.h"
 
 namespace onefold::ops {
-namespace {
 
-/// `positions` in a line along `axis`, repeated over the other axes of `x`.
 Tensor spread_over(const Tensor& x, const Tensor& positions, int axis) {
   Dims line = Dims::filled(x.ndim(), 1);
   line[axis] = positions.size();
   return stretched(primitive::reshape(positions, line), spliced(x.shape(), axis, axis + 1, {positions.size()}));
 }
-
-}  // namespace
 
 Tensor as_positions(const Tensor& indices, std::int64_t size) {
   check(is_integer(indices.dtype()), ErrorKind::dtype, "indices must be integers, got ", indices.dtype());
@@ -52,6 +48,17 @@ Tensor assigned(const Tensor& value, const Dims& shape, DType dtype) {
   while (trimmed.size() > shape.size() && trimmed[0] == 1) trimmed.erase(0);
   const Tensor converted = value.dtype() == dtype ? convert(value, dtype) : primitive::cast(value, dtype);
   return stretched(primitive::reshape(converted, trimmed), shape);
+}
+
+Tensor to_combine(const Tensor& value, DType dtype) {
+  check(kind_of(value.dtype()) <= kind_of(dtype), ErrorKind::dtype,
+        "values that combine with x must not be of a higher kind, got ", value.dtype(), " for ", dtype);
+  return convert(value, dtype);
+}
+
+Tensor updates(const Tensor& value, const Dims& shape, DType dtype, ScatterMode mode) {
+  return assigned(mode == ScatterMode::add ? to_combine(value, admitted(dtype, Domain::complex_numeric)) : value, shape,
+                  dtype);
 }
 
 }  // namespace onefold::ops

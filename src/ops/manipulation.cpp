@@ -75,6 +75,26 @@ Tensor triangle(const Tensor& x, std::int64_t k, bool lower) {
   return where(lower ? grid.column <= grid.diagonal : grid.column >= grid.diagonal, x, false);
 }
 
+/// `x`, rolled along one axis.
+Tensor rolled(const Tensor& x, int axis, std::int64_t shift) {
+  const std::int64_t size = x.shape(axis);
+  const std::int64_t wrapped = size == 0 ? 0 : (shift % size + size) % size;
+  return primitive::concat(Tensors{narrowed(x, axis, size - wrapped, wrapped), narrowed(x, axis, 0, size - wrapped)},
+                           axis);
+}
+
+Tensor roll_formula(const Tensor& input, const Dims& shift, const Axes& axis) {
+  const Dims axes = axis.listed().value_or(Dims{0});
+  check(shift.size() == 1 || shift.size() == axes.size(), ErrorKind::value,
+        "there must be one shift, or one for each axis named, got ", shift, " for axes ",
+        axis.listed().value_or(Dims()));
+  Tensor x = convert(input, Domain::any);
+  if (!axis.listed()) x = in_line(x);
+  for (int i = 0; i < axes.size(); ++i)
+    x = rolled(x, normalize_axis(axes[i], x.ndim()), shift[shift.size() == 1 ? 0 : i]);
+  return reshape(x, input.shape());
+}
+
 }  // namespace
 
 Tensor reshape(const Tensor& x, const Dims& shape, std::optional<bool> copy) {
@@ -168,6 +188,58 @@ Tensors unstack(const Tensor& x, std::int64_t axis) {
   });
 }
 
+Tensors split(const Tensor& x, std::int64_t size, std::int64_t axis) {
+  return blaming("split", [&] {
+    std::int64_t rest = x.shape(axis);
+    check(size > 0 || (size == 0 && rest == 0), ErrorKind::value, "the size of a part must be positive, got ", size);
+    std::vector<std::int64_t> sizes;
+    for (; rest > size; rest -= size) sizes.push_back(size);
+    sizes.push_back(rest);
+    return split(x, sizes, axis);
+  });
+}
+
+Tensors split(const Tensor& x, const std::vector<std::int64_t>& sizes, std::int64_t axis) {
+  return blaming("split", [&] {
+    const int along = normalize_axis(axis, x.ndim());
+    const auto check_total = [&](bool holds, std::int64_t total) {
+      check(holds, ErrorKind::shape, "the sizes must add up to that of axis ", along, " of shape ", x.shape(),
+            ", but reach ", total);
+    };
+    Tensors parts;
+    std::int64_t start = 0;
+    for (const std::int64_t size : sizes) {
+      check_length("the size of a part", size);
+      check_total(start + size <= x.shape(along), start + size);
+      parts.push_back(narrowed(x, along, start, size));
+      start += size;
+    }
+    check_total(start == x.shape(along), start);
+    return parts;
+  });
+}
+
+Tensor flatten(const Tensor& x, std::int64_t start_axis, std::int64_t end_axis) {
+  return viewing("flatten", x, [&](const Tensor& x) {
+    const Dims shape = x.ndim() == 0 ? Dims{1} : x.shape();
+    const int first = normalize_axis(start_axis, shape.size());
+    const int last = normalize_axis(end_axis, shape.size());
+    check(first <= last, ErrorKind::axis, "start_axis must not come after end_axis, got ", start_axis, " and ",
+          end_axis, " for shape ", x.shape());
+    return primitive::reshape(x, spliced(shape, first, last + 1, {sizes_of(shape, first, last + 1).product()}));
+  });
+}
+
+Tensors broadcast_arrays(const Tensors& arrays) {
+  return blaming("broadcast_arrays", [&] {
+    Dims shape;
+    for (const Tensor& x : arrays) shape = broadcast_shape(shape, x.shape());
+    Tensors views;
+    for (const Tensor& x : arrays) views.push_back(broadcast_to(x, shape));
+    return views;
+  });
+}
+
 Dims broadcast_shapes(const std::vector<Dims>& shapes) {
   return blaming("broadcast_shapes", [&] {
     Dims result;
@@ -178,9 +250,8 @@ Dims broadcast_shapes(const std::vector<Dims>& shapes) {
 }
 
 Tensor concat(const Tensors& arrays, std::optional<std::int64_t> axis, Out out) {
-  static const Operator op = joining("concat", [](const Tensor& x, const Tensor&, Attributes axis) {
-    return axis.empty() ? reshape(x, {x.size()}) : x;
-  });
+  static const Operator op =
+      joining("concat", [](const Tensor& x, const Tensor&, Attributes axis) { return axis.empty() ? in_line(x) : x; });
   return op(arrays, axis ? Attributes(&*axis, 1) : Attributes(), out);
 }
 
@@ -191,6 +262,11 @@ Tensor stack(const Tensors& arrays, std::int64_t axis, Out out) {
     return expand_dims(x, axis[0]);
   });
   return op(arrays, {&axis, 1}, out);
+}
+
+Tensor roll(const Tensor& x, const Dims& shift, const Axes& axis, Out out) {
+  static const Composite op("roll", roll_formula);
+  return op(x, shift, axis, out);
 }
 
 Tensor tril(const Tensor& x, std::int64_t k, Out out) {

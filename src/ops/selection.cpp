@@ -10,6 +10,12 @@ bool is(const Index& index) {
   return (std::holds_alternative<Kinds>(index) || ...);
 }
 
+/// How many axes of the indexed tensor an index names.
+int axes_named_by(const Index& index) {
+  if (const Tensor* picker = std::get_if<Tensor>(&index)) return is_mask(*picker) ? picker->ndim() : 1;
+  return is<std::int64_t, Slice>(index) ? 1 : 0;
+}
+
 /// Takes the indices one by one, each with the axes that it covers.
 class Selector {
  public:
@@ -46,11 +52,15 @@ class Selector {
   void operator()(NewAxis) { selection_.view_shape.push_back(1); }
 
   void operator()(const Tensor& picker) {
-    check(picker.dtype() != DType::bool_, ErrorKind::dtype,
-          "boolean masks are not supported as indices (where selects by a mask), got one of shape ", picker.shape());
     selection_.pickers.push_back(picker);
-    selection_.picked_axes.push_back(selection_.view_shape.size());
-    (*this)(Slice{});
+    if (!is_mask(picker)) return pick_from(Slice{});
+    if (picker.ndim() == 0) return pick_from(NewAxis{});
+    for (const std::int64_t size : picker.shape()) {
+      check(size == next_size() || size == 0, ErrorKind::index,
+            "a mask must have the sizes of the axes that it covers, got shape ", picker.shape(), " for shape ", shape_,
+            ", which differ on axis ", selection_.start.size());
+      pick_from(Slice{});
+    }
   }
 
   Selection finish() {
@@ -60,6 +70,12 @@ class Selector {
 
  private:
   std::int64_t next_size() const { return shape_[selection_.start.size()]; }
+
+  template <class Axis>
+  void pick_from(const Axis& axis) {
+    selection_.picked_axes.push_back(selection_.view_shape.size());
+    (*this)(axis);
+  }
 
   void cover(std::int64_t start, std::int64_t step, std::int64_t length) {
     selection_.start.push_back(start);
@@ -82,7 +98,8 @@ bool pickers_are_adjacent(const std::vector<Index>& indices) {
 }  // namespace
 
 Selection select(const Dims& shape, const std::vector<Index>& indices) {
-  const std::int64_t named_axes = std::ranges::count_if(indices, is<std::int64_t, Slice, Tensor>);
+  std::int64_t named_axes = 0;
+  for (const Index& index : indices) named_axes += axes_named_by(index);
   check(named_axes <= shape.size(), ErrorKind::index, "there may be one index per axis, got ", named_axes,
         " for shape ", shape);
   const std::int64_t ellipses = std::ranges::count_if(indices, is<Ellipsis>);

@@ -13,6 +13,11 @@ void check_sizes(const Dims& shape) {
         "sizes must not be negative, got ", shape);
 }
 
+void check_length(std::string_view name, std::int64_t length) {
+  constexpr std::int64_t longest = std::int64_t{1} << 56;
+  check(length >= 0 && length <= longest, ErrorKind::value, name, " must be in [0, 2^56], got ", length);
+}
+
 Dims axis_range(int begin, int end) {
   Dims axes;
   for (int axis = begin; axis < end; ++axis) axes.push_back(axis);
@@ -54,6 +59,8 @@ Dims single_axis(const Tensor& x, std::int64_t axis) {
   if (x.ndim() == 0 && (axis == 0 || axis == -1)) return {};
   return {normalize_axis(axis, x.ndim())};
 }
+
+Tensor in_line(const Tensor& x) { return primitive::reshape(x, {x.size()}); }
 
 Tensor narrowed(const Tensor& x, int axis, std::int64_t start, std::int64_t length, std::int64_t step) {
   Dims starts = Dims::filled(x.ndim(), 0);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 #include "onefold/tensor.h"
 
@@ -8,6 +9,9 @@ namespace onefold::ops {
 
 /// Throws if a size is negative.
 void check_sizes(const Dims& shape);
+
+/// Throws unless the argument `name` could be the size of an axis.
+void check_length(std::string_view name, std::int64_t length);
 
 /// The integers in [begin, end).
 Dims axis_range(int begin, int end);
@@ -25,6 +29,8 @@ std::int64_t count_over(const Tensor& x, const Dims& axes);
 /// The axis of an operator along one axis, as a list. A 0-D tensor has none, and accepts 0 and -1.
 Dims single_axis(const Tensor& x, std::int64_t axis);
 
+/// The elements in row-major order, as a vector.
+Tensor in_line(const Tensor& x);
 /// `length` elements of `axis`, from `start`, `step` apart.
 Tensor narrowed(const Tensor& x, int axis, std::int64_t start, std::int64_t length, std::int64_t step = 1);
 

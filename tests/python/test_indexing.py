@@ -97,3 +97,119 @@ def test_an_index_is_checked_against_its_own_axis():
         x[of.asarray([0]), of.asarray([4])]
     with pytest.raises(IndexError, match="index 7 .*size 3"):
         of.grad(lambda x: of.sum(of.take(x, of.asarray([7]), 0)))(x)
+
+
+def mask_of(*shape):
+    return np.random.default_rng(len(shape)).random(shape) < 0.6
+
+
+MASK_KEYS = [
+    (mask_of(*SHAPE),),
+    (mask_of(4),),
+    (mask_of(4, 5), slice(None, None, -2)),
+    (..., mask_of(5, 19)),
+    (None, 1, mask_of(5)),
+    (1, slice(1, 3), mask_of(19)),
+    (np.array([[0], [-1]]), mask_of(5)),
+    (np.array([[0], [-1]]), None, mask_of(5, 19)),
+    (np.arange(4) % 2 == 0, slice(None), np.arange(19) % 10 == 3),
+    (np.zeros((4, 5), bool),),
+    (np.zeros((4, 0), bool),),
+    ([True, False, True, True],),
+    (np.array(True),),
+    (slice(1, 3), np.array(False)),
+    (True,),
+    (..., False),
+    (np.True_, 2, slice(None), True),
+    (np.array([3, 1]), True),
+]
+
+
+@pytest.mark.parametrize("key", MASK_KEYS, ids=map(str, itertools.count()))
+def test_masks_and_their_gradients(key):
+    x = numbered(SHAPE)
+    read, picked = lambda x: x[as_tensors(key)], x[key]
+    assert_exact(read(of.asarray(x)), picked, "float32")
+    assert_exact(pull_back(read, of.asarray(picked), of.asarray(x))[0], np.where(np.isin(x, picked), x, 0), "float32")
+
+    def written(x, value):
+        result = of.copy(x)
+        result[as_tensors(key)] = value
+        return result
+
+    # A value for each element, and then values that broadcast along each axis in turn.
+    shapes = [picked.shape, (), *((*picked.shape[:i], 1, *picked.shape[i + 1 :]) for i in range(picked.ndim))]
+    for value in (np.asarray(-numbered(shape)).reshape(shape) for shape in shapes):
+        want = x.copy()
+        want[key] = value
+        assert_exact(written(of.asarray(x), of.asarray(value)), want, "float32")
+        by_x, by_value = pull_back(written, of.ones(SHAPE), of.asarray(x), of.asarray(value))
+        assert_exact(by_x, want > 0, "float32")
+        assert_exact(by_value, (want.reshape(-1) == value[..., None]).sum(-1), "float32")
+
+
+@pytest.mark.parametrize(
+    "key", [mask_of(5), mask_of(4, 4), mask_of(*SHAPE, 1), (0, 0, mask_of(19, 1))], ids=list("abcd")
+)
+def test_a_mask_must_match_its_axes(key):
+    x = of.ones(SHAPE)
+    with pytest.raises(IndexError, match=r"^index: .*\[4, 5, 19\]"):
+        x[key]
+    with pytest.raises(IndexError, match=r"^assign: .*\[4, 5, 19\]"):
+        x[key] = 0
+
+
+def test_values_that_do_not_match_a_mask_change_nothing():
+    x = of.arange(4)
+    with pytest.raises(ValueError, match=r"\[2\].*\[3\]"):
+        x[x > 0] = of.asarray([7, 8])
+    assert x.tolist() == [0, 1, 2, 3]
+
+
+def test_a_mask_may_be_what_it_writes_to():
+    x = of.asarray([True, False, True, True])
+    x[x[::-1]] = False
+    assert x.tolist() == [False, False, True, False]
+
+
+def test_one_value_through_a_mask_is_one_kernel():
+    def rectified(x):
+        x = x + 1
+        x[x < 0] = 0
+        x[x[:, 0] > 2] = -x[0]
+        return x[True]
+
+    x = np.array([[-3, 4], [5, -6]], np.float32)
+    for result in both_ways(rectified, of.asarray(x)):
+        assert_exact(result, rectified(x), "float32")
+
+    def zeroed(x):
+        x = x + 1
+        x[x < 0] = 0
+        return x
+
+    assert of.vmap(zeroed)(of.asarray(x)).tolist() == [[0, 5], [6, 0]]
+    for function in (zeroed, lambda x: of.masked_fill(x, x < 0, -np.inf), of.count_nonzero, of.diff):
+        assert len(of.explain(function, of.ones((64, 64))).kernels) == 1
+
+
+@pytest.mark.parametrize(("reduce", "sign"), [("amax", 1), ("amin", -1)])
+def test_scattered_extremes_propagate_nan_and_share_ties(reduce, sign):
+    index = of.asarray([0, 0, 0, 1, 1, 2])
+    x, src = sign * of.asarray([2.0, 0, 5, 7]), sign * of.asarray([2, 1, 2, np.nan, 3, 4])
+    for include_self, want, by_x, by_src in [
+        (True, [2, np.nan, 5, 7], [2, 0, 6, 6], [2, 0, 2, 6, 0, 0]),
+        (False, [2, np.nan, 4, 7], [0, 0, 0, 6], [3, 0, 3, 6, 0, 6]),
+    ]:
+        function = lambda x, src, own=include_self: of.scatter_reduce(x, 0, index, src, reduce, include_self=own)
+        assert_exact(sign * function(x, src), want, "float32")
+        assert [g.tolist() for g in pull_back(function, of.full((4,), 6.0), x, src)] == [by_x, by_src]
+
+
+def test_scattered_means_and_products_do_not_overflow_on_the_way():
+    reduced = lambda values, dtype, reduce: of.scatter_reduce(
+        tensor([1, 1], dtype), 0, of.asarray([0, 1, 0, 0]), tensor(values, dtype), reduce, include_self=False
+    ).tolist()
+    assert reduced([2.0**1023, 3, 2.0**1023, 2.0**1023], "float64", "mean") == [2.0**1023, 3]
+    assert reduced([-100, 3, -100, -101], "int8", "mean") == [-101, 3]
+    assert reduced([2.0**-900, 2.0**999, 2.0**900, 2.0**900], "float64", "prod") == [2.0**900, 2.0**999]

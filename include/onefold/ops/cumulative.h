@@ -12,5 +12,14 @@ namespace onefold {
 /// it gains that 0.
 Tensor cumulative_sum(const Tensor& x, std::optional<std::int64_t> axis = std::nullopt,
                       std::optional<DType> dtype = std::nullopt, bool include_initial = false, Out out = {});
+/// As `cumulative_sum`, for products, and with 1 as the initial value. A product is right whenever it fits, also after
+/// one that does not.
+Tensor cumulative_prod(const Tensor& x, std::optional<std::int64_t> axis = std::nullopt,
+                       std::optional<DType> dtype = std::nullopt, bool include_initial = false, Out out = {});
+
+/// n rounds of x[i + 1] - x[i] along `axis`, or of != for bool. `prepend` and `append` first join `x` as in `concat`,
+/// and a 0-D one stands for one slice.
+Tensor diff(const Tensor& x, std::int64_t axis = -1, std::int64_t n = 1, const Tensor& prepend = {},
+            const Tensor& append = {}, Out out = {});
 
 }  // namespace onefold

@@ -13,4 +13,12 @@ namespace onefold {
 Tensor argsort(const Tensor& x, std::int64_t axis = -1, bool descending = false, bool stable = true, Out out = {});
 Tensor sort(const Tensor& x, std::int64_t axis = -1, bool descending = false, bool stable = true, Out out = {});
 
+struct TopK {
+  Tensor values;
+  Tensor indices;  ///< int64.
+};
+
+/// The first `k` of `sort` and of `argsort`, descending if `largest`. They are in order whatever `sorted` says.
+TopK topk(const Tensor& x, std::int64_t k, std::int64_t axis = -1, bool largest = true, bool sorted = true);
+
 }  // namespace onefold

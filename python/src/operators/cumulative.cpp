@@ -8,6 +8,14 @@ void bind_cumulative(nb::module_& m) {
   define(m, "cumulative_sum", cumulative_sum, "x"_a, optional("axis"), keywords, optional("dtype"),
          "include_initial"_a = false, out(),
          "The running sums, with dtypes as for sum. include_initial puts a 0 first. Only a vector needs no axis.");
+  define(
+      m, "cumulative_prod", cumulative_prod, "x"_a, optional("axis"), keywords, optional("dtype"),
+      "include_initial"_a = false, out(),
+      "The running products, with dtypes as for prod. include_initial puts a 1 first. Only a vector needs no axis.\n\n"
+      "A product is right whenever it fits, also after one that does not. Gradients are right at zeros.");
+  define(m, "diff", diff, "x"_a, "axis"_a = -1, keywords, "n"_a = 1, optional("prepend"), optional("append"), out(),
+         "n rounds of x[i + 1] - x[i] along the axis, or of != for bool.\n\n"
+         "prepend and append first join x as in concat. A number or a 0-D tensor stands for one slice.");
 }
 
 }  // namespace onefold::python

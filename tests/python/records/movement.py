@@ -1,8 +1,9 @@
 import numpy as np
+from checking import INTEGERS
 
 import onefold as of
 
-from .record import ANY, Bad, Call, Operand, Record, indices
+from .record import ANY, Bad, Call, Operand, Record, Values, always, indices
 
 
 def x(*shape):
@@ -35,6 +36,32 @@ def peer_take(torch, x, positions, axis=None):
 
 def peer_concat(torch, arrays, axis=0):
     return torch.cat([x.reshape(-1) for x in arrays]) if axis is None else torch.cat(arrays, axis)
+
+
+def split(x, sizes, axis=0):
+    """The parts in reverse order, which shows where the cuts are."""
+    cuts = range(sizes, x.shape[axis], sizes) if isinstance(sizes, int) else np.cumsum(sizes)[:-1]
+    return np.concatenate(np.split(x, cuts, axis)[::-1], None)
+
+
+def flatten(x, start_axis=0, end_axis=-1):
+    shape = x.shape or (1,)
+    start, end = start_axis % len(shape), end_axis % len(shape) + 1
+    return x.reshape(*shape[:start], np.prod(shape[start:end]), *shape[end:])
+
+
+def peer_roll(torch, x, shift, axis=None):
+    return (
+        x.roll(shift)
+        if axis is None
+        else x.roll(
+            *(part.tolist() for part in np.broadcast_arrays([shift] if isinstance(shift, int) else shift, axis))
+        )
+    )
+
+
+def classes(*shape, high):
+    return Operand(*shape, values=Values(0, high))
 
 
 def no_axis(*args, **kwargs):
@@ -203,5 +230,95 @@ RECORDS = [
             Bad(Call(indices(2, high=1), x(5)), ValueError, "2 axes", "[5]"),
         ],
         peer=lambda torch, ids, weight: weight[ids],
+    ),
+    view(
+        "split",
+        split,
+        [Call(x(0), 2), Call(x(7), 3), Call(x(4, 19), 2), Call(x(2, 7, 3), [2, 0, 5], -2)],
+        [
+            no_axis(x(2), 1, 5),
+            Bad(Call(x(7), 0), ValueError, "positive", "0"),
+            Bad(Call(x(7), [3, 3]), ValueError, "[7]", "6"),
+            Bad(Call(x(7), [4, 4]), ValueError, "[7]", "8"),
+            Bad(Call(x(7), [-1, 8]), ValueError, "-1"),
+        ],
+        joined=lambda parts: of.concat(parts[::-1], None),
+        peer=lambda torch, x, *args: peer_concat(torch, x.split(*args)[::-1], None),
+    ),
+    view(
+        "flatten",
+        flatten,
+        [Call(x()), Call(x(2, 0, 3), 1), Call(x(3, 7)), Call(x(2, 3, 4, 2), 1, -2)],
+        [no_axis(x(2), 5), Bad(Call(x(2, 3), 1, 0), of.AxisError, "1 and 0")],
+    ),
+    view(
+        "broadcast_arrays",
+        lambda *arrays: np.stack(np.broadcast_arrays(*arrays)),
+        [Call(x()), Call(x(0), x(1)), Call(x(3, 1), x(19), x())],
+        [Bad(Call(x(2), x(3)), ValueError, "[2]", "[3]")],
+        joined=of.stack,
+        peer=lambda torch, *arrays: torch.stack(torch.broadcast_tensors(*arrays)),
+    ),
+    Record(
+        "meshgrid",
+        lambda *arrays, indexing="xy": np.stack(np.meshgrid(*arrays, indexing=indexing)),
+        [Call(x(3), x(19)), Call(x(7)), Call(x(0), x()), Call(x(2), x(3), x(4)), Call(x(2), x(5), indexing="ij")],
+        [Bad(Call(x(2, 3)), ValueError, "1 axis", "[2, 3]"), Bad(Call(x(2), indexing="yx"), ValueError, "'yx'")],
+        has_out=False,
+        joined=of.stack,
+        peer=lambda torch, *arrays, indexing="xy": torch.stack(torch.meshgrid(*arrays, indexing=indexing)),
+    ),
+    Record(
+        "repeat",
+        np.repeat,
+        [
+            Call(x(), 3),
+            Call(x(3), 0),
+            Call(x(0, 3), 2, 1),
+            Call(x(3, 7), 2),
+            Call(x(3, 19), 3, 0),
+            Call(x(2, 5), 1, -1),
+        ],
+        [
+            no_axis(x(2), 2, 5),
+            Bad(Call(x(2), -1), ValueError, "-1"),
+            Bad(Call(x(2), x(2)), of.DTypeError, "integers", "float32"),
+            Bad(Call(x(512), 2**55), ValueError, str(2**55)),
+        ],
+        peer=lambda torch, x, repeats, axis=None: x.repeat_interleave(repeats, axis),
+    ),
+    Record(
+        "tile",
+        np.tile,
+        [Call(x(), ()), Call(x(3), (0,)), Call(x(19), (2, 3)), Call(x(2, 3, 5), (2, 1)), Call(x(3, 2), (2, 5))],
+        [Bad(Call(x(2), (-1,)), ValueError, "-1")],
+    ),
+    Record(
+        "roll",
+        np.roll,
+        [
+            Call(x(), 1),
+            Call(x(0, 3), 1, 0),
+            Call(x(3, 19), 5),
+            Call(x(3, 19), -40, -1),
+            Call(x(3, 5), 3, (0, 1)),
+            Call(x(2, 3, 5), (1, -2, 1), (2, 1, -1)),
+        ],
+        [no_axis(x(2), 1, 5), Bad(Call(x(2, 3), (1, 2), 0), ValueError, "[1, 2]", "[0]")],
+        peer=peer_roll,
+    ),
+    Record(
+        "one_hot",
+        lambda x, num_classes: np.eye(num_classes, dtype=np.int64)[x],
+        [Call(classes(high=4), 5), Call(classes(0, high=4), 5), Call(classes(2, 7, high=18), 19)],
+        [
+            Bad(Call(indices(2, low=5, high=5), 5), IndexError, "position 5", "[0, 5)"),
+            Bad(Call(indices(2, low=-1, high=-1), 5), IndexError, "-1", "[0, 5)"),
+            Bad(Call(indices(2, high=0), 0), ValueError, "num_classes", "0"),
+            Bad(Call(indices(0, high=0)), ValueError, "num_classes", "[0]"),
+        ],
+        dtypes=INTEGERS,
+        result=always("int64"),
+        order=0,
     ),
 ]

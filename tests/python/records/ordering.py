@@ -4,7 +4,7 @@ import numpy as np
 
 import onefold as of
 
-from .record import ANY, WHOLE, Bad, Call, Operand, Record, always
+from .record import ANY, WHOLE, Bad, Call, Operand, Record, Values, always
 from .reductions import accumulated
 
 NO_AXIS = Bad(Call(Operand(2, 3), 2), of.AxisError, "axis 2", "rank 2")
@@ -26,6 +26,15 @@ def cumulative_sum(x, axis=None, include_initial=False):
     return sums if include_initial else sums.reshape(x.shape)
 
 
+def cumulative_prod(x, axis=None, include_initial=False):
+    products = np.cumulative_prod(x, axis=axis, include_initial=include_initial)
+    return products if include_initial else products.reshape(x.shape)
+
+
+def diff(x, axis=-1, n=1, **ends):
+    return np.diff(x, n, axis, **ends)
+
+
 def argsort(x, axis=-1, descending=False):
     if x.ndim == 0:
         return np.zeros((), np.int64)
@@ -36,6 +45,25 @@ def argsort(x, axis=-1, descending=False):
 
 def sort(x, axis=-1, descending=False):
     return np.take_along_axis(x, argsort(x, axis, descending), axis) if x.ndim else x
+
+
+def topk(x, k, axis=-1, largest=True):
+    return np.take(sort(x, axis, largest), range(k), axis) if x.ndim else x
+
+
+def peer_cumulative_prod(torch, x, axis=None, include_initial=False):
+    products = torch.cumprod(x, axis or 0)
+    first = torch.ones_like(products.sum(axis or 0, True))
+    return torch.cat([first, products], axis or 0) if include_initial else products
+
+
+def peer_diff(torch, x, axis=-1, n=1, **ends):
+    one_slice = x.narrow(axis, 0, 1).shape if ends else None
+    return torch.diff(x, n, axis, **{name: end if end.ndim else end.expand(one_slice) for name, end in ends.items()})
+
+
+def factors(*shape):
+    return Operand(*shape, values=Values(0.7, 1.4, extremes=True))
 
 
 def peer_cumulative_sum(torch, x, axis=None, include_initial=False):
@@ -71,5 +99,57 @@ RECORDS = [
         [call for call in sorts(ANY) if max(call.operands[0].shape, default=0) < 100],
         [NO_AXIS],
         peer=lambda torch, x, axis, descending: torch.sort(x, dim=axis, descending=descending, stable=True).values,
+    ),
+    Record(
+        "topk",
+        topk,
+        [
+            Call(Operand(), 1),
+            Call(Operand(0, 3), 2),
+            Call(Operand(5), 0),
+            Call(Operand(7, 3, values=ANY), 7, 0),
+            Call(Operand(2, 37, values=ANY), 2),
+            Call(Operand(19, 2, values=ANY), 1, 0, False),
+        ],
+        [Bad(Call(Operand(2, 3), 1, 2), of.AxisError, "axis 2"), Bad(Call(Operand(3), 4), ValueError, "[0, 3]", "4")],
+        has_out=False,
+        joined=lambda result: result.values,
+        peer=lambda torch, *args: torch.topk(*args).values,
+    ),
+    Record(
+        "cumulative_prod",
+        cumulative_prod,
+        [
+            Call(factors()),
+            Call(factors(2, 0), 1, include_initial=True),
+            Call(factors(19)),
+            Call(factors(3, 7), 0, include_initial=True),
+            Call(Operand(3, 7, values=WHOLE), -1),
+        ],
+        [NO_AXIS, Bad(Call(Operand(2, 3)), of.AxisError, "axis must be given", "[2, 3]")],
+        result=accumulated,
+        ulps=16,
+        peer=peer_cumulative_prod,
+    ),
+    Record(
+        "diff",
+        diff,
+        [
+            Call(Operand(37, values=ANY)),
+            Call(Operand(0, 3)),
+            Call(Operand(3), n=5),
+            Call(Operand(3), n=0),
+            Call(Operand(5, 7), 0, n=3),
+            Call(Operand(3, 19), prepend=Operand(), append=Operand(3, 2)),
+        ],
+        [
+            NO_AXIS,
+            Bad(Call(Operand()), of.AxisError, "rank 0"),
+            Bad(Call(Operand(3), n=-1), ValueError, "negative", "-1"),
+            Bad(Call(Operand(2, 3), append=Operand(3, 1)), ValueError, "[2, 3]", "[3, 1]"),
+        ],
+        ulps=8,
+        cancels=True,
+        peer=peer_diff,
     ),
 ]

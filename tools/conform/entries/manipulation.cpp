@@ -16,6 +16,10 @@ Dims doubled(Dims shape) {
   return shape;
 }
 
+Operands two_vectors(const Dims& s) { return {{{rows(s)}, wide}, {{last(s)}, wide}}; }
+
+Operands with_counts(const Dims& s) { return {{s, wide}, {{first(s)}, {0, 3}, DType::int64}}; }
+
 }  // namespace
 
 // clang-format off
@@ -36,6 +40,14 @@ void add_manipulation_entries(std::vector<Entry>& table) {
     {"stack", [](X x) { return stack(x.operands, -1, x.out); }, two, exact},
     {"tril", [](X x) { return tril(x[0], 1, x.out); }, one, exact},
     {"triu", [](X x) { return triu(x[0], -1, x.out); }, one, exact},
+    {"split", [](X x) { return split(x[0], 3, -1).back(); }, one, view},
+    {"flatten", [](X x) { return flatten(x[0]); }, one, view},
+    {"broadcast_arrays", [](X x) { return broadcast_arrays(x.operands).back(); }, by_vector, view},
+    {"meshgrid", [](X x) { return meshgrid(x.operands).back(); }, two_vectors, view},
+    {"repeat:number", [](X x) { return repeat(x[0], 3, -1, x.out); }, one, exact},
+    {"repeat:counts", [](X x) { return repeat(x[0], x[1], 0, x.out); }, with_counts, exact},
+    {"tile", [](X x) { return tile(x[0], {2, 3}, x.out); }, one, exact},
+    {"roll", [](X x) { return roll(x[0], {3}, -1, x.out); }, one, exact},
   });
 }
 // clang-format on
