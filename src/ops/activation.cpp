@@ -99,7 +99,8 @@ std::array<Tensor, 2> mish_gate(const Tensor& x) {
   const Tensor q = where(x < 0, 1, decay(x));
   const Tensor open = p * (p + 2 * q);
   const Tensor whole = open + 2 * square(q);
-  return {open / whole, 4 * p * (p + q) * square(q / whole)};
+  // Near 1 the gate is taken from its complement, whose derivatives do not cancel.
+  return {where(x < 1, open / whole, 1 - 2 * square(q) / whole), 4 * p * (p + q) * square(q / whole)};
 }
 
 /// Near 0 it is (x cosh(x) - sinh(x)) / cosh(x), where both series have only positive terms.
@@ -127,14 +128,25 @@ Tensor prelu_value(const Tensor& input, const Tensor& weight) {
   return rectified(x, [&](const Tensor& x) { return slope * x; });
 }
 
-Tensor glu_value(const Tensor& input, std::int64_t given_axis) {
-  const Tensor x = convert(input, Domain::floating);
+std::array<Tensor, 2> halves(const Tensor& x, std::int64_t given_axis) {
   check(x.ndim() > 0, ErrorKind::shape, "x must have an axis to halve, got shape ", x.shape());
   const int axis = normalize_axis(given_axis, x.ndim());
   check(x.shape(axis) % 2 == 0, ErrorKind::shape, "the size of the axis must be even, got axis ", given_axis,
         " of shape ", x.shape());
   const std::int64_t half = x.shape(axis) / 2;
-  return narrowed(x, axis, 0, half) * sigmoid(narrowed(x, axis, half, half));
+  return {narrowed(x, axis, 0, half), narrowed(x, axis, half, half)};
+}
+
+Tensor glu_value(const Tensor& x, std::int64_t axis) {
+  const auto [a, b] = halves(convert(x, Domain::floating), axis);
+  return a * sigmoid(b);
+}
+
+/// One kernel, where the derived gradient would pad each half with zeros and add them.
+Tensors glu_rule(const Tensor& gradient, const Tensor&, const Tensor& x, std::int64_t axis) {
+  const auto [a, b] = halves(x, axis);
+  const Tensors parts{gradient * logistic(b), gradient * (a * logistic_slope(b))};
+  return {primitive::concat(parts, normalize_axis(axis, x.ndim()))};
 }
 
 Tensor gelu_value(const Tensor& input, bool approximate) {
@@ -219,7 +231,7 @@ Tensor gelu(const Tensor& x, std::string_view approximate, Out out) {
 }
 
 Tensor glu(const Tensor& x, std::int64_t axis, Out out) {
-  static const Composite op("glu", glu_value);
+  static const Composite op("glu", glu_value, glu_rule);
   return op(x, axis, out);
 }
 

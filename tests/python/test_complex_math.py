@@ -126,8 +126,9 @@ def test_infinities_and_nan(name, dtype, cpu_path):
     result, want = np.asarray(getattr(of, name)(of.asarray(z))), FUNCTIONS[name][0](widened(z))
     for part, other in [(np.real, np.imag), (np.imag, np.real)]:
         # Beside a NaN the standard leaves many signs open.
-        unsigned = lambda x, open_sign=np.isnan(z) | np.isnan(other(want)): np.where(open_sign, np.abs(x), x)
-        assert_close(unsigned(part(result)), unsigned(part(want)), dtype, 2, 0, [z])
+        is_open = np.isnan(z) | np.isnan(other(want))
+        got, wanted = (np.where(is_open, np.abs(part(x)), part(x)) for x in (result, want))
+        assert_close(got, wanted, dtype, 2, 0, [z])
 
 
 @pytest.mark.opencl
