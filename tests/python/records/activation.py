@@ -79,7 +79,7 @@ RECORDS = [
     activation("mish", lambda x: x * np.tanh(np.logaddexp(0, x))),
     activation("leaky_relu", lambda x, slope=0.01: np.where(x > 0, x, slope * x), Call(X, 1.5), bad=[MISFIT]),
     activation("elu", elu, Call(X, alpha=0.3)),
-    activation("celu", lambda x, alpha=1: alpha * elu(x / alpha), Call(X, alpha=0.3)),
+    activation("celu", lambda x, alpha=1: alpha * elu(x / alpha), Call(X, alpha=0.25)),
     activation("selu", lambda x: 1.0507009873554804934 * elu(x, 1.6732632423543772848)),
     activation("hardtanh", lambda x, low=-1, high=1: np.clip(x, low, high), Call(X, -2.5, 4), ulps=0),
     activation("hardsigmoid", hardsigmoid, peer=peer_hardsigmoid),
