@@ -16,7 +16,8 @@ endif()
 find_package(Threads REQUIRED)
 target_link_libraries(onefold PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
-# Each library below is optional: without it the results are as right, but slower.
+# Each library below is optional: without it the results are as right, but slower. Only linalg's factorisations
+# need one, OpenBLAS.
 set(missing "")
 
 find_package(OpenMP COMPONENTS CXX)
@@ -43,6 +44,14 @@ endmacro()
 
 use_library(DNNL dnnl.h dnnl "oneDNN (libdnnl-dev)")
 use_library(BLAS cblas.h openblas "OpenBLAS (libopenblas-openmp-dev)")
+if(ONEFOLD_USE_BLAS AND BLAS_INCLUDE_DIR AND BLAS_LIBRARY)
+  # OpenBLAS can be built without its copy of LAPACK.
+  include(CheckLibraryExists)
+  check_library_exists(${BLAS_LIBRARY} dgesdd_ "" BLAS_HAS_LAPACK)
+  if(BLAS_HAS_LAPACK)
+    set_source_files_properties(backends/cpu/library/lapack.cpp PROPERTIES COMPILE_DEFINITIONS ONEFOLD_HAS_LAPACK)
+  endif()
+endif()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   option(ONEFOLD_USE_JIT "Generate machine code with Xbyak" ON)

@@ -88,7 +88,8 @@ enum class Requirement : std::uint8_t {
   position_in_range,  ///< The bound is the number of positions.
   nonzero_divisor,
   nonnegative_exponent,
-  fits_dtype,  ///< The bound is a `DType`.
+  fits_dtype,      ///< The bound is a `DType`.
+  nonempty_range,  ///< The value is the upper end.
 };
 
 /// Primitives neither promote nor broadcast: operands have equal dtypes and shapes, and axes are not negative.

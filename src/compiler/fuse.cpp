@@ -123,6 +123,11 @@ class Fuser {
       add_call(id, memory);
     } else if (node.is(Primitive::matmul)) {
       add_step(Matmul{node.type.dtype, matrix(node.operands[0]), matrix(node.operands[1]), memory});
+    } else if (node.is(Primitive::lapack)) {
+      Lapack step{
+          node.type.dtype, LapackProblem::of(node.attributes), {}, memory, node.callee ? node.callee->name : "lapack"};
+      for (const int operand : node.operands) step.operands.push_back(view(operand));
+      add_step(std::move(step));
     } else if (node.is(Primitive::scan) || node.is(Primitive::argsort)) {
       const auto axis = static_cast<int>(node.attributes[0]);
       add_step(AlongAxis{node.primitive, dag_.nodes[node.operands[0]].type.dtype,

@@ -26,6 +26,7 @@ Error Check::error_for(Bits value) const {
       return {ErrorKind::zero_division, text("integer division by zero: a divisor of dtype ", dtype, " is ", got)};
     case Requirement::nonnegative_exponent:
       return {ErrorKind::value, text("an integer cannot be raised to a negative power, got exponent ", got)};
+    case Requirement::nonempty_range: return {ErrorKind::value, text("high must be greater than low, got high ", got)};
     case Requirement::fits_dtype:
       return {ErrorKind::overflow, text("an integer must fit ", static_cast<DType>(bound), ", got ", got)};
   }
@@ -115,6 +116,9 @@ void for_each_buffer(const Step& step, const std::function<void(int, bool)>& vis
   } else if (const auto* along = std::get_if<AlongAxis>(&step)) {
     visit(along->source.buffer, false);
     visit(along->result.buffer, true);
+  } else if (const auto* lapack = std::get_if<Lapack>(&step)) {
+    for (const Operand& x : lapack->operands) visit(x.buffer, false);
+    visit(lapack->result.buffer, true);
   } else if (const auto* call = std::get_if<Call>(&step)) {
     for (const std::vector<Argument>* arguments : {&call->inputs, &call->outputs}) {
       for (const Argument& x : *arguments) {
@@ -138,6 +142,12 @@ std::pair<std::string, std::string> describe(const Step& step, const std::functi
   if (const auto* along = std::get_if<AlongAxis>(&step)) {
     const std::string kind(name_of(along->primitive));
     return {kind, text("  ", name(along->result), " = ", kind, '(', name(along->source), ")\n")};
+  }
+  if (const auto* lapack = std::get_if<Lapack>(&step)) {
+    const std::string kind(name_of(lapack->problem.routine));
+    std::string names;
+    for (const Operand& x : lapack->operands) names += (names.empty() ? "" : ", ") + name(x);
+    return {kind, text("  ", name(lapack->result), " = ", kind, '(', names, ")\n")};
   }
   if (const auto* call = std::get_if<Call>(&step)) {
     const auto list = [&](const std::vector<Argument>& arguments) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "graph/dag.h"
+#include "graph/lapack.h"
 
 namespace onefold {
 
@@ -136,6 +137,15 @@ struct AlongAxis {
   Operand source, result;
 };
 
+/// LAPACK's routine on each item of a batch. The last axis holds an item, and the result is contiguous.
+struct Lapack {
+  DType dtype;
+  LapackProblem problem;
+  std::vector<Operand> operands;
+  Operand result;
+  std::string blamed;
+};
+
 /// An input or an output of a `Call`. Without a buffer, all its elements are `constant`.
 struct Argument {
   DType dtype = DType::float32;
@@ -157,7 +167,7 @@ struct Call {
   std::string blamed;
 };
 
-using Step = std::variant<Kernel, Matmul, Scatter, AlongAxis, Call>;
+using Step = std::variant<Kernel, Matmul, Scatter, AlongAxis, Lapack, Call>;
 
 /// A back end that has a list of routines, and may decline anything.
 class Vendor {

@@ -49,6 +49,9 @@ class RoleChooser {
       if (node.is(Primitive::matmul) || node.is(Primitive::scatter)) put_in_memory(node.operands[1]);
       if (node.is(Primitive::scan) || node.is(Primitive::argsort)) put_in_memory(node.operands[0]);
       if (node.is(Primitive::scatter)) put_in_memory(node.operands[2]);
+      if (node.is(Primitive::lapack)) {
+        for (const int operand : node.operands) put_in_memory(operand);
+      }
       if (!node.is(Primitive::concat)) continue;
       for (const int part : node.operands) {
         const int inner = under_reshapes(dag_, part);

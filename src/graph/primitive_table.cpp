@@ -4,6 +4,8 @@
 #include <limits>
 #include <tuple>
 
+#include "graph/lapack.h"
+
 namespace onefold {
 namespace {
 
@@ -136,6 +138,22 @@ void check_indexing(const ValueType& x, const ValueType& index, std::int64_t axi
         " of shape ", x.shape);
 }
 
+Dims lapack_shape(std::span<const ValueType> operands, Attributes attributes) {
+  const LapackProblem problem = LapackProblem::of(attributes);
+  const std::vector<PackedMatrix> forms = problem.operands();
+  check(operands.size() == forms.size(), ErrorKind::value, name_of(problem.routine), " takes ", forms.size(),
+        " operands, got ", operands.size());
+  Dims shape = operands[0].shape;
+  check(!shape.empty(), ErrorKind::shape, "the operands must have an axis, got shape ", shape);
+  for (std::size_t i = 0; i < forms.size(); ++i) {
+    check_same_dtype(operands[0], operands[i]);
+    shape.back() = forms[i].length();
+    check_same_shape(shape, operands[i].shape);
+  }
+  shape.back() = problem.result_length();
+  return shape;
+}
+
 Dims matmul_shape(const Dims& a, const Dims& b) {
   const int rank = a.size();
   check(rank >= 2 && b.size() == rank && std::equal(a.begin(), a.end() - 2, b.begin()) && a.back() == b[rank - 2],
@@ -198,11 +216,7 @@ ValueType unchecked_size_type(Primitive primitive, std::span<const ValueType> op
     check_same_dtype(x, operands[1]);
     result.shape = matmul_shape(x.shape, operands[1].shape);
   } else if (primitive == Primitive::lapack) {
-    for (const ValueType& operand : operands) {
-      check_same_dtype(x, operand);
-      check_same_but_for(x.shape.size() - 1, x.shape, operand.shape);
-    }
-    result.shape.back() = attributes[1];
+    result.shape = lapack_shape(operands, attributes);
   } else if (primitive == Primitive::cast) {
     result.dtype = static_cast<DType>(attributes[0]);
     result.number = static_cast<CastMode>(attributes[1]) == CastMode::number;

@@ -1,10 +1,12 @@
 #include "onefold/ops/linalg.h"
 
 #include "onefold/ops/arithmetic.h"
+#include "onefold/ops/complex.h"
 #include "onefold/ops/manipulation.h"
 #include "onefold/ops/reduction.h"
 #include "ops/accumulation.h"
 #include "ops/broadcasting.h"
+#include "ops/matrices.h"
 #include "ops/shapes.h"
 
 namespace onefold {
@@ -22,10 +24,8 @@ Tensor rows_by_matrix(const Tensor& a, const Tensor& b) {
 }
 
 Tensor batched_product(const Tensor& a, const Tensor& b) {
-  const auto batch_of = [](const Tensor& x) { return sizes_of(x.shape(), 0, x.ndim() - 2); };
-  const std::optional<Dims> batch = common_shape(batch_of(a), batch_of(b));
-  if (!batch) fail(ErrorKind::shape, "the batch axes must broadcast, got shapes ", a.shape(), " and ", b.shape());
-  const auto over_batch = [&](const Tensor& x) { return stretched(x, spliced(x.shape(), 0, x.ndim() - 2, *batch)); };
+  const Dims batch = common_batch(a, b);
+  const auto over_batch = [&](const Tensor& x) { return stretched(x, spliced(x.shape(), 0, x.ndim() - 2, batch)); };
   return primitive::matmul(over_batch(a), over_batch(b));
 }
 
@@ -44,7 +44,7 @@ Tensor matmul(const Tensor& x1, const Tensor& x2, Out out) {
           " and ", x2.shape());
     check(x1.shape(-1) == x2.shape(x2.ndim() == 1 ? 0 : -2), ErrorKind::shape,
           "the inner sizes must be equal, got shapes ", x1.shape(), " and ", x2.shape());
-    const DType dtype = promoted({x1, x2}, Domain::numeric);
+    const DType dtype = promoted({x1, x2}, Domain::complex_numeric);
     return product(convert(x1, dtype), convert(x2, dtype));
   });
   return op(x1, x2, out);
@@ -54,10 +54,10 @@ Tensor vecdot(const Tensor& x1, const Tensor& x2, std::int64_t axis, Out out) {
   static const Composite op("vecdot", [](const Tensor& x1, const Tensor& x2, std::int64_t axis) {
     check(x1.shape(axis) == x2.shape(axis), ErrorKind::shape, "the sizes on axis ", axis, " must be equal, got shapes ",
           x1.shape(), " and ", x2.shape());
-    const DType dtype = promoted({x1, x2}, Domain::numeric);
-    const Tensor a = moveaxis(convert(x1, dtype), axis, -1);
+    const DType dtype = promoted({x1, x2}, Domain::complex_numeric);
+    const Tensor a = moveaxis(convert(conj(x1), dtype), axis, -1);
     const Tensor b = moveaxis(convert(x2, dtype), axis, -1);
-    if (!is_floating(dtype)) return sum(a * b, -1, false, dtype);
+    if (!is_inexact(dtype)) return sum(a * b, -1, false, dtype);
     if (!wider_dtype(dtype)) return sum(a * b, -1);
     const Tensor products = widened(a) * widened(b);
     const Dims last{products.ndim() - 1};
@@ -77,6 +77,60 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias, Out out
     return result + bias;
   });
   return op(x, weight, bias, out);
+}
+
+Tensor linalg::cross(const Tensor& x1, const Tensor& x2, std::int64_t axis, Out out) {
+  static const Composite op("cross", [](const Tensor& x1, const Tensor& x2, std::int64_t axis) {
+    check(x1.shape(axis) == 3 && x2.shape(axis) == 3, ErrorKind::shape, "the sizes on axis ", axis,
+          " must be 3, got shapes ", x1.shape(), " and ", x2.shape());
+    check(axis < 0 || x1.ndim() == x2.ndim(), ErrorKind::axis,
+          "the axis must count from the end if the ranks differ, got ", axis, " for shapes ", x1.shape(), " and ",
+          x2.shape());
+    const Dims shape = broadcast_shape(x1.shape(), x2.shape());
+    const DType dtype = promoted({x1, x2}, Domain::complex_numeric);
+    // Wide products are exact, so that nothing is lost where they cancel.
+    const auto component = [&](const Tensor& x, int i) {
+      const Tensor part = convert(narrowed(x, normalize_axis(axis, x.ndim()), i % 3, 1), dtype);
+      return is_inexact(dtype) ? widened(part) : part;
+    };
+    Tensors parts;
+    for (int i = 0; i < 3; ++i) {
+      const Tensor part = component(x1, i + 1) * component(x2, i + 2) - component(x1, i + 2) * component(x2, i + 1);
+      parts.push_back(convert(part, dtype));
+    }
+    return primitive::concat(parts, normalize_axis(axis, shape.size()));
+  });
+  return op(x1, x2, axis, out);
+}
+
+Tensor linalg::outer(const Tensor& x1, const Tensor& x2, Out out) {
+  static const Composite op("outer", [](const Tensor& x1, const Tensor& x2) {
+    check(x1.ndim() == 1 && x2.ndim() == 1, ErrorKind::shape, "each operand must have 1 axis, got shapes ", x1.shape(),
+          " and ", x2.shape());
+    return as_column(x1) * x2;
+  });
+  return op(x1, x2, out);
+}
+
+Tensor linalg::diagonal(const Tensor& x, std::int64_t offset, Out out) {
+  static const Composite op("diagonal", [](const Tensor& x, std::int64_t offset) {
+    check_matrices(x);
+    const int axis = x.ndim() - 2;
+    const std::int64_t rows = x.shape(-2);
+    const std::int64_t columns = x.shape(-1);
+    const std::int64_t row = -std::clamp<std::int64_t>(offset, -rows, 0);
+    const std::int64_t column = std::clamp<std::int64_t>(offset, 0, columns);
+    const Tensor lines = primitive::reshape(x, spliced(x.shape(), axis, axis + 2, {rows * columns}));
+    return narrowed(lines, axis, row * columns + column, std::min(rows - row, columns - column), columns + 1);
+  });
+  return op(x, offset, out);
+}
+
+Tensor linalg::trace(const Tensor& x, std::int64_t offset, std::optional<DType> dtype, Out out) {
+  static const Composite op("trace", [](const Tensor& x, std::int64_t offset, std::optional<DType> dtype) {
+    return sum(diagonal(x, offset), -1, false, dtype);
+  });
+  return op(x, offset, dtype, out);
 }
 
 }  // namespace onefold

@@ -8,6 +8,7 @@
 #include "backends/cpu/interpreter/along_axis.h"
 #include "backends/cpu/interpreter/interpreter.h"
 #include "backends/cpu/interpreter/scatter.h"
+#include "backends/cpu/library/lapack.h"
 #include "backends/cpu/library/matmul.h"
 #include "backends/cpu/x86/jit.h"
 #include "onefold/settings.h"
@@ -35,6 +36,7 @@ class CpuBackend final : public Backend {
 
   std::unique_ptr<Executable> compile(const Step& step, std::span<const BufferFacts> buffers) const override {
     if (const auto* matmul = std::get_if<Matmul>(&step)) return compile_matmul(*matmul);
+    if (const auto* lapack = std::get_if<Lapack>(&step)) return compile_lapack(*lapack);
     if (const auto* scatter = std::get_if<Scatter>(&step)) return compile_scatter(*scatter);
     if (const auto* along = std::get_if<AlongAxis>(&step)) return compile_along_axis(*along);
     return compile_fused(std::get<Kernel>(step), buffers, [&](const Program& program) { return routine_for(program); });

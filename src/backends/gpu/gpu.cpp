@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "backends/gpu/queued_step.h"
+#include "backends/host_trip.h"
 
 namespace onefold::gpu {
 namespace {
@@ -19,6 +20,7 @@ Capabilities Gpu::capabilities() const {
 }
 
 std::unique_ptr<Executable> Gpu::compile(const Step& step, std::span<const BufferFacts> buffers) const {
+  if (const auto* lapack = std::get_if<Lapack>(&step)) return lapack_on_host(*this, *lapack, buffers);
   const auto* matmul = std::get_if<Matmul>(&step);
   std::unique_ptr<Executable> by_library = matmul != nullptr ? library_matmul(*matmul) : nullptr;
   return by_library ? std::move(by_library) : generate_step(*this, step, buffers);

@@ -2,6 +2,7 @@
 
 #include <iostream>
 
+#include "backends/host_trip.h"
 #include "backends/plugin/adapt.h"
 #include "backends/plugin/steps.h"
 
@@ -89,6 +90,7 @@ void PluginDevice::launch_kernel(void* compiled, void* const* buffers) const {
 }
 
 std::unique_ptr<Executable> PluginDevice::compile(const Step& step, std::span<const BufferFacts> buffers) const {
+  if (const auto* lapack = std::get_if<Lapack>(&step)) return lapack_on_host(*this, *lapack, buffers);
   const auto* kernel = std::get_if<Kernel>(&step);
   return kernel != nullptr ? kernel_step(*this, *kernel, buffers) : call_step(*this, std::get<Call>(step), buffers);
 }

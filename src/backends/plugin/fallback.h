@@ -20,8 +20,7 @@ class Fallback {
  public:
   Fallback(const PluginDevice& device, const OnHost& work, const std::string& operator_name);
 
-  std::string description() const;
-  void refuse_if_strict() const;
+  const HostFallback& entry() const { return entry_; }
   void run(const Memory& memory) const;
 
  private:

@@ -1,5 +1,6 @@
 #include "backends/plugin/steps.h"
 
+#include "backends/host_trip.h"
 #include "backends/plugin/adapt.h"
 #include "backends/plugin/fallback.h"
 #include "core/allocator.h"
@@ -37,13 +38,13 @@ class CallStep final : public Executable {
 
   std::function<void()> guard() const override {
     if (fallbacks_.empty()) return nullptr;
-    return [this] { fallbacks_.front().refuse_if_strict(); };
+    return [this] { refuse_if_strict(fallbacks_.front().entry()); };
   }
 
   KernelReport report(const BufferNamer& name) const override {
     const std::string_view on_device = call_.composite.empty() ? plugin_path::primitive : plugin_path::composite;
     KernelReport report = report_of(call_, fallbacks_.empty() ? on_device : plugin_path::host, name);
-    for (const Fallback& fallback : fallbacks_) report.code += text("  ", fallback.description(), '\n');
+    for (const Fallback& fallback : fallbacks_) report.code += text("  ", describe(fallback.entry()), '\n');
     return report;
   }
 

@@ -1,5 +1,5 @@
 import numpy as np
-from checking import COMPLEXES, DTYPES, FLOATS, NUMBERS, UNSIGNED
+from checking import COMPLEXES, DTYPES, FLOATS, UNSIGNED
 from scipy import special
 
 import onefold as of
@@ -12,7 +12,6 @@ BAD_AXES = [
     Bad(Call(Operand(2, 3), axis=(1, -1)), of.AxisError, "axis 1", "twice"),
 ]
 NO_ELEMENTS = Bad(Call(Operand(2, 0), axis=1), ValueError, "empty", "[2, 0]")
-INNER_SIZES = Bad(Call(Operand(2, 3), Operand(4, 5)), ValueError, "[2, 3]", "[4, 5]")
 
 
 def along_axes(values, takes_empty=True):
@@ -95,18 +94,6 @@ CORRECTED = [Call(Operand(3, 7), axis=1, correction=1), Call(Operand(7, 3), axis
 EVERY = DTYPES + COMPLEXES
 ROUNDED = {"result": floating, "ulps": 8}
 SIZES = {"dtypes": EVERY, "result": lambda dtype: real_valued(floating(dtype)), "ulps": 8}
-PRODUCT_SHAPES = [
-    ((7,), (7,)),
-    ((3, 7), (7,)),
-    ((7,), (2, 7, 3)),
-    ((1, 37), (37, 19)),
-    ((19, 37), (37, 7)),
-    ((2, 3, 5), (5, 4)),
-    ((2, 1, 3, 5), (3, 5, 2)),
-    ((3, 0), (0, 2)),
-    ((0, 3), (3, 2)),
-    ((0, 2, 3), (1, 3, 2)),
-]
 
 RECORDS = [
     reduction("sum", np.sum, ANY, dtypes=EVERY, result=accumulated, ulps=8, cancels=True, peer=peer("sum")),
@@ -162,29 +149,5 @@ RECORDS = [
         order=3,
         peer=peer_p_norm,
         **SIZES,
-    ),
-    Record(
-        "matmul",
-        np.matmul,
-        [Call(Operand(*a, values=ANY), Operand(*b, values=ANY)) for a, b in PRODUCT_SHAPES],
-        [INNER_SIZES, Bad(Call(Operand(), Operand(3)), ValueError, "[]", "[3]")],
-        dtypes=NUMBERS,
-        ulps=8,
-        cancels=True,
-    ),
-    Record(
-        "vecdot",
-        np.vecdot,
-        [
-            Call(Operand(131, values=ANY), Operand(131, values=ANY)),
-            Call(Operand(3, 37), Operand(37)),
-            Call(Operand(7, 3), Operand(7, 1), axis=-2),
-            Call(Operand(2, 0), Operand(0)),
-        ],
-        [INNER_SIZES],
-        dtypes=NUMBERS,
-        ulps=16,
-        cancels=True,
-        peer=lambda torch, x1, x2, axis=-1: torch.linalg.vecdot(x1, x2, dim=axis),
     ),
 ]

@@ -83,8 +83,7 @@ class MatmulStep final : public Executable {
     };
     const std::int64_t count = batch_.product();
     const int threads = threads_for(count * product_.m * product_.n * product_.k);
-    // Whole products share out better than parts of one, if there are enough to balance.
-    if (count % threads == 0 || count >= 4L * threads) {
+    if (shares_whole_items(count, threads)) {
       parallel_for(count, threads, [&](std::int64_t begin, std::int64_t end) { multiply(begin, end, 1); });
     } else {
       multiply(0, count, threads);

@@ -1,0 +1,98 @@
+#include "backends/cpu/library/lapack.h"
+
+#ifdef ONEFOLD_HAS_LAPACK
+#include "backends/cpu/library/factorizer.h"
+#include "backends/cpu/library/matmul.h"
+#include "runtime/parallel.h"
+#endif
+
+namespace onefold {
+
+#ifdef ONEFOLD_HAS_LAPACK
+namespace {
+
+/// Roughly, in additions for each item of the batch.
+std::int64_t cost_of(const LapackProblem& problem) {
+  constexpr std::int64_t of_a_call = 2000;
+  const auto [least, most] = std::minmax(problem.rows, problem.columns);
+  const std::int64_t side = problem.solves() ? problem.rows : least;
+  return (of_a_call + side * side * most) * (problem.routine >= LapackRoutine::eigh ? 8 : 1);
+}
+
+template <class T>
+class LapackStep final : public Executable {
+ public:
+  explicit LapackStep(const Lapack& step)
+      : step_(step), batch_(std::span(step.result.layout.shape.begin(), step.result.layout.shape.end() - 1)) {}
+
+  void run(std::byte* const* buffers, std::byte* /*workspace*/) const override {
+    const std::int64_t count = batch_.product();
+    const int threads = threads_for(count * cost_of(step_.problem));
+    blaming(step_.blamed, [&] {
+      if (shares_whole_items(count, threads)) {
+        parallel_for(count, threads, [&](std::int64_t begin, std::int64_t end) { run_items(buffers, begin, end, 1); });
+      } else {
+        run_items(buffers, 0, count, threads);
+      }
+    });
+  }
+
+  KernelReport report(const BufferNamer& name) const override { return report_of(step_, "lapack", name); }
+
+ private:
+  using Real = fortran::Real<T>;
+
+  void run_items(std::byte* const* buffers, std::int64_t begin, std::int64_t end, int threads) const {
+    const LibraryThreads limit(threads);
+    Factorizer<T> factorizer(step_.problem);
+    for (std::int64_t i = begin; i < end; ++i) {
+      const Dims position = unravel(i, batch_);
+      const auto item = [&](const Operand& x) {
+        Real* const first = reinterpret_cast<Real*>(buffers[x.buffer]) + x.layout.offset;
+        return Strided<Real>{first + dot(position, x.layout.strides), x.layout.strides.back()};
+      };
+      const int info =
+          factorizer.run(item(step_.operands.front()), item(step_.operands.back()), item(step_.result).first);
+      if (info != 0) refuse(info, position);
+    }
+  }
+
+  [[noreturn]] void refuse(int info, const Dims& position) const {
+    const LapackProblem& problem = step_.problem;
+    const std::string which = position.empty() ? "" : text(" in matrix ", position, " of the batch");
+    check(info > 0, ErrorKind::state, "LAPACK refused argument ", -info, " of ", name_of(problem.routine));
+    check(problem.routine != LapackRoutine::solve, ErrorKind::value, "the matrix must not be singular, but pivot ",
+          info, " of ", problem.rows, " is 0", which);
+    check(problem.routine != LapackRoutine::cholesky, ErrorKind::value,
+          "the matrix must be positive definite, but its leading minor of order ", info, " is not positive", which);
+    fail(ErrorKind::value, "LAPACK's iteration did not converge", which);
+  }
+
+  Lapack step_;
+  Dims batch_;
+};
+
+template <class Real>
+std::unique_ptr<Executable> step_over(const Lapack& step) {
+  if (step.problem.is_complex) return std::make_unique<LapackStep<std::complex<Real>>>(step);
+  return std::make_unique<LapackStep<Real>>(step);
+}
+
+}  // namespace
+
+std::unique_ptr<Executable> compile_lapack(const Lapack& step) {
+  return step.dtype == DType::float32 ? step_over<float>(step) : step_over<double>(step);
+}
+
+#else
+
+std::unique_ptr<Executable> compile_lapack(const Lapack& step) {
+  blaming(step.blamed, [] {
+    fail(ErrorKind::state, "this build has no LAPACK. Install OpenBLAS (libopenblas-openmp-dev) and build again");
+  });
+  return nullptr;
+}
+
+#endif
+
+}  // namespace onefold

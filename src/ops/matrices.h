@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+
+#include "graph/lapack.h"
+#include "onefold/tensor.h"
+
+// What the operators on stacks of matrices share.
+namespace onefold::ops {
+
+/// Throws unless `x` has at least two axes.
+void check_matrices(const Tensor& x);
+/// Throws unless the last two axes of `x` have one size.
+void check_square(const Tensor& x);
+/// The sizes before the last two.
+Dims batch_of(const Tensor& x);
+/// What those of two stacks broadcast to, or an error.
+Dims common_batch(const Tensor& a, const Tensor& b);
+
+/// The dtype of a factorisation of `x`: its own, or float32 for integers and bool.
+DType inexact_dtype(const Tensor& x);
+
+/// The conjugate transpose.
+Tensor adjoint(const Tensor& x);
+/// Half the sum of `x` and its adjoint, and half their difference.
+Tensor hermitian_part(const Tensor& x);
+Tensor skew_part(const Tensor& x);
+
+/// [..., n] as [..., 1, n], which scales columns, and as [..., n, 1], which scales rows.
+Tensor as_row(const Tensor& x);
+Tensor as_column(const Tensor& x);
+/// The bool identity matrix.
+Tensor diagonal_mask(std::int64_t rows, std::int64_t columns);
+/// [..., n] as the diagonal of [..., n, n].
+Tensor diagonal_matrix(const Tensor& x);
+Tensor identity_like(const Tensor& x);
+
+/// The results of the routine, as stacks of matrices. The operands are of one dtype that is not a half type, and their
+/// batch axes broadcast. Nothing here has a derivative.
+Tensors factorized(LapackRoutine routine, const Tensors& operands, Vectors vectors = Vectors::reduced);
+
+/// X of `triangle` X = b, where only the lower or upper triangle is read. A singular one gives infinities or NaN.
+Tensor solve_triangular(const Tensor& triangle, const Tensor& b, bool lower);
+
+}  // namespace onefold::ops
