@@ -90,6 +90,5 @@ bool is_numpy_scalar(nb::handle object);
 Tensor from_lists(nb::handle object, std::optional<DType> dtype);
 /// Nested lists of exact Python numbers, or one number for a 0-D tensor.
 nb::object to_lists(const Tensor& x);
-std::string describe(const Tensor& x);
 
 }  // namespace onefold::python

@@ -1,14 +1,11 @@
-// Tensors from nested lists, and back to lists and text.
+// Tensors from nested lists, and back to lists.
 
 #include <nanobind/stl/complex.h>
 
 #include <algorithm>
-#include <charconv>
-#include <cmath>
 
 #include "arguments.h"
 #include "onefold/ops/creation.h"
-#include "onefold/ops/indexing.h"
 #include "onefold/ops/manipulation.h"
 
 namespace onefold::python {
@@ -143,42 +140,6 @@ nb::object nest(const Tensor& x) {
   return nest(x.to_vector<T>(), next, x.shape(), 0);
 }
 
-std::string element_text(const Tensor& x) {
-  nb::object value = to_lists(x);
-  if (is_floating(x.dtype()) && x.dtype() != DType::float64) {
-    // Python prints the digits that identify a double. Fewer identify a narrower number.
-    std::array<char, 32> digits{};
-    const auto narrow = nb::cast<float>(value);
-    if (is_half(x.dtype())) {
-      std::to_chars(digits.begin(), digits.end(), narrow, std::chars_format::general, 5);
-    } else {
-      std::to_chars(digits.begin(), digits.end(), narrow);
-    }
-    value = nb::float_(nb::str(digits.data()));
-  }
-  return nb::repr(value).c_str();
-}
-
-constexpr std::string_view opening = "Tensor(";
-constexpr std::int64_t most_printed = 1000;
-constexpr std::int64_t edge_items = 3;
-
-std::string nested_text(const Tensor& x, std::size_t indent, bool abridged) {
-  if (x.ndim() == 0) return element_text(x);
-  const std::string separator = x.ndim() == 1 ? ", " : ",\n" + std::string(indent + 1, ' ');
-  const std::int64_t length = x.shape(0);
-  std::string result = "[";
-  for (std::int64_t i = 0; i < length; ++i) {
-    if (i > 0) result += separator;
-    if (abridged && i == edge_items && length > 2 * edge_items) {
-      result += "..." + separator;
-      i = length - edge_items;
-    }
-    result += nested_text(index(x, {i}), indent + 1, abridged);
-  }
-  return result + "]";
-}
-
 Tensor stacked(nb::handle object, std::optional<DType> dtype, int depth) {
   check(depth <= max_rank, ErrorKind::shape, "lists may nest at most ", max_rank, " deep");
   if (!is_nested(object) || nb::len(object) == 0) return to_array(object, dtype);
@@ -207,16 +168,6 @@ nb::object to_lists(const Tensor& x) {
   if (is_floating(x.dtype())) return nest<double>(x);
   if (x.dtype() == DType::uint64) return nest<std::uint64_t>(x);
   return is_integer(x.dtype()) ? nest<std::int64_t>(x) : nest<bool>(x);
-}
-
-std::string describe(const Tensor& x) {
-  const std::string shape = text("shape=", nb::repr(to_python(x.shape())).c_str(), ", ");
-  const std::string closing =
-      text("dtype=", x.dtype(), x.device().is_cpu() ? "" : text(", device='", x.device(), "'"), ")");
-  if (x.is_traced() || Tracing::active()) return text(opening, "traced, ", shape, closing);
-  if (x.size() == 0) return text(opening, "[], ", shape, closing);
-  const bool abridged = x.size() > most_printed;
-  return text(opening, nested_text(x, opening.size(), abridged), ", ", abridged ? shape : "", closing);
 }
 
 }  // namespace onefold::python

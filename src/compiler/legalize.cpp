@@ -100,8 +100,8 @@ class Inliner {
     if (node.is(Primitive::matmul) && !suits_library(operands[0], operands[1], node.type.shape)) {
       return sum_of_products(operands[0], operands[1], node.type.shape);
     }
-    return builder_.add(node.primitive, std::move(operands), node.attributes,
-                        node.is(Primitive::require) ? context.outermost : nullptr);
+    const bool may_fail = node.is(Primitive::require) || node.is(Primitive::lapack);
+    return builder_.add(node.primitive, std::move(operands), node.attributes, may_fail ? context.outermost : nullptr);
   }
 
   /// Whether it does more than move bits.

@@ -1,5 +1,7 @@
 """Makes the calls of the operator suite on "cuda". The mock runs no kernel, so values are not checked."""
 
+import contextlib
+
 import numpy as np
 import test_gradients as gradients
 import test_operators_on_opencl as suite
@@ -14,6 +16,17 @@ suite.DEVICE = "cuda"
 Record.check = lambda *arguments: None
 np.seterr(all="ignore")
 
+
+@contextlib.contextmanager
+def on_blank_matrices():
+    """No kernel runs, so a factorisation sees matrices of zeros."""
+    try:
+        yield
+    except ValueError as error:
+        if "must not be singular" not in str(error) and "must be positive definite" not in str(error):
+            raise
+
+
 for test in (
     suite.test_values,
     suite.test_shape_and_device_where_values_are_unspecified,
@@ -23,16 +36,19 @@ for test in (
     suite.test_out_may_overlap_an_input,
 ):
     for name in next(mark for mark in test.pytestmark if mark.name == "parametrize").args[1]:
-        test(name)
+        with on_blank_matrices():
+            test(name)
 
 for name, order in gradients.ORDERS:
     for problem, weights, directions, *_ in gradients.samples_on("cuda", name, order):
         gradient = gradients.nested_gradient(problem, weights, directions)
-        (of.compile(gradient) if RECORDS[name].traceable else gradient)(problem.tensors(problem.point))
+        with on_blank_matrices():
+            (of.compile(gradient) if RECORDS[name].traceable else gradient)(problem.tensors(problem.point))
         if order == 1:
             dtype = in_turn(("float32", *HALVES), name)
             cotangent = problem.tensor(array(weights, RECORDS[name].result(dtype)))
-            pull_back(problem.ours, cotangent, problem.tensors(array(x, dtype) for x in problem.point))
+            with on_blank_matrices():
+                pull_back(problem.ours, cotangent, problem.tensors(array(x, dtype) for x in problem.point))
 
 # The records' tensors are small. These take the other schedules, and 64-bit indices.
 for shape in [(3, 512), (3, 4096), (3, 8192), (2, 40000), (600, 40)]:

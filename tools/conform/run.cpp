@@ -93,12 +93,18 @@ Tolerance tolerance_for(const Trial& trial, const Problem& problem, const Tensor
 
 /// Whether the device has the operator as one piece.
 bool is_native(const Problem& problem, const Tensors& operands, const Target& target) {
-  constexpr std::array free{"constant", "reshape", "permute", "broadcast", "slice", "stop_gradient"};
-  const Graph graph = trace(problem.function, operands);
+  constexpr std::array free{"constant", "reshape", "permute", "broadcast", "slice", "window", "stop_gradient"};
+  std::optional<Graph> graph;
+  try {
+    graph = trace(problem.function, operands);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::trace) throw;
+    return false;  // its shape depends on data, so it runs in several steps
+  }
   const auto computes = [&](const std::string& name) { return std::ranges::count(free, name) == 0; };
-  if (std::ranges::count_if(graph.decompose().operators(), computes) <= 1) return true;
+  if (std::ranges::count_if(graph->decompose().operators(), computes) <= 1) return true;
   return target.is_plugin &&
-         std::ranges::count(graph.explain(operands).kernels, plugin_path::composite, &KernelReport::path) > 0;
+         std::ranges::count(graph->explain(operands).kernels, plugin_path::composite, &KernelReport::path) > 0;
 }
 
 /// The operands and the result of one call on the device, each between guards.
