@@ -54,7 +54,13 @@ std::array<Tensor, 2> direction(const Tensor& x, const Tensor& y) {
   const ScaledPoint point = scaled_point(finite(x), finite(y));
   const Tensor at_origin = (x == 0) & (y == 0);
   const Tensor length = sqrt(where(at_origin, 1, square(point.x) + square(point.y)));
-  return {where(at_origin, 0, point.x / length), where(at_origin, 0, point.y / length)};
+  // Scaling down comes last, since it may take the smaller coordinate out of range.
+  const Tensor is_large = point.unit > 1;
+  const auto over_length = [&](const Tensor& plain, const Tensor& scaled) {
+    const Tensor quotient = where(is_large, plain, scaled) / length;
+    return where(at_origin, 0, where(is_large, quotient * std::pow(square_limit(x.dtype()), -2), quotient));
+  };
+  return {over_length(finite(x), point.x), over_length(finite(y), point.y)};
 }
 
 }  // namespace onefold::ops

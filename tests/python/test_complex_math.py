@@ -5,22 +5,18 @@ NumPy's `clongdouble` functions are the C library's, which follow Annex G of C99
 
 import numpy as np
 import pytest
-from checking import WIDE, all_pairs, assert_close, assert_exact, fetched, limits, pull_back, wide
+from checking import WIDE, all_pairs, assert_close, assert_exact, fetched, from_parts, limits, pull_back, wide
 
 import onefold as of
 
-pytestmark = [pytest.mark.parametrize("dtype", ["float32", "float64"])]  # of the parts
+pytestmark = pytest.mark.parametrize("dtype", ["float32", "float64"])  # of the parts
 
 INF, NAN = np.inf, np.nan
 LN2, LN10 = np.log(WIDE(2)), np.log(WIDE(10))
 
 
 def joined(real, imag):
-    """Unlike `real + 1j * imag`, it keeps infinities and the signs of zeros."""
-    real, imag = np.broadcast_arrays(real, imag)
-    z = np.empty(real.shape, np.result_type(real, imag, np.complex64))
-    z.real, z.imag = real, imag
-    return z
+    return from_parts(real, imag, np.result_type(real, imag, np.complex64))
 
 
 def log_over(base):
@@ -92,10 +88,6 @@ def special_points(dtype):
     return points[~np.isfinite(points)]
 
 
-def widened(z):
-    return z.astype(np.clongdouble)
-
-
 def assert_parts_close(result, want, dtype, ulps, floor=0, inputs=()):
     for part in (np.real, np.imag):
         assert_close(part(np.asarray(result)), part(want), dtype, ulps, floor, inputs)
@@ -106,7 +98,7 @@ def size_of(z):
 
 
 def assert_right(name, result, z, dtype):
-    want = FUNCTIONS[name][0](widened(z))
+    want = FUNCTIONS[name][0](wide(z))
     assert_close(result.real, want.real, dtype, 5, size_of(want) * (name in CANCELLING), [z])
     assert_close(result.imag, want.imag, dtype, 5, 0, [z])
     for part in (np.real, np.imag):
@@ -123,7 +115,7 @@ def test_each_part_has_its_digits_and_its_sign(name, dtype, cpu_path):
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_infinities_and_nan(name, dtype, cpu_path):
     z = special_points(dtype)
-    result, want = np.asarray(getattr(of, name)(of.asarray(z))), FUNCTIONS[name][0](widened(z))
+    result, want = np.asarray(getattr(of, name)(of.asarray(z))), FUNCTIONS[name][0](wide(z))
     for part, other in [(np.real, np.imag), (np.imag, np.real)]:
         # Beside a NaN the standard leaves many signs open.
         is_open = np.isnan(z) | np.isnan(other(want))
@@ -144,7 +136,7 @@ def test_the_gradient_is_the_conjugate_derivative_on_both_sides_of_a_cut(name, d
     z = grid([0.0, 1e-3, 0.5, 1.25, 3, 30], dtype)
     z = z[z != 0]
     cotangent = np.full(z.shape, 0.5 - 2j, z.dtype)
-    want = cotangent * np.conj(FUNCTIONS[name][1](widened(z)))
+    want = cotangent * np.conj(FUNCTIONS[name][1](wide(z)))
     (got,) = pull_back(getattr(of, name), of.asarray(cotangent), of.asarray(z))
     assert_parts_close(got, want, dtype, 8, np.abs(want), [z])
 
@@ -156,9 +148,9 @@ def test_tanh_is_flat_far_from_the_imaginary_axis(dtype):
 
 def test_abs_sign_and_round(dtype, cpu_path):
     z = np.concatenate([finite_points(dtype), special_points(dtype)])
-    size = np.abs(widened(z))
+    size = np.abs(wide(z))
     assert_close(of.abs(of.asarray(z)), size, dtype, 1, 0, [z])
-    assert_parts_close(of.round(of.asarray(z)), np.rint(widened(z)), dtype, 0, 0, [z])
+    assert_parts_close(of.round(of.asarray(z)), np.rint(wide(z)), dtype, 0, 0, [z])
 
     limit = lambda part: np.where(np.isinf(z), np.sign(part) * np.isinf(part), wide(part))
     toward = joined(limit(z.real), limit(z.imag))
@@ -172,7 +164,7 @@ def test_abs_sign_and_round(dtype, cpu_path):
 def test_powers(dtype, cpu_path):
     points = grid([0.0, 0.5, 3], dtype)
     base, exponent = all_pairs(points[points != 0], points)
-    want = np.exp(widened(exponent) * np.log(widened(base)))
+    want = np.exp(wide(exponent) * np.log(wide(base)))
     # The exponential magnifies the rounding of its argument.
     magnified = np.abs(want) * (1 + np.abs(exponent * np.log(base)))
     assert_parts_close(of.pow(of.asarray(base), of.asarray(exponent)), want, dtype, 3, magnified, [base, exponent])

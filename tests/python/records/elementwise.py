@@ -1,5 +1,5 @@
 import numpy as np
-from checking import INTEGERS, NUMBERS, array
+from checking import COMPLEXES, DTYPES, INTEGERS, NUMBERS, array
 from scipy import special
 
 from .record import (
@@ -19,6 +19,7 @@ from .record import (
     binary,
     floating,
     indices,
+    real_valued,
     unary,
 )
 
@@ -27,6 +28,8 @@ BY_ZERO = Bad(Call(Operand(3, dtype="int32"), indices(3, high=0, dtype="int32"))
 TOO_LARGE = Bad(Call(Operand(3, dtype="uint8"), 300), OverflowError, "uint8", "300")
 NEGATIVE_POWER = Bad(Call(Operand(3, dtype="int64"), indices(3, low=-5, high=-5)), ValueError, "negative", "-5")
 SHIFTS = Values(0, 7)
+EVERY = DTYPES + COMPLEXES
+NOT_BOOL = NUMBERS + COMPLEXES
 INSIDE_UNIT = Values(-0.75, 0.75)
 # The operators that are one primitive cover the other shapes.
 FEW_SHAPES = [(), (2, 0, 3), (3, 37)]
@@ -37,13 +40,13 @@ def arithmetic(name, reference, first=ANY, second=ANY, bad=(), **options):
     return binary(name, reference, first, second, [TOO_LARGE, *bad], order=3, **options)
 
 
-def real(name, reference, values=SMALL, ulps=4, **options):
-    return unary(name, reference, values, result=floating, ulps=ulps, **options)
+def function(name, reference, values=SMALL, ulps=4, dtypes=EVERY):
+    return unary(name, reference, values, dtypes=dtypes, result=floating, ulps=ulps, complex_ulps=5)
 
 
-def formula(name, reference, values=SMALL, ulps=4, **options):
+def formula(name, reference, values=SMALL):
     calls = [Call(Operand(*shape, values=values)) for shape in FEW_SHAPES]
-    return Record(name, reference, calls, result=floating, ulps=ulps, **options)
+    return Record(name, reference, calls, dtypes=EVERY, result=floating, ulps=4, complex_ulps=5)
 
 
 def binary_formula(name, reference, values=SMALL, kind=Record, **options):
@@ -58,12 +61,12 @@ class InOwnDtype(Record):
         return np.array(self.reference(*(array(x, self.result(dtype)) for x in arrays)), np.float64)
 
 
-def predicate(make, name, reference, *values):
-    return make(name, reference, *values, result=always("bool"), order=0)
+def predicate(make, name, reference, *values, dtypes=EVERY):
+    return make(name, reference, *values, dtypes=dtypes, result=always("bool"), order=0)
 
 
-def rounding(name, reference):
-    return unary(name, lambda x: reference(x) if x.dtype.kind == "f" else x, ANY)
+def rounding(name, reference, **options):
+    return unary(name, lambda x: reference(x) if x.dtype.kind in "fc" else x, ANY, **options)
 
 
 def clip(x, min=None, max=None):
@@ -71,30 +74,48 @@ def clip(x, min=None, max=None):
     return x if max is None else np.minimum(x, max)
 
 
+def peer_sign(torch, x):
+    return torch.sgn(x)
+
+
+def peer_round(torch, x):
+    return torch.complex(x.real.round(), x.imag.round()) if x.is_complex() else x.round()
+
+
 def peer_floor_divide(torch, x1, x2):
     return torch.div(x1, x2, rounding_mode="floor")
 
 
 RECORDS = [
-    arithmetic("add", np.add),
-    arithmetic("subtract", np.subtract, dtypes=NUMBERS),
-    arithmetic("multiply", np.multiply),
-    binary("divide", np.divide, SMALL, Values(nonzero=True), result=floating, order=3),
+    arithmetic("add", np.add, dtypes=EVERY),
+    arithmetic("subtract", np.subtract, dtypes=NOT_BOOL),
+    arithmetic("multiply", np.multiply, dtypes=EVERY, complex_ulps=2),
+    binary("divide", np.divide, SMALL, Values(nonzero=True), dtypes=EVERY, result=floating, order=3, complex_ulps=3),
     arithmetic("floor_divide", np.floor_divide, ANY, NONZERO, [BY_ZERO], dtypes=NUMBERS, peer=peer_floor_divide),
     arithmetic("remainder", np.remainder, ANY, NONZERO, [BY_ZERO], dtypes=NUMBERS),
     arithmetic("maximum", np.maximum),
     arithmetic("minimum", np.minimum),
-    arithmetic("pow", np.power, Values(0.25, 4, extremes=True), POSITIVE, [NEGATIVE_POWER], dtypes=NUMBERS, ulps=4),
-    *(
-        predicate(binary, name, getattr(np, name), WHOLE, WHOLE)
-        for name in ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
+    arithmetic(
+        "pow",
+        np.power,
+        Values(0.25, 4, extremes=True),
+        POSITIVE,
+        [NEGATIVE_POWER],
+        dtypes=NOT_BOOL,
+        ulps=4,
+        complex_ulps=16,
     ),
-    unary("negative", np.negative, ANY, dtypes=NUMBERS),
-    unary("positive", np.positive, ANY, dtypes=NUMBERS),
-    unary("abs", np.abs, ANY, dtypes=NUMBERS),
-    unary("sign", np.sign, ANY, dtypes=NUMBERS),
-    unary("square", np.square, ANY, dtypes=NUMBERS),
-    real("reciprocal", np.reciprocal, Values(nonzero=True), ulps=0),
+    *(
+        predicate(binary, name, getattr(np, name), WHOLE, WHOLE, dtypes=DTYPES)
+        for name in ("less", "less_equal", "greater", "greater_equal")
+    ),
+    *(predicate(binary, name, getattr(np, name), WHOLE, WHOLE) for name in ("equal", "not_equal")),
+    unary("negative", np.negative, ANY, dtypes=NOT_BOOL),
+    unary("positive", np.positive, ANY, dtypes=NOT_BOOL),
+    unary("abs", np.abs, ANY, dtypes=NOT_BOOL, result=real_valued, complex_ulps=2),
+    unary("sign", np.sign, ANY, dtypes=NOT_BOOL, complex_ulps=2, peer=peer_sign),
+    unary("square", np.square, ANY, dtypes=NOT_BOOL, complex_ulps=2),
+    function("reciprocal", np.reciprocal, Values(nonzero=True), ulps=0),
     Record(
         "clip",
         clip,
@@ -107,16 +128,16 @@ RECORDS = [
         [Bad(Call(Operand(2, 3), Operand(4)), ValueError, "[2, 3]", "[4]")],
         dtypes=NUMBERS,
     ),
-    real("exp", np.exp),
-    real("expm1", np.expm1),
-    real("log", np.log, POSITIVE),
-    real("log1p", np.log1p, Values(-0.75, 4)),
-    real("sqrt", np.sqrt, POSITIVE, ulps=0),
-    real("rsqrt", lambda x: 1 / np.sqrt(x), POSITIVE),
-    real("sin", np.sin),
-    real("cos", np.cos),
-    real("tan", np.tan, Values(-1.3, 1.3)),
-    real("tanh", np.tanh),
+    function("exp", np.exp),
+    function("expm1", special.expm1),
+    function("log", np.log, POSITIVE),
+    function("log1p", special.log1p, Values(-0.75, 4)),
+    function("sqrt", np.sqrt, POSITIVE, ulps=0),
+    function("rsqrt", lambda x: 1 / np.sqrt(x), POSITIVE),
+    function("sin", np.sin),
+    function("cos", np.cos),
+    function("tan", np.tan, Values(-1.3, 1.3)),
+    function("tanh", np.tanh),
     formula("log2", np.log2, POSITIVE),
     formula("log10", np.log10, POSITIVE),
     formula("asin", np.arcsin, INSIDE_UNIT),
@@ -130,19 +151,20 @@ RECORDS = [
     binary_formula("hypot", np.hypot, Values(nonzero=True), ulps=2),
     binary_formula("logaddexp", np.logaddexp, ulps=4, cancels=True),
     binary_formula("nextafter", np.nextafter, kind=InOwnDtype),
-    real("erf", special.erf),
-    real("erfc", special.erfc, ulps=8),
+    function("erf", special.erf, dtypes=DTYPES),
+    function("erfc", special.erfc, ulps=8, dtypes=DTYPES),
     binary("atan2", np.arctan2, SMALL, Values(nonzero=True), result=floating, ulps=4),
     binary("copysign", np.copysign, SMALL, SMALL, result=floating),
     rounding("floor", np.floor),
     rounding("ceil", np.ceil),
     rounding("trunc", np.trunc),
-    rounding("round", np.rint),
+    rounding("round", np.rint, dtypes=EVERY, peer=peer_round),
     Record(
         "where",
         np.where,
         [Call(Operand(*a, dtype="bool"), Operand(*b, values=ANY), Operand(*a, values=ANY)) for a, b in SHAPE_PAIRS],
         [Bad(Call(Operand(2, dtype="bool"), Operand(3), Operand(3)), ValueError, "[2]", "[3]")],
+        dtypes=EVERY,
     ),
     predicate(binary, "logical_and", np.logical_and, WHOLE, WHOLE),
     predicate(binary, "logical_or", np.logical_or, WHOLE, WHOLE),
@@ -154,5 +176,6 @@ RECORDS = [
     unary("bitwise_invert", np.invert, ANY, dtypes=BITS, order=0),
     binary("bitwise_left_shift", np.left_shift, ANY, SHIFTS, dtypes=INTEGERS, order=0),
     binary("bitwise_right_shift", np.right_shift, ANY, SHIFTS, dtypes=INTEGERS, order=0),
-    *(predicate(unary, name, getattr(np, name), ANY) for name in ("isnan", "isinf", "isfinite", "signbit")),
+    *(predicate(unary, name, getattr(np, name), ANY) for name in ("isnan", "isinf", "isfinite")),
+    predicate(unary, "signbit", np.signbit, ANY, dtypes=DTYPES),
 ]
