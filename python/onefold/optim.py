@@ -1,1 +1,117 @@
-"""Optimiser steps."""
+"""Optimiser steps: functions for one tensor, and the state for many in nested lists, tuples and dicts.
+
+The states are named tuples of tensors, so a compiled function takes one as an argument and updates it in place.
+"""
+
+import typing
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from . import _core
+from ._core import Tensor
+from ._core.optim import adam, adamw, sgd
+from ._transforms import _leaves
+
+__all__ = ["SGD", "Adam", "AdamW", "adam", "adamw", "clip_grad_norm", "sgd"]
+
+
+def _tensors(tree: object) -> list[Any]:
+    return [leaf for leaf in _leaves(tree) if leaf is not None]
+
+
+def _matched(params: object, *others: object) -> Iterator[tuple[Any, ...]]:
+    """Each parameter, with what the other trees hold in its place. Dicts match by key, whatever their order."""
+    if not isinstance(params, dict | list | tuple):
+        if params is not None:
+            yield (params, *others)
+        return
+    places = params.keys() if isinstance(params, dict) else range(len(params))
+    branches: list[Any] = [params, *others]
+    for other in others:
+        found = (
+            other.keys() if isinstance(other, dict) else range(len(other)) if isinstance(other, list | tuple) else None
+        )
+        if found != places:
+            raise ValueError(
+                f"step: params, grads and the state must nest alike, got {found} where params has {places}"
+            )
+    for place in places:
+        yield from _matched(*(branch[place] for branch in branches))
+
+
+def _zeros(params: object) -> object:
+    if isinstance(params, dict):
+        return {name: _zeros(item) for name, item in params.items()}
+    if isinstance(params, list | tuple):
+        return [_zeros(item) for item in params]
+    if params is None:
+        return None
+    if not isinstance(params, Tensor):
+        raise _core.DTypeError(f"init: each parameter must be a Tensor, got {type(params).__name__}")
+    # An average in a half type would round small gradients away.
+    return _core.zeros_like(params, dtype=_core.result_type(params, _core.DType.float32))
+
+
+def _counter(params: object) -> Tensor:
+    return _core.zeros((), dtype=_core.DType.int64, device=next((x.device for x in _tensors(params)), None))
+
+
+def _advance(update: Callable[..., None], steps: Tensor, trees: tuple[object, ...], settings: dict[str, Any]) -> None:
+    matched = list(_matched(*trees))
+    following = steps + 1
+    for param, grad, *state in matched:
+        if grad is not None:
+            update(param, grad, *state, following, **settings)
+    steps[...] = following
+
+
+class SGD(typing.NamedTuple):
+    """The state of sgd with momentum."""
+
+    steps: Tensor
+    momentum_buffer: Any
+
+    @classmethod
+    def init(cls, params: object) -> typing.Self:
+        """Zeros that nest as params do, in float32 for half types."""
+        return cls(momentum_buffer=_zeros(params), steps=_counter(params))
+
+    def step(self, params: object, grads: object, **settings: Tensor | float) -> None:
+        """Counts a step, and calls sgd with the settings for each parameter whose gradient is not None."""
+        _advance(sgd, self.steps, (params, grads, self.momentum_buffer), settings)
+
+
+class Adam(typing.NamedTuple):
+    """The state of adam."""
+
+    steps: Tensor
+    exp_avg: Any
+    exp_avg_sq: Any
+
+    @classmethod
+    def init(cls, params: object) -> typing.Self:
+        """Zeros that nest as params do, in float32 for half types."""
+        return cls(exp_avg=_zeros(params), exp_avg_sq=_zeros(params), steps=_counter(params))
+
+    def step(self, params: object, grads: object, **settings: Tensor | float) -> None:
+        """Counts a step, and calls adam with the settings for each parameter whose gradient is not None."""
+        _advance(adam, self.steps, (params, grads, self.exp_avg, self.exp_avg_sq), settings)
+
+
+class AdamW(Adam):
+    """The state of adamw."""
+
+    __slots__ = ()
+
+    def step(self, params: object, grads: object, **settings: Tensor | float) -> None:
+        """Counts a step, and calls adamw with the settings for each parameter whose gradient is not None."""
+        _advance(adamw, self.steps, (params, grads, self.exp_avg, self.exp_avg_sq), settings)
+
+
+def clip_grad_norm(grads: object, max_norm: Tensor | float, norm_type: float = 2.0) -> Tensor:
+    """Multiplies each gradient in place by min(1, max_norm / (norm + 1e-6)), and returns the norm.
+
+    grads is a tensor, or tensors in nested lists, tuples and dicts. The norm is that of all their elements together,
+    as float32, or float64 if any of them is. norm_type is positive, and may be inf.
+    """
+    return _core.optim.clip_grad_norm(_tensors(grads), max_norm, norm_type)

@@ -6,8 +6,10 @@
 #include "onefold/ops/arithmetic.h"
 #include "onefold/ops/linalg.h"
 #include "onefold/ops/manipulation.h"
+#include "onefold/ops/random.h"
 #include "ops/accumulation.h"
 #include "ops/broadcasting.h"
+#include "ops/hyperparameters.h"
 #include "ops/shapes.h"
 #include "ops/softmax.h"
 
@@ -47,24 +49,25 @@ Tensor grouped_matmul(const Tensor& rows, const Tensor& shared) {
 }
 
 Tensor masked(const Tensor& scores, const Tensor& mask) {
-  check(!is_integer(mask.dtype()), ErrorKind::dtype, "attn_mask must be bool or floating-point, got ", mask.dtype());
+  check(mask.dtype() == DType::bool_ || is_floating(mask.dtype()), ErrorKind::dtype,
+        "attn_mask must be bool or floating-point, got ", mask.dtype());
   check(broadcasts_to(mask.shape(), scores.shape()), ErrorKind::shape, "attn_mask must broadcast to the scores, ",
         scores.shape(), ", got ", mask.shape());
   return mask.dtype() == DType::bool_ ? where(mask, scores, -HUGE_VAL) : scores + convert(mask, scores.dtype());
 }
 
-Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& mask, bool is_causal,
-                 const Tensor& scale, bool grouped) {
+Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& mask,
+                 const Tensor& dropout_p, bool is_causal, const Tensor& scale, bool grouped,
+                 const Tensor& dropout_key) {
   check_shapes(query, key, value, grouped);
   const DType dtype = promoted({query, key, value}, Domain::floating);
   const auto product = [&](const Tensor& a, const Tensor& b) { return grouped ? grouped_matmul(a, b) : matmul(a, b); };
 
   const auto width = static_cast<double>(std::max<std::int64_t>(query.shape(-1), 1));
-  const Tensor factor = scale.defined() ? scale : 1 / std::sqrt(width);
-  check(factor.ndim() == 0, ErrorKind::shape, "scale must be a number or 0-D, got shape ", factor.shape());
+  const Tensor rows = working(convert(query, dtype));
+  const Tensor factor = scale.defined() ? scalar("scale", scale, rows.dtype()) : 1 / std::sqrt(width);
 
   // A factor that shrinks goes before the product and one that grows after it, so only the scores need to fit.
-  const Tensor rows = working(convert(query, dtype));
   const Tensor whole_factor = convert(factor, rows.dtype());
   const Tensor shrinks = abs(whole_factor) < 1;
   Tensor scores = product(rows * where(shrinks, whole_factor, 1), matrix_transpose(convert(key, dtype)));
@@ -74,16 +77,23 @@ Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value, co
     const DiagonalGrid grid = diagonal_grid(query.shape(-2), key.shape(-2), 0);
     scores = masked(scores, grid.column <= grid.diagonal);
   }
-  return convert(product(masked_softmax(scores), value), dtype);
+  const Tensor weights = masked_softmax(scores);
+  return convert(product(dropout_p.defined() ? dropout(weights, dropout_p, true, dropout_key) : weights, value), dtype);
 }
 
 }  // namespace
 
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
-                                    const Tensor& attn_mask, bool is_causal, const Tensor& scale, bool enable_gqa,
-                                    Out out) {
+                                    const Tensor& attn_mask, const Tensor& dropout_p, bool is_causal,
+                                    const Tensor& scale, bool enable_gqa, const Tensor& dropout_key, Out out) {
   static const Composite op("scaled_dot_product_attention", attention);
-  return op(query, key, value, attn_mask, is_causal, scale, enable_gqa, out);
+  const bool drops = dropout_p.defined() && known_value(dropout_p) != 0;
+  blaming("scaled_dot_product_attention", [&] {
+    check_known("dropout_p", dropout_p, zero_to_one);
+    check(!drops || dropout_key.defined(), ErrorKind::value,
+          "dropout_key must be given unless dropout_p is the number 0");
+  });
+  return op(query, key, value, attn_mask, drops ? dropout_p : Tensor(), is_causal, scale, enable_gqa, dropout_key, out);
 }
 
 }  // namespace onefold

@@ -20,15 +20,6 @@ namespace {
 /// Up to this length, a row that is spread over vector lanes puts too few terms in each for float32 to drift.
 constexpr std::int64_t short_row = 4096;
 
-/// The sum in the dtype of `terms`, which must be too small to overflow it.
-Tensor row_sum(const Tensor& terms, const Dims& axes) {
-  const bool is_short = axes.contains(terms.ndim() - 1) && count_over(terms, axes) <= short_row;
-  return is_short ? primitive::reduce(terms, Reduction::sum, axes) : convert(wide_sum(terms, axes), terms.dtype());
-}
-
-/// No result here depends on the shift, so it is a constant to gradients.
-Tensor row_max(const Tensor& x, const Dims& axes) { return primitive::reduce(stop_gradient(x), Reduction::max, axes); }
-
 Tensor in_dtype_of(const Tensor& input, const Tensor& result) {
   return convert(result, promoted({input}, Domain::floating));
 }
@@ -38,6 +29,15 @@ Tensors softmax_rule(const Tensor& gradient, const Tensor& output, const Tensor&
 }
 
 }  // namespace
+
+Tensor ops::row_sum(const Tensor& terms, const Dims& axes) {
+  const bool is_short = axes.contains(terms.ndim() - 1) && count_over(terms, axes) <= short_row;
+  return is_short ? primitive::reduce(terms, Reduction::sum, axes) : convert(wide_sum(terms, axes), terms.dtype());
+}
+
+Tensor ops::row_max(const Tensor& x, const Dims& axes) {
+  return primitive::reduce(stop_gradient(x), Reduction::max, axes);
+}
 
 Tensor softmax(const Tensor& x, std::int64_t axis, Out out) {
   static const Composite op(

@@ -4,6 +4,11 @@
 
 namespace onefold::ops {
 
+/// The sum in the dtype of `terms`, which must be too small to overflow it. The axes stay, with size 1.
+Tensor row_sum(const Tensor& terms, const Dims& axes);
+/// What to take from logits before `exp`. No result depends on that shift, so it is a constant to gradients.
+Tensor row_max(const Tensor& x, const Dims& axes);
+
 /// `softmax` along the last axis, but with zeros for a row that is all -inf.
 Tensor masked_softmax(const Tensor& x);
 

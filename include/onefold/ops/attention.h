@@ -11,8 +11,12 @@ namespace onefold {
 /// added to the scores. `is_causal` lets query i see keys 0 to i only. A query that sees no key gives zeros.
 ///
 /// With `enable_gqa`, axis -3 holds the heads, and each head of key and value serves a run of consecutive query heads.
+///
+/// The weights that softmax gives go through `dropout` with `dropout_p` and `dropout_key`, which it needs unless
+/// `dropout_p` is the number 0.
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
-                                    const Tensor& attn_mask = {}, bool is_causal = false, const Tensor& scale = {},
-                                    bool enable_gqa = false, Out out = {});
+                                    const Tensor& attn_mask = {}, const Tensor& dropout_p = 0.0, bool is_causal = false,
+                                    const Tensor& scale = {}, bool enable_gqa = false, const Tensor& dropout_key = {},
+                                    Out out = {});
 
 }  // namespace onefold

@@ -1,1 +1,53 @@
 #pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "onefold/tensor.h"
+
+namespace onefold {
+
+// `input` is floating-point. `reduction` is "mean" or "sum", which give a 0-D result, or "none", which keeps each term.
+// The mean of no terms is NaN. A weight or probability of 0 makes its term 0, even where the other factor is infinite.
+
+// For these two, `input` is [C] or [N, C, ...], and class indices are integers of that shape without C. Each lies in
+// [0, C) or equals `ignore_index`, and any other is an error. An ignored position adds nothing, whatever its input.
+// `weight` is [C], and "mean" divides by the sum of the weights of the targets that are not ignored.
+
+/// -weight[target] * log_softmax(input)[target]. A floating-point `target` has the shape of `input` and holds
+/// probabilities; "mean" then divides by the number of positions. `label_smoothing` is the share of each target that is
+/// spread evenly over the classes.
+Tensor cross_entropy(const Tensor& input, const Tensor& target, const Tensor& weight = {},
+                     std::int64_t ignore_index = -100, std::string_view reduction = "mean",
+                     const Tensor& label_smoothing = 0.0, Out out = {});
+/// -weight[target] * input[target].
+Tensor nll_loss(const Tensor& input, const Tensor& target, const Tensor& weight = {}, std::int64_t ignore_index = -100,
+                std::string_view reduction = "mean", Out out = {});
+
+// From here on there is a term for each element of `input`. The target and the weights must broadcast to its shape, so
+// [N] against [N, 1] is an error. The result has the dtype that `input` and `target` promote to. d is input - target.
+
+/// d^2.
+Tensor mse_loss(const Tensor& input, const Tensor& target, std::string_view reduction = "mean", Out out = {});
+/// |d|.
+Tensor l1_loss(const Tensor& input, const Tensor& target, std::string_view reduction = "mean", Out out = {});
+/// d^2 / (2 beta) where |d| < beta, and |d| - beta / 2 elsewhere.
+Tensor smooth_l1_loss(const Tensor& input, const Tensor& target, std::string_view reduction = "mean",
+                      const Tensor& beta = 1.0, Out out = {});
+/// d^2 / 2 where |d| < delta, and delta * (|d| - delta / 2) elsewhere.
+Tensor huber_loss(const Tensor& input, const Tensor& target, std::string_view reduction = "mean",
+                  const Tensor& delta = 1.0, Out out = {});
+/// -weight * (target * log(input) + (1 - target) * log(1 - input)). As in PyTorch, each log is at least -100 and the
+/// gradient divides by at least 1e-12. An input outside [0, 1] gives NaN.
+Tensor binary_cross_entropy(const Tensor& input, const Tensor& target, const Tensor& weight = {},
+                            std::string_view reduction = "mean", Out out = {});
+/// weight * (pos_weight * target * softplus(-input) + (1 - target) * softplus(input)).
+Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& target, const Tensor& weight = {},
+                                        std::string_view reduction = "mean", const Tensor& pos_weight = {},
+                                        Out out = {});
+/// target * (log(target) - input), for log-probabilities `input`. With `log_target`, the target is given as its log.
+/// The reduction "batchmean" divides the sum by the size of the first axis, which gives the divergence of each sample.
+Tensor kl_div(const Tensor& input, const Tensor& target, std::string_view reduction = "mean", bool log_target = false,
+              Out out = {});
+
+}  // namespace onefold

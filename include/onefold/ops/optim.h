@@ -1,1 +1,34 @@
 #pragma once
+
+#include "onefold/tensor.h"
+
+// Each step is one kernel that writes `param` and its state in place, with the formulas of PyTorch's optimisers.
+//
+// The gradient and the state have the shape of `param`, and any floating-point dtype: float32 state suits a half
+// parameter. State starts as zeros. `step` counts from 1. It and the rates are numbers or 0-D tensors, so a new value
+// compiles nothing. Numbers outside their range are an error, unless they are traced.
+namespace onefold::optim {
+
+/// g = grad + weight_decay * param. With a buffer, that becomes momentum * buffer + (1 - dampening) * g, or just g if
+/// `step` is 1 or `momentum` is 0, and takes the place of g; with `nesterov`, g + momentum * buffer does. Last,
+/// param -= lr * g. Only dampening needs `step`, and only momentum needs the buffer.
+void sgd(const Tensor& param, const Tensor& grad, const Tensor& momentum_buffer = {}, const Tensor& step = {},
+         const Tensor& lr = 1e-3, const Tensor& momentum = 0.0, const Tensor& dampening = 0.0,
+         const Tensor& weight_decay = 0.0, bool nesterov = false);
+
+/// The state averages g = grad + weight_decay * param and its square, at rates `beta1` and `beta2`. With each average
+/// divided by 1 - beta^step, param -= lr * exp_avg / (sqrt(exp_avg_sq) + eps).
+void adam(const Tensor& param, const Tensor& grad, const Tensor& exp_avg, const Tensor& exp_avg_sq, const Tensor& step,
+          const Tensor& lr = 1e-3, const Tensor& beta1 = 0.9, const Tensor& beta2 = 0.999, const Tensor& eps = 1e-8,
+          const Tensor& weight_decay = 0.0);
+
+/// `adam`, but the decay stays out of the averages: lr * weight_decay * param is taken from `param` itself.
+void adamw(const Tensor& param, const Tensor& grad, const Tensor& exp_avg, const Tensor& exp_avg_sq, const Tensor& step,
+           const Tensor& lr = 1e-3, const Tensor& beta1 = 0.9, const Tensor& beta2 = 0.999, const Tensor& eps = 1e-8,
+           const Tensor& weight_decay = 0.01);
+
+/// Multiplies each of `grads` in place by min(1, max_norm / (norm + 1e-6)), and returns the norm, which is that of all
+/// their elements together. It is float32, or float64 if any of them is. `norm_type` is positive, and may be infinite.
+Tensor clip_grad_norm(const Tensors& grads, const Tensor& max_norm, double norm_type = 2);
+
+}  // namespace onefold::optim

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
+
 #include "onefold/tensor.h"
 
 namespace onefold {
@@ -11,4 +14,46 @@ namespace onefold {
 /// first. So adding the size to `offset` continues the sequence.
 Tensor random_bits(const Dims& shape, const Tensor& seed, const Tensor& offset = 0, Out out = {});
 
+/// 0 where `random::bernoulli(key, 1 - p, x.shape())` is false, and x / (1 - p) elsewhere. Without `training` it gives
+/// the values of `x`. The key may be left out then, or if `p` is the number 0. The gradient draws the mask again.
+Tensor dropout(const Tensor& x, const Tensor& p = 0.5, bool training = true, const Tensor& key = {}, Out out = {});
+
+// There is no hidden state. A key is a 0-D int64 tensor, and a result depends on the arguments alone and lies on the
+// key's device. Give each key to one function only, and get more with `split` or `fold_in`.
+//
+// Parameters are numbers, or tensors that broadcast to `shape`. Floats are float32 unless `dtype` says otherwise, and
+// every dtype gives the same values to its own precision.
+namespace random {
+
+/// The key for an integer, which is taken modulo 2^64.
+Tensor key(const Tensor& seed, Out out = {});
+/// New keys, in a tensor of `shape`. Key i, in row-major order, is `fold_in(key, i)`.
+Tensor split(const Tensor& key, const Dims& shape = {2}, Out out = {});
+/// A new key for each of the integers `data`, such as the number of a step.
+Tensor fold_in(const Tensor& key, const Tensor& data, Out out = {});
+
+/// Uniform on [low, high), from 23 random bits, or 53 for float64. Rounding never gives `high`, unless `low` is that.
+Tensor uniform(const Tensor& key, const Dims& shape = {}, const Tensor& low = 0.0, const Tensor& high = 1.0,
+               std::optional<DType> dtype = std::nullopt, Out out = {});
+/// Normal. It reaches 6.6 standard deviations, or 9.4 in float64.
+Tensor normal(const Tensor& key, const Dims& shape = {}, const Tensor& mean = 0.0, const Tensor& std = 1.0,
+              std::optional<DType> dtype = std::nullopt, Out out = {});
+/// Exponential, with mean 1 / rate.
+Tensor exponential(const Tensor& key, const Dims& shape = {}, const Tensor& rate = 1.0,
+                   std::optional<DType> dtype = std::nullopt, Out out = {});
+/// Integers in [low, high), as int64 by default. Each is made from 128 bits, so the bias is below 2^-64. An empty range
+/// is an error, and so is one that does not fit the dtype.
+Tensor randint(const Tensor& key, const Dims& shape, const Tensor& low, const Tensor& high,
+               std::optional<DType> dtype = std::nullopt, Out out = {});
+/// `uniform(key, shape) < p`, which is drawn in float64 only for a float64 tensor. The shape is that of `p` by default.
+Tensor bernoulli(const Tensor& key, const Tensor& p = 0.5, const std::optional<Dims>& shape = std::nullopt,
+                 Out out = {});
+/// int64 positions on `axis`, with the probabilities `softmax(logits, axis)`. The other axes of `logits` give the
+/// shape, or broadcast to the one given.
+Tensor categorical(const Tensor& key, const Tensor& logits, std::int64_t axis = -1,
+                   const std::optional<Dims>& shape = std::nullopt, Out out = {});
+/// The slices of `x` along `axis`, in a random order. An integer number n stands for `arange(n)`.
+Tensor permutation(const Tensor& key, const Tensor& x, std::int64_t axis = 0, Out out = {});
+
+}  // namespace random
 }  // namespace onefold

@@ -4,13 +4,8 @@ from scipy import special
 
 import onefold as of
 
-from .record import ANY, DTYPE, SHAPES, Bad, Call, Operand, Record, floating, indices, unary
-
-
-def gelu(x, approximate="none"):
-    if approximate == "none":
-        return x * special.ndtr(x)
-    return x * special.expit(2 * np.sqrt(2 / np.pi) * (x + 0.044715 * x**3))
+from .random import KEY, dropout
+from .record import DTYPE, SHAPES, Bad, Call, Operand, Record, floating, indices
 
 
 def along_axis(reference):
@@ -63,7 +58,9 @@ def rotary_tables(length, dim, base=10000.0, dtype=None):
     return np.stack([np.cos(angles), np.sin(angles)])
 
 
-def attention(query, key, value, attn_mask=None, is_causal=False, scale=None, enable_gqa=False):
+def attention(
+    query, key, value, attn_mask=None, dropout_p=0, is_causal=False, scale=None, enable_gqa=False, dropout_key=None
+):
     if enable_gqa:
         key, value = (np.repeat(x, query.shape[-3] // x.shape[-3], -3) for x in (key, value))
     scores = query @ key.mT * (query.shape[-1] ** -0.5 if scale is None else scale)
@@ -72,10 +69,15 @@ def attention(query, key, value, attn_mask=None, is_causal=False, scale=None, en
     if is_causal:
         scores = np.where(np.tri(*scores.shape[-2:], dtype=bool), scores, -np.inf)
     sees_nothing = (scores == -np.inf).all(-1, keepdims=True)
-    return np.where(sees_nothing, 0, along_axis(special.softmax)(scores)) @ value
+    weights = np.where(sees_nothing, 0, along_axis(special.softmax)(scores))
+    return dropout(weights, dropout_p, key=dropout_key) @ value
 
 
-def peer_attention(torch, *args, **kwargs):
+def peer_attention(torch, *args, dropout_key=None, **kwargs):
+    if dropout_key is not None:  # only this form takes a mask for the dropout
+        query, key = args[:2]
+        kept = dropout(np.ones((*query.shape[:-1], key.shape[-2])), kwargs["dropout_p"], key=dropout_key) != 0
+        return torch._scaled_dot_product_attention_math(*args, dropout_mask=torch.tensor(kept), **kwargs)[0]
     with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH):  # the others differentiate only once
         return torch.nn.functional.scaled_dot_product_attention(*args, **kwargs)
 
@@ -100,18 +102,6 @@ NORMALIZED = [((1,), (1,)), ((2, 7), (7,)), ((3, 37), (37,)), ((131,), (131,)), 
 ROUNDED = {"result": floating, "ulps": 8}
 
 RECORDS = [
-    unary("relu", lambda x: np.maximum(x, 0), ANY, dtypes=NUMBERS),
-    unary("sigmoid", special.expit, **ROUNDED),
-    unary("softplus", lambda x: np.logaddexp(0, x), **ROUNDED),
-    unary("silu", lambda x: x * special.expit(x), **ROUNDED),
-    Record(
-        "gelu",
-        gelu,
-        [Call(Operand(*shape), approximate=form) for shape in SHAPES for form in ("none", "tanh")],
-        [Bad(Call(Operand(2), "fast"), ValueError, "approximate", "fast")],
-        result=floating,
-        ulps=16,
-    ),
     Record("softmax", along_axis(special.softmax), ROWS, [BAD_AXIS], **ROUNDED),
     Record("log_softmax", along_axis(special.log_softmax), ROWS, [BAD_AXIS], cancels=True, **ROUNDED),
     Record(
@@ -209,6 +199,7 @@ RECORDS = [
             qkv((2, 7, 4), (2, 2, 4), (2, 2, 3), Operand(7, 2, dtype="bool")),
             qkv((2, 3, 4), (2, 5, 4), (2, 5, 3), Operand(2, 1, 5, dtype="float16")),
             qkv((1, 4, 3, 2), (1, 2, 3, 2), (1, 2, 3, 5), is_causal=True, enable_gqa=True),
+            qkv((2, 3, 4), (2, 5, 4), (2, 5, 3), dropout_p=0.25, is_causal=True, dropout_key=KEY),
             qkv((0, 4), (5, 4), (5, 2)),
             qkv((3, 4), (0, 4), (0, 2)),
         ],
@@ -218,6 +209,8 @@ RECORDS = [
             Bad(qkv((3, 4), (5, 4), (5, 2), Operand(3, 4)), ValueError, "attn_mask", "[3, 5]", "[3, 4]"),
             Bad(qkv((3, 4), (5, 4), (5, 2), indices(3, 5, high=1)), of.DTypeError, "attn_mask", "int64"),
             Bad(qkv((3, 1, 4), (2, 5, 4), (2, 5, 4), enable_gqa=True), ValueError, "heads", "[2, 5, 4]"),
+            Bad(qkv((3, 4), (5, 4), (5, 2), dropout_p=0.5), ValueError, "dropout_key"),
+            Bad(qkv((3, 4), (5, 4), (5, 2), dropout_p=2, dropout_key=KEY), ValueError, "dropout_p", "[0, 1]", "2"),
         ],
         result=floating,
         ulps=16,

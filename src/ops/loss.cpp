@@ -1,0 +1,157 @@
+#include "onefold/ops/loss.h"
+
+#include "onefold/ops/arithmetic.h"
+#include "onefold/ops/math.h"
+#include "ops/accumulation.h"
+#include "ops/broadcasting.h"
+#include "ops/hyperparameters.h"
+#include "ops/loss_terms.h"
+
+namespace onefold {
+
+using namespace ops;
+
+namespace {
+
+/// The operands of a loss that has a term for each element, in the dtype that it computes in.
+struct Pair {
+  Pair(const Tensor& input, const Tensor& given) {
+    floating_dtype("input", input);
+    dtype = promoted({input, given}, Domain::floating);
+    x = working(convert(input, dtype));
+    target = beside("target", given);
+  }
+
+  Tensor beside(const char* name, const Tensor& other) const {
+    check(broadcasts_to(other.shape(), x.shape()), ErrorKind::shape, name, " must broadcast to the shape of input, ",
+          x.shape(), ", got ", other.shape());
+    return stretched(real_as(other, x.dtype()), x.shape());
+  }
+
+  /// A total may fit where one of its terms does not.
+  Tensor difference(Total total) const { return total == Total::none ? x - target : widened(x) - widened(target); }
+
+  Tensor result(const Tensor& terms, Total total, const Tensor& weight = {}) const {
+    return total_of(weight.defined() ? weighted(beside("weight", weight), terms) : terms, total, dtype);
+  }
+
+  DType dtype;
+  Tensor x;
+  Tensor target;
+};
+
+/// A difference, split at a threshold. The part that does not apply is 0, so neither spoils the other's gradient.
+struct Split {
+  Split(const Tensor& difference, const Tensor& threshold)
+      : is_near(abs(difference) < threshold),
+        near(where(is_near, difference, 0)),
+        beyond(where(is_near, 0, abs(difference) - 0.5 * threshold)) {}
+
+  Tensor is_near;
+  Tensor near;
+  Tensor beyond;
+};
+
+constexpr double lowest_log = -100;
+
+Tensor floored_log(const Tensor& x) { return where(x == 0, lowest_log, maximum(log(where(x == 0, 1, x)), lowest_log)); }
+Tensor floored_log_of_rest(const Tensor& x) { return where(x == 1, lowest_log, log1p(-where(x == 1, 0, x))); }
+
+/// At 0 and 1 the derived gradient would be 0, and a saturated output would never recover.
+Tensor binary_terms(const Tensor& x, const Tensor& target) {
+  static const Composite op(
+      "binary_cross_entropy_terms",
+      [](const Tensor& x, const Tensor& target) {
+        return (target - 1) * floored_log_of_rest(x) - target * floored_log(x);
+      },
+      [](const Tensor& gradient, const Tensor&, const Tensor& x, const Tensor& target) {
+        const Tensor spread = where((x < 0) | (x > 1), NAN, maximum(x * (1 - x), 1e-12));
+        return Tensors{gradient * ((x - target) / spread), gradient * (floored_log_of_rest(x) - floored_log(x))};
+      });
+  return op(x, target);
+}
+
+}  // namespace
+
+Tensor mse_loss(const Tensor& input, const Tensor& target, std::string_view reduction, Out out) {
+  static const Composite op("mse_loss", [](const Tensor& input, const Tensor& target, Total total) {
+    const Pair pair(input, target);
+    return pair.result(square(pair.difference(total)), total);
+  });
+  return op(input, target, total_named("mse_loss", reduction), out);
+}
+
+Tensor l1_loss(const Tensor& input, const Tensor& target, std::string_view reduction, Out out) {
+  static const Composite op("l1_loss", [](const Tensor& input, const Tensor& target, Total total) {
+    const Pair pair(input, target);
+    return pair.result(abs(pair.difference(total)), total);
+  });
+  return op(input, target, total_named("l1_loss", reduction), out);
+}
+
+Tensor smooth_l1_loss(const Tensor& input, const Tensor& target, std::string_view reduction, const Tensor& beta,
+                      Out out) {
+  static const Composite op(
+      "smooth_l1_loss", [](const Tensor& input, const Tensor& target, Total total, const Tensor& beta) {
+        const Pair pair(input, target);
+        const Tensor difference = pair.difference(total);
+        const Tensor width = convert(scalar("beta", beta, difference.dtype()), difference.dtype());
+        const Split split(difference, width);
+        return pair.result(0.5 * split.near * (split.near / where(width == 0, 1, width)) + split.beyond, total);
+      });
+  blaming("smooth_l1_loss", [&] { check_known("beta", beta, zero_or_more); });
+  return op(input, target, total_named("smooth_l1_loss", reduction), beta, out);
+}
+
+Tensor huber_loss(const Tensor& input, const Tensor& target, std::string_view reduction, const Tensor& delta, Out out) {
+  static const Composite op(
+      "huber_loss", [](const Tensor& input, const Tensor& target, Total total, const Tensor& delta) {
+        const Pair pair(input, target);
+        const Tensor difference = pair.difference(total);
+        const Tensor width = convert(scalar("delta", delta, difference.dtype()), difference.dtype());
+        const Split split(difference, width);
+        return pair.result(0.5 * split.near * split.near + where(split.is_near, 0, width) * split.beyond, total);
+      });
+  blaming("huber_loss", [&] { check_known("delta", delta, more_than_zero); });
+  return op(input, target, total_named("huber_loss", reduction), delta, out);
+}
+
+Tensor binary_cross_entropy(const Tensor& input, const Tensor& target, const Tensor& weight, std::string_view reduction,
+                            Out out) {
+  static const Composite op("binary_cross_entropy",
+                            [](const Tensor& input, const Tensor& target, const Tensor& weight, Total total) {
+                              const Pair pair(input, target);
+                              return pair.result(binary_terms(pair.x, pair.target), total, weight);
+                            });
+  return op(input, target, weight, total_named("binary_cross_entropy", reduction), out);
+}
+
+Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& target, const Tensor& weight,
+                                        std::string_view reduction, const Tensor& pos_weight, Out out) {
+  constexpr const char* name = "binary_cross_entropy_with_logits";
+  static const Composite op(name, [](const Tensor& input, const Tensor& target, const Tensor& weight, Total total,
+                                     const Tensor& pos_weight) {
+    const Pair pair(input, target);
+    const Tensor positive = pos_weight.defined() ? pair.beside("pos_weight", pos_weight) * pair.target : pair.target;
+    const Tensor negative = 1 - pair.target;
+    // Both softplus terms are log1p(exp(-|x|)), and the one on the wrong side of 0 adds |x|.
+    const Tensor size = where(pair.x < 0, -pair.x, pair.x);
+    const Tensor wrong_side = weighted(where(pair.x < 0, positive, negative), size);
+    return pair.result(wrong_side + (positive + negative) * log1p(exp(-size)), total, weight);
+  });
+  return op(input, target, weight, total_named(name, reduction), pos_weight, out);
+}
+
+Tensor kl_div(const Tensor& input, const Tensor& target, std::string_view reduction, bool log_target, Out out) {
+  static const Composite op("kl_div", [](const Tensor& input, const Tensor& target, Total total, bool log_target) {
+    const Pair pair(input, target);
+    const Tensor is_impossible = pair.target == (log_target ? -HUGE_VAL : 0);
+    const Tensor probability = log_target ? exp(pair.target) : pair.target;
+    const Tensor logarithm =
+        log_target ? where(is_impossible, 0, pair.target) : log(where(is_impossible, 1, pair.target));
+    return pair.result(weighted(probability, logarithm - pair.x), total);
+  });
+  return op(input, target, total_named("kl_div", reduction, true), log_target, out);
+}
+
+}  // namespace onefold

@@ -1,0 +1,29 @@
+#include "ops/loss_terms.h"
+
+#include "onefold/ops/reduction.h"
+#include "ops/accumulation.h"
+#include "ops/promotion.h"
+
+namespace onefold::ops {
+
+Total total_named(std::string_view loss, std::string_view reduction, bool has_batchmean) {
+  if (reduction == "mean") return Total::mean;
+  if (reduction == "sum") return Total::sum;
+  if (reduction == "none") return Total::none;
+  blaming(loss, [&] {
+    check(has_batchmean && reduction == "batchmean", ErrorKind::value, "reduction must be ",
+          has_batchmean ? R"("batchmean", )" : "", R"("mean", "sum" or "none", got ")", reduction, '"');
+  });
+  return Total::batchmean;
+}
+
+Tensor total_of(const Tensor& terms, Total total, DType dtype) {
+  if (total == Total::none) return convert(terms, dtype);
+  if (total == Total::mean) return convert(mean(terms), dtype);
+  const bool divides = total == Total::batchmean && terms.ndim() > 0;
+  return convert(divides ? sum(widened(terms)) / terms.shape(0) : sum(terms), dtype);
+}
+
+Tensor weighted(const Tensor& weight, const Tensor& x) { return weight * where((weight == 0) & isinf(x), 0, x); }
+
+}  // namespace onefold::ops

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "onefold/tensor.h"
+
+namespace onefold::ops {
+
+/// How the terms of a loss become its result.
+enum class Total : std::uint8_t { none, mean, sum, batchmean };
+
+/// The `Total` that a `reduction` argument names, or an error that blames `loss`.
+Total total_named(std::string_view loss, std::string_view reduction, bool has_batchmean = false);
+Tensor total_of(const Tensor& terms, Total total, DType dtype);
+
+/// weight * x, but 0 where a weight of 0 meets an infinity.
+Tensor weighted(const Tensor& weight, const Tensor& x);
+
+}  // namespace onefold::ops
