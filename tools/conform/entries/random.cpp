@@ -17,7 +17,7 @@ void add_random_entries(std::vector<Entry>& table) {
   table.insert(table.end(), {
     {"random_bits", [](X x) { return random_bits(x.shape, x[0], 0xfffffff0, x.out); }, a_seed, exact},
     {"key", [](X x) { return random::key(x[0], x.out); }, a_seed, exact},
-    {"split", [](X x) { return random::split(random::key(x[0]), x.shape, x.out); }, a_seed, exact},
+    {"random.split", [](X x) { return random::split(random::key(x[0]), x.shape, x.out); }, a_seed, exact},
     {"fold_in", [](X x) { return random::fold_in(x[1], x[0], x.out); }, and_a_key, exact},
     {"uniform", [](X x) { return random::uniform(x[0], x.shape, 0, 1, x.dtype, x.out); }, a_key, exact},
     {"normal", [](X x) { return random::normal(x[0], x.shape, 0, 2, x.dtype, x.out); }, a_key, rounded},
