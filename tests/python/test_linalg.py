@@ -1,5 +1,6 @@
 """The factorisations on what their records cannot draw: general, singular, degenerate and non-finite matrices."""
 
+import functools
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
@@ -198,16 +199,16 @@ def test_rank_and_pseudo_inverse_at_low_rank():
     assert_near(results_of("pinv", np.diag([4.0, 1.0]), rtol=0.25)[0], np.diag([0.25, 0]))
 
 
+def along(function, direction):
+    return lambda x: of.real(of.sum(of.grad(function)(x) * of.asarray(direction.conj())))
+
+
 def assert_derivatives(function, x, orders=(1, 2)):
     """`function` takes a namespace and a matrix, and gives a real number."""
     for order in orders:
         directions = [drawn(x.shape, x.dtype.name, seed) for seed in range(7, 7 + order)]
         want = finite_difference(lambda point: function(np, *point), [x], [[d] for d in directions], 1e-3)
-        derivative = lambda x: function(of, x)
-        for direction in directions:
-            derivative = lambda x, inner=derivative, d=of.asarray(direction.conj()): of.real(
-                of.sum(of.grad(inner)(x) * d)
-            )
+        derivative = functools.reduce(along, directions, functools.partial(function, of))
         assert float(derivative(of.asarray(x))) == pytest.approx(want, rel=1e-6, abs=1e-6)
 
 

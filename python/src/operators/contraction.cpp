@@ -23,9 +23,15 @@ TensorObject einsum_of(Argument<std::string_view> equation, const nb::args& oper
   const auto lists_tensors = [](nb::handle x) {
     return is_list_or_tuple(x) && nb::len(x) > 0 && is_tensor(nb::object(x[0]));
   };
-  const nb::handle listed = operands.size() == 1 && lists_tensors(operands[0]) ? operands[0] : nb::handle(operands);
-  const Tensor result =
-      blaming("einsum", [&] { return einsum(convert(equation), Conversion<Tensors>::from(listed), convert(out)); });
+  const bool is_listed = operands.size() == 1 && lists_tensors(operands[0]);
+  const nb::tuple listed(is_listed ? nb::handle(operands[0]) : nb::handle(operands));
+  std::vector<nb::handle> objects;
+  for (const nb::handle object : listed) objects.push_back(object);
+  const Tensor result = blaming("einsum", [&] {
+    Tensors tensors;
+    for (const nb::handle object : objects) tensors.push_back(to_operand(object, objects));
+    return einsum(convert(equation), tensors, convert(out));
+  });
   return out.object.is_none() ? to_python(result) : TensorObject(nb::borrow(out.object));
 }
 

@@ -162,7 +162,7 @@ RECORDS = [
     Prepared(
         "linalg.qr",
         np.linalg.qr,
-        [*matrices(*OBLONGS), *matrices((2, 3), (2, 0), mode="complete")],
+        [*matrices(*OBLONGS), *matrices((2, 3), (0, 2), mode="complete")],
         [NO_MATRIX, Bad(Call(Operand(2, 3), mode="r"), ValueError, "'r'", "'reduced'")],
         join=lambda q, r: flattened(q, r / 8),
         **SEVERAL,
