@@ -7,28 +7,11 @@
 #include "onefold/ops/cumulative.h"
 #include "onefold/ops/math.h"
 #include "ops/accumulation.h"
-#include "ops/broadcasting.h"
+#include "ops/promotion.h"
 #include "ops/shapes.h"
 
 namespace onefold::ops {
 namespace {
-
-/// x * 2^exponent for any exponent, in three steps by normal powers of two.
-Tensor scaled(Tensor x, Tensor exponent) {
-  if (is_complex(x.dtype())) {
-    return of_two<Primitive::complex>(scaled(of_one<Primitive::real>(x), exponent),
-                                      scaled(of_one<Primitive::imag>(x), exponent));
-  }
-  const bool is_double = x.dtype() == DType::float64;
-  const int bias = is_double ? 1023 : 127;
-  for (int step = 0; step < 3; ++step) {
-    const Tensor part = minimum(maximum(exponent, 1 - bias), bias);
-    x = x * primitive::bitcast(convert(part + bias, is_double ? DType::int64 : DType::int32) << (is_double ? 52 : 23),
-                               x.dtype());
-    exponent = exponent - part;
-  }
-  return x;
-}
 
 /// After each round, an element has taken in twice as many of those before it. Nothing is divided, so zeros are no
 /// trouble to it or to its gradients.
@@ -53,8 +36,8 @@ Tensor running_products(const Tensor& x, int axis, const Tensor& groups) {
   const Tensor size = log(abs(working(stop_gradient(x)))) * std::numbers::log2e;
   const Tensor total = convert(round(primitive::scan(widened(where(isfinite(size), size, 0)), axis)), DType::int64);
   const Tensor exponent = diff(total, axis, 1, 0);
-  const Tensor rest = by_doubling(scaled(widened(x), -exponent), axis, groups, std::multiplies(), 1);
-  return scaled(rest, groups.defined() ? by_doubling(exponent, axis, groups, std::plus(), 0) : total);
+  const Tensor rest = by_doubling(times_power_of_two(widened(x), -exponent), axis, groups, std::multiplies(), 1);
+  return times_power_of_two(rest, groups.defined() ? by_doubling(exponent, axis, groups, std::plus(), 0) : total);
 }
 
 }  // namespace onefold::ops

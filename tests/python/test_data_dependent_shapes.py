@@ -28,6 +28,16 @@ def test_unique_special_values(dtype, cpu_path):
     assert_unique(np.random.default_rng(0).choice(special_values(dtype), (9, 11)).T)
 
 
+def test_unique_complex_values(cpu_path):
+    parts = np.random.default_rng(0).choice([0, -0.0, 1, -np.inf, 2], (40, 2))
+    x = parts.view(np.complex128)[:, 0]
+    assert_unique(x)
+    nans = [complex(1, np.nan), complex(1, np.nan), complex(np.nan, 0)]
+    values, counts = map(np.asarray, of.unique_counts(of.asarray(np.insert(x, [3, 9, 20], nans))))
+    assert counts[np.isnan(values)].tolist() == [1, 1, 1]
+    assert counts[~np.isnan(values)].tolist() == np.unique_counts(x).counts.tolist()
+
+
 @pytest.mark.parametrize("shape", [(), (0,), (2, 0), (1,), (3, 700)], ids=str)
 def test_unique_shapes(shape, device):
     assert_unique(np.random.default_rng(0).integers(-99, 99, shape).astype(np.float32), device)

@@ -213,3 +213,14 @@ def test_scattered_means_and_products_do_not_overflow_on_the_way():
     assert reduced([2.0**1023, 3, 2.0**1023, 2.0**1023], "float64", "mean") == [2.0**1023, 3]
     assert reduced([-100, 3, -100, -101], "int8", "mean") == [-101, 3]
     assert reduced([2.0**-900, 2.0**999, 2.0**900, 2.0**900], "float64", "prod") == [2.0**900, 2.0**999]
+
+
+def test_complex_values_through_masks_and_reductions():
+    x, index = of.asarray([1j, 2, 3 - 1j]), of.asarray([0, 0, 2])
+    assert of.scatter_reduce(x, 0, index, x, "prod").tolist() == [-2, 2, 8 - 6j]
+    assert of.scatter_reduce(x, 0, index, x, "mean", include_self=False).tolist() == [1 + 0.5j, 2, 3 - 1j]
+    with pytest.raises(of.DTypeError, match="^scatter_reduce: .*complex64"):
+        of.scatter_reduce(x, 0, index, x, "amax")
+    x[x != 2] *= 1j
+    x[x == 2] = 5j
+    assert x.tolist() == [-1, 5j, 1 + 3j]

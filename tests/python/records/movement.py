@@ -1,5 +1,5 @@
 import numpy as np
-from checking import INTEGERS
+from checking import COMPLEXES, DTYPES, INTEGERS
 
 import onefold as of
 
@@ -10,8 +10,12 @@ def x(*shape):
     return Operand(*shape, values=ANY)
 
 
+def moving(*args, **options):
+    return Record(*args, dtypes=DTYPES + COMPLEXES, **options)
+
+
 def view(name, reference, calls, bad, **options):
-    return Record(name, reference, calls, bad, has_out=False, **options)
+    return moving(name, reference, calls, bad, has_out=False, **options)
 
 
 def diag(x, offset=0, padding_value=0):
@@ -134,7 +138,7 @@ RECORDS = [
         joined=of.stack,
         peer=lambda torch, x, axis=0: torch.stack(x.unbind(axis)),
     ),
-    Record(
+    moving(
         "concat",
         np.concatenate,
         [
@@ -148,15 +152,15 @@ RECORDS = [
         [PARTS, NO_PARTS, no_axis([x(2), x(2)], 5)],
         peer=peer_concat,
     ),
-    Record(
+    moving(
         "stack",
         np.stack,
         [Call([x(), x()]), Call([x(0), x(0)]), Call([x(131), x(131)], -1), Call([x(2, 37), x(2, 37), x(2, 37)], 1)],
         [PARTS, NO_PARTS, no_axis([x(2), x(2)], 5)],
     ),
-    Record("tril", np.tril, TRIANGLES, [NOT_A_MATRIX]),
-    Record("triu", np.triu, TRIANGLES, [NOT_A_MATRIX]),
-    Record(
+    moving("tril", np.tril, TRIANGLES, [NOT_A_MATRIX]),
+    moving("triu", np.triu, TRIANGLES, [NOT_A_MATRIX]),
+    moving(
         "diag",
         diag,
         [
@@ -180,7 +184,7 @@ RECORDS = [
         order=3,
         peer=peer_diag,
     ),
-    Record(
+    moving(
         "take",
         np.take,
         [
@@ -199,7 +203,7 @@ RECORDS = [
         ],
         peer=peer_take,
     ),
-    Record(
+    moving(
         "take_along_axis",
         np.take_along_axis,
         [
@@ -215,7 +219,7 @@ RECORDS = [
         ],
         peer=lambda torch, x, positions, axis: torch.take_along_dim(x, positions % x.shape[axis], axis),
     ),
-    Record(
+    moving(
         "embedding",
         lambda ids, weight: weight[ids],
         [
@@ -259,7 +263,7 @@ RECORDS = [
         joined=of.stack,
         peer=lambda torch, *arrays: torch.stack(torch.broadcast_tensors(*arrays)),
     ),
-    Record(
+    moving(
         "meshgrid",
         lambda *arrays, indexing="xy": np.stack(np.meshgrid(*arrays, indexing=indexing)),
         [Call(x(3), x(19)), Call(x(7)), Call(x(0), x()), Call(x(2), x(3), x(4)), Call(x(2), x(5), indexing="ij")],
@@ -268,7 +272,7 @@ RECORDS = [
         joined=of.stack,
         peer=lambda torch, *arrays, indexing="xy": torch.stack(torch.meshgrid(*arrays, indexing=indexing)),
     ),
-    Record(
+    moving(
         "repeat",
         np.repeat,
         [
@@ -287,13 +291,13 @@ RECORDS = [
         ],
         peer=lambda torch, x, repeats, axis=None: x.repeat_interleave(repeats, axis),
     ),
-    Record(
+    moving(
         "tile",
         np.tile,
         [Call(x(), ()), Call(x(3), (0,)), Call(x(19), (2, 3)), Call(x(2, 3, 5), (2, 1)), Call(x(3, 2), (2, 5))],
         [Bad(Call(x(2), (-1,)), ValueError, "-1")],
     ),
-    Record(
+    moving(
         "roll",
         np.roll,
         [

@@ -1,6 +1,7 @@
 """Operators that depend on the order of the elements along one axis."""
 
 import numpy as np
+from checking import COMPLEXES, DTYPES
 
 import onefold as of
 
@@ -89,6 +90,7 @@ RECORDS = [
         result=accumulated,
         ulps=8,
         cancels=True,
+        dtypes=DTYPES + COMPLEXES,
         peer=peer_cumulative_sum,
     ),
     Record("argsort", argsort, [*sorts(ANY), *sorts(WHOLE)[4:]], [NO_AXIS], result=always("int64"), order=0),
@@ -129,6 +131,7 @@ RECORDS = [
         [NO_AXIS, Bad(Call(Operand(2, 3)), of.AxisError, "axis must be given", "[2, 3]")],
         result=accumulated,
         ulps=16,
+        dtypes=DTYPES + COMPLEXES,
         peer=peer_cumulative_prod,
     ),
     Record(
@@ -150,6 +153,7 @@ RECORDS = [
         ],
         ulps=8,
         cancels=True,
+        dtypes=DTYPES + COMPLEXES,
         peer=peer_diff,
     ),
 ]

@@ -1,12 +1,12 @@
 import numpy as np
-from checking import NUMBERS
+from checking import COMPLEXES, DTYPES
 
 import onefold as of
 
 from .record import ANY, WHOLE, Bad, Call, Operand, Record, Values, always
 
-# The shapes of their results depend on data. See test_data_dependent_shapes.py.
-NOT_OPERATORS = {"unique_all", "unique_counts", "unique_inverse", "unique_values"}
+# Their results differ in shape and dtype. See test_data_dependent_shapes.py.
+NOT_OPERATORS = {"unique_all", "unique_counts", "unique_inverse"}
 
 
 class Ascending(Values):
@@ -44,6 +44,7 @@ RECORDS = [
             Call(few(3, 5), size=19, fill_value=7),
         ],
         [Bad(Call(few()), ValueError, "1 axis", "[]"), Bad(Call(few(3), size=-1), ValueError, "size", "-1")],
+        dtypes=DTYPES + COMPLEXES,
         result=always("int64"),
         order=0,
         has_out=False,
@@ -60,6 +61,7 @@ RECORDS = [
             Call(few(2, 3, 5), (0, 2), keepdims=True),
         ],
         [Bad(Call(few(2, 3), 2), of.AxisError, "axis 2", "rank 2")],
+        dtypes=DTYPES + COMPLEXES,
         result=always("int64"),
         order=0,
     ),
@@ -78,7 +80,6 @@ RECORDS = [
             Bad(Call(few(2), few(2), side="up"), ValueError, "'left'", "'up'"),
             Bad(Call(few(2), few(2), sorter=Operand(3, dtype="int64")), ValueError, "sorter", "[3]", "[2]"),
         ],
-        dtypes=("bool", *NUMBERS),
         result=always("int64"),
         order=0,
     ),
@@ -92,7 +93,16 @@ RECORDS = [
             Call(spread(3, 7), spread(2, 9), invert=True),
             Call(spread(37), spread(37)),
         ],
+        dtypes=DTYPES + COMPLEXES,
         result=always("bool"),
         order=0,
+    ),
+    Record(
+        "unique_values",
+        np.unique,
+        [Call(Operand()), Call(Operand(0, 3)), Call(Operand(3, 5))],
+        dtypes=DTYPES + COMPLEXES,
+        traceable=False,
+        peer=lambda torch, x: x.reshape(-1)[np.unique(x.numpy(force=True), return_index=True)[1]],
     ),
 ]

@@ -3,13 +3,14 @@
 import functools
 
 import numpy as np
-from checking import DTYPES
+from checking import COMPLEXES, DTYPES, NUMBERS
 
 import onefold as of
 
 from .record import ANY, SMALL, Bad, Call, Operand, Record, indices
 
-ADDING = {"dtypes": tuple(dtype for dtype in DTYPES if dtype != "bool"), "ulps": 8, "cancels": True}
+ALL = DTYPES + COMPLEXES
+ADDING = {"dtypes": NUMBERS + COMPLEXES, "ulps": 8, "cancels": True}
 
 
 def x(*shape):
@@ -58,23 +59,23 @@ def from_start(x, axis, index):
     return index.long() % (x.shape[axis] if x.ndim else 1)
 
 
-def with_src(torch, index, src):
+def with_src(torch, x, index, src):
     """PyTorch differentiates only a src of the shape of index."""
-    src = torch.as_tensor(src, dtype=torch.float64)
+    src = torch.as_tensor(src, dtype=x.dtype)
     return src[tuple(map(slice, index.shape))] if src.ndim else src.expand(index.shape)
 
 
 def peer_of(name):
     def peer(torch, x, axis, index, src, *args, **kwargs):
         index = from_start(x, axis, index)
-        return getattr(x, name)(axis, index, with_src(torch, index, src), *args, **kwargs)
+        return getattr(x, name)(axis, index, with_src(torch, x, index, src), *args, **kwargs)
 
     return peer
 
 
 def peer_scatter(torch, x, axis, index, src):
     """One write at a time, since PyTorch leaves open which of several wins."""
-    index, src = from_start(x, axis, index), with_src(torch, index, src)
+    index, src = from_start(x, axis, index), with_src(torch, x, index, src)
     for pair in zip(index.split(1, axis), src.split(1, axis), strict=True) if x.ndim else [(index, src)]:
         x = x.scatter(axis, *pair)
     return x
@@ -132,6 +133,7 @@ RECORDS = [
         functools.partial(scatter_by, lambda values: values[-1]),
         scatters(x),
         bad_scatters(),
+        dtypes=ALL,
         peer=peer_scatter,
     ),
     Record(
@@ -160,7 +162,7 @@ RECORDS = [
             Bad(Call(x(2), 0, indices(2, high=1), x(2), "max"), ValueError, "'amax'", "'max'"),
         ],
         peer=peer_of("scatter_reduce"),
-        **ADDING,
+        **ADDING | {"dtypes": NUMBERS},
     ),
     Record(
         "index_add",
@@ -176,7 +178,7 @@ RECORDS = [
         ),
         **ADDING,
     ),
-    Record("index_copy", in_slices, slices(x), BAD_SLICES, peer=peer_index_copy),
+    Record("index_copy", in_slices, slices(x), BAD_SLICES, dtypes=ALL, peer=peer_index_copy),
     Record(
         "index_fill",
         in_slices,
@@ -190,6 +192,7 @@ RECORDS = [
             Bad(Call(x(5), 0, indices(2, low=5, high=5), 1), IndexError, "index 5", "size 5"),
             Bad(Call(x(5), 0, indices(2, high=4), x(2)), ValueError, "value", "[2]"),
         ],
+        dtypes=ALL,
         peer=lambda torch, x, axis, index, value: x.index_fill(axis, from_start(x, axis, index), value),
     ),
     Record(
@@ -228,5 +231,6 @@ RECORDS = [
             Bad(Call(x(3), mask(4), 1), ValueError, "[3]", "[4]"),
             Bad(Call(Operand(3, dtype="uint8"), mask(3), -1), OverflowError, "uint8", "-1"),
         ],
+        dtypes=ALL,
     ),
 ]
