@@ -88,6 +88,10 @@ def test_bad_counts(counts, words):
         of.repeat(of.ones((3,)), of.asarray(counts))
 
 
+def test_a_numpy_integer_is_a_count_that_a_trace_knows():
+    assert of.compile(lambda x: of.repeat(x, np.int32(2)))(of.arange(2)).tolist() == [0, 0, 1, 1]
+
+
 def test_one_hot_ends_at_the_largest_class():
     assert of.one_hot(of.asarray([2, 0])).tolist() == [[0, 0, 1], [1, 0, 0]]
 

@@ -20,6 +20,20 @@ struct Conversion<PartSizes> {
   }
 };
 
+/// Any plain integer, NumPy's too, is a host number here, which a trace can read.
+struct Counts {
+  Tensor tensor;
+};
+
+template <>
+struct Conversion<Counts> {
+  static constexpr auto name = Conversion<Tensor>::name;
+  static Counts from(nb::handle object, Siblings siblings) {
+    if (is_numpy_scalar(object) && PyIndex_Check(object.ptr()) != 0) return {Conversion<std::int64_t>::from(object)};
+    return {to_operand(object, siblings)};
+  }
+};
+
 namespace {
 
 Shape broadcast_shapes_of(const nb::args& arguments) {
@@ -32,6 +46,10 @@ Tensors tensors_in(const nb::args& arguments) { return Conversion<Tensors>::from
 
 Tensors split_by(const Tensor& x, const PartSizes& parts, std::int64_t axis) {
   return std::visit([&](const auto& sizes) { return split(x, sizes, axis); }, parts);
+}
+
+Tensor repeat_by(const Tensor& x, const Counts& repeats, std::optional<std::int64_t> axis, Out out) {
+  return repeat(x, repeats.tensor, axis, out);
 }
 
 }  // namespace
@@ -65,7 +83,7 @@ void bind_manipulation(nb::module_& m) {
   define(m, "concat", concat, "arrays"_a, "axis"_a.none() = 0, keywords, out(),
          "Joins tensors along an axis, promoting them. With axis None, it flattens them first.");
   define(m, "stack", stack, "arrays"_a, "axis"_a = 0, keywords, out(), "Joins tensors of one shape along a new axis.");
-  define(m, "repeat", repeat, "x"_a, "repeats"_a, optional("axis"), keywords, out(),
+  define(m, "repeat", repeat_by, "x"_a, "repeats"_a, optional("axis"), keywords, out(),
          "Repeats each element of the axis, or of the flattened tensor.\n\n"
          "repeats is one count, or a vector with one for each element. If it is a tensor, the shape depends on its\n"
          "data, so the call waits for the device, and is an error under compile and vmap.");
