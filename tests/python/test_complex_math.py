@@ -121,6 +121,9 @@ def test_infinities_and_nan(name, dtype, cpu_path):
         is_open = np.isnan(z) | np.isnan(other(want))
         got, wanted = (np.where(is_open, np.abs(part(x)), part(x)) for x in (result, want))
         assert_close(got, wanted, dtype, 2, 0, [z])
+        # The standard and C also differ on, or leave open, the zeros of these.
+        zero = (wanted == 0) & ~(np.isinf(z.imag) & (name in ("exp", "expm1"))) & (name not in ("tan", "tanh"))
+        assert_exact(got[zero], wanted[zero], dtype, [z[zero]])
 
 
 @pytest.mark.opencl
@@ -139,6 +142,11 @@ def test_the_gradient_is_the_conjugate_derivative_on_both_sides_of_a_cut(name, d
     want = cotangent * np.conj(FUNCTIONS[name][1](wide(z)))
     (got,) = pull_back(getattr(of, name), of.asarray(cotangent), of.asarray(z))
     assert_parts_close(got, want, dtype, 8, np.abs(want), [z])
+
+
+def test_at_infinity_tanh_has_a_zero_of_the_same_side(dtype):
+    z = joined(np.array([INF, INF, -INF], dtype), np.array([2, -2, 2], dtype))
+    assert_exact(of.tanh(of.asarray(z)), from_parts([1, 1, -1], [0.0, -0.0, 0.0], z.dtype), z.dtype.name)
 
 
 def test_tanh_is_flat_far_from_the_imaginary_axis(dtype):

@@ -6,6 +6,7 @@ namespace onefold::conform {
 
 // clang-format off
 void add_math_entries(std::vector<Entry>& table) {
+  constexpr Values angles{-60, 60};  // beyond 88, an imaginary part overflows float32
   table.insert(table.end(), {
     unary("exp", exp, small, each_rounded),
     unary("expm1", expm1, small, each_rounded),
@@ -17,8 +18,8 @@ void add_math_entries(std::vector<Entry>& table) {
     binary("hypot", hypot, wide, each_rounded),
     unary("sqrt", sqrt, above_zero, each),
     unary("rsqrt", rsqrt, above_zero, each_rounded),
-    unary("sin", sin, wide, each_rounded),
-    unary("cos", cos, wide, each_rounded),
+    unary("sin", sin, angles, each_rounded),
+    unary("cos", cos, angles, each_rounded),
     unary("tan", tan, small, each_rounded),
     unary("asin", asin, unit, each_rounded),
     unary("acos", acos, unit, each_rounded),
