@@ -81,8 +81,12 @@ Tensor draw_operand(const Trial& trial, const Operand& operand, int position, st
     Operand part = operand;
     part.dtype = real_dtype(dtype);
     const Tensor re = draw_operand(trial, part, position, random);
-    // Another position gives an elementwise operand's parts different special values.
-    return complex(re, draw_operand(trial, part, position + 1, random));
+    // The values keep near their range of the real axis, where products and sines stay finite.
+    part.values.high = std::min((part.values.high - part.values.low) / 2, 4.0);
+    part.values.low = -part.values.high;
+    part.values.nonzero = false;
+    // Another position pairs each special value with others.
+    return complex(re, draw_operand(trial, part, traits.elementwise ? position + 1 : position, random));
   }
   std::vector<double> elements(operand.shape.product());
   for (double& element : elements) element = draw(operand.values, dtype, random);
