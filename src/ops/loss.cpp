@@ -1,11 +1,15 @@
 #include "onefold/ops/loss.h"
 
+#include <numbers>
+
 #include "onefold/ops/arithmetic.h"
+#include "onefold/ops/creation.h"
 #include "onefold/ops/math.h"
 #include "ops/accumulation.h"
 #include "ops/broadcasting.h"
 #include "ops/hyperparameters.h"
 #include "ops/loss_terms.h"
+#include "ops/shapes.h"
 
 namespace onefold {
 
@@ -19,20 +23,14 @@ struct Pair {
     floating_dtype("input", input);
     dtype = promoted({input, given}, Domain::floating);
     x = working(convert(input, dtype));
-    target = beside("target", given);
-  }
-
-  Tensor beside(const char* name, const Tensor& other) const {
-    check(broadcasts_to(other.shape(), x.shape()), ErrorKind::shape, name, " must broadcast to the shape of input, ",
-          x.shape(), ", got ", other.shape());
-    return stretched(real_as(other, x.dtype()), x.shape());
+    target = fitted("target", given, x);
   }
 
   /// A total may fit where one of its terms does not.
   Tensor difference(Total total) const { return total == Total::none ? x - target : widened(x) - widened(target); }
 
   Tensor result(const Tensor& terms, Total total, const Tensor& weight = {}) const {
-    return total_of(weight.defined() ? weighted(beside("weight", weight), terms) : terms, total, dtype);
+    return total_of(weight.defined() ? weighted(fitted("weight", weight, x), terms) : terms, total, dtype);
   }
 
   DType dtype;
@@ -69,6 +67,32 @@ Tensor binary_terms(const Tensor& x, const Tensor& target) {
         return Tensors{gradient * ((x - target) / spread), gradient * (floored_log_of_rest(x) - floored_log(x))};
       });
   return op(x, target);
+}
+
+Tensor poisson_of(const Tensor& input, const Tensor& target, bool log_input, bool full, const Tensor& eps,
+                  Total total) {
+  const Pair pair(input, target);
+  const Tensor log_rate = log_input ? pair.x : log(pair.x + scalar("eps", eps, pair.x.dtype()));
+  const Tensor terms = (log_input ? exp(pair.x) : pair.x) - weighted(pair.target, log_rate);
+  if (!full) return pair.result(terms, total);
+  const Tensor count = where(pair.target > 1, pair.target, 1);
+  const Tensor stirling = count * (log(count) - 1) + 0.5 * (log(count) + std::log(2 * std::numbers::pi));
+  return pair.result(terms + where(pair.target > 1, stirling, 0), total);
+}
+
+Tensor gaussian_of(const Tensor& input, const Tensor& target, const Tensor& var, bool full, const Tensor& eps,
+                   Total total) {
+  const Pair pair(input, target);
+  const int last = input.ndim() - 1;
+  const bool is_per_row = last >= 0 && var.shape() == sizes_of(input.shape(), 0, last);
+  const Tensor given =
+      fitted("var", is_per_row ? primitive::reshape(var, kept_shape(input.shape(), {last})) : var, pair.x);
+  const Tensor least = scalar("eps", eps, given.dtype());
+  const Tensor raised = where(given < 0, NAN, given - stop_gradient(given) + least);
+  const Tensor variance = where(given < least, raised, given);
+  const Tensor difference = pair.x - pair.target;
+  const Tensor terms = 0.5 * log(variance) + 0.5 * difference * (difference / variance);
+  return pair.result(full ? terms + 0.5 * std::log(2 * std::numbers::pi) : terms, total);
 }
 
 }  // namespace
@@ -132,7 +156,7 @@ Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& targe
   static const Composite op(name, [](const Tensor& input, const Tensor& target, const Tensor& weight, Total total,
                                      const Tensor& pos_weight) {
     const Pair pair(input, target);
-    const Tensor positive = pos_weight.defined() ? pair.beside("pos_weight", pos_weight) * pair.target : pair.target;
+    const Tensor positive = pos_weight.defined() ? fitted("pos_weight", pos_weight, pair.x) * pair.target : pair.target;
     const Tensor negative = 1 - pair.target;
     // Both softplus terms are log1p(exp(-|x|)), and the one on the wrong side of 0 adds |x|.
     const Tensor size = where(pair.x < 0, -pair.x, pair.x);
@@ -152,6 +176,18 @@ Tensor kl_div(const Tensor& input, const Tensor& target, std::string_view reduct
     return pair.result(weighted(probability, logarithm - pair.x), total);
   });
   return op(input, target, total_named("kl_div", reduction, true), log_target, out);
+}
+
+Tensor poisson_nll_loss(const Tensor& input, const Tensor& target, bool log_input, bool full, const Tensor& eps,
+                        std::string_view reduction, Out out) {
+  static const Composite op("poisson_nll_loss", poisson_of);
+  return op(input, target, log_input, full, eps, total_named("poisson_nll_loss", reduction), out);
+}
+
+Tensor gaussian_nll_loss(const Tensor& input, const Tensor& target, const Tensor& var, bool full, const Tensor& eps,
+                         std::string_view reduction, Out out) {
+  static const Composite op("gaussian_nll_loss", gaussian_of);
+  return op(input, target, var, full, eps, total_named("gaussian_nll_loss", reduction), out);
 }
 
 }  // namespace onefold

@@ -2,7 +2,8 @@
 
 #include "onefold/ops/reduction.h"
 #include "ops/accumulation.h"
-#include "ops/promotion.h"
+#include "ops/broadcasting.h"
+#include "ops/hyperparameters.h"
 
 namespace onefold::ops {
 
@@ -22,6 +23,12 @@ Tensor total_of(const Tensor& terms, Total total, DType dtype) {
   if (total == Total::mean) return convert(mean(terms), dtype);
   const bool divides = total == Total::batchmean && terms.ndim() > 0;
   return convert(divides ? sum(widened(terms)) / terms.shape(0) : sum(terms), dtype);
+}
+
+Tensor fitted(std::string_view name, const Tensor& x, const Tensor& model) {
+  check(broadcasts_to(x.shape(), model.shape()), ErrorKind::shape, name, " must broadcast to shape ", model.shape(),
+        ", got ", x.shape());
+  return stretched(real_as(x, model.dtype()), model.shape());
 }
 
 Tensor weighted(const Tensor& weight, const Tensor& x) { return weight * where((weight == 0) & isinf(x), 0, x); }

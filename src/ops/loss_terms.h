@@ -14,6 +14,9 @@ enum class Total : std::uint8_t { none, mean, sum, batchmean };
 Total total_named(std::string_view loss, std::string_view reduction, bool has_batchmean = false);
 Tensor total_of(const Tensor& terms, Total total, DType dtype);
 
+/// `x` in the dtype and the shape of `model`, or an error.
+Tensor fitted(std::string_view name, const Tensor& x, const Tensor& model);
+
 /// weight * x, but 0 where a weight of 0 meets an infinity.
 Tensor weighted(const Tensor& weight, const Tensor& x);
 

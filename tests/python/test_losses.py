@@ -87,6 +87,16 @@ def test_thresholds_at_their_limits():
     assert_both(value_and_gradient(of.huber_loss, [-INF, 0.5], 0, reduction="sum"), INF, [-1, 0.5])
 
 
+def test_a_variance_below_eps_keeps_its_gradient():
+    by_variance = lambda var: of.gaussian_nll_loss(of.ones_like(var), 0, var, eps=0.5, reduction="sum")
+    assert_both(value_and_gradient(by_variance, [0, 0.25]), np.log(0.5) + 2, [-1, -1])
+    assert np.isnan(by_variance(of.asarray(-1.0)).item())
+
+
+def test_a_tie_at_the_margin_is_pushed_apart():
+    assert_both(value_and_gradient(of.margin_ranking_loss, [1], [1], [1]), 0, [-1])
+
+
 def test_a_mean_may_fit_where_a_term_does_not(cpu_path):
     assert_close(of.mse_loss(tensor([300, 0, 0, 0], "float16"), 0), np.float64(22_500), "float16")
     assert_close(of.mse_loss(tensor([2**64, 0, 0, 0], "float32"), 0), np.float64(2**126), "float32")

@@ -49,5 +49,28 @@ Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& targe
 /// The reduction "batchmean" divides the sum by the size of the first axis, which gives the divergence of each sample.
 Tensor kl_div(const Tensor& input, const Tensor& target, std::string_view reduction = "mean", bool log_target = false,
               Out out = {});
+/// rate - target * log(rate), where the rate is exp(input), or `input` without `log_input`; the log then has `eps`
+/// added to its argument. `full` adds Stirling's approximation of log(target!) where the target is over 1.
+Tensor poisson_nll_loss(const Tensor& input, const Tensor& target, bool log_input = true, bool full = false,
+                        const Tensor& eps = 1e-8, std::string_view reduction = "mean", Out out = {});
+/// (log(var) + d^2 / var) / 2, and log(2 pi) / 2 more with `full`. `var` may also have the shape of `input` without its
+/// last axis. One below `eps` counts as `eps` but keeps its gradient, and a negative one gives NaN.
+Tensor gaussian_nll_loss(const Tensor& input, const Tensor& target, const Tensor& var, bool full = false,
+                         const Tensor& eps = 1e-6, std::string_view reduction = "mean", Out out = {});
+
+// These compare inputs, each of which must broadcast to the first. A target is 1 or -1, and broadcasts to the terms.
+
+/// max(0, margin - target * (input1 - input2)).
+Tensor margin_ranking_loss(const Tensor& input1, const Tensor& input2, const Tensor& target, const Tensor& margin = 0.0,
+                           std::string_view reduction = "mean", Out out = {});
+/// With c the `cosine_similarity` along the last axis, at eps 1e-6: 1 - c where the target is 1, max(0, c - margin)
+/// where it is -1, and otherwise 0.
+Tensor cosine_embedding_loss(const Tensor& input1, const Tensor& input2, const Tensor& target,
+                             const Tensor& margin = 0.0, std::string_view reduction = "mean", Out out = {});
+/// max(0, margin + D(anchor, positive) - D(anchor, negative)), where D(a, b) is the `p`-norm of a - b + eps along the
+/// last axis. With `swap`, D(positive, negative) takes the last one's place where it is smaller.
+Tensor triplet_margin_loss(const Tensor& anchor, const Tensor& positive, const Tensor& negative,
+                           const Tensor& margin = 1.0, double p = 2, const Tensor& eps = 1e-6, bool swap = false,
+                           std::string_view reduction = "mean", Out out = {});
 
 }  // namespace onefold

@@ -14,6 +14,9 @@ constexpr const char* of_elements =
     "\n\nThere is a term for each element of input, to whose shape the other tensors must broadcast. reduction is\n"
     "'mean', 'sum' or 'none'.";
 
+constexpr const char* of_comparisons =
+    "\n\nEach input must broadcast to the first. reduction is 'mean', 'sum' or 'none'.";
+
 auto reduction() { return "reduction"_a = "mean"; }
 
 }  // namespace
@@ -55,6 +58,32 @@ void bind_loss(nb::module_& m) {
          text("target * (log(target) - input), for log-probabilities input. A target of 0 gives 0.", of_elements,
               " It may also be 'batchmean', which divides the sum by the size of the first axis. With\n"
               "log_target, the target is given as its log.")
+             .c_str());
+  define(m, "poisson_nll_loss", poisson_nll_loss, "input"_a, "target"_a, "log_input"_a = true, "full"_a = false,
+         keywords, "eps"_a = 1e-8, reduction(), out(),
+         text("exp(input) - target * input, or without log_input, input - target * log(input + eps).", of_elements,
+              " full adds Stirling's approximation of log(target!) where the target is over 1.")
+             .c_str());
+  define(m, "gaussian_nll_loss", gaussian_nll_loss, "input"_a, "target"_a, "var"_a, "full"_a = false, keywords,
+         "eps"_a = 1e-6, reduction(), out(),
+         text("(log(var) + (input - target) ** 2 / var) / 2, and log(2 * pi) / 2 more with full.", of_elements,
+              " var may also have the shape of input without its last axis. One below eps counts as eps\n"
+              "but keeps its gradient, and a negative one gives NaN.")
+             .c_str());
+  define(m, "margin_ranking_loss", margin_ranking_loss, "input1"_a, "input2"_a, "target"_a, "margin"_a = 0.0, keywords,
+         reduction(), out(),
+         text("max(0, margin - target * (input1 - input2)), for a target of 1 or -1.", of_comparisons).c_str());
+  define(m, "cosine_embedding_loss", cosine_embedding_loss, "input1"_a, "input2"_a, "target"_a, "margin"_a = 0.0,
+         keywords, reduction(), out(),
+         text("1 - c where the target is 1, max(0, c - margin) where it is -1, and otherwise 0.", of_comparisons,
+              "\nc is cosine_similarity(input1, input2, axis=-1, eps=1e-6).")
+             .c_str());
+  define(m, "triplet_margin_loss", triplet_margin_loss, "anchor"_a, "positive"_a, "negative"_a, "margin"_a = 1.0,
+         "p"_a = 2.0, "eps"_a = 1e-6, "swap"_a = false, keywords, reduction(), out(),
+         text("max(0, margin + D(anchor, positive) - D(anchor, negative)).", of_comparisons,
+              "\nD(a, b) is the p-norm of a - b + eps along the last axis. With swap, D(positive, negative) takes the "
+              "last\n"
+              "one's place where it is smaller.")
              .c_str());
 }
 

@@ -1,9 +1,10 @@
 import numpy as np
 from checking import FLOATS
-from scipy import special
+from scipy import special, stats
 
 import onefold as of
 
+from .normalization import cosine_similarity
 from .record import POSITIVE, Bad, Call, Operand, Record, Values, indices
 
 
@@ -51,6 +52,36 @@ def binary_loss(log_of_1, log_of_0):
 
 def kl_div(x, target, reduction="mean", log_target=False):
     return total(special.rel_entr(np.exp(target) if log_target else target, np.exp(x)), reduction)
+
+
+def poisson_nll_loss(x, target, log_input=True, full=False, eps=1e-8, reduction="mean"):
+    terms = np.exp(x) - target * x if log_input else x - target * np.log(x + eps)
+    stirling = np.log(np.sqrt(2 * np.pi * target) * (target / np.e) ** target)
+    return total(terms + np.where(full & (target > 1), stirling, 0), reduction)
+
+
+def gaussian_nll_loss(x, target, var, full=False, reduction="mean"):
+    deviation = np.sqrt(var[..., None] if var.shape == x.shape[:-1] else var)
+    return total(-stats.norm.logpdf(target, x, deviation) - (0 if full else np.log(2 * np.pi) / 2), reduction)
+
+
+def margin_ranking_loss(x1, x2, target, margin=0, reduction="mean"):
+    return total(np.maximum(0, margin - target * (x1 - x2)), reduction)
+
+
+def cosine_embedding_loss(x1, x2, target, margin=0, reduction="mean"):
+    cosine = cosine_similarity(x1, x2, -1, 1e-6)
+    return total((target == 1) * (1 - cosine) + (target == -1) * np.maximum(0, cosine - margin), reduction)
+
+
+def triplet_margin_loss(anchor, positive, negative, margin=1, p=2, eps=1e-6, swap=False, reduction="mean"):
+    apart = lambda a, b: np.linalg.norm(a - b + eps, p, -1)
+    far = np.minimum(apart(anchor, negative), apart(positive, negative) if swap else np.inf)
+    return total(np.maximum(0, margin + apart(anchor, positive) - far), reduction)
+
+
+def signs(*shape):
+    return Operand(*shape, values=Values(-1, 1, nonzero=True), dtype="int8")
 
 
 def peer_binary_cross_entropy(torch, x, target, weight=1, reduction="mean"):
@@ -173,5 +204,52 @@ RECORDS = [
         ],
         BAD_PAIRS,
         **OPTIONS,
+    ),
+    Record(
+        "poisson_nll_loss",
+        poisson_nll_loss,
+        [
+            Call(Operand(2, 19), indices(2, 19, high=3)),
+            Call(Operand(9, values=POSITIVE), Operand(9, values=POSITIVE), False, True, eps=0.1, reduction="none"),
+        ],
+        BAD_PAIRS,
+        **OPTIONS,
+    ),
+    Record(
+        "gaussian_nll_loss",
+        gaussian_nll_loss,
+        [
+            Call(Operand(19), Operand(19), Operand(19, values=POSITIVE)),
+            Call(Operand(3, 3), Operand(3, 3), Operand(3, values=POSITIVE), True, reduction="none"),
+        ],
+        [Bad(Call(Operand(2, 3), Operand(2, 3), Operand(4)), ValueError, "var", "[2, 3]", "[4]")],
+        **OPTIONS,
+    ),
+    Record(
+        "margin_ranking_loss",
+        margin_ranking_loss,
+        [Call(Operand(19), Operand(19), signs(19)), Call(Operand(9), Operand(9), signs(9), 0.5, reduction="none")],
+        [Bad(Call(Operand(3, 1), Operand(3, 1), signs(3)), ValueError, "target", "[3, 1]", "[3]")],
+        **OPTIONS,
+    ),
+    Record(
+        "cosine_embedding_loss",
+        cosine_embedding_loss,
+        [Call(Operand(19), Operand(19), signs()), Call(Operand(9, 3), Operand(9, 3), signs(9), -0.3, reduction="none")],
+        [Bad(Call(Operand(2, 3), Operand(2, 3), signs(3)), ValueError, "target", "[2]", "[3]")],
+        **OPTIONS,
+    ),
+    Record(
+        "triplet_margin_loss",
+        triplet_margin_loss,
+        [
+            Call(Operand(2, 19), Operand(2, 19), Operand(2, 19)),
+            Call(Operand(9, 3), Operand(9, 3), Operand(1, 3), 0.5, 3.0, 0.1, True, reduction="none"),
+        ],
+        [
+            Bad(Call(Operand(2, 3), Operand(2, 3), Operand(2, 4)), ValueError, "negative", "[2, 3]", "[2, 4]"),
+            Bad(Call(Operand(3), Operand(3), Operand(3), -1), ValueError, "margin", "-1"),
+        ],
+        **OPTIONS | {"ulps": 16},
     ),
 ]

@@ -17,6 +17,12 @@ Operands labelled(const Dims& s) {
   return {{s}, positions(others, classes, false), {{classes}, {0.5, 2}}};
 }
 
+Operands paired_rows(const Dims& s) {
+  Dims others = s;
+  if (!s.empty()) others.erase(s.size() - 1);
+  return {{s, above_zero}, {s}, {others, unit, DType::int32}};
+}
+
 }  // namespace
 
 // clang-format off
@@ -34,6 +40,11 @@ void add_loss_entries(std::vector<Entry>& table) {
     {"binary_cross_entropy", [](X x) { return binary_cross_entropy(x[0], x[1], {}, "none", x.out); }, alike({uncertain, probability}), cancelling},
     {"binary_cross_entropy_with_logits", [](X x) { return binary_cross_entropy_with_logits(x[0], x[1], {}, "none", 2, x.out); }, alike({small, probability}), cancelling},
     {"kl_div", [](X x) { return kl_div(x[0], x[1], "none", false, x.out); }, alike({small, probability}), cancelling},
+    {"poisson_nll_loss", [](X x) { return poisson_nll_loss(x[0], x[1], true, true, 1e-8, "none", x.out); }, alike({small, above_zero}), cancelling},
+    {"gaussian_nll_loss", [](X x) { return gaussian_nll_loss(x[0], x[1], x[2], false, 1e-6, "none", x.out); }, alike({small, small, above_zero}), cancelling},
+    {"margin_ranking_loss", [](X x) { return margin_ranking_loss(x[0], x[1], -1, 0.5, "none", x.out); }, two, cancelling},
+    {"cosine_embedding_loss", [](X x) { return cosine_embedding_loss(x[0], x[1], x[2], -0.3, "none", x.out); }, paired_rows, cancelling},
+    {"triplet_margin_loss", [](X x) { return triplet_margin_loss(x[0], x[1], x[2], 0.7, 2, 1e-6, false, "none", x.out); }, alike({unit, small, unit}), cancelling},
   });
 }
 // clang-format on
