@@ -69,6 +69,11 @@ def rounding(name, reference, **options):
     return unary(name, lambda x: reference(x) if x.dtype.kind in "fc" else x, ANY, **options)
 
 
+def near_zero(name):
+    """NumPy's loses the digits of a complex number, and SciPy's those of a subnormal."""
+    return lambda x: getattr(special if np.iscomplexobj(x) else np, name)(x)
+
+
 def clip(x, min=None, max=None):
     x = x if min is None else np.maximum(x, min)
     return x if max is None else np.minimum(x, max)
@@ -129,9 +134,9 @@ RECORDS = [
         dtypes=NUMBERS,
     ),
     function("exp", np.exp),
-    function("expm1", special.expm1),
+    function("expm1", near_zero("expm1")),
     function("log", np.log, POSITIVE),
-    function("log1p", special.log1p, Values(-0.75, 4)),
+    function("log1p", near_zero("log1p"), Values(-0.75, 4)),
     function("sqrt", np.sqrt, POSITIVE, ulps=0),
     function("rsqrt", lambda x: 1 / np.sqrt(x), POSITIVE),
     function("sin", np.sin),
