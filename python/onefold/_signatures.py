@@ -1,6 +1,7 @@
 """What inspect.signature gives for the functions and methods that are written in C++."""
 
 import collections.abc
+import importlib
 import inspect
 import os
 import re
@@ -14,6 +15,8 @@ def signature_of(function: typing.Any) -> inspect.Signature | None:
         return None
     ((line, _, defaults),) = function.__nb_signature__
     line = re.sub(r"\\(=?)(\d+)", lambda mark: defaults[int(mark[2])] if mark[1] else f"defaults[{mark[2]}]", line)
+    for module in re.findall(r"onefold\._\w+", line):
+        importlib.import_module(module)
     names = {"collections": collections, "os": os, "typing": typing, "onefold": sys.modules["onefold"]}
     made: dict[str, typing.Any] = {}
     exec(f"{line}: ...", {**names, "defaults": defaults}, made)

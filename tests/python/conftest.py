@@ -1,9 +1,12 @@
 import contextlib
+import os
 
 import numpy as np
 import pytest
 
 import onefold as of
+
+os.environ["SCIPY_ARRAY_API"] = "1"  # for test_clients.py; SciPy reads it when it is first imported
 
 pytest.register_assert_rewrite("checking", "sampling")
 

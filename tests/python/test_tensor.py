@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import typed_client
 
 import onefold as of
 
@@ -52,6 +53,18 @@ def test_attributes():
 def test_lists_round_trip_exactly(values, dtype, shape):
     x = of.asarray(values)
     assert (x.dtype, x.shape, x.tolist()) == (dtype, shape, values)
+
+
+def test_a_numpy_scalar_is_copied_as_a_number_is():
+    scalar = np.float32(2)
+    x = of.asarray(scalar)
+    x += 1
+    assert (x.dtype, x.item(), scalar) == (of.float32, 3, 2)
+
+
+@pytest.mark.parametrize("kind", [bool, int, float, complex])
+def test_python_types_serve_as_dtypes_as_in_numpy(kind):
+    assert of.zeros(1, dtype=kind).dtype.name == np.dtype(kind).name
 
 
 def test_lists_may_hold_tensors_arrays_and_ranges():
@@ -233,7 +246,7 @@ def test_indexing_and_assignment_agree_with_numpy(key):
     assert x.tolist() == a.tolist()
 
 
-@pytest.mark.parametrize("key", [2, -3, 10**30, (0, 0, 0), 0.5, True, "a", [5]], ids=repr)
+@pytest.mark.parametrize("key", [2, -3, 10**30, (0, 0, 0), 0.5, "a", [5]], ids=repr)
 def test_bad_indices_are_index_errors(key):
     with pytest.raises(IndexError, match="index"):
         of.ones((2, 2))[key]
@@ -285,6 +298,10 @@ def test_errors_have_their_class_and_name_the_operator(call, classes, message):
     for expected in classes:
         with pytest.raises(expected, match=message):
             call()
+
+
+def test_the_typed_client_runs():
+    typed_client.main()
 
 
 def test_settings():

@@ -1,0 +1,114 @@
+"""Writes docs/operators.md from the signatures and docstrings of the built package."""
+
+import inspect
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import onefold
+
+PAGE = Path(__file__).resolve().parents[1] / "docs" / "operators.md"
+INTRODUCTION = """\
+# Operator reference
+
+`.venv/bin/python tools/operator_reference.py` writes this page from the bindings in `python/src/operators/`, so make
+changes there. Names are relative to `onefold`. In C++ an operator has the same name, in the namespace `onefold`.
+
+An argument that takes a tensor also takes a number, a NumPy array or nested lists. [python.md](python.md) explains
+those, `out=`, `device=` and the errors, and [numerics.md](numerics.md) gives the accuracy.
+"""
+TITLES: dict[object, str | None] = vars(onefold._core)["_family_titles"]
+# The sections of what python/src/operators/ does not bind: by name, then by submodule, and otherwise the last.
+NEIGHBOURS = {
+    **dict.fromkeys(["asarray", "from_dlpack", "can_cast", "finfo", "iinfo", "isdtype"], "astype"),
+    "linalg": "linalg.solve",
+    "optim": "optim.sgd",
+    "random": "random_bits",
+}
+LAST_TITLE = "Transforms and settings"
+
+
+def public_names() -> Iterator[tuple[str, Any]]:
+    """Every function, and the classes of the submodules. What has two names comes under each."""
+    for name, member in sorted(vars(onefold).items()):
+        if name.startswith("_"):
+            continue
+        if inspect.ismodule(member):
+            yield from ((f"{name}.{inner}", getattr(member, inner)) for inner in sorted(member.__all__))
+        elif callable(member) and not isinstance(member, type):
+            yield name, member
+
+
+def sections() -> dict[str, dict[str, Any]]:
+    members = dict(public_names())
+    found: dict[str, dict[str, Any]] = {title: {} for title in [*TITLES.values(), LAST_TITLE] if title}
+    for name, member in sorted(members.items(), key=lambda item: "." in item[0]):
+        neighbour = members.get(NEIGHBOURS.get(name.partition(".")[0], ""))
+        found[TITLES.get(member) or TITLES.get(neighbour) or LAST_TITLE][name] = member
+    return found
+
+
+def docstring(member: Any) -> str:
+    if hasattr(member, "__nb_signature__"):
+        return "\n\n".join(text for _, text, _ in member.__nb_signature__ if text)
+    return inspect.cleandoc(member.__doc__ or "")
+
+
+def call_of(name: str, member: Any) -> str:
+    parameters = inspect.signature(member).parameters.values()
+    bare = [parameter.replace(annotation=parameter.empty) for parameter in parameters if parameter.name != "self"]
+    return name + str(inspect.Signature(bare)).replace("onefold.", "")
+
+
+def as_markdown(text: str) -> str:
+    """Docstrings are plain text, whose formulas Markdown would take for emphasis, tags or links."""
+    paragraphs = []
+    for paragraph in text.split("\n\n"):
+        if re.search(r"^\s", paragraph, re.MULTILINE):
+            paragraphs.append(f"```text\n{paragraph}\n```")
+            continue
+        markup = r"(`[^`]*`| \*+ )|[*\\]|(?<![^\W_])_|<(?=[A-Za-z])|(?<=\])\(|^[-+>#](?= )"
+        paragraphs.append(re.sub(markup, lambda mark: mark[1] or "\\" + mark[0], paragraph.replace("\n", " ")))
+    return "\n\n".join(paragraphs)
+
+
+def heading_of(name: str, member: Any) -> str:
+    """Anchors ignore case, so optim.Adam must be told from optim.adam."""
+    return f"class {name}" if isinstance(member, type) else name
+
+
+def entry(name: str, member: Any) -> Iterator[str]:
+    yield f"### {heading_of(name, member)}"
+    short_name = name.rpartition(".")[2]
+    if name != short_name and getattr(onefold, short_name, None) is member:
+        yield f"The same function as {link(short_name)}."
+        return
+    yield f"`{call_of(name, member)}`"
+    yield as_markdown(docstring(member))
+    if isinstance(member, type):
+        for method, function in inspect.getmembers(
+            member, lambda item: inspect.isfunction(item) or inspect.ismethod(item)
+        ):
+            if not method.startswith("_"):
+                yield f"- `{call_of(method, function)}`: {as_markdown(docstring(function))}"
+
+
+def link(heading: str) -> str:
+    return f"[{heading}](#{heading.lower().replace('.', '').replace(' ', '-')})"
+
+
+def page() -> str:
+    families = {title: members for title, members in sections().items() if members}
+    rows = [
+        f"| {title} | {', '.join(link(heading_of(*item)) for item in members.items())} |"
+        for title, members in families.items()
+    ]
+    blocks = [INTRODUCTION.rstrip(), "\n".join(["| Family | Functions |", "|---|---|", *rows])]
+    for title, members in families.items():
+        blocks += [f"## {title}", *(block for name, member in members.items() for block in entry(name, member))]
+    return "\n\n".join(blocks) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")
