@@ -182,7 +182,7 @@ RECORDS = [
         "random.randint",
         randint,
         [
-            *(Call(KEY, shape, 3, 128, dtype=DTYPE) for shape in FEW_SHAPES),
+            *(Call(KEY, shape, Operand(), 128, dtype=DTYPE) for shape in FEW_SHAPES),
             Call(KEY, (2, 19), Operand(19, values=Values(-9, 2)), Operand(2, 1, values=Values(3, 99)), dtype=DTYPE),
         ],
         [
