@@ -109,7 +109,7 @@ def qr(x: Tensor, /, *, mode: typing.Literal["reduced", "complete"] = "reduced")
 
 
 def slogdet(x: Tensor, /) -> SlogdetResult:
-    """The determinant of each square matrix as sign * exp(logabsdet), neither of which overflows.
+    """The determinant of each square matrix as sign * exp(logabsdet), for when det would leave the range.
 
     A singular matrix gives 0 and -inf, and a gradient of NaN.
     """

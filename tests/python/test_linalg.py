@@ -189,6 +189,14 @@ def test_determinants_at_the_ends_of_the_range():
         assert_exact(got, want, "float32")
 
 
+@pytest.mark.parametrize("dtype", LAPACK_DTYPES)
+def test_a_subnormal_pivot(dtype):
+    tiny = np.finfo(dtype).smallest_normal / 64
+    x = np.array([[2 * tiny, 1], [tiny, 1]], dtype)
+    assert_exact(results_of("det", x)[0], tiny, dtype)
+    assert_near(results_of("slogdet", x)[1], np.log(float(tiny)))
+
+
 def test_rank_and_pseudo_inverse_at_low_rank():
     x = drawn((2, 6, 2), "complex128") @ drawn((2, 2, 5), "complex128", 1)
     assert results_of("matrix_rank", x)[0].tolist() == [2, 2]

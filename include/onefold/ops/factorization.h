@@ -19,7 +19,7 @@ Tensor solve(const Tensor& x1, const Tensor& x2, Out out = {});
 Tensor inv(const Tensor& x, Out out = {});
 /// The first and second derivatives are right at singular matrices too.
 Tensor det(const Tensor& x, Out out = {});
-/// The determinant as {sign, logabsdet}, which cannot overflow. A singular matrix gives 0 and -inf.
+/// The determinant as {sign, logabsdet}, for when `det` would leave the range. A singular matrix gives 0 and -inf.
 std::array<Tensor, 2> slogdet(const Tensor& x);
 /// x^n, by repeated squaring. A negative power is that of the inverse. For any other, integers keep their dtype.
 Tensor matrix_power(const Tensor& x, std::int64_t n, Out out = {});

@@ -47,10 +47,10 @@ class Factorizer {
       return 0;
     }
     switch (problem_.routine) {
-      case LapackRoutine::solve: solve(b, is_new); break;
+      case LapackRoutine::solve: solve(a, b, is_new); break;
       case LapackRoutine::solve_lower: solve_triangular(b, "L"); break;
       case LapackRoutine::solve_upper: solve_triangular(b, "U"); break;
-      case LapackRoutine::pivots: pivots(); break;
+      case LapackRoutine::pivots: pivots(a); break;
       case LapackRoutine::cholesky: cholesky(); break;
       case LapackRoutine::qr: qr(); break;
       case LapackRoutine::eigh: eigh(); break;
@@ -126,9 +126,18 @@ class Factorizer {
     call(reserve<T>(work_, work_length_), work_length_);
   }
 
-  void solve(Strided<Real> right_side, bool factorizes) {
+  /// OpenBLAS's fast LU multiplies by the reciprocal of each pivot, which overflows for a subnormal one. LAPACK's own
+  /// does not.
+  void lu(Strided<Real> source, int* swaps) {
+    Call::getrf(m_, m_, matrix(), m_, swaps, info_);
+    if (is_finite()) return;
+    load(source, matrix(), m_);
+    Call::getrf2(m_, m_, matrix(), m_, swaps, info_);
+  }
+
+  void solve(Strided<Real> source, Strided<Real> right_side, bool factorizes) {
     int* const swaps = reserve<int>(integers_, m_);
-    if (factorizes) Call::getrf(m_, m_, matrix(), m_, swaps, info_);
+    if (factorizes) lu(source, swaps);
     if (info_ != 0) return;
     T* const x = reserve<T>(left_, std::int64_t{m_} * n_);
     load(right_side, x, n_);
@@ -143,10 +152,10 @@ class Factorizer {
     emit(x, std::int64_t{m_} * n_);
   }
 
-  void pivots() {
+  void pivots(Strided<Real> source) {
     T* const a = matrix();
     int* const swaps = reserve<int>(integers_, m_);
-    Call::getrf(m_, m_, a, m_, swaps, info_);
+    lu(source, swaps);
     info_ = std::min(info_, 0);  // a pivot may be 0
     for (std::int64_t i = 0; i < m_; ++i) {
       const T pivot = swaps[i] == i + 1 ? a[i * m_ + i] : -a[i * m_ + i];
