@@ -96,7 +96,7 @@ template <class Fn, class... Args>
 Function flat_function(const Fn& fn, const Args&... args) {
   return [&](const Tensors& flat) {
     [[maybe_unused]] auto next = flat.begin();
-    return flatten(std::apply(fn, std::tuple<Leaves<Args>...>{take_leaves<Args>(next, leaf_count(args))...}));
+    return detail::flatten(std::apply(fn, std::tuple<Leaves<Args>...>{take_leaves<Args>(next, leaf_count(args))...}));
   };
 }
 
