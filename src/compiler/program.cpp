@@ -165,6 +165,7 @@ class LaunchBuilder {
     Access access = kernel_.accesses[instruction.slot];
     Stride stride = stride_of(access.strides.back());
     const int size = instruction.opcode == Opcode::iota ? 1 : size_of(instruction.dtype);
+    if (access.strides.back() == 2 && size >= 4) stride = Stride::two;
     access.offset *= size;
     for (std::int64_t& step : access.strides) step *= size;
     const auto aligned = [](std::int64_t bytes) { return bytes % line_bytes == 0; };

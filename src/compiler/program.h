@@ -12,6 +12,7 @@ namespace onefold {
 enum class Stride : std::uint8_t {
   zero,
   unit,
+  two,  ///< Every second element of 4 or 8 bytes, as the parts of complex numbers lie. It may be treated as `other`.
   other,
   streaming,  ///< Unit, aligned to 64 bytes, and a store too large to be worth a place in the cache.
 };

@@ -22,7 +22,7 @@ double inner_loop_cost(const Kernel& kernel, int axis) {
   double cost = 1;
   for (const Access& access : kernel.accesses) {
     const std::int64_t stride = access.strides[axis];
-    if (access.buffer != Access::no_buffer && stride != 0 && stride != 1) cost += strided_cost;
+    if (access.buffer != Access::no_buffer && stride != 0 && stride != 1) cost += stride == 2 ? 1 : strided_cost;
   }
   // Each element of a varying index is fetched by itself.
   std::vector<bool> varies(kernel.code.size());

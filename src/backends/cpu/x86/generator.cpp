@@ -135,6 +135,10 @@ class Generator {
       const Stride stride = program_.strides[slot];
       if (!pointer.reg)
         m_.mov(rax, pointer.frame != absent ? qword[rsp + pointer.frame] : cursor(slot, offsetof(Cursor, address)));
+      if (stride == Stride::two) {
+        m_.lea(rcx, ptr[column + column]);
+        return row + rcx * size;
+      }
       if (stride != Stride::other) return stride == Stride::zero ? row : row + column * size;
       m_.mov(rcx, column);
       m_.imul(rcx, cursor(slot, offsetof(Cursor, column_stride)));
@@ -272,7 +276,11 @@ class Generator {
   Lanes read(int i, Extent extent) {
     const Instruction& instruction = code_[i];
     const bool scattered = instruction.opcode == Opcode::gather && !shifts_whole_row(instruction);
-    if (scattered || program_.strides[instruction.slot] == Stride::other) {
+    const Stride stride = program_.strides[instruction.slot];
+    if (stride == Stride::two && !scattered && !extent.is_tail) {
+      return memory_.load_alternate(locate(i), instruction.dtype, extent.width);
+    }
+    if (scattered || stride == Stride::two || stride == Stride::other) {
       return memory_.load_strided(locate(i), column_stride(i), scattered ? &values_[instruction.operands[0]] : nullptr,
                                   instruction.dtype, extent);
     }
@@ -281,7 +289,10 @@ class Generator {
 
   void write(int i, const Lanes& value, Extent extent) {
     const Stride stride = program_.strides[code_[i].slot];
-    if (stride == Stride::other)
+    if (stride == Stride::two && !extent.is_tail && m_.is_avx512()) {
+      return memory_.store_alternate(locate(i), value, code_[i].dtype, extent.width);
+    }
+    if (stride == Stride::two || stride == Stride::other)
       return memory_.store_strided(locate(i), column_stride(i), value, code_[i].dtype, extent);
     memory_.store(locate(i), value, code_[i].dtype, extent, stride == Stride::streaming);
   }

@@ -169,6 +169,14 @@ Vreg Machine::ramp(std::int64_t step, int size) {
   return pooled(words);
 }
 
+Vreg Machine::table(const std::function<int(int)>& value) {
+  std::array<Bits, 8> words{};
+  for (int lane = 0; lane < lanes(); ++lane) {
+    words[lane / 2] |= Bits{static_cast<std::uint32_t>(value(lane))} << (lane % 2 * 32);
+  }
+  return pooled(words);
+}
+
 int Machine::reserve_frame(int bytes) {
   const auto offset = static_cast<int>(round_up(frame_bytes_, std::min(bytes, vector_bytes())));
   frame_bytes_ = offset + bytes;

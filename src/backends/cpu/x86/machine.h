@@ -66,6 +66,8 @@ class Machine : public Xbyak::CodeGenerator {
   Vreg constant(Bits bits, int size);
   /// `step * i` in lane i.
   Vreg ramp(std::int64_t step, int size);
+  /// `value(i)` in lane i, of 32 bits.
+  Vreg table(const std::function<int(int)>& value);
   /// A register with a place in the frame, whose value outlasts a run.
   Vreg variable();
   /// `value`, in a form that later runs can use.

@@ -214,6 +214,52 @@ void Memory::store_strided(const Locator& where, const Xbyak::Address& stride, c
   copy_from_staging(where, stride, size_of(dtype), extent);
 }
 
+// A register's elements span two vectors. The second is taken one element early, so that it ends with the last of them.
+// The first half are then at the even places of one vector, and the second half at the odd places of the other.
+
+Lanes Memory::load_alternate(const Locator& where, DType dtype, Width width) {
+  const int size = size_of(dtype);
+  const int half = m_.lanes() / 2;
+  const Vreg places = m_.table([&, per_element = size / 4](int lane) {
+    const int even = 2 * (lane % half) - lane % per_element;
+    return lane < half ? even : m_.lanes() + even + per_element;
+  });
+  return width.each(dtype, [&](int i) {
+    return m_.op({places}, 0, [this, where, size, i](const Assigned& r) {
+      const RegExp first = where() + 2 * i * m_.vector_bytes();
+      const Xbyak::Address second = ptr[first + (m_.vector_bytes() - size)];
+      const Vector both = m_.scratch(0);
+      m_.vmovups(both, ptr[first]);
+      if (m_.is_avx512()) {
+        m_.vpermt2ps(both, r.reg[0], second);
+        m_.vmovaps(r.result, both);
+      } else {
+        m_.vblendps(both, both, second, size == 4 ? 0xaa : 0xcc);
+        m_.vpermps(r.result, r.reg[0], both);
+      }
+    });
+  });
+}
+
+void Memory::store_alternate(const Locator& where, const Lanes& value, DType dtype, Width width) {
+  const int size = size_of(dtype);
+  const Vreg sources = m_.table([&, per_element = size / 4](int lane) {
+    const int place = lane / per_element;
+    return place % 2 * m_.lanes() / 2 + place / 2 * per_element + lane % per_element;
+  });
+  for (int i = 0; i < width.registers(dtype); ++i) {
+    m_.effect({value[i], sources}, [this, where, size, i](const Assigned& r) {
+      const RegExp first = where() + 2 * i * m_.vector_bytes();
+      m_.vpermps(m_.scratch(0), r.reg[1], r.reg[0]);
+      m_.mov(rdx, size == 4 ? 0x5555 : 0x3333);
+      m_.kmovw(m_.k1, rdx.cvt32());
+      m_.vmovups(ptr[first] | m_.k1, m_.scratch(0));
+      m_.knotw(m_.k1, m_.k1);
+      m_.vmovups(ptr[first + (m_.vector_bytes() - size)] | m_.k1, m_.scratch(0));
+    });
+  }
+}
+
 Lanes Memory::iota(const Locator& where, const Xbyak::Address& stride, Stride kind, DType dtype, Extent extent) {
   const int size = size_of(dtype);
   if (kind == Stride::other) {

@@ -13,7 +13,7 @@ struct Extent {
 /// Emits what it needs into rax, and gives the address of the first element in hand.
 using Locator = std::function<Xbyak::RegExp()>;
 
-/// Moves values between registers and memory. It never touches a byte beyond the elements in hand.
+/// Moves values between registers and memory. It never touches a byte before or after the elements in hand.
 /// Its code may overwrite rax, rcx and rdx.
 class Memory {
  public:
@@ -35,6 +35,10 @@ class Memory {
                      Extent extent);
   void store_strided(const Locator& where, const Xbyak::Address& stride, const Lanes& value, DType dtype,
                      Extent extent);
+  /// Every second element, for whole vectors of 4- or 8-byte elements. What lies between them may be read, but is never
+  /// written. The store needs AVX-512.
+  Lanes load_alternate(const Locator& where, DType dtype, Width width);
+  void store_alternate(const Locator& where, const Lanes& value, DType dtype, Width width);
   /// The addresses themselves, as integers.
   Lanes iota(const Locator& where, const Xbyak::Address& stride, Stride kind, DType dtype, Extent extent);
 
