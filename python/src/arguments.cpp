@@ -30,14 +30,26 @@ Bracket bracket_of(nb::handle integer) {
           integer > rounded ? std::nextafter(nearest, infinity) : nearest};
 }
 
+/// One of Onefold's dtypes, or one of Python's number types as NumPy and PyTorch read it.
+std::optional<DType> dtype_named_by(nb::handle object) {
+  if (DType dtype{}; nb::try_cast(object, dtype, false)) return dtype;
+  for (const auto& [type, dtype] : {std::pair(&PyBool_Type, DType::bool_),
+                                    {&PyLong_Type, DType::int64},
+                                    {&PyFloat_Type, DType::float64},
+                                    {&PyComplex_Type, DType::complex128}}) {
+    if (object.is(nb::handle(type))) return dtype;
+  }
+  return std::nullopt;
+}
+
 /// The widest floating-point dtype that these arguments, or their parts, have or name.
 std::optional<DType> floating_dtype_among(Siblings siblings) {
   std::optional<DType> widest;
   bool has_float = false;
   for (const nb::handle sibling : siblings) {
-    DType dtype = is_tensor(sibling) ? unwrap(sibling).dtype() : DType::bool_;
-    if (nb::try_cast(sibling, dtype, false) && !is_inexact(dtype)) return std::nullopt;
-    dtype = real_dtype(dtype);
+    const std::optional<DType> named = dtype_named_by(sibling);
+    if (named && !is_inexact(*named)) return std::nullopt;
+    const DType dtype = real_dtype(is_tensor(sibling) ? unwrap(sibling).dtype() : named.value_or(DType::bool_));
     if (is_floating(dtype)) widest = promote_types(dtype, widest.value_or(dtype));
     has_float |= is_float_or_complex(sibling);
   }
@@ -123,11 +135,11 @@ Out Conversion<Out>::from(nb::handle object, Siblings /*siblings*/) {
 }
 
 DType Conversion<DType>::from(nb::handle object, Siblings /*siblings*/) {
-  DType dtype{};
-  if (!nb::try_cast(object, dtype, false)) {
+  const std::optional<DType> dtype = dtype_named_by(object);
+  if (!dtype) {
     fail(ErrorKind::dtype, "a dtype must be one of Onefold's, such as onefold.float32, got ", nb::repr(object).c_str());
   }
-  return dtype;
+  return *dtype;
 }
 
 Device Conversion<Device>::from(nb::handle object, Siblings /*siblings*/) {

@@ -287,7 +287,9 @@ Tensor to_array(nb::handle object, std::optional<DType> dtype, std::optional<boo
   if (is_tensor(object)) return asarray(unwrap(object), dtype, copy);
   if (PyObject_CheckBuffer(object.ptr()) != 0) {
     Tensor x = from_array_buffer(object, copy != false);
-    if (!default_device().is_cpu() && is_numpy_scalar(object)) x = Tensor::copy_of(x.data(), {}, x.dtype());
+    // A NumPy scalar is copied as a Python number is, since its own memory is read-only.
+    const bool may_be_scalar = x.ndim() == 0 && (copy != false || !default_device().is_cpu());
+    if (may_be_scalar && is_numpy_scalar(object)) x = Tensor::copy_of(x.data(), {}, x.dtype());
     return asarray(x, dtype, copy);
   }
   if (nb::hasattr(object, "__dlpack__")) return asarray(from_dlpack(object), dtype, copy);

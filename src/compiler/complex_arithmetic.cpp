@@ -8,10 +8,9 @@ int ComplexArithmetic::emit(Primitive primitive, std::vector<int> operands, Key 
   std::vector<ValueType> types;
   types.reserve(operands.size());
   for (const int operand : operands) types.push_back(dag_.nodes[operand].type);
-  return dag_.add({.primitive = primitive,
-                   .type = infer_type(primitive, types, attributes),
-                   .operands = std::move(operands),
-                   .attributes = std::move(attributes)});
+  const ValueType type = infer_type(primitive, types, attributes);
+  return dag_.add(
+      {.primitive = primitive, .type = type, .operands = std::move(operands), .attributes = std::move(attributes)});
 }
 
 int ComplexArithmetic::constant(double value, ValueType type) {
