@@ -58,11 +58,11 @@ Tensor by_products(const Tensor& x, const Tensor& kernel, const Slides& slides) 
 }
 
 Tensor correlation(const Tensor& x, const Tensor& kernel, const Slides& slides) {
-  const Taps taps(slides);
-  if (kernel.shape(2) != 1 || kernel.shape(1) != 1 || !taps.are_written_out()) return by_products(x, kernel, slides);
+  if (kernel.shape(1) != 1 || kernel.shape(2) != 1) return by_products(x, kernel, slides);
   // Depthwise: each element of the windows is used once, so copying them would be most of the work.
+  const Taps taps(slides);
   Tensors terms = taps.of(x);
-  const Tensors factors = taps.of_kernel(squeeze(kernel, 2));
+  const Tensors factors = taps.of_kernel(moveaxis(kernel, 0, 1));
   for (std::size_t i = 0; i < terms.size(); ++i) terms[i] = terms[i] * factors[i];
   return taps.reduce(terms, Reduction::sum);
 }

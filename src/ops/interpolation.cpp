@@ -41,8 +41,7 @@ Tensor at(const Tensor& x, const Tensor& positions, const Grid& grid) {
 
 Tensor nearest(const Tensor& x, const Grid& grid, bool exact) {
   const std::int64_t repeats = grid.count / grid.size;
-  if (repeats * grid.size == grid.count &&
-      (grid.step == 1.0 / static_cast<double>(repeats) || (repeats == 1 && !exact))) {
+  if (repeats * grid.size == grid.count && grid.step == 1.0 / static_cast<double>(repeats)) {
     const Tensor repeated =
         stretched(expand_dims(x, grid.axis + 1), spliced(x.shape(), grid.axis + 1, grid.axis + 1, {repeats}));
     return primitive::reshape(repeated, spliced(x.shape(), grid.axis, grid.axis + 1, {grid.count}));
@@ -60,7 +59,7 @@ struct Places {
 };
 
 Places places_of(const Tensor& x, const Grid& grid, bool align_corners, bool stays_inside) {
-  const Tensor i = convert(numbered(grid.count), DType::float64);
+  const Tensor i = convert(numbered(grid.count), wider_dtype(x.dtype()).value_or(x.dtype()));
   const auto last = static_cast<double>(grid.size - 1);
   Tensor place = align_corners ? i * last / std::max<std::int64_t>(grid.count - 1, 1) : (i + 0.5) * grid.step - 0.5;
   if (stays_inside) place = maximum(place, 0.0);
@@ -70,7 +69,7 @@ Places places_of(const Tensor& x, const Grid& grid, bool align_corners, bool sta
 }
 
 Tensor linear(const Tensor& x, const Grid& grid, bool align_corners) {
-  if (grid.count == grid.size) return x;
+  if (grid.count == grid.size) return x;  // whatever the step, as in PyTorch
   const auto [whole, t] = places_of(x, grid, align_corners, true);
   return at(x, whole, grid) * (1 - t) + at(x, whole + 1, grid) * t;
 }

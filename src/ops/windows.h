@@ -64,11 +64,9 @@ class Taps {
  public:
   explicit Taps(Slides slides);
 
-  bool are_written_out() const { return written_out_; }
-
   /// The taps of the windows of `x`, in parts. Each part broadcasts with the result of `reduce`.
   Tensors of(const Tensor& x, const Tensor& fill = 0) const;
-  /// The same parts of a kernel [leading..., taps...].
+  /// The same parts of a kernel [leading..., taps...], which has the rank of `x`.
   Tensors of_kernel(const Tensor& kernel) const;
   /// [leading..., counts...], from an elementwise function of each part.
   Tensor reduce(const Tensors& parts, Reduction reduction) const;

@@ -98,6 +98,8 @@ def random_calls(rng):
         linear = ["linear", "bilinear", "trilinear"][rank - 1]
         mode = str(rng.choice(["nearest", "nearest-exact", "area", linear, "bicubic" if rank == 2 else linear]))
         target = {"size": draw(1, 11)} if flip() else {"scale_factor": tuple(k / 4 for k in draw(2, 12))}
+        if mode == "nearest":  # where a factor gives the same size or twice it, PyTorch's kernels disagree
+            target = {"size": draw(1, 11)}
         yield "interpolate", [x], target | {"mode": mode, "align_corners": flip() if mode[0] in "lbt" else None}
 
 

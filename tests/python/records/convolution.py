@@ -84,6 +84,7 @@ RECORDS = [
         [
             layer((2, 2, 37), (3, 2, 3), 3, stride=2, padding=3, dilation=2),
             layer((2, 9), (2, 1, 4), padding="same", groups=2),  # depthwise, with no batch and an odd padding
+            layer((2, 2, 33), (2, 1, 29), groups=2),  # with too many taps to write out
             layer((2, 1, 5), (6, 1, 2), padding="valid"),  # its gradient adds windows up
             layer((0, 2, 5), (3, 2, 2), 3),
         ],
