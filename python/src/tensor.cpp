@@ -12,6 +12,7 @@
 #include "onefold/ops/linalg.h"
 #include "onefold/ops/logic.h"
 #include "onefold/ops/manipulation.h"
+#include "onefold/ops/reduction.h"
 #include "support.h"
 
 namespace onefold::python {
@@ -161,6 +162,13 @@ void bind_reading(nb::class_<Tensor>& tensor) {
           "only a 0-D integer tensor can serve as an integer, got ", x.dtype(), " of shape ", x.shape());
     return nb::int_(only_element(x, "int"));
   });
+  tensor.def(
+      "__contains__",
+      [](Self self, nb::handle value) {
+        return is_array_like(value) ? nb::bool_(only_element(any(unwrap(self.h.attr("__eq__")(value))), "in"))
+                                    : nb::bool_(false);
+      },
+      "value"_a.none(), "Whether any element equals the value, which broadcasts.");
   tensor.def("__repr__", to_text);
   tensor.def(
       "__format__",

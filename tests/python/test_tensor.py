@@ -21,7 +21,8 @@ def test_every_public_operator_is_bound():
     pattern = re.compile(r"^(?:Tensors?|Dims|DType|std::array<.*>) (\w+)\(", re.MULTILINE)
     declared = {name for header in headers for name in pattern.findall(header.read_text())}
     assert {"add", "vector_norm", "rotary_tables"} <= declared
-    assert declared - set(dir(of)) - set(dir(of.linalg)) == {"index"}  # which is x[...]
+    bound = {name for module in (of, of.linalg, of.optim, of.random) for name in dir(module)}
+    assert declared - bound == {"index"}  # which is x[...]
 
 
 def test_attributes():
@@ -255,6 +256,7 @@ def test_bad_indices_are_index_errors(key):
 def test_iteration_and_conversions():
     assert [row.tolist() for row in of.asarray([[1, 2], [3, 4]])] == [[1, 2], [3, 4]]
     assert (bool(of.asarray([0.0])), int(of.asarray(-2.7)), float(of.asarray([[3]]))) == (False, -2, 3.0)
+    assert [value in of.eye(2) for value in (1, 0.5, 2**70, None)] == [True, False, False, False]
     assert "abc"[of.asarray(1)] == "b"
     assert f"{of.asarray(0.125):.2f}" == "0.12"
     for refused in (len, iter, operator.index):
