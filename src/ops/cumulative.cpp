@@ -50,7 +50,7 @@ Tensor cumulate(const Tensor& x, std::optional<std::int64_t> axis, std::optional
   return concat({initial, results}, along);
 }
 
-Tensor differences(const Tensor& x, std::int64_t axis, std::int64_t n, const Tensor& prepend, const Tensor& append) {
+Tensor differences(const Tensor& x, std::int64_t n, std::int64_t axis, const Tensor& prepend, const Tensor& append) {
   check(n >= 0, ErrorKind::value, "n must not be negative, got ", n);
   const int along = normalize_axis(axis, x.ndim());
   Tensors parts{prepend, x, append};
@@ -83,9 +83,9 @@ Tensor cumulative_prod(const Tensor& x, std::optional<std::int64_t> axis, std::o
   return op(x, axis, dtype, include_initial, out);
 }
 
-Tensor diff(const Tensor& x, std::int64_t axis, std::int64_t n, const Tensor& prepend, const Tensor& append, Out out) {
+Tensor diff(const Tensor& x, std::int64_t n, std::int64_t axis, const Tensor& prepend, const Tensor& append, Out out) {
   static const Composite op("diff", differences);
-  return op(x, axis, n, prepend, append, out);
+  return op(x, n, axis, prepend, append, out);
 }
 
 }  // namespace onefold

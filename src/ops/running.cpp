@@ -35,7 +35,7 @@ Tensor running_products(const Tensor& x, int axis, const Tensor& groups) {
   // keeps all running products near 1, and with them every window's.
   const Tensor size = log(abs(working(stop_gradient(x)))) * std::numbers::log2e;
   const Tensor total = convert(round(primitive::scan(widened(where(isfinite(size), size, 0)), axis)), DType::int64);
-  const Tensor exponent = diff(total, axis, 1, 0);
+  const Tensor exponent = diff(total, 1, axis, 0);
   const Tensor rest = by_doubling(times_power_of_two(widened(x), -exponent), axis, groups, std::multiplies(), 1);
   return times_power_of_two(rest, groups.defined() ? by_doubling(exponent, axis, groups, std::plus(), 0) : total);
 }

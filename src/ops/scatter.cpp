@@ -100,7 +100,7 @@ Tensor products(const Tensor& base, const Tensor& at, const Tensor& terms, int a
 Tensor sums(const Tensor& base, const Tensor& at, const Tensor& terms, int axis, bool averages) {
   const Tensor count = arrivals(base.shape(), at, 1, axis);
   const auto reduced = [&](const Tensor& wide) {
-    const Tensor total = primitive::scatter(zeros(base.shape(), wide.dtype()), at, wide, axis, ScatterMode::add);
+    Tensor total = primitive::scatter(zeros(base.shape(), wide.dtype()), at, wide, axis, ScatterMode::add);
     if (!averages) return total;
     const Tensor divisor = maximum(count, 1);
     return is_integer(wide.dtype()) ? floor_divide(total, convert(divisor, wide.dtype())) : total / divisor;

@@ -61,7 +61,7 @@ class Runs {
 
   Tensor values(Out out = {}) const { return take(x_, indices_, std::nullopt, out); }
   const Tensor& indices() const { return indices_; }
-  Tensor counts() const { return diff(starts_, 0, 1, {}, x_.size()); }
+  Tensor counts() const { return diff(starts_, 1, 0, {}, x_.size()); }
 
   Tensor inverse_indices() const {
     static const Composite op("run_numbers", [](const Tensor& order, const Tensor& is_start, const Dims& shape) {

@@ -19,7 +19,7 @@ Tensor cumulative_prod(const Tensor& x, std::optional<std::int64_t> axis = std::
 
 /// n rounds of x[i + 1] - x[i] along `axis`, or of != for bool. `prepend` and `append` first join `x` as in `concat`,
 /// and a 0-D one stands for one slice.
-Tensor diff(const Tensor& x, std::int64_t axis = -1, std::int64_t n = 1, const Tensor& prepend = {},
+Tensor diff(const Tensor& x, std::int64_t n = 1, std::int64_t axis = -1, const Tensor& prepend = {},
             const Tensor& append = {}, Out out = {});
 
 }  // namespace onefold

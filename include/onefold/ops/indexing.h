@@ -46,10 +46,10 @@ Tensor embedding(const Tensor& input, const Tensor& weight, Out out = {});
 /// traced.
 Tensor one_hot(const Tensor& x, std::int64_t num_classes = -1, Out out = {});
 
-// Each of these returns `x` with some elements updated, as a new tensor of its dtype.
-// Values that replace elements are converted as `astype` does, and the
-// last one for a place wins. Values that combine with elements must not be of a higher kind than `x`, nor `x` be bool
-// where they are added or multiplied. A 0-D tensor counts as a line of one element.
+// Each of these returns `x` with some elements updated, as a new tensor of its dtype. Values that replace elements are
+// converted as `astype` does, and the last one for a place wins. Values that combine with elements must not be of a
+// higher kind than `x`, nor `x` be bool where they are added or multiplied. A 0-D tensor counts as a line of one
+// element.
 
 /// result[i, index[i, j, k], k] = src[i, j, k] for axis 1. `index` has the rank of `x`, and is no larger on the other
 /// axes. `src` is 0-D, or at least as large as `index` on every axis.

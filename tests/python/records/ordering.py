@@ -32,10 +32,6 @@ def cumulative_prod(x, axis=None, include_initial=False):
     return products if include_initial else products.reshape(x.shape)
 
 
-def diff(x, axis=-1, n=1, **ends):
-    return np.diff(x, n, axis, **ends)
-
-
 def argsort(x, axis=-1, descending=False):
     if x.ndim == 0:
         return np.zeros((), np.int64)
@@ -58,7 +54,7 @@ def peer_cumulative_prod(torch, x, axis=None, include_initial=False):
     return torch.cat([first, products], axis or 0) if include_initial else products
 
 
-def peer_diff(torch, x, axis=-1, n=1, **ends):
+def peer_diff(torch, x, n=1, axis=-1, **ends):
     one_slice = x.narrow(axis, 0, 1).shape if ends else None
     return torch.diff(x, n, axis, **{name: end if end.ndim else end.expand(one_slice) for name, end in ends.items()})
 
@@ -136,17 +132,17 @@ RECORDS = [
     ),
     Record(
         "diff",
-        diff,
+        np.diff,
         [
             Call(Operand(37, values=ANY)),
             Call(Operand(0, 3)),
             Call(Operand(3), n=5),
             Call(Operand(3), n=0),
-            Call(Operand(5, 7), 0, n=3),
+            Call(Operand(5, 7), 3, 0),
             Call(Operand(3, 19), prepend=Operand(), append=Operand(3, 2)),
         ],
         [
-            NO_AXIS,
+            Bad(Call(Operand(2, 3), axis=2), of.AxisError, "axis 2", "rank 2"),
             Bad(Call(Operand()), of.AxisError, "rank 0"),
             Bad(Call(Operand(3), n=-1), ValueError, "negative", "-1"),
             Bad(Call(Operand(2, 3), append=Operand(3, 1)), ValueError, "[2, 3]", "[3, 1]"),

@@ -18,7 +18,7 @@ void add_cumulative_entries(std::vector<Entry>& table) {
     {"cumulative_sum:first", [](X x) { return cumulative_sum(x[0], 0, {}, true, x.out); }, one, summed},
     {"cumulative_prod:last", [](X x) { return cumulative_prod(x[0], -1, {}, false, x.out); }, short_rows, {.ulps = 256}},
     {"cumulative_prod:first", [](X x) { return cumulative_prod(x[0], 0, {}, true, x.out); }, one, rounded},
-    {"diff", [](X x) { return diff(x[0], -1, 1, 1, {}, x.out); }, one, exact},
+    {"diff", [](X x) { return diff(x[0], 1, -1, 1, {}, x.out); }, one, exact},
   });
 }
 // clang-format on
