@@ -103,6 +103,8 @@ class ChannelNorm {
 
       check_running("running_mean", running_mean, x);
       check_running("running_var", running_var, x);
+      check(&running_mean.state() != &running_var.state(), ErrorKind::value,
+            "running_mean and running_var must not overlap, got one tensor twice");
       check_known("momentum", momentum, zero_to_one);
       std::array<Tensor, 3> results{out.tensor != nullptr ? *out.tensor : Tensor()};
       with_statistics_.call(std::array{x, weight, bias, eps}, {}, results);
