@@ -26,6 +26,7 @@ from ._core.linalg import (
     trace,
     vector_norm,
 )
+from ._typing import TensorLike
 
 __all__ = [
     "cholesky",
@@ -82,7 +83,7 @@ class SVDResult(typing.NamedTuple):
     Vh: Tensor
 
 
-def eig(x: Tensor, /) -> EigResult:
+def eig(x: TensorLike, /) -> EigResult:
     """The eigenvalues and eigenvectors of each square matrix, both complex and in no particular order.
 
     The vectors are columns of norm 1. Their gradient needs distinct eigenvalues, and a loss that ignores their phases.
@@ -90,7 +91,7 @@ def eig(x: Tensor, /) -> EigResult:
     return EigResult(*_linalg.eig(x))
 
 
-def eigh(x: Tensor, /) -> EighResult:
+def eigh(x: TensorLike, /) -> EighResult:
     """The eigenvalues and eigenvectors of the Hermitian matrices with the lower triangles of x.
 
     The values are real and ascend, and the vectors are orthonormal columns. The gradient is Hermitian. That of the
@@ -99,7 +100,7 @@ def eigh(x: Tensor, /) -> EighResult:
     return EighResult(*_linalg.eigh(x))
 
 
-def qr(x: Tensor, /, *, mode: typing.Literal["reduced", "complete"] = "reduced") -> QRResult:
+def qr(x: TensorLike, /, *, mode: typing.Literal["reduced", "complete"] = "reduced") -> QRResult:
     """Q with orthonormal columns and upper triangular R, of x = Q @ R.
 
     For [m, n] and k = min(m, n), Q is [m, k] in mode "reduced" and [m, m] in mode "complete". The diagonal of R is
@@ -108,7 +109,7 @@ def qr(x: Tensor, /, *, mode: typing.Literal["reduced", "complete"] = "reduced")
     return QRResult(*_linalg.qr(x, mode))
 
 
-def slogdet(x: Tensor, /) -> SlogdetResult:
+def slogdet(x: TensorLike, /) -> SlogdetResult:
     """The determinant of each square matrix as sign * exp(logabsdet), for when det would leave the range.
 
     A singular matrix gives 0 and -inf, and a gradient of NaN.
@@ -116,7 +117,7 @@ def slogdet(x: Tensor, /) -> SlogdetResult:
     return SlogdetResult(*_linalg.slogdet(x))
 
 
-def svd(x: Tensor, /, *, full_matrices: bool = True) -> SVDResult:
+def svd(x: TensorLike, /, *, full_matrices: bool = True) -> SVDResult:
     """U, S and Vh of x = U @ diag(S) @ Vh, with S real and descending.
 
     For [m, n] and k = min(m, n), U is [m, k] and Vh is [k, n], or both are square with full_matrices. The gradient of

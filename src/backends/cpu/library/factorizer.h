@@ -110,7 +110,7 @@ class Factorizer {
   template <class Element>
   void emit(const Element* elements, std::int64_t count) {
     std::memcpy(next_, elements, count * sizeof(Element));
-    next_ += count * (sizeof(Element) / sizeof(Real));
+    next_ += std::is_same_v<Element, Real> ? count : 2 * count;
   }
 
   /// Runs `call(work, length)`. For the first item, it asks the routine for the length.
