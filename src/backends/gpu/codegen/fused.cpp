@@ -263,9 +263,10 @@ class FusedWriter {
                   : w_.load(access_of(i).buffer, x.dtype, byte_offset(i));
     }
     if (!x.is(Primitive::require)) return expression(x.primitive, at(x.used().back()).dtype, x.dtype, operands);
-    w_.line("if (!", operands[1], " && CLAIM(", w_.pointer(Dispatch::fault_record), ", ",
-            w_.element(check_numbers_[x.slot], DType::int32), ")) ", w_.place(Dispatch::fault_record, "u64", "8"),
-            " = (u", 8 * size_of(x.dtype), ')', operands[0], ';');
+    // A team past the last row holds the identities of its reductions, which are nobody's data.
+    w_.line("if (", mapping_ == Mapping::flat ? "" : "exists && ", '!', operands[1], " && CLAIM(",
+            w_.pointer(Dispatch::fault_record), ", ", w_.element(check_numbers_[x.slot], DType::int32), ")) ",
+            w_.place(Dispatch::fault_record, "u64", "8"), " = (u", 8 * size_of(x.dtype), ')', operands[0], ';');
     return text(operands[1], " ? ", operands[0], " : 0");
   }
 
