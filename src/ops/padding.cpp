@@ -37,7 +37,7 @@ Tensor margin(const Tensor& x, int axis, std::int64_t width, bool at_end, Mode m
 
 Tensor continued(const Tensor& x, int axis, std::int64_t before, std::int64_t after, Mode mode) {
   const std::int64_t removed = std::max<std::int64_t>(-before, 0);
-  const Tensor kept = narrowed(x, axis, removed, x.shape(axis) - removed + std::min<std::int64_t>(after, 0));
+  Tensor kept = narrowed(x, axis, removed, x.shape(axis) - removed + std::min<std::int64_t>(after, 0));
   if (before <= 0 && after <= 0) return kept;
   // As in PyTorch, only a circle closes around what is kept.
   const Tensor& source = mode == Mode::circular ? kept : x;
