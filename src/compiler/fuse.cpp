@@ -122,7 +122,8 @@ class Fuser {
       if (!is_routine) add_job(whole_job(node.operands[0], memory));
       add_call(id, memory);
     } else if (node.is(Primitive::matmul)) {
-      add_step(Matmul{node.type.dtype, matrix(node.operands[0]), matrix(node.operands[1]), memory});
+      add_step(
+          Matmul{dag_.nodes[node.operands[0]].type.dtype, matrix(node.operands[0]), matrix(node.operands[1]), memory});
     } else if (node.is(Primitive::lapack)) {
       Lapack step{
           node.type.dtype, LapackProblem::of(node.attributes), {}, memory, node.callee ? node.callee->name : "lapack"};

@@ -88,6 +88,9 @@ class Inliner {
     if (node.is(Primitive::gather) || node.is(Primitive::scatter)) {
       operands[1] = checked_index(operands[1], builder_.shape(operands[0])[node.attributes[0]], context);
     }
+    if (node.is(Primitive::matmul) && multiplies_narrow(operands[0], operands[1], node.type.shape)) {
+      return builder_.add(node.primitive, std::move(operands), {static_cast<int>(DType::float32)});
+    }
     if (computes(node) || std::ranges::any_of(operands, [&](int x) { return builder_.dtype(x) == DType::float32; })) {
       for (int& operand : operands) operand = widen(operand);
     }
@@ -130,6 +133,11 @@ class Inliner {
     return builder_.add(Primitive::select, {negative, builder_.add(Primitive::add, {safe, number(size)}), safe});
   }
 
+  bool multiplies_narrow(int a, int b, const Dims& result_shape) const {
+    return builder_.dtype(a) == DType::bfloat16 && builder_.dtype(b) == DType::bfloat16 &&
+           capabilities_.bfloat16_matmul && builder_.shape(a).back() % 2 == 0 && suits_library(a, b, result_shape);
+  }
+
   /// A product with a vector is bound by memory, and as a reduction it fuses with its neighbours.
   bool suits_library(int a, int b, const Dims& result_shape) const {
     const DType dtype = builder_.dtype(a);
@@ -142,7 +150,8 @@ class Inliner {
     }
     const Dims left = builder_.shape(a);
     const bool has_library = (dtype == DType::float32 && capabilities_.float32_matmul) ||
-                             (dtype == DType::float64 && capabilities_.float64_matmul);
+                             (dtype == DType::float64 && capabilities_.float64_matmul) ||
+                             (dtype == DType::bfloat16 && capabilities_.bfloat16_matmul);
     const auto [least, most] = std::minmax({left[left.size() - 2], left.back(), builder_.shape(b).back()});
     return has_library && least > 1 && most <= INT32_MAX;
   }

@@ -11,7 +11,8 @@ struct Capabilities {
   bool fused_multiply_add = false;
   bool float32_matmul = false;
   bool float64_matmul = false;
-  bool float64 = true;  ///< Long sums may be widened to it.
+  bool bfloat16_matmul = false;  ///< Over an even length, to a float32 result.
+  bool float64 = true;           ///< Long sums may be widened to it.
   const Vendor* vendor = nullptr;
 };
 

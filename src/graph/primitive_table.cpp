@@ -215,6 +215,7 @@ ValueType unchecked_size_type(Primitive primitive, std::span<const ValueType> op
   } else if (primitive == Primitive::matmul) {
     check_same_dtype(x, operands[1]);
     result.shape = matmul_shape(x.shape, operands[1].shape);
+    if (!attributes.empty()) result.dtype = static_cast<DType>(attributes[0]);  // only the compiler gives one
   } else if (primitive == Primitive::lapack) {
     result.shape = lapack_shape(operands, attributes);
   } else if (primitive == Primitive::cast) {

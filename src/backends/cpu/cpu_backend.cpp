@@ -11,6 +11,7 @@
 #include "backends/cpu/library/lapack.h"
 #include "backends/cpu/library/matmul.h"
 #include "backends/cpu/x86/jit.h"
+#include "backends/cpu/x86/product/product.h"
 #include "onefold/settings.h"
 
 namespace onefold {
@@ -22,20 +23,20 @@ constexpr std::string_view portable = "portable";
 /// One CPU path.
 class CpuBackend final : public Backend {
  public:
-  using Jit = std::function<std::shared_ptr<const Routine>(const Program&)>;
-
-  CpuBackend(std::string_view path, Jit jit) : path_(path), jit_(std::move(jit)) {}
+  /// Without an instruction set, it is the portable path.
+  CpuBackend(std::string_view path, std::optional<x86::Isa> isa) : path_(path), isa_(isa) {}
 
   std::string_view path() const { return path_; }
 
   Capabilities capabilities() const override {
-    return {.fused_multiply_add = jit_ != nullptr,
-            .float32_matmul = has_matmul_library(DType::float32),
-            .float64_matmul = has_matmul_library(DType::float64)};
+    return {.fused_multiply_add = isa_.has_value(),
+            .float32_matmul = multiplies(DType::float32) || has_matmul_library(DType::float32),
+            .float64_matmul = multiplies(DType::float64) || has_matmul_library(DType::float64),
+            .bfloat16_matmul = multiplies(DType::bfloat16)};
   }
 
   std::unique_ptr<Executable> compile(const Step& step, std::span<const BufferFacts> buffers) const override {
-    if (const auto* matmul = std::get_if<Matmul>(&step)) return compile_matmul(*matmul);
+    if (const auto* matmul = std::get_if<Matmul>(&step)) return product(*matmul);
     if (const auto* lapack = std::get_if<Lapack>(&step)) return compile_lapack(*lapack);
     if (const auto* scatter = std::get_if<Scatter>(&step)) return compile_scatter(*scatter);
     if (const auto* along = std::get_if<AlongAxis>(&step)) return compile_along_axis(*along);
@@ -43,17 +44,31 @@ class CpuBackend final : public Backend {
   }
 
  private:
+#ifdef ONEFOLD_HAS_JIT
+  std::shared_ptr<const Routine> machine_code(const Program& program) const {
+    return isa_ ? x86::compile(program, *isa_) : nullptr;
+  }
+  bool multiplies(DType dtype) const { return isa_ && x86::multiplies(dtype, *isa_); }
+  std::unique_ptr<Executable> product(const Matmul& matmul) const {
+    return isa_ ? x86::compile_product(matmul, *isa_, path_) : compile_matmul(matmul);
+  }
+#else
+  static std::shared_ptr<const Routine> machine_code(const Program& /*program*/) { return nullptr; }
+  static bool multiplies(DType /*dtype*/) { return false; }
+  static std::unique_ptr<Executable> product(const Matmul& matmul) { return compile_matmul(matmul); }
+#endif
+
   CompiledProgram routine_for(const Program& program) const {
     const Key key = program.key();
     const std::lock_guard lock(mutex_);
     if (const CompiledProgram* known = routines_.find(key)) return *known;
-    std::shared_ptr<const Routine> native = jit_ ? jit_(program) : nullptr;
+    std::shared_ptr<const Routine> native = machine_code(program);
     return routines_.insert(
         key, native ? CompiledProgram{std::move(native), path_} : CompiledProgram{interpret(program), portable});
   }
 
   std::string_view path_;
-  Jit jit_;
+  std::optional<x86::Isa> isa_;
   mutable std::mutex mutex_;
   mutable BoundedCache<CompiledProgram> routines_{most_routines};
 };
@@ -67,11 +82,10 @@ const std::deque<CpuBackend>& backends() {
     auto* paths = new std::deque<CpuBackend>;
 #ifdef ONEFOLD_HAS_JIT
     for (const x86::Isa isa : x86::usable_isas()) {
-      paths->emplace_back(isa == x86::Isa::avx512 ? "avx512" : "avx2",
-                          [isa](const Program& program) { return x86::compile(program, isa); });
+      paths->emplace_back(isa == x86::Isa::avx512 ? "avx512" : "avx2", isa);
     }
 #endif
-    paths->emplace_back(portable, nullptr);
+    paths->emplace_back(portable, std::nullopt);
     return paths;
   }();
   return *all;
