@@ -21,6 +21,15 @@ bool reads_where_it_stores(const Kernel& kernel, int input, int output) {
   });
 }
 
+/// For a plan that may fail. Only the CPU finds an error before it starts on the next step.
+int first_sure_step(const Fused& fused, Device device) {
+  const auto is_sure = [&](const Step& step) {
+    const auto* kernel = std::get_if<Kernel>(&step);
+    return device.is_cpu() && (kernel != nullptr ? kernel->checks.empty() : !std::holds_alternative<Lapack>(step));
+  };
+  return static_cast<int>(fused.steps.rend() - std::find_if_not(fused.steps.rbegin(), fused.steps.rend(), is_sure));
+}
+
 }  // namespace
 
 void check_output(const ValueType& result, const Tensor& out) {
@@ -100,6 +109,7 @@ void Plan::plan_host_work(Dag& dag, Signature& signature) {
 
 void Plan::note_hazards(const Fused& fused) {
   lifetimes_ = lifetimes_of(fused);
+  if (may_fail_) first_sure_step_ = first_sure_step(fused, device_);
   for (int i = 0; i < std::ssize(outputs_); ++i) {
     const int step = lifetimes_[output_buffer(i)].first_write;
     const auto* kernel = step != absent ? std::get_if<Kernel>(&fused.steps[step]) : nullptr;
@@ -118,15 +128,21 @@ bool Plan::may_replace(int input, int output) const {
          (read == written && std::ranges::count(outputs_[output].read_in_step, input) > 0);
 }
 
-bool Plan::can_write_directly(std::span<const Tensor> inputs, std::span<const Tensor> outputs) const {
-  const auto is_harmful = [&](int input, int other) {
+std::vector<int> Plan::unsafe_outputs(std::span<const Tensor> inputs, std::span<const Tensor> outputs) const {
+  std::vector<int> unsafe;
+  for (int i = 0; may_fail_ && i < std::ssize(outputs); ++i) {
+    if (outputs[i].defined() && lifetimes_[output_buffer(i)].first_write < first_sure_step_) unsafe.push_back(i);
+  }
+  const auto note_if_harmful = [&](int input, int other) {
     if (input >= input_count_ || other < input_count_) return false;
     const Value& in = value_of(input < std::ssize(inputs) ? inputs[input] : captures_[input - inputs.size()]);
     const Value& out = value_of(outputs[other - input_count_]);
     const bool same_places = in.data == out.data && in.type == out.type && in.strides == out.strides;
-    return !same_places || !may_replace(input, other - input_count_);
+    if (!same_places || !may_replace(input, other - input_count_)) unsafe.push_back(other - input_count_);
+    return false;
   };
-  return !may_fail_ && !any_overlap({inputs, captures_, outputs}, std::cref(is_harmful));
+  any_overlap({inputs, captures_, outputs}, std::cref(note_if_harmful));
+  return unsafe;
 }
 
 void Plan::run(std::span<const Tensor> inputs, std::span<Tensor> outputs) const {

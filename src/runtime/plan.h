@@ -19,9 +19,9 @@ class Plan {
   /// Whether it checks data, and so may fail when it runs.
   bool may_fail() const { return may_fail_; }
 
-  /// Whether `run` may write straight to the given outputs: not if that could spoil an input before it is read, nor if
-  /// an error could leave them half written.
-  bool can_write_directly(std::span<const Tensor> inputs, std::span<const Tensor> outputs) const;
+  /// The given outputs that `run` may not write straight to: where that could spoil an input before it is read, or an
+  /// error could still follow.
+  std::vector<int> unsafe_outputs(std::span<const Tensor> inputs, std::span<const Tensor> outputs) const;
 
   void run(std::span<const Tensor> inputs, std::span<Tensor> outputs) const;
 
@@ -57,6 +57,7 @@ class Plan {
   std::optional<Sequence> host_work_;
   Sequence steps_;
   bool may_fail_ = false;
+  int first_sure_step_ = 0;  ///< No error can come from this step or a later one.
 };
 
 /// Throws unless a result of this type may be written to `out`.

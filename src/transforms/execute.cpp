@@ -72,14 +72,16 @@ void write_outputs(const OperatorState& op, std::span<const Tensor> inputs, Attr
                    std::span<Tensor> outputs) {
   const Plan& plan = plan_for(op, inputs, attributes, outputs);
   op.take_blame([&] { check_writable(outputs); });
-  if (plan.can_write_directly(inputs, outputs)) {
+  const std::vector<int> unsafe = plan.unsafe_outputs(inputs, outputs);
+  if (unsafe.empty()) {
     plan.run(inputs, outputs);
     WriteLog::note_writes(outputs);
     return;
   }
   const bool may_fail = plan.may_fail();
   const DeviceScope scope(device_of_call(inputs, outputs));
-  Tensors results(outputs.size());
+  Tensors results(outputs.begin(), outputs.end());
+  for (const int i : unsafe) results[i] = {};
   execute(op, inputs, attributes, results);
   if (may_fail) synchronize(default_device());
   for (std::size_t i = 0; i < outputs.size(); ++i) {
@@ -87,6 +89,7 @@ void write_outputs(const OperatorState& op, std::span<const Tensor> inputs, Attr
       outputs[i] = results[i];
       continue;
     }
+    if (&results[i].state() == &outputs[i].state()) continue;
     const std::int64_t cast[] = {static_cast<int>(outputs[i].dtype()), static_cast<int>(CastMode::exact)};
     write_outputs(primitive_operator(Primitive::cast), {&results[i], 1}, cast, outputs.subspan(i, 1));
   }

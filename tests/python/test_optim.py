@@ -130,12 +130,12 @@ PLANS = """
 import sys
 import onefold as of
 
-param, grad, average, squares = (of.ones(100) for _ in range(4))
-state = of.optim.AdamW.init([param])
+param, grad, average, squares = (of.ones((4, 25)) for _ in range(4))
+state, label = of.optim.AdamW.init([param]), of.arange(4)
 
 @of.compile
-def train(state, params, grads, rate):
-    grads = [2 * grad for grad in grads]
+def train(state, params, label, rate):
+    grads = of.grad(lambda params: of.cross_entropy(of.linear(grad, params[0]), label))(params)  # this may fail
     of.optim.clip_grad_norm(grads, 10 * rate)
     state.step(params, grads, lr=rate)
 
@@ -147,7 +147,7 @@ for step in range(1, 6):
     of.optim.adamw(param, grad, average, squares, step, rate, weight_decay=rate)
     of.optim.clip_grad_norm([grad], rate)
     compiled(param, grad, average, squares, float(step), rate)
-    train(state, [param], [grad], rate)
+    train(state, [param], label, rate)
     print("stepped", file=sys.stderr)
 """
 
@@ -158,7 +158,8 @@ def test_a_new_step_or_rate_makes_no_new_plan():
     log = subprocess.run([sys.executable, "-c", PLANS], env=environment, capture_output=True, text=True, check=True)
     first, *later = (re.findall(r"^== (.*)", part, re.MULTILINE) for part in log.stderr.split("stepped"))
     assert {"sgd", "adam", "adamw", "clip_grad_norm", "train"} <= set(first)
-    assert "cast" not in first  # which would copy results that could not be written in place
+    # This plan would copy a result that could not be written in place.
+    assert "== cast\ntraced:\n%0 = input 0 : float32[4, 25]" not in log.stderr
     assert later == [[]] * 5
 
 
@@ -260,6 +261,23 @@ def test_bad_input_changes_nothing(call, error, pattern):
         with pytest.raises(error, match=pattern):
             function(*tensors)
     assert [x.tolist() for x in tensors] == [[1, 1, 1]] * 4
+
+
+def test_a_compiled_step_that_fails_changes_nothing(device):
+    @of.compile
+    def train(state, params, running, x, labels):
+        loss = lambda params: of.cross_entropy(of.batch_norm(x, *running, *params, training=True), labels)
+        state.step(params, of.grad(loss)(params))
+
+    with of.default_device(device):
+        params, running, x = [of.ones(2), of.ones(2)], [of.ones(2), of.ones(2)], of.eye(2)
+        state = of.optim.Adam.init(params)
+        with pytest.raises(IndexError, match="cross_entropy"):
+            train(state, params, running, x, of.asarray([0, 2]))
+        assert [y.tolist() for y in (*params, *running, *state.exp_avg)] == [[1, 1]] * 4 + [[0, 0]] * 2
+        train(state, params, running, x, of.asarray([0, 1]))
+    assert state.steps.item() == 1
+    np.testing.assert_allclose([params[0].tolist(), running[0].tolist()], [[1.001] * 2, [0.95] * 2], 1e-6)
 
 
 def test_the_examples_on_the_training_page():
