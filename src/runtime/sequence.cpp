@@ -3,6 +3,19 @@
 #include "runtime/arena.h"
 
 namespace onefold {
+namespace {
+
+/// The two buffers, if the step only copies elements of one to the same places of the other.
+std::optional<std::pair<int, int>> copied_between(const Step& step) {
+  const auto* kernel = std::get_if<Kernel>(&step);
+  if (kernel == nullptr || kernel->code.size() != 2 || kernel->code[0].opcode != Opcode::load) return std::nullopt;
+  const Access& from = kernel->accesses[kernel->code[0].slot];
+  const Access& to = kernel->accesses[kernel->code[1].slot];
+  if (from.offset != to.offset || from.strides != to.strides) return std::nullopt;
+  return std::pair(from.buffer, to.buffer);
+}
+
+}  // namespace
 
 std::vector<Lifetime> lifetimes_of(const Fused& fused) {
   std::vector<Lifetime> lifetimes(fused.buffer_bytes.size());
@@ -35,7 +48,7 @@ Sequence::Sequence(const Fused& fused, std::vector<BufferFacts> buffers, Device 
     std::unique_ptr<Executable> executable = backend_for(device).compile(fused.steps[step], buffers);
     if (std::function<void()> guard = executable->guard()) guards_.push_back(std::move(guard));
     const std::int64_t bytes = executable->workspace_bytes();
-    steps_.push_back({std::move(executable), bytes == 0 ? 0 : arena.take(bytes)});
+    steps_.push_back({std::move(executable), bytes == 0 ? 0 : arena.take(bytes), copied_between(fused.steps[step])});
     arena.give_back(steps_.back().workspace, bytes);
     for (const int buffer : dying[step]) arena.give_back(offset_of(buffer), fused.buffer_bytes[buffer]);
   }
@@ -46,7 +59,11 @@ void Sequence::run(std::vector<std::byte*>& addresses) const {
   for (const std::function<void()>& guard : guards_) guard();
   const Allocation arena = arena_bytes_ == 0 ? Allocation() : Allocation(arena_bytes_, device_);
   for (const std::int64_t offset : temporary_offsets_) addresses.push_back(arena.data() + offset);
-  for (const PlannedStep& step : steps_) step.executable->run(addresses.data(), arena.data() + step.workspace);
+  for (const auto& [executable, workspace, copied] : steps_) {
+    // An update of part of a tensor starts with a copy of it all, which an update in place does not need.
+    if (copied && addresses[copied->first] == addresses[copied->second]) continue;
+    executable->run(addresses.data(), arena.data() + workspace);
+  }
 }
 
 std::vector<KernelReport> Sequence::report(const BufferNamer& name) const {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <memory>
+#include <optional>
+#include <utility>
 #include <vector>
 
 #include "compiler/fuse.h"
@@ -32,6 +34,7 @@ class Sequence {
   struct PlannedStep {
     std::unique_ptr<Executable> executable;
     std::int64_t workspace;
+    std::optional<std::pair<int, int>> copied;  ///< From and to, if it only copies a buffer.
   };
 
   Device device_;

@@ -1,6 +1,8 @@
+import ctypes
 import functools
 import gc
 import math
+import mmap
 import sys
 import types
 import weakref
@@ -496,3 +498,18 @@ def test_threads_trace_and_differentiate_independently():
     finally:
         sys.setswitchinterval(interval)
     assert results == [[4 * (n + 10)] * (n % 40 + 1) for n in range(200)]
+
+
+@pytest.mark.parametrize("by_positions", [False, True])
+def test_an_update_in_place_touches_nothing_else(by_positions, cpu_path):
+    """Each row of the cache is a page, and only the first two may be touched."""
+    memory = np.frombuffer(mmap.mmap(-1, 8 * mmap.PAGESIZE), np.float32).reshape(8, -1)
+    assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory[2].ctypes.data), 6 * mmap.PAGESIZE, 0) == 0
+
+    @of.compile
+    def step(cache, row, positions):
+        cache[positions if by_positions else slice(1, 2)] = 2 * row
+        return of.sum(cache[:2])
+
+    total = step(of.asarray(memory), of.ones(memory.shape[1]), of.asarray([1])).item()
+    assert (total, memory[:2, -1].tolist()) == (2 * memory.shape[1], [0, 2])
