@@ -52,14 +52,20 @@ Tensor softmax(const Tensor& x, std::int64_t axis, Out out) {
   return op(x, axis, out);
 }
 
+SoftmaxParts ops::masked_softmax_parts(const Tensor& x) {
+  const Dims axes = single_axis(x, -1);
+  const Tensor largest = row_max(x, axes);
+  const Tensor shift = where(largest == -HUGE_VAL, 0, largest);
+  const Tensor terms = exp(x - shift);
+  return {shift, terms, unless_zero(row_sum(terms, axes), [](const Tensor& sum) { return 1 / sum; })};
+}
+
 Tensor ops::masked_softmax(const Tensor& x) {
   static const Composite op(
       "masked_softmax",
-      [](const Tensor& x, std::int64_t axis) {
-        const Dims axes = single_axis(x, axis);
-        const Tensor largest = row_max(x, axes);
-        const Tensor terms = exp(x - where(largest == -HUGE_VAL, 0, largest));
-        return terms * unless_zero(row_sum(terms, axes), [](const Tensor& sum) { return 1 / sum; });
+      [](const Tensor& x, std::int64_t /*axis*/) {
+        const SoftmaxParts parts = masked_softmax_parts(x);
+        return parts.terms * parts.scale;
       },
       softmax_rule);
   return op(x, -1);

@@ -12,4 +12,10 @@ Tensor row_max(const Tensor& x, const Dims& axes);
 /// `softmax` along the last axis, but with zeros for a row that is all -inf.
 Tensor masked_softmax(const Tensor& x);
 
+/// `masked_softmax` is terms * scale, where the terms are exp(x - shift).
+struct SoftmaxParts {
+  Tensor shift, terms, scale;
+};
+SoftmaxParts masked_softmax_parts(const Tensor& x);
+
 }  // namespace onefold::ops
