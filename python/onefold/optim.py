@@ -10,17 +10,19 @@ from typing import Any
 from . import _core
 from ._core import Tensor
 from ._core.optim import adam, adamw, sgd
-from ._transforms import _leaves
 
 __all__ = ["SGD", "Adam", "AdamW", "adam", "adamw", "clip_grad_norm", "sgd"]
 
 
 def _tensors(tree: object) -> list[Any]:
-    return [leaf for leaf in _leaves(tree) if leaf is not None]
+    return [leaf for (leaf,) in _matched(tree)]
 
 
 def _matched(params: object, *others: object) -> Iterator[tuple[Any, ...]]:
-    """Each parameter, with what the other trees hold in its place. Dicts match by key, whatever their order."""
+    """Each parameter, with what the other trees hold in its place, or None if they end in None above it.
+
+    Dicts match by key, and their order changes nothing.
+    """
     if not isinstance(params, dict | list | tuple):
         if params is not None:
             yield (params, *others)
@@ -31,12 +33,12 @@ def _matched(params: object, *others: object) -> Iterator[tuple[Any, ...]]:
         found = (
             other.keys() if isinstance(other, dict) else range(len(other)) if isinstance(other, list | tuple) else None
         )
-        if found != places:
+        if other is not None and found != places:
             raise ValueError(
                 f"step: params, grads and the state must nest alike, got {found} where params has {places}"
             )
-    for place in places:
-        yield from _matched(*(branch[place] for branch in branches))
+    for place in sorted(places, key=repr) if isinstance(params, dict) else places:
+        yield from _matched(*(None if branch is None else branch[place] for branch in branches))
 
 
 def _zeros(params: object) -> object:
@@ -52,50 +54,64 @@ def _zeros(params: object) -> object:
     return _core.zeros_like(params, dtype=_core.result_type(params, _core.DType.float32))
 
 
-def _counter(params: object) -> Tensor:
-    return _core.zeros((), dtype=_core.DType.int64, device=next((x.device for x in _tensors(params)), None))
+def _counters(params: object) -> dict[str, Tensor]:
+    """The count of all steps, and for each parameter the count of those in which it had no gradient."""
+    tensors = _tensors(params)
+    device = next((x.device for x in tensors), None)
+    return {
+        "steps": _core.zeros((), dtype=_core.DType.int64, device=device),
+        "skipped": _core.zeros(len(tensors), dtype=_core.DType.int64, device=device),
+    }
 
 
-def _advance(update: Callable[..., None], steps: Tensor, trees: tuple[object, ...], settings: dict[str, Any]) -> None:
+def _advance(
+    update: Callable[..., None], owner: "SGD | Adam", trees: tuple[object, ...], settings: dict[str, Any]
+) -> None:
     matched = list(_matched(*trees))
-    following = steps + 1
-    for param, grad, *state in matched:
+    following = owner.steps + 1
+    counts = following - owner.skipped
+    for place, (param, grad, *state) in enumerate(matched):
         if grad is not None:
-            update(param, grad, *state, following, **settings)
-    steps[...] = following
+            update(param, grad, *state, counts[place], **settings)
+    skips = [grad is None for _, grad, *_ in matched]
+    if any(skips):
+        _core.add(owner.skipped, skips, out=owner.skipped)
+    owner.steps[...] = following
 
 
 class SGD(typing.NamedTuple):
     """The state of sgd with momentum."""
 
     steps: Tensor
+    skipped: Tensor
     momentum_buffer: Any
 
     @classmethod
     def init(cls, params: object) -> typing.Self:
         """Zeros that nest as params do, in float32 for half types."""
-        return cls(momentum_buffer=_zeros(params), steps=_counter(params))
+        return cls(momentum_buffer=_zeros(params), **_counters(params))
 
     def step(self, params: object, grads: object, **settings: Tensor | float) -> None:
         """Counts a step, and calls sgd with the settings for each parameter whose gradient is not None."""
-        _advance(sgd, self.steps, (params, grads, self.momentum_buffer), settings)
+        _advance(sgd, self, (params, grads, self.momentum_buffer), settings)
 
 
 class Adam(typing.NamedTuple):
     """The state of adam."""
 
     steps: Tensor
+    skipped: Tensor
     exp_avg: Any
     exp_avg_sq: Any
 
     @classmethod
     def init(cls, params: object) -> typing.Self:
         """Zeros that nest as params do, in float32 for half types."""
-        return cls(exp_avg=_zeros(params), exp_avg_sq=_zeros(params), steps=_counter(params))
+        return cls(exp_avg=_zeros(params), exp_avg_sq=_zeros(params), **_counters(params))
 
     def step(self, params: object, grads: object, **settings: Tensor | float) -> None:
         """Counts a step, and calls adam with the settings for each parameter whose gradient is not None."""
-        _advance(adam, self.steps, (params, grads, self.exp_avg, self.exp_avg_sq), settings)
+        _advance(adam, self, (params, grads, self.exp_avg, self.exp_avg_sq), settings)
 
 
 class AdamW(Adam):
@@ -105,7 +121,7 @@ class AdamW(Adam):
 
     def step(self, params: object, grads: object, **settings: Tensor | float) -> None:
         """Counts a step, and calls adamw with the settings for each parameter whose gradient is not None."""
-        _advance(adamw, self.steps, (params, grads, self.exp_avg, self.exp_avg_sq), settings)
+        _advance(adamw, self, (params, grads, self.exp_avg, self.exp_avg_sq), settings)
 
 
 def clip_grad_norm(grads: object, max_norm: Tensor | float, norm_type: float = 2.0) -> Tensor:

@@ -7,6 +7,7 @@
 
 #include "onefold/operator.h"
 #include "onefold/ops/arithmetic.h"
+#include "onefold/ops/logic.h"
 #include "onefold/ops/manipulation.h"
 #include "onefold/ops/math.h"
 #include "onefold/ops/norm.h"
@@ -28,7 +29,8 @@ class Parameter {
  public:
   explicit Parameter(const Tensor& param) : dtype_(floating_dtype("param", param)), value_(working(param)) {}
 
-  const Tensor& value() const { return value_; }
+  /// rate * param, but 0 for a rate of 0, so that an infinite parameter stays as it is.
+  Tensor decay(const Tensor& rate) const { return rate * where(rate == 0, 0, value_); }
   Tensor less(const Tensor& change) const { return convert(value_ - change, dtype_); }
 
   Tensor alike(const char* name, const Tensor& x) const {
@@ -59,7 +61,7 @@ Tensors sgd_step(std::span<const Tensor> in, Attributes attributes) {
   const Tensor lr = p.setting("lr", in[4]);
   const Tensor momentum = p.setting("momentum", in[5]);
   const Tensor dampening = p.setting("dampening", in[6]);
-  const Tensor g = p.alike("grad", grad) + p.setting("weight_decay", in[7]) * p.value();
+  const Tensor g = p.alike("grad", grad) + p.decay(p.setting("weight_decay", in[7]));
   if (!buffer.defined()) return {p.less(lr * g)};
 
   const Tensor starts = step.defined() ? (momentum == 0) | (p.setting("step", step) == 1) : momentum == 0;
@@ -90,12 +92,12 @@ Tensors adam_step(std::span<const Tensor> in, Attributes /*attributes*/) {
   const Tensor eps = p.setting("eps", in[8]);
   const Tensor decay = p.setting("weight_decay", in[9]);
 
-  const Tensor g = Decoupled ? p.alike("grad", grad) : p.alike("grad", grad) + decay * p.value();
+  const Tensor g = Decoupled ? p.alike("grad", grad) : p.alike("grad", grad) + p.decay(decay);
   const Tensor average = beta1 * p.alike("exp_avg", exp_avg) + (1 - beta1) * g;
   const Tensor squares = beta2 * p.alike("exp_avg_sq", exp_avg_sq) + (1 - beta2) * g * g;
   const Tensor size = sqrt(squares) * (1 / of_setting<Primitive::sqrt>(bias_correction(beta2, step))) + eps;
   const Tensor change = lr / bias_correction(beta1, step) * (average / size);
-  return {p.less(Decoupled ? change + lr * decay * p.value() : change), convert(average, exp_avg.dtype()),
+  return {p.less(Decoupled ? change + p.decay(lr * decay) : change), convert(average, exp_avg.dtype()),
           convert(squares, exp_avg_sq.dtype())};
 }
 

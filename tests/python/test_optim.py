@@ -231,6 +231,28 @@ def test_a_parameter_without_a_gradient_stays():
     assert params[0].tolist() == [1, 1] != params[1].tolist()
 
 
+@pytest.mark.parametrize("compiled", [False, True])
+@pytest.mark.parametrize(("name", "kind", "settings"), OPTIMISERS[1::2])
+def test_a_skipped_step_does_not_count_for_that_parameter(name, kind, settings, compiled):
+    start, grads = drawn(3), drawn(3, 3, seed=1)
+    always, late = of.asarray(start.copy()), of.asarray(start.copy())
+    state = getattr(of.optim, kind).init({"late": [late], "always": always})
+    update = lambda state, params, grads: state.step(params, grads, **settings)
+    for step, grad in enumerate(map(of.asarray, grads)):
+        given = {"always": grad, "late": [grad] if step else None}
+        (of.compile(update) if compiled else update)(state, {"always": always, "late": [late]}, given)
+    np.testing.assert_allclose(always, textbook(name, start, grads, **settings), 1e-13)
+    np.testing.assert_allclose(late, textbook(name, start, grads[1:], **settings), 1e-13)
+
+
+@pytest.mark.parametrize("name", ["sgd", "adam", "adamw"])
+def test_an_infinite_parameter_stays_without_weight_decay(name):
+    """An additive mask may lie among the parameters."""
+    param = of.asarray([-np.inf, 1.0])
+    getattr(of.optim, name)(param, of.zeros(2), *state_for(name, param), 1, weight_decay=0.0)
+    assert param.tolist() == [-np.inf, 1]
+
+
 BAD = [
     (lambda p, g, m, v: of.optim.adam(p, g[:2], m, v, 1), ValueError, r"adam: grad .*\[3\].*\[2\]"),
     (lambda p, g, m, v: of.optim.adam(p, g, m, of.zeros(1), 1), ValueError, r"adam: exp_avg_sq .*\[3\].*\[1\]"),
