@@ -3,7 +3,6 @@
 #include <array>
 #include <cmath>
 #include <numbers>
-#include <optional>
 #include <string>
 
 #include "onefold/ops/arithmetic.h"
@@ -11,6 +10,7 @@
 #include "onefold/ops/logic.h"
 #include "onefold/ops/math.h"
 #include "ops/broadcasting.h"
+#include "ops/hyperparameters.h"
 #include "ops/shapes.h"
 
 namespace onefold {
@@ -51,13 +51,6 @@ auto activation(std::string name, UnaryFormula value, UnaryFormula slope) {
 /// `x` in the dtype that it meets its parameters in. They stay as they are, so that a half type does not round them.
 Tensor beside(const Tensor& x, const Tensor& first, const Tensor& second = {}) {
   return convert(x, promoted({x, first, second.defined() ? second : first}, Domain::floating));
-}
-
-/// The value of a parameter, if it can be read before the call.
-std::optional<double> known(const Tensor& parameter) {
-  const bool readable =
-      parameter.defined() && parameter.is_number() && !parameter.is_traced() && !is_complex(parameter.dtype());
-  return readable ? std::optional(parameter.item<double>()) : std::nullopt;
 }
 
 /// `check`, for a rule on a known parameter, which is outside the composite that would name the operator.
@@ -188,7 +181,7 @@ Tensor logsigmoid(const Tensor& x, Out out) {
 
 Tensor softplus(const Tensor& x, const Tensor& beta, const Tensor& threshold, Out out) {
   static const Composite op("softplus", softplus_value, softplus_rule);
-  check_parameter("softplus", known(beta) != 0.0, "beta must not be 0, got 0");
+  check_parameter("softplus", known_value(beta) != 0.0, "beta must not be 0, got 0");
   return op(x, beta, threshold, out);
 }
 
@@ -258,7 +251,7 @@ Tensor celu(const Tensor& x, const Tensor& alpha, Out out) {
   static const Composite op("celu", [](const Tensor& x, const Tensor& alpha) {
     return rectified(beside(x, alpha), [&](const Tensor& x) { return alpha * expm1(x / alpha); });
   });
-  check_parameter("celu", known(alpha) != 0.0, "alpha must not be 0, got 0");
+  check_parameter("celu", known_value(alpha) != 0.0, "alpha must not be 0, got 0");
   return op(x, alpha, out);
 }
 
@@ -271,7 +264,7 @@ Tensor hardtanh(const Tensor& x, const Tensor& min_val, const Tensor& max_val, O
   static const Composite op("hardtanh", [](const Tensor& x, const Tensor& low, const Tensor& high) {
     return held(beside(x, low, high), low, high);
   });
-  if (const auto low = known(min_val), high = known(max_val); low && high) {
+  if (const auto low = known_value(min_val), high = known_value(max_val); low && high) {
     check_parameter("hardtanh", *low <= *high, "min_val must not be over max_val, got ", *low, " and ", *high);
   }
   return op(x, min_val, max_val, out);
@@ -304,7 +297,7 @@ Tensor softshrink(const Tensor& x, const Tensor& lambd, Out out) {
     const Tensor x = beside(input, lambd);
     return where(abs(x) <= lambd, 0, where(x > 0, x - lambd, x + lambd));
   });
-  if (const auto size = known(lambd)) {
+  if (const auto size = known_value(lambd)) {
     check_parameter("softshrink", *size >= 0, "lambd must not be negative, got ", *size);
   }
   return op(x, lambd, out);

@@ -8,6 +8,7 @@
 #include "onefold/ops/math.h"
 #include "ops/broadcasting.h"
 #include "ops/complex_math.h"
+#include "ops/hyperparameters.h"
 
 namespace onefold {
 
@@ -72,6 +73,16 @@ constexpr std::array<BinaryFormula, 5> small_powers{
     [](const Tensor& x, const Tensor&) { return x * x * x; },
 };
 
+/// By repeated squaring, which is exact on the axes and for small integers, where the logarithm's angle is not.
+Tensor whole_complex_power(const Tensor& x, std::int64_t exponent) {
+  Tensor factor = exponent < 0 ? 1 / x : x;
+  Tensor result;
+  for (std::int64_t rest = std::abs(exponent); rest > 0; rest /= 2, factor = factor * factor) {
+    if (rest % 2 != 0) result = result.defined() ? result * factor : factor;
+  }
+  return result;
+}
+
 /// Bounds take the dtype of `x` as host numbers would.
 DType clipped_dtype(const Tensor& x, const Tensor& min, const Tensor& max) {
   const DType all = promoted({x, min.defined() ? min : x, max.defined() ? max : x}, Domain::numeric);
@@ -135,10 +146,15 @@ Tensor pow(const Tensor& x1, const Tensor& x2, std::int64_t axis, Out out) {
   const auto define = [](BinaryFormula formula) { return Binary("pow", Domain::complex_numeric, formula); };
   static const Binary general = define(power);
   static const auto small = std::apply([&](auto... formula) { return std::array{define(formula)...}; }, small_powers);
-  if (x2.defined() && x2.is_number() && !x2.is_traced() && !is_complex(x2.dtype())) {
-    const auto exponent = x2.item<double>();
+  static const Composite whole("pow", whole_complex_power);
+  constexpr double most_factors = 100;
+  if (const std::optional<double> exponent = known_value(x2)) {
     for (int i = 0; i < std::ssize(small); ++i) {
       if (exponent == i - 1) return small[i](x1, x2, axis, out);
+    }
+    const bool is_whole = is_integer(x2.dtype()) && std::abs(*exponent) <= most_factors;
+    if (is_whole && axis == -1 && x1.defined() && is_complex(x1.dtype()) && !x1.is_number()) {
+      return whole(x1, static_cast<std::int64_t>(*exponent), out);
     }
   }
   return general(x1, x2, axis, out);

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <numbers>
 
 #include "onefold/ops/arithmetic.h"
@@ -24,6 +25,13 @@ DType floating_result(std::optional<DType> dtype) {
   check(!dtype || is_floating(*dtype), ErrorKind::dtype, "dtype must be real floating-point, got ",
         dtype.value_or(DType::float32));
   return dtype.value_or(DType::float32);
+}
+
+/// The least magnitude that rounds to infinity.
+double overflow_limit(DType dtype) {
+  if (dtype == DType::float16) return 65520;
+  if (dtype == DType::bfloat16) return 0x1.ffp127;
+  return dtype == DType::float32 ? 0x1.ffffffp127 : HUGE_VAL;
 }
 
 DType working_dtype(DType dtype) { return promote_types(dtype, DType::float32); }
@@ -152,6 +160,9 @@ Tensor random::uniform(const Tensor& key, const Dims& shape, const Tensor& low, 
   if (const auto bottom = known_value(low), top = known_value(high); bottom && top) {
     check(*bottom <= *top && std::isfinite(*bottom) && std::isfinite(*top), ErrorKind::value,
           "uniform: low and high must be finite and in order, got ", *bottom, " and ", *top);
+    const DType result = dtype.value_or(DType::float32);
+    check(std::max(-*bottom, *top) < overflow_limit(result), ErrorKind::overflow, "uniform: low and high must fit ",
+          result, ", got ", *bottom, " and ", *top);
   }
   return op(key, shape, low, high, dtype, out);
 }
@@ -194,6 +205,8 @@ Tensor random::permutation(const Tensor& key, const Tensor& x, std::int64_t axis
     return random_order(key, length);
   });
   static const Composite of_slices("permutation", [](const Tensor& key, const Tensor& x, std::int64_t axis) {
+    check(x.ndim() > 0, ErrorKind::shape, "x must be a plain integer or have an axis, got a 0-D ", x.dtype(),
+          " tensor");
     return take(x, random_order(key, x.shape(axis)), axis);
   });
   if (!is_integer_number(x)) return of_slices(key, x, axis, out);

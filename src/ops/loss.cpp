@@ -181,12 +181,14 @@ Tensor kl_div(const Tensor& input, const Tensor& target, std::string_view reduct
 Tensor poisson_nll_loss(const Tensor& input, const Tensor& target, bool log_input, bool full, const Tensor& eps,
                         std::string_view reduction, Out out) {
   static const Composite op("poisson_nll_loss", poisson_of);
+  blaming("poisson_nll_loss", [&] { check_known("eps", eps, zero_or_more); });
   return op(input, target, log_input, full, eps, total_named("poisson_nll_loss", reduction), out);
 }
 
 Tensor gaussian_nll_loss(const Tensor& input, const Tensor& target, const Tensor& var, bool full, const Tensor& eps,
                          std::string_view reduction, Out out) {
   static const Composite op("gaussian_nll_loss", gaussian_of);
+  blaming("gaussian_nll_loss", [&] { check_known("eps", eps, zero_or_more); });
   return op(input, target, var, full, eps, total_named("gaussian_nll_loss", reduction), out);
 }
 

@@ -195,12 +195,14 @@ Tensor rms_norm(const Tensor& x, const Tensor& weight, const Tensor& eps, Out ou
                                        : std::numeric_limits<float>::epsilon();
     return trailing_norm(x, weight, {}, eps.defined() ? eps : machine_epsilon, false);
   });
+  blaming("rms_norm", [&] { check_known("eps", eps, zero_or_more); });
   return op(x, weight, eps, out);
 }
 
 Tensor layer_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, const Tensor& eps, Out out) {
   static const Composite op("layer_norm", [](const Tensor& x, const Tensor& weight, const Tensor& bias,
                                              const Tensor& eps) { return trailing_norm(x, weight, bias, eps, true); });
+  blaming("layer_norm", [&] { check_known("eps", eps, zero_or_more); });
   return op(x, weight, bias, eps, out);
 }
 
@@ -237,6 +239,7 @@ Tensor normalize(const Tensor& x, double p, const Axes& axis, const Tensor& eps,
     check(p > 0, ErrorKind::value, "p must be greater than 0, got ", p);
     return convert(unit_rows(working(x), p, axis.normalized(x.ndim()), eps), dtype);
   });
+  blaming("normalize", [&] { check_known("eps", eps, zero_or_more); });
   return op(x, p, axis, eps, out);
 }
 
@@ -251,6 +254,7 @@ Tensor cosine_similarity(const Tensor& x1, const Tensor& x2, std::int64_t axis, 
         const Tensor cosine = row_sum(unit_rows(a, 2, axes, eps) * unit_rows(b, 2, axes, eps), axes);
         return reduced(convert(cosine, dtype), axes, false);
       });
+  blaming("cosine_similarity", [&] { check_known("eps", eps, zero_or_more); });
   return op(x1, x2, axis, eps, out);
 }
 

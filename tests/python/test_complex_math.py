@@ -169,6 +169,14 @@ def test_abs_sign_and_round(dtype, cpu_path):
     assert_parts_close(gradient, want[known], dtype, 2, 0, [z[known]])
 
 
+def test_whole_powers_of_small_integers_are_exact(dtype):
+    base = np.array([1j, -2, 1 + 1j, -1 + 1j], grid([0.0], dtype).dtype)
+    for n in (-99, -5, -2, 4, 7, 100):
+        assert (of.asarray(base) ** n).tolist() == [complex(z) ** n for z in base]
+        (slope,) = pull_back(lambda z, n=n: z**n, of.ones_like(base), of.asarray(base))
+        assert slope.tolist() == [(n * complex(z) ** (n - 1)).conjugate() for z in base]
+
+
 def test_powers(dtype, cpu_path):
     points = grid([0.0, 0.5, 3], dtype)
     base, exponent = all_pairs(points[points != 0], points)

@@ -139,3 +139,19 @@ def test_kernel_counts(dtype, cpu_path):
     assert count(of.group_norm, x, 4, *vectors[2:]) == 1
     assert count(of.normalize, x, axis=-1) == 1
     assert count(of.cosine_similarity, x, x + 1, axis=-1) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "count"),
+    [
+        ("layer_norm", 1),
+        ("rms_norm", 1),
+        ("normalize", 1),
+        ("cosine_similarity", 2),
+        ("poisson_nll_loss", 2),
+        ("gaussian_nll_loss", 3),
+    ],
+)
+def test_a_negative_eps_is_refused(name, count):
+    with pytest.raises(ValueError, match=f"{name}: eps must be at least 0, got -1"):
+        getattr(of, name)(*[of.ones((2, 3))] * count, eps=-1.0)

@@ -112,6 +112,18 @@ def test_every_permutation_is_as_likely(key):
 def test_a_count_stands_for_its_range(key):
     assert of.random.permutation(key, 50).tolist() == of.random.permutation(key, of.arange(50)).tolist()
     assert of.random.permutation(key, 0).shape == (0,)
+    assert of.random.permutation(key, np.int32(50)).tolist() == of.random.permutation(key, 50).tolist()
+    with pytest.raises(ValueError, match="permutation: x must be a plain integer or have an axis"):
+        of.random.permutation(key, of.asarray(50))
+
+
+@pytest.mark.parametrize(("dtype", "bound"), [("float16", 65520), ("bfloat16", 3.4e38), ("float32", 3.5e38)])
+def test_bounds_must_fit_the_dtype(dtype, bound, key):
+    dtype = getattr(of, dtype)
+    for low, high in ((0, bound), (-bound, 0)):
+        with pytest.raises(OverflowError, match="uniform: low and high must fit"):
+            of.random.uniform(key, 2, low, high, dtype=dtype)
+    assert of.all(of.isfinite(of.random.uniform(key, 2, of.finfo(dtype).min, of.finfo(dtype).max, dtype=dtype)))
 
 
 def draws(key):

@@ -26,6 +26,7 @@ Tensor maximum(const Tensor& x1, const Tensor& x2, std::int64_t axis = -1, Out o
 Tensor minimum(const Tensor& x1, const Tensor& x2, std::int64_t axis = -1, Out out = {});
 /// Integer powers are exact, and a negative integer exponent of an integer is an error. A complex power is
 /// `exp(x2 * log(x1))`, but 1 for an exponent of 0, and 0 for a base of 0 if the exponent's real part is positive.
+/// For a host integer from -100 to 100 it is a product of `x1` or of its reciprocal.
 Tensor pow(const Tensor& x1, const Tensor& x2, std::int64_t axis = -1, Out out = {});
 
 Tensor negative(const Tensor& x, Out out = {});

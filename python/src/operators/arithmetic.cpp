@@ -26,7 +26,8 @@ void bind_arithmetic(nb::module_& m) {
   arithmetic(
       m, "pow", pow,
       "x1 ** x2. Integer powers are exact, and their exponent must not be negative. A complex power is\n"
-      "exp(x2 * log(x1)), but 1 for an exponent of 0, and 0 for a base of 0 if the exponent's real part is positive.");
+      "exp(x2 * log(x1)), but 1 for an exponent of 0, and 0 for a base of 0 if the exponent's real part is positive.\n"
+      "For an int from -100 to 100 it is a product of x1 or of its reciprocal.");
   unary(m, "negative", negative, "-x.");
   unary(m, "positive", positive, "+x, as a new tensor.");
   unary(m, "abs", abs, "The magnitude of x, which is real for a complex x. The gradient at 0 is 0.");

@@ -2,6 +2,7 @@
 
 #include <variant>
 
+#include "counts.h"
 #include "listing.h"
 
 namespace onefold::python {
@@ -17,20 +18,6 @@ struct Conversion<PartSizes> {
     std::vector<std::int64_t> sizes;
     for (const nb::handle size : object) sizes.push_back(Conversion<std::int64_t>::from(size));
     return sizes;
-  }
-};
-
-/// Any plain integer, NumPy's too, is a host number here, which a trace can read.
-struct Counts {
-  Tensor tensor;
-};
-
-template <>
-struct Conversion<Counts> {
-  static constexpr auto name = Conversion<Tensor>::name;
-  static Counts from(nb::handle object, Siblings siblings) {
-    if (is_numpy_scalar(object) && PyIndex_Check(object.ptr()) != 0) return {Conversion<std::int64_t>::from(object)};
-    return {to_operand(object, siblings)};
   }
 };
 

@@ -1,8 +1,16 @@
 #include "onefold/ops/random.h"
 
+#include "counts.h"
 #include "listing.h"
 
 namespace onefold::python {
+namespace {
+
+Tensor permutation_of(const Tensor& key, const Counts& x, std::int64_t axis, Out out) {
+  return random::permutation(key, x.tensor, axis, out);
+}
+
+}  // namespace
 
 void bind_random(nb::module_& m) {
   define(m, "random_bits", on_device<random_bits>, "shape"_a, "seed"_a, "offset"_a = 0, keywords, out(),
@@ -45,7 +53,7 @@ void bind_random(nb::module_& m) {
          "int64 positions on axis, with the probabilities softmax(logits, axis).\n\n"
          "The other axes of logits give the shape, or broadcast to the one given. A logit of -inf is never drawn,\n"
          "unless all are -inf.");
-  define(sub, "permutation", random::permutation, "key"_a, "x"_a, "axis"_a = 0, keywords, out(),
+  define(sub, "permutation", permutation_of, "key"_a, "x"_a, "axis"_a = 0, keywords, out(),
          "The slices of x along axis, in a random order. An int n stands for arange(n).");
 }
 
