@@ -56,11 +56,14 @@ struct Aliases {
   bool outdated = false;
 };
 
+struct Origin;
+
 struct TensorState {
   std::atomic<int> references = 1;
   Value value;
   std::shared_ptr<Aliases> aliases;
-  bool is_alias = false;  ///< It is one of the views.
+  std::shared_ptr<const Origin> origin;  ///< Set if it was made by indexing, while recording.
+  bool is_alias = false;                 ///< It is one of the views.
 };
 
 inline Value& value_of(const Tensor& tensor) { return tensor.state().value; }

@@ -2,6 +2,7 @@
 
 #include "onefold/ops/compare.h"
 #include "onefold/ops/creation.h"
+#include "onefold/ops/logic.h"
 #include "onefold/ops/manipulation.h"
 #include "onefold/ops/reduction.h"
 #include "ops/broadcasting.h"
@@ -9,6 +10,7 @@
 #include "ops/masks.h"
 #include "ops/picking.h"
 #include "ops/shapes.h"
+#include "transforms/origin.h"
 
 namespace onefold {
 
@@ -28,10 +30,15 @@ Tensor overwritten(const Tensor& base, const Tensor& values, const Dims& start, 
   return replaces_all ? values : primitive::overwrite(base, values, start, step);
 }
 
-/// A record follows whole tensors, and would miss a write through a view. So this gives all of `x` a new value.
+Region region_of(const Selection& selection) { return {selection.start, selection.step, selection.region_shape}; }
+
+/// A record follows whole tensors, so this gives all of `x` a new value.
 void replace_region(const Tensor& x, const Selection& selection, const Tensor& value) {
   static const Composite read("region", primitive::slice);
   static const Composite overwrite("assign", overwritten);
+  // Python ends `x[key] += y` by assigning the view to itself.
+  const bool fills_region = selection.pickers.empty() && value.shape() == selection.view_shape;
+  if (fills_region && is_view_of(value, x, region_of(selection))) return;
   const Tensor region = read(x, selection.start, selection.step, selection.region_shape);
   const Tensor values = assigned_view(reshape(region, selection.view_shape), selection, value);
   overwrite(x, reshape(values, selection.region_shape), selection.start, selection.step, into(x));
@@ -48,6 +55,17 @@ Tensor take_along(const Tensor& x, const Tensor& indices, std::int64_t axis) {
   return primitive::gather(over_others(x), over_others(as_positions(indices, x.shape(along))), along);
 }
 
+Tensor embedded(const Tensor& input, const Tensor& weight, std::optional<std::int64_t> padding_idx) {
+  check(weight.ndim() == 2, ErrorKind::shape, "weight must have 2 axes, got shape ", weight.shape());
+  const std::int64_t count = weight.shape(0);
+  const Tensor ids = row_numbers(input, count);
+  Tensor rows = slices_at(weight, ids, 0);
+  if (!padding_idx) return rows;
+  check(*padding_idx >= -count && *padding_idx < count, ErrorKind::index, "padding_idx must be in [", -count, ", ",
+        count, "), got ", *padding_idx);
+  return where(expand_dims(ids == (*padding_idx + count) % count, -1), stop_gradient(rows), rows);
+}
+
 std::int64_t classes_among(const Tensor& x) {
   check(x.size() > 0, ErrorKind::value, "num_classes must be given if there are no elements, got shape ", x.shape());
   const Tensor largest = max(convert(x, Domain::integer));
@@ -61,8 +79,11 @@ std::int64_t classes_among(const Tensor& x) {
 Tensor index(const Tensor& x, const std::vector<Index>& indices) {
   return blaming("index", [&] {
     const Selection selection = select(x.shape(), indices);
-    Tensor view = view_of(x.is_number() ? asarray(x) : x, selection);
-    return selection.pickers.empty() ? view : picked(view, selection);
+    const Tensor base = x.is_number() ? asarray(x) : x;
+    Tensor view = view_of(base, selection);
+    if (!selection.pickers.empty()) return picked(view, selection);
+    if (is_recording()) note_origin(view, base, region_of(selection));
+    return view;
   });
 }
 
@@ -88,12 +109,9 @@ Tensor take_along_axis(const Tensor& x, const Tensor& indices, std::int64_t axis
   return op(x, indices, axis, out);
 }
 
-Tensor embedding(const Tensor& input, const Tensor& weight, Out out) {
-  static const Composite op("embedding", [](const Tensor& input, const Tensor& weight) {
-    check(weight.ndim() == 2, ErrorKind::shape, "weight must have 2 axes, got shape ", weight.shape());
-    return slices_at(weight, row_numbers(input, weight.shape(0)), 0);
-  });
-  return op(input, weight, out);
+Tensor embedding(const Tensor& input, const Tensor& weight, std::optional<std::int64_t> padding_idx, Out out) {
+  static const Composite op("embedding", embedded);
+  return op(input, weight, padding_idx, out);
 }
 
 Tensor one_hot(const Tensor& x, std::int64_t num_classes, Out out) {

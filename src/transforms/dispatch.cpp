@@ -2,6 +2,7 @@
 
 #include "runtime/plan.h"
 #include "transforms/execute.h"
+#include "transforms/origin.h"
 #include "transforms/tape.h"
 
 namespace onefold {
@@ -32,22 +33,35 @@ std::vector<Tape*> tapes_watching(std::span<const Tensor> tensors) {
 }
 
 /// While recording, a write gives the tensor a new value and leaves its memory alone. Nothing else must see that
-/// memory, but for its own views, which are then outdated.
-void check_replaceable(const Tensor& out) {
+/// memory, but for its own views, which are then outdated. The write comes through `views` of them, which are renewed.
+void check_replaceable(const Tensor& out, int views = 0) {
+  if (const Origin* origin = live_origin(out)) {
+    check_up_to_date(out);
+    return check_replaceable(origin->base, views + 1);
+  }
   const TensorState& state = out.state();
   const Trace* trace = current_trace();
   check(trace == nullptr || trace->owns(out), ErrorKind::trace,
         "inside a composite or compile, only arguments and tensors made there can be written to, and this ",
         out.dtype(), out.shape(), " tensor was captured");
-  const bool is_alone = is_recorded(out) || (state.value.storage.use_count() == 1 && !state.value.storage->borrowed);
-  check(is_alone && (!state.is_alias || state.aliases.use_count() == 1), ErrorKind::state,
+  const bool is_alone =
+      is_recorded(out) || (state.value.storage.use_count() == 1 + views && !state.value.storage->borrowed);
+  check(is_alone && (!state.is_alias || state.aliases.use_count() == 1 + views), ErrorKind::state,
         "under grad or compile, cannot write to a ", out.dtype(), out.shape(),
         " tensor that a view, a gradient or the caller also uses: assign to a copy");
 }
 
 void replace_value(const Tensor& out, const Tensor& result) {
   TensorState& state = out.state();
-  state.value = value_of(primitive::cast(result, out.dtype()));
+  const Tensor value = primitive::cast(result, out.dtype());
+  if (state.origin) {
+    const auto& [start, step, shape] = state.origin->region;
+    const Tensor& base = state.origin->base;
+    replace_value(base, primitive::overwrite(base, primitive::reshape(value, shape), start, step));
+    state.value = value_of(primitive::reshape(primitive::slice(base, start, step, shape), out.shape()));
+    return note_view(base, out);
+  }
+  state.value = value_of(value);
   state.is_alias = false;
   if (const std::shared_ptr<Aliases> views = std::exchange(state.aliases, nullptr)) views->outdated = true;
 }

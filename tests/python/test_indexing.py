@@ -224,3 +224,95 @@ def test_complex_values_through_masks_and_reductions():
     x[x != 2] *= 1j
     x[x == 2] = 5j
     assert x.tolist() == [-1, 5j, 1 + 3j]
+
+
+def updated_in_place(x):
+    y = x * 1
+    y[0] += 1
+    y[:, ::-2] *= x[:, :2]
+    y[1][None, 1:] -= y[0, :2]
+    y[1][0] = 5
+    row = y[0]
+    row *= row
+    row += x[1]
+    return y
+
+
+def test_writes_through_an_index_reach_the_tensor_under_every_transform():
+    x = numbered((2, 3)).astype(np.float64)
+    want = updated_in_place(x)
+    for got in both_ways(updated_in_place, of.asarray(x)):
+        assert_exact(got, want, "float64")
+    assert_exact(of.vmap(updated_in_place)(of.asarray(x[None])), want[None], "float64")
+    slopes = [updated_in_place(x + 1e-20j * unit).imag.sum() * 1e20 for unit in np.eye(6).reshape(6, 2, 3)]
+    for got in both_ways(of.grad(lambda x: of.sum(updated_in_place(x))), of.asarray(x)):
+        np.testing.assert_allclose(np.ravel(got), slopes, 1e-14)
+
+
+@pytest.mark.parametrize(
+    "start", [lambda x: of.zeros(4), lambda x: of.reshape(0 * of.stack([x, x]), 4), lambda x: of.zeros((2, 4))[0]]
+)
+def test_accumulating_into_elements(start):
+    def total(x):
+        sums = start(x)
+        for i in range(3):
+            sums[i // 2] += x[i % 2]
+        return of.sum(sums * sums)
+
+    for got in both_ways(of.grad(total), of.asarray([1.0, 2.0])):
+        assert got.tolist() == [8, 6]
+
+
+def test_a_compiled_function_writes_through_an_index_of_its_argument():
+    def bump(counts):
+        counts[1:] += 1
+
+    counts = of.zeros(3)
+    of.compile(bump)(counts)
+    assert counts.tolist() == [0, 1, 1]
+    assert len(of.explain(bump, counts).kernels) <= 2
+
+
+def test_a_write_that_could_not_be_seen_everywhere_is_refused():
+    def through_transpose(x):
+        y = x * 1
+        y.T[0] += 1
+        return of.sum(y)
+
+    def through_old_view(x):
+        y = x * 1
+        first, second = y
+        first += 1
+        second += 1
+        return of.sum(y)
+
+    def through_shared_memory(x):
+        outside[0] += x[0, 0]
+        return of.sum(x)
+
+    memory = np.zeros(2, np.float32)
+    outside = of.asarray(memory)
+    for function in (through_transpose, through_old_view, through_shared_memory):
+        for transform in (of.grad, of.compile):
+            with pytest.raises(RuntimeError, match="write|written"):
+                transform(function)(of.ones((2, 2)))
+    assert outside.tolist() == memory.tolist() == [0, 0]
+
+
+def test_a_long_chain_of_views_is_freed():
+    def last(x):
+        for _ in range(50_000):
+            x = x[...]
+        return of.sum(x)
+
+    assert of.grad(lambda x: of.sum(x) + last(of.ones(2)))(of.ones(1)).tolist() == [1]
+
+
+@pytest.mark.parametrize("padding_idx", [1, -2])
+def test_no_gradient_reaches_the_padding_row(padding_idx):
+    ids, weight = of.asarray([[1, 2], [2, 1]]), of.asarray(numbered((3, 2)))
+    assert of.embedding(ids, weight, padding_idx).tolist() == weight[ids].tolist()
+    for got in both_ways(of.grad(lambda weight: of.sum(of.embedding(ids, weight, padding_idx))), weight):
+        assert got.tolist() == [[0, 0], [0, 0], [2, 2]]
+    with pytest.raises(IndexError, match=r"embedding: padding_idx .*\[-3, 3\), got"):
+        of.embedding(ids, weight, 3 * padding_idx)

@@ -40,7 +40,9 @@ Tensor take(const Tensor& x, const Tensor& indices, std::optional<std::int64_t> 
 /// result[i, j, k] = x[i, indices[i, j, k], k] for axis 1. The ranks are equal, and the other axes broadcast.
 Tensor take_along_axis(const Tensor& x, const Tensor& indices, std::int64_t axis = -1, Out out = {});
 /// The rows of the matrix `weight` that `input` names, with shape input.shape + [width]. A negative id is an error.
-Tensor embedding(const Tensor& input, const Tensor& weight, Out out = {});
+/// No gradient reaches the row `padding_idx`, which may count from the end.
+Tensor embedding(const Tensor& input, const Tensor& weight, std::optional<std::int64_t> padding_idx = std::nullopt,
+                 Out out = {});
 /// A new last axis of `num_classes` int64 elements, with 1 at the position that `x` names. A negative class is an
 /// error. With -1, it ends at the largest class, which depends on data: the call waits for the device, and cannot be
 /// traced.

@@ -9,8 +9,9 @@ void bind_indexing(nb::module_& m) {
          "The elements at these positions of the axis, or of the flattened tensor.");
   define(m, "take_along_axis", take_along_axis, "x"_a, "indices"_a, "axis"_a = -1, keywords, out(),
          "result[i, j, k] = x[i, indices[i, j, k], k] for axis 1. The other axes broadcast.");
-  define(m, "embedding", embedding, "input"_a, "weight"_a, keywords, out(),
-         "The rows of weight that input names. An id outside [0, rows) is an error.");
+  define(m, "embedding", embedding, "input"_a, "weight"_a, optional("padding_idx"), keywords, out(),
+         "The rows of weight that input names. An id outside [0, rows) is an error.\n\n"
+         "No gradient reaches the row padding_idx, which may count from the end.");
   define(
       m, "one_hot", one_hot, "x"_a, "num_classes"_a = -1, keywords, out(),
       "A new last axis of int64 zeros, with 1 at the class that x names. One outside [0, num_classes) is an error.\n\n"

@@ -56,7 +56,7 @@ void add_indexing_entries(std::vector<Entry>& table) {
     {"index:positions", [](X x) { return index(x[0], {x[1]}); }, with_ids, view},
     {"take", [](X x) { return take(x[0], x[1], 0, x.out); }, with_ids, exact},
     {"take_along_axis", [](X x) { return take_along_axis(x[0], x[1], -1, x.out); }, along_last, exact},
-    {"embedding", [](X x) { return embedding(x[1], x[0], x.out); }, table_and_ids, exact},
+    {"embedding", [](X x) { return embedding(x[1], x[0], std::nullopt, x.out); }, table_and_ids, exact},
     {"one_hot", [](X x) { return one_hot(x[0], 5, x.out); }, alike({{0, 4, false, 5}}), exact},
     {"scatter", [](X x) { return scatter(x[0], -1, x[1], x[2], x.out); }, scattered, exact},
     {"scatter_add", [](X x) { return scatter_add(x[0], -1, x[1], x[2], x.out); }, scattered, cancelling},
