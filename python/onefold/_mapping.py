@@ -1,10 +1,11 @@
 """vmap, forward-mode derivatives and whole Jacobians, on tensors in nested lists, tuples and dicts."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from numbers import Integral, Number
 from typing import Any, TypeVar, cast
 
 from ._core import DTypeError, Tensor, asarray, moveaxis, tracing
-from ._transforms import _check_primals, _first_tensor, _name_of, _varying
+from ._transforms import _check_primals, _first_tensor, _leaves, _name_of, _parts, _varying
 
 R = TypeVar("R")
 
@@ -19,7 +20,7 @@ class _Flat:
         self.inputs = tracing.Nest(args, floats)
 
     def __call__(self, leaves: Sequence[Tensor]) -> list[Tensor]:
-        self.outputs = tracing.Nest(self.fn(*self.inputs.rebuild(leaves)), floats=True)
+        self.outputs = tracing.Nest.of_results(self.fn(*self.inputs.rebuild(leaves)))
         return self.outputs.leaves
 
     def primals(self, arguments: object) -> list[Tensor]:
@@ -29,16 +30,40 @@ class _Flat:
         return [x if asarray(x) is x else asarray(x, device=device) for x in self.inputs.leaves]
 
 
-def _axis_of_each(name: str, axes: object, value: object, floats: bool) -> Iterator[int | None]:
+def _holds_tensors(leaf: object) -> bool:
+    if isinstance(leaf, Mapping):
+        return _first_tensor(list(leaf.values())) is not None
+    fields = [getattr(leaf, name, None) for name in getattr(leaf, "__slots__", ())]
+    return _first_tensor([*fields, *getattr(leaf, "__dict__", {}).values()]) is not None
+
+
+def _check_mappable(value: object) -> None:
+    """Refuses what looks like a batch, but would reach each item whole."""
+    if type(value) is list and value and all(isinstance(leaf, Number) for leaf in _leaves(value)):
+        raise DTypeError("vmap: a list of numbers cannot be mapped: use asarray, or give it an axis of None")
+    if (parts := _parts(value)) is not None:
+        for part in parts:
+            _check_mappable(part)
+    elif _holds_tensors(value):
+        raise DTypeError(
+            f"vmap: the tensors in a {type(value).__name__} cannot be mapped: put them in a list, tuple or dict, or "
+            "give it an axis of None"
+        )
+
+
+def _axis_of_each(name: str, axes: object, value: object) -> Iterator[int | None]:
     """An axis, or None, stands for all the tensors in its part of the value."""
-    if axes is None or (isinstance(axes, int) and not isinstance(axes, bool)):
-        yield from (axes for _ in tracing.Nest(value, floats).leaves)
+    if axes is None:
+        yield from (None for _ in tracing.Nest(value, floats=False).leaves)
+    elif isinstance(axes, Integral) and not isinstance(axes, bool):
+        _check_mappable(value)
+        yield from (int(axes) for _ in tracing.Nest(value, floats=False).leaves)
     elif isinstance(axes, dict) and isinstance(value, dict) and axes.keys() == value.keys():
         for key, part in value.items():
-            yield from _axis_of_each(name, axes[key], part, floats)
+            yield from _axis_of_each(name, axes[key], part)
     elif isinstance(axes, list | tuple) and isinstance(value, list | tuple) and len(axes) == len(value):
         for axis, part in zip(axes, value, strict=True):
-            yield from _axis_of_each(name, axis, part, floats)
+            yield from _axis_of_each(name, axis, part)
     else:
         kind = type(value).__name__ + (f" of {len(value)}" if isinstance(value, list | tuple | dict) else "")
         raise ValueError(f"vmap: {name} must be an integer, or nest as the values do, got {axes!r} for a {kind}")
@@ -64,9 +89,9 @@ def vmap(fn: Callable[..., R], in_axes: object = 0, out_axes: object = 0) -> Cal
     def mapped(*args: object, **kwargs: object) -> R:
         flat = _Flat(lambda *items: fn(*items, **kwargs), args, floats=False)
         # Under compile, a Python float is a stand-in, which asarray does not return as it is.
-        axes = zip(_axis_of_each("in_axes", in_axes, args, floats=False), flat.inputs.leaves, strict=True)
+        axes = zip(_axis_of_each("in_axes", in_axes, args), flat.inputs.leaves, strict=True)
         results = tracing.vmap(flat, flat.inputs.leaves, [axis if asarray(x) is x else None for axis, x in axes])
-        places = _axis_of_each("out_axes", out_axes, flat.outputs.rebuild(results), floats=True)
+        places = _axis_of_each("out_axes", out_axes, flat.outputs.rebuild(results))
         return cast(R, flat.outputs.rebuild([_stacked_on(*pair) for pair in zip(places, results, strict=True)]))
 
     mapped.__name__ = f"vmap({name})"

@@ -1,7 +1,7 @@
 """Functions of functions. They take and return tensors in nested lists, tuples and dicts."""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from types import MethodType
 from typing import Any, ParamSpec, TypeVar, cast, overload
 
@@ -17,12 +17,19 @@ def _name_of(fn: object) -> str:
     return str(getattr(fn, "__name__", type(fn).__name__))
 
 
-def _leaves(tree: object) -> Iterator[object]:
+def _parts(tree: object) -> Iterable[object] | None:
+    """None for a leaf."""
     if type(tree) in (list, tuple, dict) or (isinstance(tree, tuple) and hasattr(tree, "_make")):
-        for item in tree.values() if isinstance(tree, dict) else cast(Sequence[object], tree):
-            yield from _leaves(item)
-    else:
+        return tree.values() if isinstance(tree, dict) else cast(Sequence[object], tree)
+    return None
+
+
+def _leaves(tree: object) -> Iterator[object]:
+    if (parts := _parts(tree)) is None:
         yield tree
+    else:
+        for part in parts:
+            yield from _leaves(part)
 
 
 def _check_primals(caller: str, primals: object) -> None:

@@ -18,6 +18,12 @@ void bind_mapping(nb::module_& tracing) {
           "__init__",
           [](Tree* self, nb::handle value, bool floats) { new (self) Tree(value, {.float_tensors = floats}); },
           "value"_a.none(), "floats"_a)
+      .def_static(
+          "of_results",
+          [](nb::handle value) {
+            return Tree(value, {.float_tensors = true, .any_object = false, .integer_tensors = true});
+          },
+          "value"_a.none(), "Every number is a tensor here, and an object that could hide one is refused.")
       .def_prop_ro("leaves", [](const Tree& self) { return self.leaves; })
       .def(
           "rebuild",

@@ -63,6 +63,7 @@ void Tree::add(nb::handle value, int depth) {
     layout.words_.push_back(payload);
   };
   if (value.is_none()) return node(none, 0);
+  if (rules_.integer_tensors && PyLong_Check(raw)) return add_tensor(to_operand(value));
   if (PyBool_Check(raw)) return node(boolean, raw == Py_True);
   if (PyFloat_Check(raw)) {
     has_floats = true;

@@ -36,8 +36,9 @@ class Layout {
 };
 
 struct LeafRules {
-  bool float_tensors = false;  ///< Python floats are host numbers, not static.
-  bool any_object = true;      ///< Objects of any type may be static leaves.
+  bool float_tensors = false;    ///< Python floats are host numbers, not static.
+  bool any_object = true;        ///< Objects of any type may be static leaves.
+  bool integer_tensors = false;  ///< Python's integers and bools are host numbers, not static.
 };
 
 /// A nested value, split into its tensors and the rest.

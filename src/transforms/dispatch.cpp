@@ -42,7 +42,7 @@ void check_replaceable(const Tensor& out, int views = 0) {
   const TensorState& state = out.state();
   const Trace* trace = current_trace();
   check(trace == nullptr || trace->owns(out), ErrorKind::trace,
-        "inside a composite or compile, only arguments and tensors made there can be written to, and this ",
+        "inside vmap, a composite or compile, only arguments and tensors made there can be written to, and this ",
         out.dtype(), out.shape(), " tensor was captured");
   const bool is_alone =
       is_recorded(out) || (state.value.storage.use_count() == 1 + views && !state.value.storage->borrowed);

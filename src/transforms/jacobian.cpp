@@ -29,7 +29,13 @@ Function pushforward_of(const Vjp& recorded) {
 }
 
 Vjp record(const Function& function, const Tensors& primals) {
-  return vjp([&](const Tensors& inputs) { return as_arrays(function(inputs)); }, primals);
+  const auto on_arrays = [&](const Tensors& inputs) {
+    const Tensors results = function(inputs);
+    // A number among the results joins the first argument.
+    const DeviceScope scope(device_of_call(std::span(inputs).first(inputs.empty() ? 0 : 1)));
+    return as_arrays(results);
+  };
+  return vjp(on_arrays, primals);
 }
 
 Dims joined(Dims first, const Dims& second) {

@@ -1,5 +1,7 @@
 """jvp, jacobian and hessian."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from checking import fetched
@@ -122,9 +124,18 @@ def test_hessian_through_convolution_a_norm_and_attention():
         (lambda x: of.jvp(of.exp, (x > 0,), (x,)), TypeError, "jvp: .* got bool"),
         (lambda x: of.jvp(of.exp, (1,), (1,)), TypeError, "jvp: .* got 1"),
         (lambda x: of.jacobian(of.argmax)(x), TypeError, "jacobian: .* got int64"),
+        (lambda x: of.jacobian(lambda x: 3)(x), TypeError, "jacobian: .* got int64"),
+        (lambda x: of.jvp(lambda x: SimpleNamespace(y=x), (x,), (x,)), TypeError, "must return .* got .*Namespace"),
         (lambda x: of.jacobian(of.exp, 1)(x), ValueError, "jacobian: argnums"),
     ],
 )
 def test_bad_input(work, error, words):
     with pytest.raises(error, match=words):
         work(of.ones(2))
+
+
+def test_a_constant_result_has_a_slope_of_zero_on_the_device_of_the_argument(device):
+    x = of.ones(2, device=device)
+    values, slopes = of.jvp(lambda x: (3, True, 2.5), (x,), (x,))
+    assert [y.item() for y in (*values, *slopes)] == [3, True, 2.5, 0, 0, 0]
+    assert {y.device for y in (*values, *slopes, of.jacobian(lambda x: 2.5)(x))} == {x.device}

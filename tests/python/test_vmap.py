@@ -1,5 +1,8 @@
 """vmap: on every operator, driven by its record, and with the other transforms."""
 
+from collections import OrderedDict
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from checking import fetched
@@ -159,3 +162,18 @@ def test_bad_input(work, error, words):
     with pytest.raises(error, match=words):
         work(x)
     assert x.tolist() == [[1] * 3] * 2
+
+
+def test_every_number_among_the_results_is_stacked():
+    results = of.vmap(lambda x: (len(x), True, 0.5), in_axes=np.int64(1))(of.ones((3, 2)))
+    assert [y.tolist() for y in results] == [[3, 3], [True, True], [0.5, 0.5]]
+    with pytest.raises(TypeError, match="must return tensors"):
+        of.vmap(lambda x: SimpleNamespace(y=x))(of.ones(2))
+
+
+@pytest.mark.parametrize("holder", [lambda x: x.tolist(), lambda x: OrderedDict(y=x), lambda x: [SimpleNamespace(y=x)]])
+def test_a_batch_that_cannot_be_mapped_is_not_silently_shared(holder):
+    x = of.ones(2)
+    with pytest.raises(TypeError, match="vmap: .* cannot be mapped"):
+        of.vmap(lambda x, _: x)(x, holder(x))
+    assert of.vmap(lambda x, _: x, in_axes=(0, None))(x, holder(x)).shape == (2,)
