@@ -22,8 +22,18 @@ double epsilon_of(DType dtype) {
   return real_dtype(dtype) == DType::float64 ? 0x1p-52 : 0x1p-23;
 }
 
+double default_tolerance(const Tensor& x) {
+  const DType dtype = inexact_dtype(x);
+  const auto shorter = static_cast<double>(std::min(x.shape(-2), x.shape(-1)));
+  const auto longer = static_cast<double>(std::max(x.shape(-2), x.shape(-1)));
+  if (!is_half(dtype)) return longer * epsilon_of(dtype);
+  // That would reach 1 at 128 rows of bfloat16. The SVD is in float32, so only the rounding of x is this coarse, and it
+  // moves a singular value by at most half an epsilon of the Frobenius norm.
+  return longer * epsilon_of(DType::float32) + std::sqrt(shorter) * epsilon_of(dtype) / 2;
+}
+
 Tensor tolerance(const Tensor& x, const Tensor& rtol) {
-  if (!rtol.defined()) return static_cast<double>(std::max(x.shape(-2), x.shape(-1))) * epsilon_of(inexact_dtype(x));
+  if (!rtol.defined()) return default_tolerance(x);
   check(!is_complex(rtol.dtype()), ErrorKind::dtype, "rtol must be real, got ", rtol.dtype());
   check(broadcasts_to(rtol.shape(), batch_of(x)), ErrorKind::shape, "rtol must broadcast to the batch axes ",
         batch_of(x), ", got shape ", rtol.shape());

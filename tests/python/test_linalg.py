@@ -326,3 +326,12 @@ def test_a_device_counts_the_trip_to_the_host_and_strict_mode_refuses_it(place):
         linalg.inv(of.eye(2))
     finally:
         of.set_strict_mode(False)
+
+
+@pytest.mark.parametrize(("dtype", "size"), [(of.bfloat16, 130), (of.float16, 1030)])
+def test_the_default_tolerance_of_half_types_suits_long_matrices(dtype, size):
+    identity = of.eye(3, size, dtype=dtype)
+    assert int(linalg.matrix_rank(identity)) == 3
+    assert linalg.pinv(identity).tolist() == identity.T.tolist()
+    rounded = of.asarray(drawn((size, 2)) @ drawn((2, 20)), dtype=dtype)
+    assert int(linalg.matrix_rank(rounded)) == 2

@@ -43,7 +43,8 @@ std::array<Tensor, 3> svd(const Tensor& x, bool full_matrices = true);
 Tensor svdvals(const Tensor& x, Out out = {});
 
 // Singular values up to `rtol` times the largest count as 0. `rtol` broadcasts to the batch axes, and for [m, n] is
-// max(m, n) times the epsilon of the dtype unless given.
+// max(m, n) times the epsilon of the dtype unless given. A half type takes float32's, plus sqrt(min(m, n)) / 2 times
+// its own.
 
 /// The Moore-Penrose inverse. Its gradient is that along the matrices of the same rank.
 Tensor pinv(const Tensor& x, const Tensor& rtol = {}, Out out = {});

@@ -37,11 +37,12 @@ void bind_factorization(nb::module_& m) {
   define(extension, "pinv", pinv, "x"_a, keywords, optional("rtol"), out(),
          "The Moore-Penrose inverse of each matrix.\n\n"
          "Singular values up to rtol times the largest count as 0. rtol broadcasts to the batch axes, and for [m, n]\n"
-         "is max(m, n) * eps unless given. The gradient is that along the matrices of the same rank.");
+         "is max(m, n) * eps unless given, or as in matrix_rank for a half type. The gradient is that along the\n"
+         "matrices of the same rank.");
   define(extension, "matrix_rank", matrix_rank, "x"_a, keywords, optional("rtol"), out(),
          "How many singular values of each matrix exceed rtol times the largest, as int64.\n\n"
-         "rtol broadcasts to the batch axes, and for [m, n] is max(m, n) * eps unless given. A matrix that holds NaN\n"
-         "or infinity gives 0.");
+         "rtol broadcasts to the batch axes, and for [m, n] is max(m, n) * eps unless given. A half type takes\n"
+         "float32's, plus sqrt(min(m, n)) / 2 times its own eps. A matrix that holds NaN or infinity gives 0.");
   define(extension, "matrix_norm", matrix_norm, "x"_a, keywords, "keepdims"_a = false, "ord"_a = "fro", out(),
          "A norm of each matrix.\n\n"
          "'fro' is the 2-norm of the elements, and 'nuc' the sum of the singular values. 2 is the largest singular\n"
