@@ -109,7 +109,9 @@ std::vector<Grid> grids_of(const Tensor& x, const Dims& size, const Dims& factor
 
 Tensor resized(const Tensor& input, const Dims& size, const Dims& factors, Mode mode, bool align_corners,
                bool recompute_scale_factor) {
-  const DType dtype = real_floating(input.dtype());
+  // The nearest modes only move elements, so they suit labels and masks too.
+  const bool moves = mode == Mode::nearest || mode == Mode::nearest_exact;
+  const DType dtype = moves ? input.dtype() : real_floating(input.dtype());
   const int rank = input.ndim() - 2;
   const std::string_view name = mode_names[static_cast<int>(mode)];
   const int needed = mode_ranks[static_cast<int>(mode)];
@@ -125,11 +127,11 @@ Tensor resized(const Tensor& input, const Dims& size, const Dims& factors, Mode 
     for (const Grid& grid : grids) counts.push_back(grid.count);
     return std::array{adaptive_avg_pool1d, adaptive_avg_pool2d, adaptive_avg_pool3d}[rank - 1](input, counts, {});
   }
-  Tensor x = working(input);
+  Tensor x = is_floating(dtype) ? working(input) : input;
   // Gathering along the last axis costs most for each element, so it comes before the other axes grow.
   for (auto grid = grids.rbegin(); grid != grids.rend(); ++grid) {
-    x = needed == 0 ? nearest(x, *grid, mode == Mode::nearest_exact)
-                    : (mode == Mode::bicubic ? cubic : linear)(x, *grid, align_corners);
+    x = moves ? nearest(x, *grid, mode == Mode::nearest_exact)
+              : (mode == Mode::bicubic ? cubic : linear)(x, *grid, align_corners);
   }
   return convert(x, dtype);
 }

@@ -125,3 +125,17 @@ def test_random_calls_match_pytorch():
             np.testing.assert_allclose(a, b.detach(), atol=1e-10, err_msg=f"{name} {shapes} {options}", strict=True)
         compared += 1
     assert compared > 280
+
+
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "int64", "complex64"])
+def test_the_nearest_modes_resize_labels_and_masks(dtype):
+    x = np.array([[[2**62 + 1, 0, 3]]]).astype(dtype)
+    assert_exact(of.interpolate(x, scale_factor=2), x.repeat(2, -1), dtype)
+    assert_exact(of.interpolate(x, 4, mode="nearest-exact"), x[..., [0, 1, 1, 2]], dtype)
+
+
+def test_nearest_follows_a_factor_that_keeps_or_doubles_a_size():
+    """PyTorch gives these too, but for small 2-D results."""
+    x = of.reshape(of.arange(5.0), (1, 1, 1, 5))
+    assert of.interpolate(x, scale_factor=(1, 1.1))[0, 0, 0].tolist() == [0, 0, 1, 2, 3]
+    assert of.interpolate(x, scale_factor=(1, 2.1))[0, 0, 0].tolist() == [0, 0, 0, 1, 1, 2, 2, 3, 3, 4]

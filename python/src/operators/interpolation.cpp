@@ -33,13 +33,17 @@ void bind_interpolation(nb::module_& m) {
   define(
       m, "interpolate", with_optionals, "x"_a, optional("size"), optional("scale_factor"), "mode"_a = "nearest",
       optional("align_corners"), optional("recompute_scale_factor"), keywords, out(),
-      "Resizes the 1 to 3 spatial axes of the real floating-point x [batch, channels, spatial...]. Give either size\n"
+      "Resizes the 1 to 3 spatial axes of x [batch, channels, spatial...]. Give either size\n"
       "or scale_factor, with one value or one for each axis. A factor gives floor(size * factor) elements, and sets\n"
       "their spacing, step, unless recompute_scale_factor.\n\n"
       "Element i is x at floor(i * step) in mode 'nearest', and at floor((i + 0.5) * step) in 'nearest-exact'.\n"
       "'linear', 'bilinear' and 'trilinear' (1, 2 and 3 axes) and 'bicubic' (2 axes, a = -0.75) interpolate at\n"
       "(i + 0.5) * step - 0.5, with the edges repeated outward. With align_corners they put the first and last\n"
-      "elements on those of x instead. 'area' is adaptive average pooling. Nothing is filtered against aliasing.");
+      "elements on those of x instead. 'area' is adaptive average pooling. Nothing is filtered against aliasing.\n\n"
+      "The nearest modes take any dtype, and the others real floating-point. The linear modes leave alone an axis\n"
+      "that keeps its size. The nearest modes round the product to float32 on axes of up to 2^20 elements, as\n"
+      "PyTorch does for float32. For a small 2-D result, PyTorch's 'nearest' ignores a factor that keeps or doubles\n"
+      "a size, such as 2.1 on 5 elements. Here the formula holds at every size.");
 }
 
 }  // namespace onefold::python

@@ -40,9 +40,9 @@ RECORDS = [
         "interpolate",
         interpolate,
         [
+            Call(Operand(2, 1, 7), scale_factor=1.6, mode="linear", recompute_scale_factor=True),
             Call(Operand(2, 2, 3, 7), scale_factor=(2, 0.77)),
             Call(Operand(1, 2, 5), 9, mode="nearest-exact"),
-            Call(Operand(2, 1, 7), scale_factor=1.6, mode="linear", recompute_scale_factor=True),
             Call(Operand(1, 2, 3, 5), (1, 8), mode="bilinear", align_corners=True),
             Call(Operand(1, 1, 2, 3, 4), scale_factor=(1, 1.5, 0.6), mode="trilinear"),
             Call(Operand(1, 2, 3, 6), (7, 4), mode="bicubic"),
