@@ -42,6 +42,8 @@ class Checkpoint:
         self.config = self.settings("config.json")
         if not self.config:
             raise ValueError(f"{name} has no config.json")
+        if not isinstance(self.config, dict):
+            raise ValueError(f"{self.folder / 'config.json'} must hold a JSON object")
 
     def _download(self, patterns: list[str]) -> Path:
         try:

@@ -16,6 +16,7 @@ ARCHITECTURES = ("resnet18", "resnet26", "resnet34", "resnet50", "resnet101", "r
 # timm's ImageNet models do not name their classes. This one has the same classes, and only its settings are read.
 IMAGENET_NAMES = "microsoft/resnet-50"
 CLASSES_SHOWN = 5
+MOST_ELONGATION = 1000
 
 
 def convolved(x: Tensor, weights: Weights, conv: str, norm: str, stride: int = 1) -> Tensor:
@@ -55,6 +56,8 @@ def read_image(path: Path) -> Image.Image:
         image = ImageOps.exif_transpose(file)
     if image.mode.startswith("I;16"):  # converting would clip it to white
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    elif image.mode in ("I", "F"):
+        raise ValueError(f"{path} has pixels of Pillow's mode {image.mode}, which does not say what value is white")
     return image.convert("RGB")
 
 
@@ -76,6 +79,8 @@ class ResNet:
         side = self.preparation["input_size"][-1]
         shorter = int(side / self.preparation["crop_pct"])
         width, height = (shorter * length // min(image.size) for length in image.size)
+        if max(width, height) > MOST_ELONGATION * shorter:  # resizing it could take gigabytes
+            raise ValueError(f"an image can be at most {MOST_ELONGATION} times as long as it is wide, got {image.size}")
         image = image.resize((width, height), Image.Resampling[self.preparation["interpolation"].upper()])
         left, top = round((width - side) / 2), round((height - side) / 2)
         pixels = of.asarray(np.array(image.crop((left, top, left + side, top + side))), device=self.device)

@@ -62,6 +62,17 @@ def test_images_are_read_upright_and_in_8_bits(tmp_path):
     assert resnet.read_image(tmp_path / "deep.png").getpixel((0, 0)) == (64, 64, 64)
 
 
+def test_unusable_images_and_settings_are_refused(tmp_path, colour_model):
+    Image.fromarray(np.ones((2, 2), np.float32)).save(tmp_path / "floats.tif")
+    with pytest.raises(ValueError, match="mode F"):
+        resnet.read_image(tmp_path / "floats.tif")
+    with pytest.raises(ValueError, match=r"times as long .* \(1, 2000\)"):
+        resnet.ResNet(colour_model).prepared(Image.new("RGB", (1, 2000)))
+    (tmp_path / "config.json").write_text("[1]")
+    with pytest.raises(ValueError, match="JSON object"):
+        resnet.ResNet(colour_model)
+
+
 @pytest.mark.parametrize(("content", "cause"), [(b"text", "cannot identify image"), (None, "No such file")])
 def test_a_file_that_is_no_image_gets_its_cause(tmp_path, content, cause):
     if content is not None:
