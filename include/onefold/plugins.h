@@ -21,7 +21,7 @@ inline constexpr std::string_view primitive = "plug-in primitive";  ///< Part of
 inline constexpr std::string_view host = "host fallback";           ///< Some of the step runs on the host.
 }  // namespace plugin_path
 
-/// Work that a plug-in could not do, and that ran on the host.
+/// Work that a device left to the host: what a plug-in could not do, and LAPACK's routines on any device but the CPU.
 struct HostFallback {
   std::string device;
   std::string operator_name;  ///< What the user called.

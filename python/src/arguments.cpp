@@ -150,7 +150,11 @@ Device Conversion<Device>::from(nb::handle object, Siblings /*siblings*/) {
 }
 
 Dims Conversion<Dims>::from(nb::handle object, Siblings /*siblings*/) {
-  if (!is_list_or_tuple(object) && !PyRange_Check(object.ptr())) return {Conversion<std::int64_t>::from(object)};
+  const auto is_vector = [&] {
+    return !PyLong_Check(object.ptr()) && nb::getattr(object, "ndim", nb::none()).equal(nb::int_(1));
+  };
+  if (!is_list_or_tuple(object) && !PyRange_Check(object.ptr()) && !is_vector())
+    return {Conversion<std::int64_t>::from(object)};
   Dims dims;
   for (const nb::handle item : object) dims.push_back(Conversion<std::int64_t>::from(item));
   return dims;

@@ -1,4 +1,4 @@
-// Loading plug-ins, and what they leave to the host.
+// Loading plug-ins, and what devices leave to the host.
 
 #include "onefold/plugins.h"
 
@@ -12,7 +12,8 @@ namespace onefold::python {
 
 void bind_plugins(nb::module_& module) {
   using namespace nb::literals;
-  nb::class_<HostFallback>(module, "HostFallback", "Work that a plug-in could not do, and that ran on the host.")
+  nb::class_<HostFallback>(module, "HostFallback",
+                           "Work that ran on the host: what a plug-in could not do, or LAPACK's for any other device.")
       .def_ro("device", &HostFallback::device)
       .def_ro("operator_name", &HostFallback::operator_name, "What was called.")
       .def_ro("primitive", &HostFallback::primitive, "The part of it that fell back.")

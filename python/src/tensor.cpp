@@ -163,6 +163,12 @@ void bind_reading(nb::class_<Tensor>& tensor) {
     return nb::int_(only_element(x, "int"));
   });
   tensor.def(
+      "__round__",
+      [](const Tensor& x, Argument<std::optional<std::int64_t>> ndigits) {
+        return nb::borrow<nb::any>(nb::builtins()["round"](only_real_element(x, "round"), ndigits.object));
+      },
+      "ndigits"_a = nb::none(), "The only element, as a rounded Python number. onefold.round rounds a whole tensor.");
+  tensor.def(
       "__contains__",
       [](Self self, nb::handle value) {
         return is_array_like(value) ? nb::bool_(only_element(any(unwrap(self.h.attr("__eq__")(value))), "in"))

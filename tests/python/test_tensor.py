@@ -266,6 +266,19 @@ def test_iteration_and_conversions():
         bool(of.ones(2))
 
 
+def test_round_gives_a_python_number():
+    assert (repr(round(of.asarray(2.5))), repr(round(of.asarray([2.567]), 2))) == ("2", "2.57")
+    with pytest.raises(ValueError, match="round: .*one element"):
+        round(of.ones(2))
+
+
+@pytest.mark.parametrize("vector", [np.array, of.asarray])
+def test_a_vector_of_integers_serves_as_sizes_or_axes(vector):
+    assert of.sum(of.zeros(vector([2, 3, 4])), axis=vector([0, -1])).shape == (3,)
+    with pytest.raises(TypeError, match="integer"):
+        of.zeros(vector([2.0, 3.0]))
+
+
 def test_copies_are_independent():
     x = of.ones(2)
     copies = [copy.copy(x), copy.deepcopy([x])[0]]
