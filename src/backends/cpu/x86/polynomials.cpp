@@ -3,11 +3,15 @@
 #include <limits>
 #include <numbers>
 
-// Each polynomial is a minimax fit of the relative error on the stated interval, with its coefficients rounded to
-// float32 one at a time from the lowest power up. They are listed from the highest power down.
+#include "backends/cpu/x86/terms.h"
+
+// A float32 polynomial is a minimax fit of the relative error on the stated interval, with its coefficients rounded one
+// at a time from the lowest power up. A float64 one is a Chebyshev fit. They are listed from the highest power down.
 
 namespace onefold::x86 {
 namespace {
+
+using namespace terms;
 
 constexpr float infinity = std::numeric_limits<float>::infinity();
 constexpr float not_a_number = std::numeric_limits<float>::quiet_NaN();
@@ -15,99 +19,12 @@ constexpr float ln2_high = 0.6931472F;
 constexpr float ln2_low = -1.9046542e-09F;
 /// Adding this rounds to an integer n, and leaves n + 2 * 127 in the low bits.
 constexpr float rounder = 0x1.8p23F + 254;
+constexpr double wide_ln2_low = 2.3190468138462996e-17;
+constexpr double wide_rounder = 0x1.8p52 + 1023;
 
-/// Collects a program's instructions block by block.
-class Writer {
- public:
-  explicit Writer(const Program& program) : members_(program.blocks.size()) {}
-
-  DType dtype(int value) const { return code_[value].dtype; }
-  void enter(int block) { current_ = block; }
-
-  int copy(const Instruction& instruction) { return append(instruction, current_); }
-
-  /// In the first block where its operands are ready, so that work on a uniform exponent leaves the loop.
-  int hoist(const Instruction& instruction) {
-    int block = 0;
-    for (const int operand : instruction.used()) {
-      block = std::max(block, code_[operand].opcode == Opcode::reduce ? current_ : blocks_[operand]);
-    }
-    return append(instruction, block);
-  }
-
-  Program finish(Program program) const {
-    program.code.clear();
-    std::vector<int> numbers(code_.size());
-    for (std::size_t block = 0; block < members_.size(); ++block) {
-      program.blocks[block].begin = static_cast<int>(program.code.size());
-      for (const int member : members_[block]) {
-        numbers[member] = static_cast<int>(program.code.size());
-        program.code.push_back(code_[member].renumbered(numbers));
-      }
-      program.blocks[block].end = static_cast<int>(program.code.size());
-    }
-    return program;
-  }
-
- private:
-  int append(const Instruction& instruction, int block) {
-    members_[block].push_back(static_cast<int>(code_.size()));
-    code_.push_back(instruction);
-    blocks_.push_back(block);
-    return members_[block].back();
-  }
-
-  std::vector<Instruction> code_;
-  std::vector<int> blocks_;
-  std::vector<std::vector<int>> members_;
-  int current_ = 0;
-};
-
-/// A value of the program, or a literal that takes the dtype of the value it meets.
-struct Term {
-  Writer* writer = nullptr;
-  int value = absent;
-  double literal = 0;
-
-  Term(double number) : literal(number) {}
-  Term(Writer& owner, int number) : writer(&owner), value(number) {}
-};
-
-Term apply(Primitive primitive, std::initializer_list<Term> terms, std::optional<DType> result = std::nullopt) {
-  Writer& writer = *std::ranges::find_if(terms, &Term::writer)->writer;
-  DType dtype = DType::float32;
-  for (const Term& term : std::span(terms).subspan(primitive == Primitive::select ? 1 : 0)) {
-    if (term.writer != nullptr) dtype = writer.dtype(term.value);
-  }
-  Instruction instruction{.opcode = Opcode::compute, .dtype = result.value_or(dtype), .primitive = primitive};
-  std::ranges::transform(terms, instruction.operands.begin(), [&](const Term& term) {
-    return term.writer != nullptr ? term.value : writer.hoist({.dtype = dtype, .bits = bits_of(term.literal, dtype)});
-  });
-  return {writer, writer.hoist(instruction)};
-}
-
-Term operator+(Term a, Term b) { return apply(Primitive::add, {a, b}); }
-Term operator-(Term a, Term b) { return apply(Primitive::sub, {a, b}); }
-Term operator*(Term a, Term b) { return apply(Primitive::mul, {a, b}); }
-Term operator/(Term a, Term b) { return apply(Primitive::div, {a, b}); }
-Term operator-(Term a) { return apply(Primitive::neg, {a}); }
-Term operator<<(Term a, Term count) { return apply(Primitive::shl, {a, count}); }
-Term operator>>(Term a, Term count) { return apply(Primitive::shr, {a, count}); }
-Term operator&(Term a, Term b) { return apply(Primitive::bit_and, {a, b}); }
-Term operator|(Term a, Term b) { return apply(Primitive::bit_or, {a, b}); }
-Term operator<(Term a, Term b) { return apply(Primitive::lt, {a, b}, DType::bool_); }
-Term equals(Term a, Term b) { return apply(Primitive::eq, {a, b}, DType::bool_); }
-Term fused(Term a, Term b, Term c) { return apply(Primitive::fma, {a, b, c}); }
-Term where(Term condition, Term a, Term b) { return apply(Primitive::select, {condition, a, b}); }
-Term magnitude(Term a) { return apply(Primitive::abs, {a}); }
-Term with_sign_of(Term a, Term b) { return apply(Primitive::copysign, {a, b}); }
-Term clamped(Term a, double low, double high) { return apply(Primitive::min, {apply(Primitive::max, {a, low}), high}); }
-Term as_bits(Term a) { return apply(Primitive::bitcast, {a}, DType::int32); }
-Term as_float(Term a) { return apply(Primitive::bitcast, {a}, DType::float32); }
-
-Term polynomial(Term x, std::initializer_list<float> coefficients) {
+Term polynomial(Term x, std::initializer_list<double> coefficients) {
   Term sum = *coefficients.begin();
-  for (const float coefficient : std::span(coefficients).subspan(1)) sum = fused(sum, x, coefficient);
+  for (const double coefficient : std::span(coefficients).subspan(1)) sum = fused(sum, x, coefficient);
   return sum;
 }
 
@@ -119,7 +36,21 @@ Term scaled(Term x, Term rounded) {
   return part * as_float((both - first) << 23);
 }
 
+Term wide_exponential(Term x) {
+  x = clamped(x, -1100, 710);
+  const Term n = fused(x, std::numbers::log2e, wide_rounder) - wide_rounder;
+  const Term r = fused(n, -wide_ln2_low, fused(n, -std::numbers::ln2, x));
+  const Term curve =
+      polynomial(r, {2.091470707023068e-09, 2.510524515390137e-08, 2.755727359479737e-07, 2.755725533255441e-06,
+                     2.4801587325585842e-05, 0.00019841269874873975, 0.0013888888888883737, 0.00833333333332612,
+                     0.04166666666666667, 0.1666666666666667, 0.5});
+  const Term first = fused(n, 0.5, wide_rounder);
+  const Term second = n - (first - wide_rounder) + wide_rounder;
+  return (1 + fused(r * r, curve, r)) * as_float(as_bits(first) << 52) * as_float(as_bits(second) << 52);
+}
+
 Term exponential(Term x) {
+  if (is_wide(x)) return wide_exponential(x);
   x = clamped(x, -170, 89);  // so low that the result is 0 without being subnormal on the way, which is slow
   const Term rounded = fused(x, std::numbers::log2e, rounder);
   const Term n = rounded - rounder;
@@ -141,14 +72,39 @@ Split split(Term x) {
           apply(Primitive::cast, {exponent}, DType::float32) - where(subnormal, 23, 0)};
 }
 
-/// The logarithm of x + `correction` * x, for a tiny correction.
-Term logarithm(Term x, std::optional<Term> correction = std::nullopt) {
+/// The logarithm of x + `correction` * x, for a positive, finite x and a tiny correction.
+Term narrow_logarithm(Term x, std::optional<Term> correction) {
   const auto [f, exponent] = split(x);
   const Term curve = polynomial(f, {-0.0762317F, 0.12914729F, -0.132475F, 0.14180596F, -0.1660843F, 0.20002013F,
                                     -0.2500161F, 0.33333325F, -0.49999988F});
   const Term small = fused(f * f, curve, correction ? fused(exponent, ln2_low, *correction) : exponent * ln2_low);
-  const Term regular = fused(exponent, ln2_high, f + small);
-  return where(0 < x, where(x < infinity, regular, x), where(equals(x, 0), -infinity, not_a_number));
+  return fused(exponent, ln2_high, f + small);
+}
+
+/// log(1 + f) = 2 atanh(s), with s = f / (2 + f), and 2 s = f - s f.
+Term wide_logarithm(Term x, std::optional<Term> correction) {
+  constexpr double bits_of_root_half = 0x3fe6a09ep32;
+  const Term subnormal = x < std::numeric_limits<double>::min();
+  const Term bits = as_bits(where(subnormal, x * 0x1p52, x));
+  const Term exponent_bits = (bits - bits_of_root_half) & -0x1p52;
+  const Term f = as_float(bits - exponent_bits) - 1;
+  const Term biased = apply(Primitive::cast, {exponent_bits}, DType::float64) * 0x1p-52;
+  const Term exponent = where(subnormal, biased - 52, biased);
+  const Term s = f / (2 + f);
+  const Term z = s * s;
+  const Term rest =
+      fused(z,
+            polynomial(z, {0.14616576421644387, 0.15331711346672997, 0.18182889433757515, 0.22222211130560726,
+                           0.28571428626001427, 0.3999999999989945, 0.666666666666667}),
+            -f);
+  const Term small = fused(s, rest, correction ? fused(exponent, wide_ln2_low, *correction) : exponent * wide_ln2_low);
+  return fused(exponent, std::numbers::ln2, f + small);
+}
+
+Term logarithm(Term x, std::optional<Term> correction = std::nullopt) {
+  const Term regular = is_wide(x) ? wide_logarithm(x, correction) : narrow_logarithm(x, correction);
+  const Term is_zero = equals(x, 0);
+  return where(0 < x, where(x < infinity, regular, x), where(is_zero, literal_like(x, -infinity), not_a_number));
 }
 
 Term logarithm_of_one_plus(Term x) {
@@ -160,17 +116,33 @@ Term hyperbolic_tangent(Term x) {
   const Term a = magnitude(x);
   const Term far = 1 - 2 / (exponential(a + a) + 1);
   const Term z = a * a;
-  const Term near =
-      fused(a * z, polynomial(z, {-0.005715355F, 0.02064901F, -0.05374299F, 0.13331485F, -0.33333284F}), a);
+  const Term near = fused(
+      a * z,
+      is_wide(x)
+          ? polynomial(z, {6.485163482793113e-06, -3.12011014257974e-05, 9.257116129556769e-05, -0.0002375906496055562,
+                           0.0005896606577757043, -0.0014557754120478055, 0.0035921217511549622, -0.008863235103240878,
+                           0.021869488519008305, -0.05396825396789699, 0.13333333333333042, -0.3333333333333333})
+          : polynomial(z, {-0.005715355F, 0.02064901F, -0.05374299F, 0.13331485F, -0.33333284F}),
+      a);
   return with_sign_of(where(a < 0.625, near, far), x);
 }
 
 /// erfc(a) = exp(-a²) t P(t - ½) with t = 2 / (2 + a), for a from 0 to where the result is 0.
 Term gaussian_tail(Term a) {
-  a = apply(Primitive::min, {a, 10.1});
+  a = apply(Primitive::min, {a, is_wide(a) ? 27.4 : 10.1});
   const Term t = 2 / (2 + a);
-  const Term factor = t * polynomial(t - 0.5, {0.011623643F, -0.0677901F, 0.0467639F, 0.097361185F, -0.1030162F,
-                                               -0.17201862F, 0.14574723F, 0.5589428F, 0.68716085F, 0.51079136F});
+  const Term factor =
+      t * (is_wide(a)
+               ? polynomial(t - 0.5,
+                            {-0.04910632014180545, 0.06242482419172733,  0.050232864762928243,  -0.11715530428079857,
+                             0.024353164111205125, 0.08371816043006323,  -0.08103129173057161,  0.0003829029616495492,
+                             0.06658649167944149,  -0.0597946346481973,  -0.009330861205407924, 0.06604166299389695,
+                             -0.04442526829656298, -0.03496918987305175, 0.07396856697591091,   -0.00879905611629653,
+                             -0.08487339295123564, 0.05358694716003822,  0.09889958556969425,   -0.10366696107149655,
+                             -0.17208529511240508, 0.14576892602743335,  0.5589441851120948,    0.6871606844138107,
+                             0.5107913526210115})
+               : polynomial(t - 0.5, {0.011623643F, -0.0677901F, 0.0467639F, 0.097361185F, -0.1030162F, -0.17201862F,
+                                      0.14574723F, 0.5589428F, 0.68716085F, 0.51079136F}));
   const Term square = a * a;
   const Term corrected = fused(fused(-a, a, square), factor, factor);  // for the rounding of the square
   return exponential(-square) * corrected;
@@ -184,10 +156,15 @@ Term complementary_error_function(Term x) {
 Term error_function(Term x) {
   const Term a = magnitude(x);
   const Term far = 1 - gaussian_tail(a);
-  const Term near = fused(a,
-                          polynomial(a * a, {7.806903e-05F, -0.0007997853F, 0.005187162F, -0.026853347F, 0.11283579F,
-                                             -0.37612626F, 0.12837917F}),
-                          a);
+  const Term near =
+      fused(a,
+            is_wide(x) ? polynomial(a * a, {-7.795898827002142e-10, 1.3720064546777686e-08, -1.6208483801871705e-07,
+                                            1.6447424703317362e-06, -1.492473690741966e-05, 0.00012055294904839707,
+                                            -0.0008548325975389692, 0.0052239776071164225, -0.02686617064323777,
+                                            0.11283791670945006, -0.37612638903183543, 0.12837916709551256})
+                       : polynomial(a * a, {7.806903e-05F, -0.0007997853F, 0.005187162F, -0.026853347F, 0.11283579F,
+                                            -0.37612626F, 0.12837917F}),
+            a);
   return with_sign_of(where(a < 1, near, far), x);
 }
 
@@ -244,7 +221,7 @@ std::optional<Term> expand(Primitive primitive, Term a, Term b) {
   if (primitive == Primitive::tanh) return hyperbolic_tangent(a);
   if (primitive == Primitive::erf) return error_function(a);
   if (primitive == Primitive::erfc) return complementary_error_function(a);
-  if (primitive == Primitive::pow) return power(a, b);
+  if (primitive == Primitive::pow && !is_wide(a)) return power(a, b);
   return std::nullopt;
 }
 
@@ -257,7 +234,7 @@ Program inline_polynomials(const Program& program) {
     writer.enter(block);
     for (int i = program.blocks[block].begin; i < program.blocks[block].end; ++i) {
       const Instruction instruction = program.code[i].renumbered(numbers);
-      const bool is_candidate = instruction.opcode == Opcode::compute && instruction.dtype == DType::float32;
+      const bool is_candidate = instruction.opcode == Opcode::compute && is_floating(instruction.dtype);
       const std::optional<Term> expanded =
           is_candidate
               ? expand(instruction.primitive, {writer, instruction.operands[0]}, {writer, instruction.operands[1]})

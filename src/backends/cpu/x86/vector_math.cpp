@@ -27,23 +27,19 @@ void apply(void* out, const void* a, const void* b, const void* /*c*/, std::int6
   }
 }
 
-/// SLEEF's exp and pow overflow a little early, so the C library has the last word on each infinity.
-template <auto Function, auto Scalar>
-void apply_up_to_overflow(void* out, const void* a, const void* b, const void* c, std::int64_t count) {
-  apply<double, Function>(out, a, b, c, count);
+/// SLEEF's pow overflows a little early, so the C library has the last word on each infinity.
+void wide_power(void* out, const void* a, const void* b, const void* c, std::int64_t count) {
+  apply<double, Sleef_powd4_u10avx2>(out, a, b, c, count);
   auto* results = static_cast<double*>(out);
   for (std::int64_t i = 0; i < count; ++i) {
     if (__builtin_isinf(results[i]) != 0)
-      results[i] = Scalar(static_cast<const double*>(a) + i, static_cast<const double*>(b) + i);
+      results[i] = __builtin_pow(static_cast<const double*>(a)[i], static_cast<const double*>(b)[i]);
   }
 }
 
-double scalar_exp(const double* x, const double* /*unused*/) { return __builtin_exp(*x); }
-double scalar_pow(const double* x, const double* y) { return __builtin_pow(*x, *y); }
-
 }  // namespace
 
-// fmod, and float64 log1p, expm1 and erfc, are left to the C library, which is right to the ends of the range.
+// fmod and float64 expm1 are left to the C library, which is right to the ends of the range.
 TileFunction vector_math(Primitive primitive, DType dtype) {
   if (dtype == DType::float32) {
     if (primitive == Primitive::sin) return apply<float, Sleef_sinf8_u10avx2>;
@@ -54,11 +50,7 @@ TileFunction vector_math(Primitive primitive, DType dtype) {
   if (dtype == DType::float64) {
     if (primitive == Primitive::sin) return apply<double, Sleef_sind4_u10avx2>;
     if (primitive == Primitive::cos) return apply<double, Sleef_cosd4_u10avx2>;
-    if (primitive == Primitive::exp) return apply_up_to_overflow<Sleef_expd4_u10avx2, scalar_exp>;
-    if (primitive == Primitive::log) return apply<double, Sleef_logd4_u10avx2>;
-    if (primitive == Primitive::tanh) return apply<double, Sleef_tanhd4_u10avx2>;
-    if (primitive == Primitive::erf) return apply<double, Sleef_erfd4_u10avx2>;
-    if (primitive == Primitive::pow) return apply_up_to_overflow<Sleef_powd4_u10avx2, scalar_pow>;
+    if (primitive == Primitive::pow) return wide_power;
     if (primitive == Primitive::atan2) return apply<double, Sleef_atan2d4_u10avx2>;
   }
   return nullptr;
