@@ -1,6 +1,5 @@
 #include "compiler/schedule.h"
 
-#include <array>
 #include <cstdlib>
 
 #include "compiler/scheduler.h"
@@ -11,6 +10,9 @@ namespace {
 constexpr std::int64_t longest_lone_row = 32768;
 constexpr std::int64_t longest_row = 262144;
 constexpr std::int64_t enough_rows = 8;  // to keep threads busy without splitting
+constexpr std::int64_t longest_row_in_a_lane = 16;
+constexpr std::int64_t longest_short_row = 32;
+constexpr std::int64_t many_rows = 64;
 constexpr std::int64_t split_chunk = 8192;
 constexpr std::int64_t least_column_chunk = 256;
 constexpr std::int64_t most_column_chunks = 64;
@@ -57,50 +59,59 @@ void order_axes(Kernel& kernel) {
   move_to_end(kernel, best);
 }
 
-/// Takes several rows of the reduced `axis` at once, and joins them in registers. The accumulators in memory are then
-/// touched less often, and the reads are several streams, which the prefetcher serves faster than one.
-/// Returns how many rows it took.
-int join_rows(Kernel& kernel, int axis) {
-  constexpr int rows = 4;
-  constexpr std::size_t most_accesses = 4;
-  if (kernel.extents[axis] % rows != 0 || kernel.extents[axis] < least_column_chunk) return 1;
-  const auto moves = [&](const Access& access) { return access.strides[axis] != 0; };
-  if (kernel.code.size() > 32 ||
-      static_cast<std::size_t>(std::ranges::count_if(kernel.accesses, moves)) > most_accesses)
-    return 1;
-
-  Kernel joined{kernel.extents, kernel.reduced, {}, {}, kernel.checks};
-  joined.extents[axis] /= rows;
-  std::array<std::vector<int>, rows> copies;  // for each row, its copy of each instruction
+/// Cuts the reduced `axis` into equal parts, and does one element of each at once. Reductions join those first.
+Kernel unrolled(const Kernel& kernel, int axis, int parts) {
+  Kernel result{kernel.extents, kernel.reduced, {}, {}, kernel.checks};
+  result.extents[axis] /= parts;
+  const bool still_reduces = result.extents.product() > kept_size(kernel);
+  std::vector<std::vector<int>> copies(parts);  // for each part, its copy of each instruction
   for (const Instruction& instruction : kernel.code) {
     if (instruction.opcode == Opcode::reduce) {
-      if (!is_floating(instruction.dtype)) return 1;
-      const auto join = [&](int a, int b) {
-        return joined.add({.opcode = Opcode::compute,
-                           .dtype = instruction.dtype,
-                           .primitive = combiner_of(instruction.reduction),
-                           .operands = {a, b, absent}});
-      };
-      const auto term = [&](int row) { return copies[row][instruction.operands[0]]; };
-      const int first_pair = join(term(0), term(1));
+      std::vector<int> terms;
+      for (const std::vector<int>& copy : copies) terms.push_back(copy[instruction.operands[0]]);
+      for (std::size_t i = 0; i + 1 < terms.size(); i += 2) {
+        terms.push_back(result.add({.opcode = Opcode::compute,
+                                    .dtype = instruction.dtype,
+                                    .primitive = combiner_of(instruction.reduction),
+                                    .operands = {terms[i], terms[i + 1], absent}}));
+      }
       Instruction reduce = instruction;
-      reduce.operands[0] = join(first_pair, join(term(2), term(3)));
-      for (std::vector<int>& copy : copies) copy.push_back(joined.add(reduce));
+      reduce.operands[0] = terms.back();
+      for (std::vector<int>& copy : copies) copy.push_back(still_reduces ? result.add(reduce) : terms.back());
       continue;
     }
-    for (int row = 0; row < rows; ++row) {
-      const Instruction copy = instruction.renumbered(copies[row]);
+    for (int part = 0; part < parts; ++part) {
+      const Instruction copy = instruction.renumbered(copies[part]);
       if (!instruction.has_access()) {
-        copies[row].push_back(joined.add(copy));
+        copies[part].push_back(result.add(copy));
         continue;
       }
       Access access = kernel.accesses[instruction.slot];
-      access.offset += row * joined.extents[axis] * access.strides[axis];
-      copies[row].push_back(joined.add(copy, access));
+      access.offset += part * result.extents[axis] * access.strides[axis];
+      copies[part].push_back(result.add(copy, access));
     }
   }
-  kernel = std::move(joined);
-  return rows;
+  return result;
+}
+
+std::int64_t accesses_along(const Kernel& kernel, int axis) {
+  return std::ranges::count_if(kernel.accesses, [&](const Access& access) { return access.strides[axis] != 0; });
+}
+
+/// How many rows a column reduction should take at once. Its accumulators in memory are then touched less often, and
+/// its reads are several streams, which the prefetcher serves faster than one.
+int rows_at_once(const Kernel& kernel, int axis) {
+  constexpr int rows = 4;
+  const bool is_small = kernel.code.size() <= 32 && accesses_along(kernel, axis) <= 4;
+  return is_small && kernel.extents[axis] % rows == 0 && kernel.extents[axis] >= least_column_chunk ? rows : 1;
+}
+
+/// Whether rows of the last axis are so short that each lane had better take a whole one.
+bool suits_lanes(const Kernel& kernel) {
+  const int last = kernel.extents.size() - 1;
+  const std::int64_t length = kernel.extents[last];
+  return length <= longest_row_in_a_lane && kept_size(kernel) >= many_rows &&
+         length * accesses_along(kernel, last) <= 64 && length * std::ssize(kernel.code) <= 1024;
 }
 
 class CpuScheduler final : public Scheduler {
@@ -127,7 +138,17 @@ std::string_view CpuScheduler::add(Kernel kernel) {
   const std::int64_t length = kernel.extents[last];
   if (kernel.reduced[last] != 0) {
     const std::int64_t rows = kept_size(kernel);
-    if (rows * length == kernel.extents.product() && length <= (rows >= enough_rows ? longest_row : longest_lone_row)) {
+    const bool is_only_axis = rows * length == kernel.extents.product();
+    if (is_only_axis && suits_lanes(kernel)) {
+      add(unrolled(kernel, last, static_cast<int>(length)));
+      return "row";
+    }
+    // In stages, the work that is done once to a row goes by vectors too.
+    if (is_only_axis && length <= longest_short_row && rows >= many_rows) {
+      add_in_stages(kernel, last, length);
+      return "row";
+    }
+    if (is_only_axis && length <= (rows >= enough_rows ? longest_row : longest_lone_row)) {
       launch(std::move(kernel));
       return "row";
     }
@@ -142,8 +163,8 @@ std::string_view CpuScheduler::add(Kernel kernel) {
   move_to_end(kernel, longest);
   move_to_end(kernel, last - 1);
   const std::int64_t chunk = std::max(least_column_chunk, ceil_div(kernel.extents[last - 1], most_column_chunks));
-  const int joined = join_rows(kernel, last - 1);
-  add_in_stages(kernel, last - 1, ceil_div(chunk, joined));
+  const int rows = rows_at_once(kernel, last - 1);
+  add_in_stages(unrolled(kernel, last - 1, rows), last - 1, ceil_div(chunk, rows));
   return "column";
 }
 

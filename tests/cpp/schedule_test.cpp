@@ -50,6 +50,11 @@ TEST_P(Schedules, RowsAreReducedInPasses) {
   expect_two_rounds({3, 7, 20}, {1, 2}, "row");
 }
 
+TEST_P(Schedules, ShortRowsShareVectors) {
+  for (const std::int64_t length : {3, 13, 16, 17, 32}) expect_two_rounds({67, length}, {1}, "row");
+  expect_two_rounds({5, 21, 3}, {2}, "row");
+}
+
 TEST_P(Schedules, ColumnsAreAccumulated) {
   expect_two_rounds({9, 131}, {0}, "column");
   expect_two_rounds({777, 35}, {0}, "column");

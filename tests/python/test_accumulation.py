@@ -160,3 +160,15 @@ def test_sums_do_not_depend_on_the_number_of_threads(dtype):
             assert_exact(of.sum(x, axis), np.asarray(want), dtype)
     finally:
         of.set_num_threads(before)
+
+
+@pytest.mark.parametrize("length", [2, 3, 13, 20])
+@pytest.mark.parametrize("dtype", ["bool", "int8", "int64", "float16", "float32", "float64"])
+def test_many_short_rows(length, dtype, cpu_path):
+    """These take schedules of their own."""
+    x = np.random.default_rng(0).integers(0, 4, (70, length)).astype(dtype)
+    for name in ("sum", "max", "min", "argmax", "any", "all"):
+        np.testing.assert_array_equal(getattr(of, name)(of.asarray(x), axis=1), getattr(np, name)(x, axis=1), name)
+    if dtype in ("float32", "float64"):
+        want, memory = np.exp(x) / np.exp(x).sum(1, keepdims=True), of.asarray(x)
+        np.testing.assert_allclose(of.softmax(memory, out=memory), want, rtol=1e-6)

@@ -37,6 +37,12 @@ class ScatterStep final : public Executable {
       const std::int64_t* indices = start(scatter_.index, std::int64_t());
       const T* updates = start(scatter_.updates, T());
       T* places = start(target, T());
+      if (index_stride == 0 && update_stride == 1 && target_stride == 1) {
+        places += *indices * indexed_stride;
+#pragma omp simd
+        for (std::int64_t i = 0; i < columns; ++i) update(places[i], updates[i]);
+        continue;
+      }
       for (std::int64_t i = 0; i < columns; ++i) {
         update(places[i * target_stride + indices[i * index_stride] * indexed_stride], updates[i * update_stride]);
       }

@@ -185,15 +185,17 @@ class Generator {
         point(i, has_register ? std::optional(pointer_registers[next_pointer++]) : std::nullopt);
       }
       if (instruction.opcode != Opcode::reduce) continue;
-      accumulators_[i] = widest.each(instruction.dtype, [&](int /*index*/) {
-        m_.assign(variables.emplace_back(m_.variable()), identity(instruction));
-        return variables.back();
-      });
+      accumulators_[i] =
+          widest.each(instruction.dtype, [&](int /*index*/) { return variables.emplace_back(m_.variable()); });
     }
     m_.flush();
 
     const Machine::Run main = body({widest});
     m_.pin(main, variables);
+    for (const auto& [i, partials] : accumulators_) {
+      for (const Vreg partial : partials.registers) m_.assign(partial, identity(code_[i]));
+    }
+    m_.flush();
     m_.xor_(column, column);
     loop(main, widest.groups);
     if (widest.groups > 1) loop(body({{1}}), 1);
@@ -202,7 +204,6 @@ class Generator {
     m_.jae(done);
     m_.emit_run(body({{1}, true}));
     m_.L(done);
-    m_.unpin();
 
     for (auto& [i, partials] : accumulators_) {
       const Primitive combiner = combiner_of(code_[i].reduction);
@@ -214,6 +215,7 @@ class Generator {
       values_[i] = {{m_.keep(arithmetic_.across_lanes(combiner, code_[i].dtype, left[0]))}};
     }
     m_.flush();
+    m_.unpin();
   }
 
   Machine::Run body(Extent extent) {
@@ -359,7 +361,7 @@ class Generator {
     // The only constants are those of the polynomials. None is NaN.
     if (b == absent || code_[b].opcode != Opcode::constant) return std::nullopt;
     const Lanes& x = values_[a];
-    if (instruction.is(Primitive::shl) || instruction.is(Primitive::shr)) {
+    if (dtype == DType::int32 && (instruction.is(Primitive::shl) || instruction.is(Primitive::shr))) {
       const auto count = static_cast<int>(code_[b].bits);
       return width.each(dtype, [&](int k) { return arithmetic_.shift(instruction.primitive, x[k], count); });
     }

@@ -242,8 +242,7 @@ void Machine::pin(const Run& loop, std::span<const Vreg> variables) {
     if (register_count() - std::ssize(pinned_) <= std::max(leave_free, least_free)) return;
     Place& place = places_[value];
     place.pinned = allocatable_[allocatable_.size() - 1 - pinned_.size()];
-    place.changes_while_pinned = changes;
-    vmovaps(vector(place.pinned), address_of(place));
+    if (!changes) vmovaps(vector(place.pinned), address_of(place));
     pinned_.push_back(value);
   };
   for (const Vreg value : variables) {
@@ -256,11 +255,7 @@ void Machine::pin(const Run& loop, std::span<const Vreg> variables) {
 }
 
 void Machine::unpin() {
-  for (const Vreg value : std::exchange(pinned_, {})) {
-    Place& place = places_[value];
-    if (place.changes_while_pinned) vmovaps(address_of(place), vector(place.pinned));
-    place.pinned = absent;
-  }
+  for (const Vreg value : std::exchange(pinned_, {})) places_[value].pinned = absent;
 }
 
 void Machine::emit_run(const Run& run) { Allocator(*this, run).emit(); }

@@ -84,7 +84,8 @@ class Machine : public Xbyak::CodeGenerator {
 
   /// The steps added since the last call, less those whose results go unused.
   Run take_run();
-  /// Until `unpin`, holds in registers the `variables` and, as room allows, what else `loop` reads most.
+  /// Until `unpin`, holds in registers the `variables` and, as room allows, what else `loop` reads most. The
+  /// variables have no value before this, or after `unpin`.
   void pin(const Run& loop, std::span<const Vreg> variables);
   void unpin();
   void emit_run(const Run& run);
@@ -100,7 +101,6 @@ class Machine : public Xbyak::CodeGenerator {
     int frame = absent;  ///< Offsets in bytes.
     int pool = absent;
     int pinned = absent;
-    bool changes_while_pinned = false;
 
     bool is_in_memory() const { return frame != absent || pool != absent; }
   };

@@ -156,7 +156,9 @@ void Memory::store(const Locator& where, const Lanes& value, DType dtype, Extent
       continue;
     }
     m_.effect({bits}, [this, where, size](const Assigned& r) {
-      m_.vmovq(rdx, Xmm(r.reg[0].getIdx()));
+      const Xmm low(r.reg[0].getIdx());
+      if (size >= 4) return size == 8 ? m_.vmovsd(ptr[where()], low) : m_.vmovss(ptr[where()], low);
+      m_.vmovq(rdx, low);
       store_element(where(), rdx, size);
     });
   }
