@@ -6,3 +6,13 @@ target_link_libraries(latency PRIVATE bench_cases)
 
 add_executable(gpu_bench gpu.cpp)
 target_link_libraries(gpu_bench PRIVATE bench_cases ${CMAKE_DL_LIBS})
+
+add_executable(growth growth.cpp)
+target_link_libraries(growth PRIVATE bench_cases)
+
+find_package(OpenMP)
+if(OpenMP_CXX_FOUND)
+  add_library(plain MODULE plain.cpp)
+  target_link_libraries(plain PRIVATE OpenMP::OpenMP_CXX)
+  set_target_properties(plain PROPERTIES CXX_VISIBILITY_PRESET default)
+endif()

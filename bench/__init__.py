@@ -1,1 +1,1 @@
-"""Times Onefold against PyTorch eager, Inductor and jax.jit."""
+"""Times Onefold against its peers."""

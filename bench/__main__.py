@@ -1,100 +1,105 @@
-"""Times Onefold against PyTorch eager, Inductor and jax.jit. Progress goes to stderr, and Markdown to stdout."""
+"""Times Onefold against its peers. Progress goes to stderr, and Markdown to stdout."""
 
 import argparse
-import dataclasses
-import json
-import multiprocessing
 import os
-import platform
-import re
-import statistics
-import subprocess
 import sys
-from collections import defaultdict
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from . import report
-from .cases import INPUTS, SIZES
-from .measure import LIBRARIES, OURS, Row, measure
+from . import report, sections
+from .cases import INPUTS
+from .measure import PEERS
+from .plain import BUILD
+from .rows import EVERY_ROW
+from .sections import SECTIONS, SUITES, Options, Result
 
-BUILD = Path(__file__).resolve().parent.parent / "build"
-LATENCY = "latency"
-LATENCY_RUNS = 7
-# Freed memory stays in one heap, so that no library pays for page faults on each large result.
-WARM_HEAP = ":".join(
-    f"glibc.malloc.{setting}" for setting in ("mmap_max=0", f"trim_threshold={2**36}", "arena_max=1", "hugetlb=1")
-)
+RESULTS = BUILD / "bench" / "results"
+PAGE = BUILD.parent / "docs" / "performance.md"
+FIGURES = "\n## Figures\n"
 
 
 def parse_arguments(cpus: int) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    names = [*INPUTS, LATENCY]
-    peers = [name for name in LIBRARIES if name != OURS]
-    parser.add_argument("--only", nargs="+", choices=names, default=names, metavar="NAME", help=", ".join(names))
-    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
-    parser.add_argument("--threads", nargs="+", type=int, default=sorted({1, cpus}), help="default: one, and all")
-    parser.add_argument("--peers", nargs="*", choices=peers, default=peers, help="name none to time Onefold alone")
-    parser.add_argument("--rounds", type=int, default=7, help="turns for each library in each row (default: 7)")
-    parser.add_argument("--json", type=Path, metavar="FILE", help="also write every measurement there")
+    add = parser.add_argument
+    sizes = list(dict.fromkeys(workload.size for workload in EVERY_ROW))
+    add("--sections", nargs="*", choices=SECTIONS, help="default: all. Name none to report the results that are kept")
+    add("--only", nargs="+", choices=INPUTS, metavar="CASE", help=", ".join(INPUTS))
+    add("--sizes", nargs="+", choices=sizes, metavar="SIZE", help=", ".join(sizes))
+    add("--threads", nargs="+", type=int, help="default: one, and all")
+    add("--peers", nargs="*", choices=PEERS, help="name none to time Onefold alone")
+    add("--rounds", type=int, default=7, help="turns for each library in each row (default: 7)")
+    add(
+        "--results",
+        type=Path,
+        metavar="FOLDER",
+        help="where each section's measurements are kept as JSON (default: build/bench/results, where a run with"
+        " --only, --sizes, --threads or --peers keeps none)",
+    )
+    add(
+        "--page",
+        type=Path,
+        nargs="?",
+        const=PAGE,
+        metavar="FILE",
+        help="rewrite its Figures section from all kept results, and draw the chart beside it"
+        " (default: docs/performance.md)",
+    )
     arguments = parser.parse_args()
-    if not all(1 <= threads <= cpus for threads in arguments.threads):
+    if not all(1 <= threads <= cpus for threads in arguments.threads or ()):
         parser.error(f"--threads must lie between 1 and the {cpus} CPUs available, got {arguments.threads}")
     if arguments.rounds < 1:
         parser.error(f"--rounds must be at least 1, got {arguments.rounds}")
-    if arguments.json and not arguments.json.parent.is_dir():
-        parser.error(f"--json needs a folder that exists, got {arguments.json.parent}")
+    if arguments.results and not arguments.results.is_dir():
+        parser.error(f"--results needs a folder that exists, got {arguments.results}")
+    if arguments.page and not (arguments.page.is_file() and FIGURES in arguments.page.read_text()):
+        parser.error(f"--page needs a file with the heading {FIGURES.strip()!r}, got {arguments.page}")
+    if all(getattr(arguments, name) is None for name in ("only", "sizes", "threads", "peers")):
+        arguments.results = arguments.results or RESULTS
+    if not arguments.results and (arguments.page or arguments.sections == []):
+        parser.error("--page and an empty --sections read kept results, so with a filter they need --results")
+    if arguments.sections is None:
+        arguments.sections = list(SUITES) if arguments.only or arguments.sizes else SECTIONS
     return arguments
 
 
-def processor() -> str:
-    found = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    return found[1] if found else platform.machine()
+def kept_in(folder: Path) -> dict[str, Result]:
+    results = {name: Result.load(path) for name in SECTIONS if (path := folder / f"{name}.json").exists()}
+    if not results:
+        raise RuntimeError(f"no results are kept in {folder}")
+    return results
 
 
-def measure_latency() -> dict[str, float]:
-    """Seconds by label. A kernel is new only once in a process, so each is the median over several processes."""
-    samples = defaultdict(list)
-    for _ in range(LATENCY_RUNS):
-        for line in subprocess.check_output([BUILD / "bench" / LATENCY], text=True).splitlines():
-            microseconds, _, label = line.split(maxsplit=2)
-            samples[label].append(float(microseconds) * 1e-6)
-    return {label: statistics.median(times) for label, times in samples.items()}
+def rewrite(page: Path, results: dict[str, Result]) -> None:
+    """The figures are the page's last section."""
+    from . import chart  # matplotlib is needed for nothing else
 
-
-def measure_on(cpus: list[int], cases: list[str], arguments: argparse.Namespace) -> tuple[list[str], list[Row]]:
-    """Measures in a new process, which is held to these CPUs before any library counts them."""
-    for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
-        os.environ.pop(name, None)
-    os.environ.update(
-        GLIBC_TUNABLES=WARM_HEAP,
-        OMP_NUM_THREADS=str(len(cpus)),
-        TORCHINDUCTOR_CACHE_DIR=str(BUILD / "inductor"),
-        TORCHINDUCTOR_COMPILE_THREADS="1",  # a pool of compilers would start up while rows are timed
-    )
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), os.sched_setaffinity, (0, cpus)) as child:
-        return child.submit(measure, cases, arguments.sizes, len(cpus), arguments.peers, arguments.rounds).result()
+    picture = page.with_suffix(".svg")
+    if rows := report.compared_rows(results):
+        chart.draw(rows, picture)
+    figures = report.markdown(results, picture.name if rows else None)
+    page.write_text(f"{page.read_text().partition(FIGURES)[0]}{FIGURES}\n{figures}\n")
 
 
 def main() -> None:
     cpus = sorted(os.sched_getaffinity(0))
     arguments = parse_arguments(len(cpus))
-    cases = [name for name in arguments.only if name != LATENCY]
-    latency = measure_latency() if LATENCY in arguments.only else {}
-    versions: list[str] = []
-    rows: list[Row] = []
-    for threads in arguments.threads if cases else ():
-        versions, new_rows = measure_on(cpus[:threads], cases, arguments)
-        rows += new_rows
-
-    print(", ".join([processor(), f"{len(cpus)} CPUs", f"Python {platform.python_version()}", *versions]))
-    if rows:
-        print("\n" + report.throughput(rows))
-    if latency:
-        print("\n" + report.latency(latency))
-    if arguments.json:
-        record = {"processor": processor(), "versions": versions, "latency": latency, "rows": rows}
-        arguments.json.write_text(json.dumps(record, indent=1, default=dataclasses.asdict) + "\n")
+    threads = sorted(set(arguments.threads or (1, len(cpus))))
+    peers = PEERS if arguments.peers is None else arguments.peers
+    options = Options(cpus, threads, peers, arguments.rounds, arguments.only, arguments.sizes)
+    results = {}
+    for section in arguments.sections:
+        print(f"== {section}", file=sys.stderr)
+        result = sections.run(section, options)
+        if not (result.rows or result.figures or result.markdown):
+            continue
+        results[section] = result
+        if arguments.results:
+            arguments.results.mkdir(parents=True, exist_ok=True)
+            result.save(arguments.results / f"{section}.json")
+    if arguments.sections and not results:
+        raise RuntimeError("these sections have no row that can run here and passes --only and --sizes")
+    print(report.markdown(results or kept_in(arguments.results)))
+    if arguments.page:
+        rewrite(arguments.page, kept_in(arguments.results))
 
 
 if __name__ == "__main__":

@@ -1,19 +1,19 @@
 """What is timed: each case's name and inputs. Each library has a module that says how it computes them.
 
 Norms and softmax run along the last axis. A gradient goes from the inputs and a given cotangent, which comes last, to
-the gradient by every input, so it includes as much of the forward pass as the library needs.
+the gradient by every input, so it includes as much of the forward pass as the library needs. Cross entropy
+gives its mean loss and the gradient by the logits.
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[np.float32]
-Size = tuple[int, int]
+Array = NDArray[Any]
 
 
 class Call(NamedTuple):
@@ -22,8 +22,6 @@ class Call(NamedTuple):
     mode: Callable[[], AbstractContextManager[Any]] = nullcontext
     """Entered around many runs, and not timed."""
 
-
-SIZES: dict[str, Size] = {"1x4096": (1, 4096), "64x1024": (64, 1024), "4096x4096": (4096, 4096)}
 
 EPS = 1e-5
 HEAD = 128
@@ -35,8 +33,16 @@ def _normal(seed: int, *shape: int) -> Array:
     return np.random.default_rng(seed).standard_normal(shape, dtype=np.float32)
 
 
-def _matrices(count: int, rows: int, columns: int) -> list[Array]:
-    return [_normal(seed, rows, columns) for seed in range(count)]
+def _uniform(count: int, low: float, high: float, *shape: int) -> list[Array]:
+    return list(np.random.default_rng(0).uniform(low, high, (count, *shape)).astype(np.float32))
+
+
+def _positions(limit: int, *shape: int) -> Array:
+    return np.random.default_rng(0).integers(limit, size=shape)
+
+
+def _matrices(count: int, *shape: int) -> list[Array]:
+    return [_normal(seed, *shape) for seed in range(count)]
 
 
 def _rotary(rows: int, columns: int) -> list[Array]:
@@ -55,7 +61,8 @@ def _adamw(rows: int, columns: int) -> list[Array]:
     return [weight, mean, np.square(deviation) + np.float32(0.1), gradient, np.array(10, np.float32)]
 
 
-INPUTS: dict[str, Callable[[int, int], list[Array]]] = {
+# These are also in cases.cpp.
+BASIC_INPUTS: dict[str, Callable[..., list[Array]]] = {
     "divide": lambda rows, columns: [_normal(0, rows, columns), np.exp(_normal(1, columns))],
     "less": functools.partial(_matrices, 2),
     "diag_grad": lambda rows, columns: [_normal(0, rows, columns), _normal(1, min(rows, columns))],
@@ -71,6 +78,47 @@ INPUTS: dict[str, Callable[[int, int], list[Array]]] = {
     "column_sum": functools.partial(_matrices, 1),
     "adamw": _adamw,
 }
+INPUTS: dict[str, Callable[..., list[Array]]] = {
+    **BASIC_INPUTS,
+    "row_sum": functools.partial(_uniform, 1, 0, 1),
+    "middle_sum": functools.partial(_matrices, 1),
+    "middle_softmax": functools.partial(_matrices, 1),
+    "transposed_add": lambda rows, columns: [_normal(0, rows, columns), _normal(1, columns, rows)],
+    "transposed_softmax": lambda rows, columns: [_normal(0, columns, rows)],
+    "sliced_add": lambda rows, columns: _matrices(2, rows, 2 * columns),
+    "sliced_rms_norm": lambda rows, columns: [_normal(0, rows, 3 * columns), _normal(1, columns)],
+    "stencil": functools.partial(_matrices, 1),
+    "gather": lambda rows, columns: [_normal(0, rows, columns), _positions(columns, rows, columns)],
+    "gather_rows": lambda rows, columns: [_normal(0, rows, columns), _positions(rows, rows)],
+    "scatter_add": lambda rows, columns: [*_matrices(2, rows, columns), _positions(columns, rows, columns)],
+    "scatter_add_rows": lambda rows, columns: [*_matrices(2, rows, columns), _positions(rows, rows)],
+    "cross_entropy_grad": lambda rows, columns: [_normal(0, rows, columns), _positions(columns, rows)],
+    "entropy": functools.partial(_matrices, 1),
+    "distillation": functools.partial(_matrices, 2),
+    "capped_softmax": lambda rows, columns: [_normal(0, rows, columns), _normal(1, columns)],
+    "correlation": functools.partial(_matrices, 2),
+    "moments": functools.partial(_matrices, 1),
+    "gelu_norm": lambda rows, columns: [_normal(3, rows, columns), *_layer_norm(rows, columns)],
+    "lstm_cell": functools.partial(_matrices, 5),
+    "haversine": functools.partial(_uniform, 4, -1, 1),
+    "black_scholes": functools.partial(_uniform, 3, 0.5, 2),
+    "focal_loss": lambda rows, columns: [_normal(0, rows, columns), *_uniform(1, 0, 1, rows, columns)],
+}
+# The case that runs, and the views of the inputs that it runs on.
+VIEWS: dict[str, tuple[str, Callable[..., tuple[Any, ...]]]] = {
+    "transposed_add": ("add", lambda a, b: (a, b.T)),
+    "transposed_softmax": ("softmax", lambda x: (x.T,)),
+    "sliced_add": ("add", lambda a, b: (a[:, ::2], b[:, 1::2])),
+    "sliced_rms_norm": ("rms_norm", lambda x, weight: (x[:, weight.shape[0] : 2 * weight.shape[0]], weight)),
+}
+
+
+def viewed(case: str, arrays: Sequence[Any]) -> tuple[str, Sequence[Any]]:
+    """The name of the function that a case calls, and its arguments."""
+    if case not in VIEWS:
+        return case, arrays
+    name, view = VIEWS[case]
+    return name, view(*arrays)
 
 
 def with_cotangent(vjp: Callable[..., Any], function: Callable[..., Any]) -> Callable[..., Any]:

@@ -8,7 +8,7 @@ import time
 import torch
 
 from . import with_torch
-from .cases import INPUTS, Call
+from .cases import BASIC_INPUTS, Call
 
 TURN_SECONDS = 0.02
 TURNS = 7
@@ -38,7 +38,7 @@ def main() -> None:
     parser.add_argument("sizes", nargs="+", metavar="ROWSxCOLUMNS")
     arguments = parser.parse_args()
     for size in arguments.sizes:
-        for case, make_inputs in INPUTS.items():
+        for case, make_inputs in BASIC_INPUTS.items():
             print(f"PyTorch {torch.__version__}: {case}, {size}", file=sys.stderr)
             inputs = make_inputs(*map(int, size.split("x")))
             with torch.device(arguments.device):

@@ -1,5 +1,6 @@
-// Times what a call costs apart from its arithmetic: the first call of each kernel, and a cached call on one element.
-// Each line of output is a time in microseconds, "us", and a label. `python -m bench` reads them.
+// Times what a call costs apart from its arithmetic: the first call of each kernel, its first on a new shape, and a
+// cached call on one element. Each line of output is a time in microseconds, "us", and a label.
+// `python -m bench` reads them.
 
 #include <cstdio>
 #include <cstdlib>
@@ -29,6 +30,17 @@ void time_first_calls() {
   print("first call, worst", std::ranges::max(times));
 }
 
+/// The kernels are known by now, so each call traces, fuses, finds its code and runs.
+void time_new_shapes() {
+  std::vector<double> times;
+  for (const Case& call : cases(12, 384)) {
+    times.push_back(microseconds(call.run));
+    print("new shape of " + call.name, times.back());
+  }
+  print("new shape, median", median(times));
+  print("new shape, worst", std::ranges::max(times));
+}
+
 /// Includes allocating and freeing the result.
 void time_cached_call() {
   constexpr int calls = 20000;
@@ -48,6 +60,7 @@ void time_cached_call() {
 int main() {
   try {
     time_first_calls();
+    time_new_shapes();
     time_cached_call();
     return EXIT_SUCCESS;
   } catch (const std::exception& error) {

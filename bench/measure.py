@@ -8,49 +8,66 @@ import statistics
 import sys
 import time
 import timeit
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from .cases import INPUTS, SIZES, Call
+from . import plain
+from .cases import Array, Call
+from .rows import Workload
 
 OURS = "onefold"
-# A module, and its function that prepares a Call. Only those asked for are imported.
+# A module, and its function that prepares a Call, or gives None if it lacks the operator. Only those asked for are
+# imported.
 LIBRARIES = {
     OURS: ("with_onefold", "onefold"),
     "eager": ("with_torch", "eager"),
     "inductor": ("with_torch", "inductor"),
     "jax": ("with_jax", "jit"),
+    "paddle": ("with_paddle", "eager"),
 }
+PEERS = [name for name in LIBRARIES if name != OURS]
+PLAIN = "plain"
+"""Takes turns beside the libraries in a memory-bound row: a plain copy or read of as many bytes."""
 TURN_SECONDS = 0.02
-TOLERANCE = 1e-4
+TOLERANCES = {"float64": 1e-10, "float32": 1e-4, "bfloat16": 2**-5}
+LONG_ROW, LONG_ROW_TOLERANCE = 2**20, 1e-2  # peers that add in sequence lose digits in so many terms
 HEAP_MATRICES = 48
+# A peer whose best turn of the first few is so many times the fastest peer's worst takes no more.
+TRIAL_ROUNDS, HOPELESS = 2, 2
 
 
 @dataclass
 class Row:
-    case: str
-    size: str
+    workload: Workload
     threads: int
-    turns: dict[str, list[float]]
+    turns: dict[str, list[float]] = field(default_factory=dict)
     """For each library, the seconds per call in each of its turns."""
-    page_faults: dict[str, float]
+    page_faults: dict[str, float] = field(default_factory=dict)
     """For each library, the median per call. A warm heap has next to none."""
     disturbance: float = 0
     """How many of the row's CPUs other work kept busy, on average."""
+    traffic: int = 0
+    """In a memory-bound row, the bytes that a call must read and write."""
 
     def seconds(self, library: str) -> float:
         return statistics.median(self.turns[library])
 
+    def peers(self) -> list[str]:
+        return [name for name in PEERS if name in self.turns]
+
+    def fastest_peer(self) -> str:
+        return min(self.peers(), key=self.seconds)
+
     def ratio(self) -> float:
         """How many times faster Onefold is than the fastest peer."""
-        return min(self.seconds(library) for library in self.turns if library != OURS) / self.seconds(OURS)
+        return self.seconds(self.fastest_peer()) / self.seconds(OURS)
 
     def label(self) -> str:
-        return f"{self.case}, {self.size}, {self.threads} thread{'s' * (self.threads > 1)}"
+        return f"{self.workload.name()}, {self.workload.size}, {self.threads} thread{'s' * (self.threads > 1)}"
 
 
 def format_time(seconds: float) -> str:
@@ -58,19 +75,20 @@ def format_time(seconds: float) -> str:
     return f"{value:.{2 if value < 10 else 1 if value < 100 else 0}f} {unit}"
 
 
-def check_results(label: str, results: dict[str, Any]) -> None:
+def tolerance_of(workload: Workload) -> float:
+    return max(TOLERANCES[workload.dtype], LONG_ROW_TOLERANCE if workload.shape()[-1] > LONG_ROW else 0)
+
+
+def check_results(label: str, results: dict[str, list[Array]], tolerance: float) -> None:
     """Raises unless each peer's results have the shapes, dtypes and values of ours."""
-    arrays = {
-        library: [np.from_dlpack(part) for part in (result if isinstance(result, tuple) else (result,))]
-        for library, result in results.items()
-    }
-    ours = arrays.pop(OURS)
-    for peer, theirs in arrays.items():
-        for index, (actual, expected) in enumerate(zip(ours, theirs, strict=True)):
-            # Where terms cancel, rounding errors follow the typical size and not the element's own.
-            floor = TOLERANCE * float(np.abs(expected).mean())
+    for peer in (name for name in results if name != OURS):
+        for index, (actual, expected) in enumerate(zip(results[OURS], results[peer], strict=True)):
             alike = actual.shape == expected.shape and actual.dtype == expected.dtype
-            if not (alike and math.isfinite(floor) and np.allclose(actual, expected, rtol=TOLERANCE, atol=floor)):
+            wide = np.float64 if expected.dtype == np.float64 else np.float32
+            ours, theirs = actual.astype(wide, copy=False), expected.astype(wide, copy=False)
+            # Where terms cancel, rounding errors follow the typical size and not the element's own.
+            floor = tolerance * float(np.abs(theirs).mean())
+            if not (alike and math.isfinite(floor) and np.allclose(ours, theirs, rtol=tolerance, atol=floor)):
                 raise RuntimeError(f"{label}: result {index} differs\n{OURS}: {actual!r}\n{peer}: {expected!r}")
 
 
@@ -82,7 +100,7 @@ def wait_until_idle() -> None:
         time.sleep(pause)
         if time.process_time() - before < pause / 10:
             return
-    raise RuntimeError("idle threads keep spinning; unset OMP_WAIT_POLICY and GOMP_SPINCOUNT")
+    raise RuntimeError("idle threads keep spinning; unset GOMP_SPINCOUNT and KMP_BLOCKTIME")
 
 
 def _seconds_of_other_work() -> float:
@@ -109,39 +127,57 @@ def _turn(run: Callable[[], Any]) -> tuple[float, float]:
     return seconds / calls, (resource.getrusage(resource.RUSAGE_SELF).ru_minflt - faults_before) / calls
 
 
-def _time_row(row: Row, calls: dict[str, Call], rounds: int) -> None:
-    samples: dict[str, list[tuple[float, float]]] = {library: [] for library in calls}
+def hopeless_peers(turns: dict[str, list[float]]) -> set[str]:
+    peers = {name: times for name, times in turns.items() if name in PEERS}
+    bar = HOPELESS * min(map(max, peers.values()), default=0)
+    return {name for name, times in peers.items() if min(times) > bar}
+
+
+def time_row(row: Row, calls: dict[str, Call], rounds: int) -> None:
+    row.turns = {name: [] for name in calls}
+    faults: dict[str, list[float]] = {name: [] for name in calls}
     order = list(calls)
     start, other_work = time.perf_counter(), _seconds_of_other_work()
-    for _ in range(rounds):
-        for library in order:
-            with calls[library].mode():
-                samples[library].append(_turn(calls[library].run))
+    for finished in range(rounds):
+        if finished == TRIAL_ROUNDS:
+            order = [name for name in order if name not in hopeless_peers(row.turns)]
+        for name in order:
+            with calls[name].mode():
+                seconds, page_faults = _turn(calls[name].run)
+            row.turns[name].append(seconds)
+            faults[name].append(page_faults)
         order.append(order.pop(0))
     row.disturbance = (_seconds_of_other_work() - other_work) / (time.perf_counter() - start)
-    for library, turns in samples.items():
-        row.turns[library] = [seconds for seconds, _ in turns]
-        row.page_faults[library] = statistics.median(faults for _, faults in turns)
+    row.page_faults = {name: statistics.median(counts) for name, counts in faults.items()}
+
+
+def _measure_row(row: Row, modules: dict[str, Any], rounds: int) -> None:
+    case, inputs = row.workload.case, row.workload.inputs()
+    calls, results = {}, {}
+    for name, module in modules.items():
+        if call := getattr(module, LIBRARIES[name][1])(case, inputs):
+            calls[name], result = call, call.run()
+            results[name] = [module.to_numpy(part) for part in (result if isinstance(result, tuple) else (result,))]
+    check_results(row.label(), results, tolerance_of(row.workload))
+    if row.workload.is_memory_bound():
+        needed = inputs[1:] if case == "diag_grad" else inputs  # that gradient takes only the shape of its input
+        read, written = (sum(array.nbytes for array in arrays) for arrays in (needed, results[OURS]))
+        calls[PLAIN], row.traffic = plain.traffic(read, written, row.threads), read + written
+    results.clear()
+    time_row(row, calls, rounds)
 
 
 def measure(
-    cases: list[str], sizes: list[str], threads: int, peers: list[str], rounds: int
+    workloads: Sequence[Workload], threads: int, peers: Sequence[str], rounds: int
 ) -> tuple[list[str], list[Row]]:
-    """The libraries' versions, and a row for each case and size."""
-    libraries = {name: LIBRARIES[name] for name in (OURS, *peers)}
-    modules = {module: importlib.import_module(f".{module}", __package__) for module, _ in libraries.values()}
-    versions = [module.start(threads) for module in modules.values()]
+    """The libraries' versions, and a row for each workload."""
+    modules = {name: importlib.import_module(f".{LIBRARIES[name][0]}", __package__) for name in (OURS, *peers)}
+    versions = [module.start(threads) for module in dict.fromkeys(modules.values())]
     # Large aligned blocks fragment the heap, which then grows for many calls. Here it grows once, in advance.
-    np.ones(HEAP_MATRICES * max(math.prod(SIZES[size]) for size in sizes), np.float32)
-    rows = []
-    for case in cases:
-        for size in sizes:
-            row = Row(case, size, threads, {}, {})
-            print(f"{row.label():40}", end="", file=sys.stderr, flush=True)
-            inputs = INPUTS[case](*SIZES[size])
-            calls = {name: getattr(modules[module], maker)(case, inputs) for name, (module, maker) in libraries.items()}
-            check_results(row.label(), {name: call.run() for name, call in calls.items()})
-            _time_row(row, calls, rounds)
-            print(*(f"{name} {format_time(row.seconds(name)):>8}" for name in calls), sep="   ", file=sys.stderr)
-            rows.append(row)
+    np.ones(HEAP_MATRICES * max(math.prod(workload.shape()) for workload in workloads), np.float32)
+    rows = [Row(workload, threads) for workload in workloads]
+    for row in rows:
+        print(f"{row.label():48}", end="", file=sys.stderr, flush=True)
+        _measure_row(row, modules, rounds)
+        print(*(f"{name} {format_time(row.seconds(name)):>8}" for name in row.turns), sep="   ", file=sys.stderr)
     return versions, rows

@@ -1,19 +1,28 @@
-"""The measurements as Markdown, beside their targets."""
+"""The measurements as Markdown."""
 
-import statistics
 from collections.abc import Iterator, Sequence
 
-from .measure import OURS, Row, format_time
+from . import targets
+from .measure import OURS, PLAIN, Row, format_time
+from .sections import GRAPH_STEPS, GRAPHS, Result
 
-TITLES = {OURS: "Onefold", "eager": "PyTorch eager", "inductor": "Inductor", "jax": "jax.jit"}
-MEAN_TARGET = 1.5
-WORST_TARGET = 0.7
-LATENCY_TARGETS = {
-    "cached call on one element": 0.5e-6,
-    "first call, median": 2e-3,
-    "first call, worst": 2e-3,
-    "very first call of the process": 2e-3,
+TITLES = {
+    OURS: "Onefold",
+    "eager": "PyTorch eager",
+    "inductor": "Inductor",
+    "jax": "jax.jit",
+    "paddle": "Paddle",
+    "onnxruntime": "ONNX Runtime",
+    PLAIN: "the plain loop",
 }
+HEADINGS = {
+    "basic": "Basic operators",
+    "varied": "Other dtypes, shapes and layouts",
+    "fused": "Fused functions",
+    "avx2": "The AVX2 path, against peers held to AVX2",
+    "portable": "The portable path",
+}
+HEADLINE_SECTIONS = ("basic", "varied", "fused")
 NOTABLE_PAGE_FAULTS = 10
 NOTABLE_DISTURBANCE = 0.2
 
@@ -26,10 +35,6 @@ def _table(header: Sequence[str], body: Sequence[Sequence[str]]) -> str:
         "| " + " | ".join([cells[0].ljust(first), *map(str.rjust, cells[1:], others)]) + " |"
         for cells in (header, rule, *body)
     )
-
-
-def _verdict(met: bool) -> str:
-    return "met" if met else "MISSED"
 
 
 def _doubts(rows: Sequence[Row]) -> Iterator[str]:
@@ -45,34 +50,99 @@ def _doubts(rows: Sequence[Row]) -> Iterator[str]:
         )
 
 
+def _naming(row: Row) -> list[str]:
+    return [row.workload.name(), row.workload.size, str(row.threads)]
+
+
 def throughput(rows: Sequence[Row]) -> str:
-    libraries = list(rows[0].turns)
-    header = ["Case", "Size", "Threads", *(TITLES[name] for name in libraries)]
+    libraries = [name for name in TITLES if name != PLAIN and any(name in row.turns for row in rows)]
+    header = ["Case", "Size", "Threads", *(TITLES[name] for name in libraries), "Speed-up"]
     body = [
-        [row.case, row.size, str(row.threads), *(format_time(row.seconds(name)) for name in libraries)] for row in rows
-    ]
-    if libraries == [OURS]:
-        return "\n".join([_table(header, body), "\n- With no peer, the results were not checked", *_doubts(rows)])
-
-    mean = statistics.geometric_mean(row.ratio() for row in rows)
-    worst = min(rows, key=Row.ratio)
-    body = [[*cells, f"{row.ratio():.2f}x"] for cells, row in zip(body, rows, strict=True)]
-    return "\n".join(
         [
-            _table([*header, "Speed-up"], body),
-            "\nThe speed-up is over the fastest peer of each row. Times are medians, per call from Python.\n",
-            f"- Geometric mean of {len(rows)} rows: {mean:.2f}x"
-            f" (target {MEAN_TARGET}x: {_verdict(mean >= MEAN_TARGET)})",
-            f"- Worst row: {worst.ratio():.2f}x for {worst.label()}"
-            f" (target {WORST_TARGET}x: {_verdict(worst.ratio() >= WORST_TARGET)})",
-            *_doubts(rows),
+            *_naming(row),
+            *(format_time(row.seconds(name)) if name in row.turns else "" for name in libraries),
+            f"{row.ratio():.2f}x" if row.peers() else "",
         ]
-    )
-
-
-def latency(seconds: dict[str, float]) -> str:
-    body = [
-        [label.capitalize(), format_time(seconds[label]), f"{format_time(target)}: {_verdict(seconds[label] < target)}"]
-        for label, target in LATENCY_TARGETS.items()
+        for row in rows
     ]
-    return _table(["Latency from C++", "Time", "Target"], body)
+    notes = list(_doubts(rows))
+    if unchecked := sum(not row.peers() for row in rows):
+        notes.append(f"- With no peer, the results of {unchecked} of the rows were not checked")
+    return "\n\n".join(filter(None, [_table(header, body), "\n".join(notes)]))
+
+
+def _losses(rows: Sequence[Row]) -> str:
+    body = [
+        [*_naming(row), TITLES[row.fastest_peer()], f"{row.ratio():.2f}x"]
+        for row in sorted(rows, key=Row.ratio)
+        if row.ratio() < 1
+    ]
+    return _table(["Case", "Size", "Threads", "Fastest peer", "Speed-up"], body) if body else "None."
+
+
+def _bandwidth(rows: Sequence[Row]) -> str:
+    body = [
+        [
+            *_naming(row),
+            *(f"{row.traffic / row.seconds(name) / 1e9:.1f} GB/s" for name in (OURS, PLAIN)),
+            f"{targets.share(row):.0%}",
+            targets.verdict(targets.share(row) >= targets.SHARE),
+        ]
+        for row in rows
+    ]
+    return _table(["Case", "Size", "Threads", "Onefold", "Plain loop", "Share", f"Target {targets.SHARE:.0%}"], body)
+
+
+def _scaling(gains: dict[str, float]) -> str:
+    body = [[label, f"{gain:.2f}x", targets.verdict(gain >= targets.TWO_THREADS)] for label, gain in gains.items()]
+    return _table(["Row", "Gain", f"Target {targets.TWO_THREADS}x"], body)
+
+
+def _growth(figures: dict[str, float]) -> str:
+    header = ["Graph", *(f"{kind}, {steps} steps" for kind in ("Time", "Memory") for steps in GRAPH_STEPS)]
+    body = [
+        [
+            graph,
+            *(format_time(figures[f"{graph} {steps} seconds"]) for steps in GRAPH_STEPS),
+            *(f"{figures[f'{graph} {steps} bytes'] / 1e6:.1f} MB" for steps in GRAPH_STEPS),
+        ]
+        for graph in GRAPHS
+    ]
+    return _table(header, body)
+
+
+def _headline_rows(results: dict[str, Result]) -> list[Row]:
+    return [row for name in HEADLINE_SECTIONS if name in results for row in results[name].rows]
+
+
+def compared_rows(results: dict[str, Result]) -> list[Row]:
+    return [row for row in _headline_rows(results) if row.peers()]
+
+
+def _setting(results: dict[str, Result]) -> Iterator[str]:
+    """One line for each machine, and one for each set of versions, so that results of unlike runs show as such."""
+    for describe in (lambda result: result.machine, lambda result: ", ".join(result.versions)):
+        groups: dict[str, list[str]] = {}
+        for name, result in results.items():
+            groups.setdefault(describe(result), []).append(name)
+        groups.pop("", None)
+        yield from (f"- {text}" + f": {', '.join(names)}" * (len(groups) > 1) for text, names in groups.items())
+
+
+def markdown(results: dict[str, Result], chart: str | None = None) -> str:
+    rows, compared = _headline_rows(results), compared_rows(results)
+    parts = {
+        "Rows that Onefold loses": compared and _losses(compared),
+        **{heading: throughput(results[name].rows) for name, heading in HEADINGS.items() if name in results},
+        "Memory-bound rows": (bound := [row for row in rows if row.traffic]) and _bandwidth(bound),
+        "Two threads on compute-bound rows": (gains := targets.gains(rows)) and _scaling(gains),
+        "Growth of compile time and memory": "growth" in results and _growth(results["growth"].figures),
+        "Whole models": "models" in results and results["models"].markdown.strip(),
+    }
+    blocks = ["\n".join(_setting(results))]
+    if figures := list(targets.figures(rows, results)):
+        body = [[figure.name, figure.measured, figure.target, targets.verdict(figure.met)] for figure in figures]
+        blocks.append(_table(["Figure", "Measured", "Target", "Verdict"], body))
+    if chart:
+        blocks.append(f"![The speed-up of each row over its fastest peer]({chart})")
+    return "\n\n".join([*blocks, *(f"### {heading}\n\n{text}" for heading, text in parts.items() if text)])

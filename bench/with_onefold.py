@@ -4,10 +4,13 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 import onefold as of
 from onefold import Tensor
 
-from .cases import ADAM_EPS, BETA1, BETA2, DECAY, EPS, RATE, Array, Call, with_cotangent
+from .cases import ADAM_EPS, BETA1, BETA2, DECAY, EPS, RATE, Array, Call, viewed, with_cotangent
+from .formulas import Namespace, written_in
 
 
 def adamw(weight: Tensor, mean: Tensor, mean_square: Tensor, gradient: Tensor, step: Tensor) -> tuple[Tensor, ...]:
@@ -18,6 +21,14 @@ def adamw(weight: Tensor, mean: Tensor, mean_square: Tensor, gradient: Tensor, s
     return weight, mean, mean_square
 
 
+NAMESPACE = Namespace(
+    *(of.asin, of.cos, of.erf, of.exp, of.log, of.sin, of.sqrt, of.tanh, of.sigmoid, of.softplus, of.gelu),
+    sum=lambda x: of.sum(x, -1, keepdims=True),
+    mean=lambda x: of.mean(x, -1, keepdims=True),
+    softmax=lambda x: of.softmax(x, -1),
+    log_softmax=lambda x: of.log_softmax(x, -1),
+    layer_norm=lambda x, weight, bias: of.layer_norm(x, weight, bias, EPS),
+)
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "divide": of.divide,
     "less": of.less,
@@ -33,6 +44,16 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "swiglu": of.compile(lambda a, b: of.silu(a) * b),
     "column_sum": lambda x: of.sum(x, 0),
     "adamw": of.compile(adamw),
+    "add": of.add,
+    "row_sum": lambda x: of.sum(x, -1),
+    "middle_sum": lambda x: of.sum(x, 1),
+    "middle_softmax": lambda x: of.softmax(x, 1),
+    "gather": of.take_along_axis,
+    "gather_rows": lambda x, index: of.take(x, index, 0),
+    "scatter_add": lambda x, source, index: of.scatter_add(x, 1, index, source),
+    "scatter_add_rows": lambda x, source, index: of.index_add(x, 0, index, source),
+    "cross_entropy_grad": of.compile(of.value_and_grad(of.cross_entropy)),
+    **{name: of.compile(function) for name, function in written_in(NAMESPACE).items()},
 }
 
 
@@ -41,5 +62,10 @@ def start(threads: int) -> str:
     return f"Onefold {of.__version__} ({of.cpu_path()})"
 
 
+def to_numpy(x: Tensor) -> Array:
+    return np.asarray(x)
+
+
 def onefold(case: str, inputs: list[Array]) -> Call:
-    return Call(functools.partial(FUNCTIONS[case], *(of.asarray(array, copy=True) for array in inputs)))
+    name, tensors = viewed(case, [of.asarray(array, copy=True) for array in inputs])
+    return Call(functools.partial(FUNCTIONS[name], *tensors))

@@ -5,12 +5,14 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+import ml_dtypes
 import torch
 import torch._inductor.cpu_vec_isa
 from torch import Tensor
 from torch.nn import functional
 
-from .cases import ADAM_EPS, BETA1, BETA2, DECAY, EPS, RATE, Array, Call, with_cotangent
+from .cases import ADAM_EPS, BETA1, BETA2, DECAY, EPS, RATE, Array, Call, viewed, with_cotangent
+from .formulas import Namespace, written_in
 
 
 def rotary(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
@@ -34,6 +36,21 @@ def traceable_adamw(weight: Tensor, mean: Tensor, mean_square: Tensor, gradient:
     return weight, mean, mean_square
 
 
+def traceable_cross_entropy_grad(logits: Tensor, targets: Tensor) -> Any:
+    gradient, loss = torch.func.grad_and_value(functional.cross_entropy)(logits, targets)
+    return loss, gradient
+
+
+NAMESPACE = Namespace(
+    *(torch.asin, torch.cos, torch.erf, torch.exp, torch.log, torch.sin, torch.sqrt, torch.tanh, torch.sigmoid),
+    softplus=functional.softplus,
+    gelu=functional.gelu,
+    sum=lambda x: x.sum(-1, keepdim=True),
+    mean=lambda x: x.mean(-1, keepdim=True),
+    softmax=lambda x: torch.softmax(x, -1),
+    log_softmax=lambda x: torch.log_softmax(x, -1),
+    layer_norm=lambda x, weight, bias: functional.layer_norm(x, weight.shape, weight, bias, EPS),
+)
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "divide": torch.div,
     "less": torch.lt,
@@ -47,7 +64,17 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "swiglu": lambda a, b: functional.silu(a) * b,
     "column_sum": lambda x: x.sum(0),
     "adamw": fused_adamw,
+    "add": torch.add,
+    "row_sum": lambda x: x.sum(-1),
+    "middle_sum": lambda x: x.sum(1),
+    "middle_softmax": lambda x: torch.softmax(x, 1),
+    "gather": lambda x, index: x.gather(1, index),
+    "gather_rows": lambda x, index: x.index_select(0, index),
+    "scatter_add": lambda x, source, index: x.scatter_add(1, index, source),
+    "scatter_add_rows": lambda x, source, index: x.index_add(0, index, source),
+    **written_in(NAMESPACE),
 }
+TRACEABLE = {"adamw": traceable_adamw, "cross_entropy_grad": traceable_cross_entropy_grad}
 
 
 def start(threads: int) -> str:
@@ -56,9 +83,28 @@ def start(threads: int) -> str:
     return f"PyTorch {torch.__version__} ({torch.backends.cpu.get_cpu_capability().lower()})"
 
 
+def _tensor(array: Array) -> Tensor:
+    if array.dtype == ml_dtypes.bfloat16:
+        return torch.tensor(array.view("int16")).view(torch.bfloat16)
+    return torch.tensor(array)
+
+
+def to_numpy(x: Tensor) -> Any:
+    if x.dtype == torch.bfloat16:
+        return x.view(torch.int16).numpy().view(ml_dtypes.bfloat16)
+    return x.detach().numpy()
+
+
+def _cross_entropy_grad(logits: Tensor, targets: Tensor) -> Any:
+    loss = functional.cross_entropy(logits, targets)
+    return loss, *torch.autograd.grad(loss, logits)
+
+
 def eager(case: str, inputs: list[Array]) -> Call:
+    case, tensors = viewed(case, [_tensor(array) for array in inputs])
+    if case == "cross_entropy_grad":
+        return Call(functools.partial(_cross_entropy_grad, tensors[0].requires_grad_(), tensors[1]))
     function = FUNCTIONS[case.removesuffix("_grad")]
-    tensors = [torch.tensor(array) for array in inputs]
     if not case.endswith("_grad"):
         return Call(functools.partial(function, *tensors), torch.inference_mode)
     primals, cotangent = [tensor.requires_grad_() for tensor in tensors[:-1]], tensors[-1]
@@ -68,10 +114,11 @@ def eager(case: str, inputs: list[Array]) -> Call:
 def inductor(case: str, inputs: list[Array]) -> Call:
     if not torch._inductor.cpu_vec_isa.pick_vec_isa():
         raise RuntimeError("Inductor found no vector instruction set, so it would be timed on scalar code")
-    function = traceable_adamw if case == "adamw" else FUNCTIONS[case.removesuffix("_grad")]
-    if case.endswith("_grad"):
+    case, tensors = viewed(case, [_tensor(array) for array in inputs])
+    function = TRACEABLE.get(case) or FUNCTIONS[case.removesuffix("_grad")]
+    if case.endswith("_grad") and case not in TRACEABLE:
         function = with_cotangent(torch.func.vjp, function)  # one graph, so an unused forward result is dropped
     # The guards of earlier rows would slow each call, and count toward the limit on recompiling.
     torch.compiler.reset()
     compiled = torch.compile(function, fullgraph=True, dynamic=False)
-    return Call(functools.partial(compiled, *(torch.tensor(array) for array in inputs)))
+    return Call(functools.partial(compiled, *tensors))

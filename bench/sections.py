@@ -1,0 +1,175 @@
+"""The parts of the benchmark. Each is measured in processes of its own, and kept as one JSON file."""
+
+import dataclasses
+import importlib
+import json
+import multiprocessing
+import os
+import platform
+import re
+import statistics
+import subprocess
+import timeit
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+from unittest import mock
+
+import numpy as np
+
+import onefold as of
+
+from . import plain
+from .measure import PEERS, Row, measure
+from .plain import BUILD
+from .rows import BASIC, FUSED_ROWS, SAMPLE, VARIED, Workload
+
+PROCESSES = 7
+GRAPHS = ("chain", "layers", "gradient")
+GRAPH_STEPS = (200, 2000)
+# Freed memory stays in one heap, so that no library pays for page faults on each large result.
+WARM_HEAP = ":".join(
+    f"glibc.malloc.{setting}" for setting in ("mmap_max=0", f"trim_threshold={2**36}", "arena_max=1", "hugetlb=1")
+)
+HELD_TO_AVX2 = {
+    "ONEFOLD_CPU": "avx2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "TORCHINDUCTOR_CPP_MARCH": "x86-64-v3",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+}
+
+
+class Suite(NamedTuple):
+    workloads: Sequence[Workload]
+    peers: Sequence[str]
+    environment: dict[str, str]
+
+
+SUITES = {
+    "basic": Suite(BASIC, PEERS, {}),
+    "varied": Suite(VARIED, PEERS, {}),
+    "fused": Suite(FUSED_ROWS, [name for name in PEERS if name != "paddle"], {}),
+    "avx2": Suite(SAMPLE, [name for name in PEERS if name != "paddle"], HELD_TO_AVX2),
+    "portable": Suite(SAMPLE, ["eager"], {"ONEFOLD_CPU": "portable"}),
+}
+SECTIONS = [*SUITES, "latency", "growth", "models"]
+
+
+@dataclass
+class Options:
+    cpus: list[int]
+    threads: list[int]
+    peers: list[str]
+    rounds: int
+    only: list[str] | None
+    sizes: list[str] | None
+
+    def admits(self, workload: Workload) -> bool:
+        return (not self.only or workload.case in self.only) and (not self.sizes or workload.size in self.sizes)
+
+
+@dataclass
+class Result:
+    machine: str
+    versions: list[str] = field(default_factory=list)
+    rows: list[Row] = field(default_factory=list)
+    figures: dict[str, float] = field(default_factory=dict)
+    markdown: str = ""
+
+    def save(self, path: Path) -> None:
+        path.write_text(json.dumps(dataclasses.asdict(self), indent=1) + "\n")
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        record = json.loads(path.read_text())
+        rows = [Row(**{**row, "workload": Workload(*row["workload"])}) for row in record["rows"]]
+        return cls(**{**record, "rows": rows})
+
+
+def _machine(cpus: list[int]) -> str:
+    fields = dict(re.findall(r"^(model name|cpu family|model)\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.M))
+    x86 = "{model name} (family {cpu family}, model {model})"
+    processor = x86.format_map(fields) if len(fields) == 3 else platform.machine()
+    return f"{processor}, {len(cpus)} CPUs, Python {platform.python_version()}"
+
+
+def _in_new_process(cpus: list[int], environment: dict[str, str], function: Callable[..., Any], *arguments: Any) -> Any:
+    """The process is held to these CPUs before any library counts them."""
+    settings = {
+        "GLIBC_TUNABLES": WARM_HEAP,
+        "OMP_NUM_THREADS": str(len(cpus)),
+        "TORCHINDUCTOR_CACHE_DIR": os.environ.get("TORCHINDUCTOR_CACHE_DIR", str(BUILD / "inductor")),
+        "TORCHINDUCTOR_COMPILE_THREADS": "1",  # a pool of compilers would start up while rows are timed
+    }
+    with mock.patch.dict(os.environ, settings | environment):
+        for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "OMP_WAIT_POLICY"):
+            os.environ.pop(name, None)
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), os.sched_setaffinity, (0, cpus)) as child:
+            return child.submit(function, *arguments).result()
+
+
+def _measure_suite(suite: Suite, options: Options, result: Result) -> None:
+    if suite.environment.get("ONEFOLD_CPU", "portable") not in of.cpu_paths():
+        return
+    workloads = list(filter(options.admits, suite.workloads))
+    peers = [name for name in suite.peers if name in options.peers]
+    for threads in options.threads if workloads else ():
+        cpus = options.cpus[:threads]
+        result.versions, rows = _in_new_process(
+            cpus, suite.environment, measure, workloads, threads, peers, options.rounds
+        )
+        result.rows += rows
+        if threads == 2:
+            result.figures["two threads"] = _in_new_process(cpus, {}, plain.arithmetic_speed_up, threads)
+
+
+def _output_of(program: str, *arguments: str) -> str:
+    return subprocess.check_output([BUILD / "bench" / program, *arguments], text=True)
+
+
+def _python_calls() -> dict[str, float]:
+    """Seconds for `add` on one element."""
+    operands = {"onefold": (of.add, of.ones(1, dtype=of.float32)), "numpy": (np.add, np.ones(1, np.float32))}
+    timers = {name: timeit.Timer("add(x, x)", globals={"add": add, "x": x}) for name, (add, x) in operands.items()}
+    calls = 20000
+    turns = [{name: timer.timeit(calls) / calls for name, timer in timers.items()} for _ in range(15)]
+    return {f"{name} add": statistics.median(turn[name] for turn in turns) for name in timers}
+
+
+def _latency() -> dict[str, float]:
+    """Seconds by label. A kernel is new only once in a process, so each is the median over several processes."""
+    samples = defaultdict(list)
+    for _ in range(PROCESSES):
+        for line in _output_of("latency").splitlines():
+            microseconds, _, label = line.split(maxsplit=2)
+            samples[label].append(float(microseconds) * 1e-6)
+    return {label: statistics.median(times) for label, times in samples.items()}
+
+
+def _growth(rounds: int) -> dict[str, float]:
+    samples = defaultdict(list)
+    for _ in range(rounds):
+        for graph in GRAPHS:
+            for steps in GRAPH_STEPS:
+                seconds, peak = map(float, _output_of("growth", graph, str(steps)).split())
+                samples[f"{graph} {steps} seconds"].append(seconds)
+                samples[f"{graph} {steps} bytes"].append(peak)
+    return {label: statistics.median(values) for label, values in samples.items()}
+
+
+def run(section: str, options: Options) -> Result:
+    result = Result(_machine(options.cpus))
+    if section in SUITES:
+        _measure_suite(SUITES[section], options, result)
+    elif section == "latency":
+        result.figures = _latency() | _in_new_process(options.cpus, {}, _python_calls)
+    elif section == "growth":
+        result.figures = _growth(options.rounds)
+    else:
+        result.markdown = importlib.import_module(".models", __package__).run(options.cpus, options.threads)
+    return result

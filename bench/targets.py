@@ -1,0 +1,104 @@
+"""The figures that have targets, worked out from the measurements."""
+
+import statistics
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from .measure import OURS, PLAIN, Row, format_time
+from .sections import GRAPH_STEPS, GRAPHS, Result
+
+MEAN, WORST = 2.0, 0.9
+PATH_MEANS = {"avx2": ("AVX2 against peers held to it", 1.5), "portable": ("Portable against PyTorch eager", 0.8)}
+SHARE = 0.85
+TWO_THREADS = 1.7
+GROWTH = 12
+# By the label that latency.cpp prints.
+LATENCIES = {
+    "cached call on one element": ("Cached call on one element, from C++", 0.25e-6),
+    "first call, median": ("New kernel, median", 500e-6),
+    "first call, worst": ("New kernel, worst", 500e-6),
+    "very first call of the process": ("New kernel, first of the process", 500e-6),
+    "new shape, median": ("New shape for a known kernel, median", 50e-6),
+    "new shape, worst": ("New shape for a known kernel, worst", 50e-6),
+}
+
+
+class Figure(NamedTuple):
+    name: str
+    measured: str
+    target: str
+    met: bool
+
+
+def verdict(met: bool) -> str:
+    return "met" if met else "MISSED"
+
+
+def share(row: Row) -> float:
+    """Onefold's bandwidth, over that of a plain loop."""
+    return row.seconds(PLAIN) / row.seconds(OURS)
+
+
+def gains(rows: Sequence[Row]) -> dict[str, float]:
+    """How many times faster each compute-bound workload is on two threads than on one."""
+    alone = {row.workload: row.seconds(OURS) for row in rows if row.threads == 1 and row.workload.is_compute_bound()}
+    return {
+        f"{row.workload.name()}, {row.workload.size}": alone[row.workload] / row.seconds(OURS)
+        for row in rows
+        if row.threads == 2 and row.workload in alone
+    }
+
+
+def _at_least(name: str, ratio: float, target: float) -> Figure:
+    return Figure(name, f"{ratio:.2f}x", f">= {target:g}x", ratio >= target)
+
+
+def _means(name: str, rows: Sequence[Row], target: float) -> Iterator[Figure]:
+    for threads in sorted({row.threads for row in rows if row.peers()}):
+        ratios = [row.ratio() for row in rows if row.threads == threads and row.peers()]
+        label = f"{name}: geometric mean of {len(ratios)} rows on {threads} thread{'s' * (threads > 1)}"
+        yield _at_least(label, statistics.geometric_mean(ratios), target)
+
+
+def _worst(name: str, values: dict[str, float], target: float) -> tuple[str, float]:
+    label = min(values, key=values.__getitem__)
+    short = sum(value < target for value in values.values())
+    return f"{name}: worst of {len(values)} ({label}), with {short} short", values[label]
+
+
+def _latency(seconds: dict[str, float]) -> Iterator[Figure]:
+    ours, numpy = seconds["onefold add"], seconds["numpy add"]
+    yield Figure(
+        "Cached call on one element, from Python", format_time(ours), f"< NumPy's {format_time(numpy)}", ours < numpy
+    )
+    for label, (name, target) in LATENCIES.items():
+        yield Figure(name, format_time(seconds[label]), f"<= {format_time(target)}", seconds[label] <= target)
+
+
+def _growth(values: dict[str, float]) -> Iterator[Figure]:
+    small, large = GRAPH_STEPS
+    for name, unit in (("time", "seconds"), ("memory", "bytes")):
+        ratio, graph = max((values[f"{g} {large} {unit}"] / values[f"{g} {small} {unit}"], g) for g in GRAPHS)
+        label = f"Compile {name} at ten times the graph size: worst of {len(GRAPHS)} ({graph})"
+        yield Figure(label, f"{ratio:.1f}x", f"<= {GROWTH}x", ratio <= GROWTH)
+
+
+def figures(rows: Sequence[Row], results: dict[str, Result]) -> Iterator[Figure]:
+    """`rows` are those of the default path."""
+    yield from _means("Against the fastest peer", rows, MEAN)
+    if ratios := {row.label(): row.ratio() for row in rows if row.peers()}:
+        yield _at_least(*_worst("Against the fastest peer", ratios, WORST), WORST)
+    if shares := {row.label(): share(row) for row in rows if row.traffic}:
+        name, least = _worst("Share of plain bandwidth", shares, SHARE)
+        yield Figure(name, f"{least:.0%}", f">= {SHARE:.0%}", least >= SHARE)
+    for section, (name, target) in PATH_MEANS.items():
+        if section in results:
+            yield from _means(name, results[section].rows, target)
+    if scaling := gains(rows):
+        name, least = _worst("Two threads against one", scaling, TWO_THREADS)
+        controls = [result.figures["two threads"] for result in results.values() if "two threads" in result.figures]
+        yield _at_least(f"{name}; plain arithmetic gains {statistics.median(controls):.2f}x", least, TWO_THREADS)
+    if "latency" in results:
+        yield from _latency(results["latency"].figures)
+    if "growth" in results:
+        yield from _growth(results["growth"].figures)
