@@ -59,14 +59,14 @@ void order_axes(Kernel& kernel) {
   move_to_end(kernel, best);
 }
 
-/// Cuts the reduced `axis` into equal parts, and does one element of each at once. Reductions join those first.
+/// Cuts `axis` into equal parts, and does one element of each at once. Reductions over it join those first.
 Kernel unrolled(const Kernel& kernel, int axis, int parts) {
   Kernel result{kernel.extents, kernel.reduced, {}, {}, kernel.checks};
   result.extents[axis] /= parts;
   const bool still_reduces = result.extents.product() > kept_size(kernel);
   std::vector<std::vector<int>> copies(parts);  // for each part, its copy of each instruction
   for (const Instruction& instruction : kernel.code) {
-    if (instruction.opcode == Opcode::reduce) {
+    if (instruction.opcode == Opcode::reduce && kernel.reduced[axis] != 0) {
       std::vector<int> terms;
       for (const std::vector<int>& copy : copies) terms.push_back(copy[instruction.operands[0]]);
       for (std::size_t i = 0; i + 1 < terms.size(); i += 2) {
@@ -104,6 +104,23 @@ int rows_at_once(const Kernel& kernel, int axis) {
   constexpr int rows = 4;
   const bool is_small = kernel.code.size() <= 32 && accesses_along(kernel, axis) <= 4;
   return is_small && kernel.extents[axis] % rows == 0 && kernel.extents[axis] >= least_column_chunk ? rows : 1;
+}
+
+/// The same for a kernel that only reduces its rows, as a matrix-vector product does. What they all read is read once.
+int whole_rows_at_once(const Kernel& kernel) {
+  constexpr int rows = 4;
+  const int last = kernel.extents.size() - 1;
+  if (last == 0 || kernel.extents[last - 1] % rows != 0 || kernel.extents[last - 1] < many_rows) return 1;
+  int streams = 0;
+  int reductions = 0;
+  for (const Instruction& instruction : kernel.code) {
+    reductions += instruction.opcode == Opcode::reduce ? 1 : 0;
+    if (!instruction.has_access()) continue;
+    const Dims& strides = kernel.accesses[instruction.slot].strides;
+    if (strides[last] != 0 && (instruction.writes() || strides[last] != 1)) return 1;
+    streams += strides[last] != 0 && strides[last - 1] != 0 ? 1 : 0;
+  }
+  return streams <= 2 && reductions <= 2 && kernel.code.size() <= 64 ? rows : 1;
 }
 
 /// Whether rows of the last axis are so short that each lane had better take a whole one.
@@ -149,7 +166,8 @@ std::string_view CpuScheduler::add(Kernel kernel) {
       return "row";
     }
     if (is_only_axis && length <= (rows >= enough_rows ? longest_row : longest_lone_row)) {
-      launch(std::move(kernel));
+      const int at_once = whole_rows_at_once(kernel);
+      launch(at_once > 1 ? unrolled(kernel, last - 1, at_once) : std::move(kernel));
       return "row";
     }
     add_in_stages(kernel, last, split_chunk);

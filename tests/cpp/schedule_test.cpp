@@ -55,6 +55,15 @@ TEST_P(Schedules, ShortRowsShareVectors) {
   expect_two_rounds({5, 21, 3}, {2}, "row");
 }
 
+TEST_P(Schedules, RowsThatAreOnlyReducedGoFourAtATime) {
+  const Tensor matrix = whole_numbers({2, 68, 45});
+  const Tensor vector = whole_numbers({45});
+  const std::vector<double> terms = (matrix * vector).to_vector<double>();
+  std::vector<double> want(terms.size() / 45);
+  for (std::size_t i = 0; i < terms.size(); ++i) want[i / 45] += terms[i];
+  expect_near(matmul(matrix, vector), want);
+}
+
 TEST_P(Schedules, ColumnsAreAccumulated) {
   expect_two_rounds({9, 131}, {0}, "column");
   expect_two_rounds({777, 35}, {0}, "column");

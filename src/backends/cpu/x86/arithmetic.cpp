@@ -24,7 +24,8 @@ bool is_short_integer(DType dtype) { return is_integer(dtype) && size_of(dtype) 
 Bits sign_bit(DType dtype) { return Bits{1} << (8 * size_of(dtype) - 1); }
 
 bool is_native_cast(DType from, DType to) {
-  if (is_half(from) || is_half(to)) return from == DType::float32 || to == DType::float32 || from == DType::bool_;
+  if (is_half(to)) return from == DType::float32 || from == DType::bool_;
+  if (is_half(from)) return is_floating(to);
   if (from == DType::bool_ || to == DType::bool_) return true;
   if (is_integer(to)) return is_integer(from);
   // From int64 there is no way to float32 through float64, which would round twice.
@@ -300,6 +301,8 @@ Lanes Arithmetic::cast(const Lanes& x, DType from, DType to, Width width) {
   };
   if (from == to) return x;
   if (from == DType::bool_) return masked(size_of(to) == 8 ? widen(x, width) : x, bits_of(1, to));
+  if (is_half(from) && to == DType::float64)
+    return cast(cast(x, from, DType::float32, width), DType::float32, to, width);
   if (from == DType::bfloat16) return map(to, x, [&](Vreg v) { return shift(Primitive::shl, v, 16); });
   if (to == DType::bfloat16) return map(to, x, [&](Vreg v) { return round_to_bfloat16(v); });
   if (from == DType::float16 || to == DType::float16) {

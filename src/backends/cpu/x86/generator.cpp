@@ -173,6 +173,8 @@ class Generator {
   void pass(const Program::Block& block) {
     block_ = block;
     const Width widest{choose_groups()};
+    const bool is_first_pass =
+        std::ranges::find(program_.blocks, Level::pass, &Program::Block::level)->begin == block.begin;
     const bool calls =
         std::any_of(&code_[block.begin], &code_[block.end - 1] + 1, [&](const auto& x) { return calls_out(x); });
     std::size_t next_pointer = 0;
@@ -190,6 +192,12 @@ class Generator {
     }
     m_.flush();
 
+    // Later passes find the row in the cache.
+    for (int i = block.begin; is_first_pass && i < block.end; ++i) {
+      const Instruction& x = code_[i];
+      if (x.opcode == Opcode::load && program_.strides[x.slot] == Stride::unit)
+        memory_.prefetch(locate(i), x.dtype, widest);
+    }
     const Machine::Run main = body({widest});
     m_.pin(main, variables);
     for (const auto& [i, partials] : accumulators_) {

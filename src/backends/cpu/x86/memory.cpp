@@ -95,6 +95,15 @@ Lanes Memory::load(const Locator& where, DType dtype, Extent extent) {
   });
 }
 
+void Memory::prefetch(const Locator& where, DType dtype, Width width) {
+  constexpr int distance = 2048;
+  constexpr int line = 64;
+  m_.effect({}, [this, where, bytes = width.groups * m_.lanes() * size_of(dtype)](const Assigned& /*r*/) {
+    const RegExp start = where();
+    for (int offset = 0; offset < bytes; offset += line) m_.prefetcht0(ptr[start + distance + offset]);
+  });
+}
+
 Lanes Memory::load_float32_as_float64(const Locator& where, Width width) {
   return width.each(DType::float64, [&](int i) {
     return m_.op({}, 0, [this, where, i](const Assigned& r) {

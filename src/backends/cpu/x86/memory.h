@@ -27,6 +27,8 @@ class Memory {
   Lanes tail_mask(DType dtype);
 
   Lanes load(const Locator& where, DType dtype, Extent extent);
+  /// Asks for what loads of this width will want some turns later.
+  void prefetch(const Locator& where, DType dtype, Width width);
   Lanes load_float32_as_float64(const Locator& where, Width width);
   void store(const Locator& where, const Lanes& value, DType dtype, Extent extent, bool streaming = false);
 
