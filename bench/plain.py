@@ -30,5 +30,5 @@ def arithmetic_speed_up(threads: int) -> float:
     def seconds(count: int) -> float:
         return timeit.timeit(lambda: _library().plain_arithmetic(count), number=1)
 
-    alone, together = zip(*((seconds(1), seconds(threads)) for _ in range(9)), strict=True)
-    return threads * min(alone) / min(together)
+    turns = [(seconds(1), seconds(threads)) for _ in range(9)]
+    return threads * min(alone for alone, _ in turns) / min(together for _, together in turns)

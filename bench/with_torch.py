@@ -74,7 +74,10 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "scatter_add_rows": lambda x, source, index: x.index_add(0, index, source),
     **written_in(NAMESPACE),
 }
-TRACEABLE = {"adamw": traceable_adamw, "cross_entropy_grad": traceable_cross_entropy_grad}
+TRACEABLE: dict[str, Callable[..., Any]] = {
+    "adamw": traceable_adamw,
+    "cross_entropy_grad": traceable_cross_entropy_grad,
+}
 
 
 def start(threads: int) -> str:
