@@ -2,18 +2,20 @@
 
 import argparse
 import json
+import os
+import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes  # noqa: F401 (gives NumPy the bfloat16 that safetensors asks it for)
-from huggingface_hub import snapshot_download
-from safetensors import SafetensorError
-from safetensors.numpy import load_file
+from mapped_weights import read_safetensors
 from tokenizers import Tokenizer
 
 import onefold as of
 
 Weights = dict[str, of.Tensor]
+
+DTYPES = {"float32": of.float32, "bfloat16": of.bfloat16}
 
 
 def open_device(name: str) -> str:
@@ -34,22 +36,48 @@ def add_model_options(parser: argparse.ArgumentParser, default_model: str) -> No
     )
 
 
+def add_dtype_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--dtype", choices=DTYPES, default="float32", help="of the weights (default: %(default)s)")
+
+
+def download(name: str, patterns: list[str]) -> Path:
+    """The folder that has the model's files that match. Only the first call asks the hub.
+
+    Other programs fetch other parts of a model, so the hub's cache does not show whether a file that it lacks exists.
+    Hence a receipt of our own, which also saves importing the hub's client.
+    """
+    request = repr([name, patterns, *map(os.environ.get, ("HF_HOME", "HF_HUB_CACHE", "HF_ENDPOINT"))])
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    receipt = cache / "onefold" / "downloads" / f"{zlib.crc32(request.encode()):08x}.json"
+    with suppress(OSError, ValueError):
+        answered, folder, *files = json.loads(receipt.read_bytes())
+        if answered == request and all(Path(folder, file).exists() for file in files):
+            return Path(folder)
+
+    from huggingface_hub import snapshot_download
+
+    try:
+        snapshot = Path(snapshot_download(name, allow_patterns=patterns))
+    except (OSError, ValueError) as error:
+        raise ValueError(f"{name} is not a folder, and the hub does not give it: {error}") from error
+    if found := [str(path) for pattern in patterns for path in snapshot.rglob(pattern)]:
+        with suppress(OSError):
+            receipt.parent.mkdir(parents=True, exist_ok=True)
+            receipt.write_text(json.dumps([request, str(snapshot), *found]))
+    return snapshot
+
+
 class Checkpoint:
-    def __init__(self, name: str, device: str = "cpu") -> None:
+    def __init__(self, name: str, device: str = "cpu", dtype: of.DType = of.float32) -> None:
         self.name = name
         self.device = device
-        self.folder = Path(name) if Path(name).is_dir() else self._download(["*.json", "*.jinja"])
+        self.dtype = dtype
+        self.folder = Path(name) if Path(name).is_dir() else download(name, ["*.json", "*.jinja"])
         self.config = self.settings("config.json")
         if not self.config:
             raise ValueError(f"{name} has no config.json")
         if not isinstance(self.config, dict):
             raise ValueError(f"{self.folder / 'config.json'} must hold a JSON object")
-
-    def _download(self, patterns: list[str]) -> Path:
-        try:
-            return Path(snapshot_download(self.name, allow_patterns=patterns))
-        except (OSError, ValueError) as error:
-            raise ValueError(f"{self.name} is not a folder, and the hub does not give it: {error}") from error
 
     def settings(self, file: str) -> Any:
         """The content of a JSON file, or an empty dict if the model has no such file."""
@@ -77,17 +105,13 @@ class Checkpoint:
         return tokenizer
 
     def weights(self) -> Weights:
-        """Every tensor, as float32 on the device. They are downloaded only once the model is known to be of use."""
+        """Every tensor, in the dtype and on the device. They are downloaded only once the model is of use."""
         shards = self.settings("model.safetensors.index.json").get("weight_map", {}).values()
         files = sorted(set(shards)) or ["model.safetensors"]
-        folder = self.folder if Path(self.name).is_dir() else self._download(files)
+        folder = self.folder if Path(self.name).is_dir() else download(self.name, files)
         weights: Weights = {}
         for file in files:
-            try:
-                arrays = load_file(folder / file)
-            except SafetensorError as error:
-                raise ValueError(f"cannot read {folder / file}: {error}") from error
-            weights |= {name: of.asarray(array, of.float32, device=self.device) for name, array in arrays.items()}
+            weights |= read_safetensors(folder / file, self.dtype, self.device)
         return weights
 
 

@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from checkpoint import Checkpoint, Weights, add_model_options, linear, under
+from checkpoint import DTYPES, Checkpoint, Weights, add_dtype_option, add_model_options, linear, under
 
 import onefold as of
 from onefold import Tensor
@@ -18,15 +18,13 @@ def norm(x: Tensor, weights: Weights, name: str, eps: float) -> Tensor:
     return of.layer_norm(x, weights[f"{name}.weight"], weights[f"{name}.bias"], eps)
 
 
-@of.compile
 def embed_tokens(ids: Tensor, weights: Weights, eps: float) -> Tensor:
     x = of.embedding(ids, weights["word_embeddings.weight"]) + weights["token_type_embeddings.weight"][0]
     return norm(x + weights["position_embeddings.weight"][: ids.shape[1]], weights, "LayerNorm", eps)
 
 
-@of.compile
 def encoder_layer(x: Tensor, mask: Tensor, weights: Weights, heads: int, eps: float) -> Tensor:
-    """x is [lines, tokens, width], and mask [lines, tokens] is false on padding. All layers share one trace."""
+    """x is [lines, tokens, width], and mask [lines, tokens] is false on padding."""
     query, key, value = (
         of.moveaxis(of.reshape(linear(x, weights, f"attention.self.{name}"), (*mask.shape, heads, -1)), 2, 1)
         for name in ("query", "key", "value")
@@ -38,11 +36,19 @@ def encoder_layer(x: Tensor, mask: Tensor, weights: Weights, heads: int, eps: fl
     return norm(x + linear(hidden, weights, "output.dense"), weights, "output.LayerNorm", eps)
 
 
-@of.compile
 def pool(x: Tensor, mask: Tensor) -> Tensor:
     """The mean over each line's tokens, scaled to length 1. That scaling cancels the division by their count."""
-    total = of.sum(of.where(mask[:, :, None], x, 0), axis=1)
+    total = of.sum(of.where(mask[:, :, None], x, 0), axis=1, dtype=of.float32)
     return total / of.linalg.vector_norm(total, axis=-1, keepdims=True)
+
+
+@of.compile
+def encode(ids: Tensor, mask: Tensor, embeddings: Weights, layers: list[Weights], heads: int, eps: float) -> Tensor:
+    """The whole model as one native call: from [lines, tokens] to a float32 unit vector for each line."""
+    x = embed_tokens(ids, embeddings, eps)
+    for weights in layers:
+        x = encoder_layer(x, mask, weights, heads, eps)
+    return pool(x, mask)
 
 
 def check_implemented(checkpoint: Checkpoint) -> None:
@@ -58,9 +64,9 @@ def check_implemented(checkpoint: Checkpoint) -> None:
 
 
 class Encoder:
-    def __init__(self, name: str, device: str = "cpu") -> None:
+    def __init__(self, name: str, device: str = "cpu", dtype: of.DType = of.float32) -> None:
         self.device = device
-        checkpoint = Checkpoint(name, device)
+        checkpoint = Checkpoint(name, device, dtype)
         check_implemented(checkpoint)
         config = checkpoint.config
         self.heads: int = config["num_attention_heads"]
@@ -84,10 +90,7 @@ class Encoder:
         encodings = self.tokenizer.encode_batch([line.lower() if self.lower_case else line for line in lines])
         mask = of.asarray([encoding.attention_mask for encoding in encodings], of.bool, device=self.device)
         ids = of.asarray([encoding.ids for encoding in encodings], device=self.device)
-        x = embed_tokens(ids, self.embeddings, self.eps)
-        for weights in self.layers:
-            x = encoder_layer(x, mask, weights, self.heads, self.eps)
-        return pool(x, mask)
+        return encode(ids, mask, self.embeddings, self.layers, self.heads, self.eps)
 
     def embed(self, lines: list[str]) -> Tensor:
         """One unit vector per line. Lines of like length share a batch, so that little of it is padding."""
@@ -135,11 +138,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", type=Path, metavar="FILE")
     add_model_options(parser, DEFAULT_MODEL)
+    add_dtype_option(parser)
     arguments = parser.parse_args()
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         lines = read_lines(arguments.file)
-        vectors = Encoder(arguments.model, arguments.device).embed(lines)
+        vectors = Encoder(arguments.model, arguments.device, DTYPES[arguments.dtype]).embed(lines)
     except KeyError as error:
         sys.exit(f"embed: {arguments.model} lacks the weight or setting {error}")
     except (OSError, ValueError) as error:

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from checkpoint import Checkpoint, add_model_options
+from checkpoint import DTYPES, Checkpoint, add_dtype_option, add_model_options
 from jinja2 import TemplateError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from llama import Llama
@@ -57,8 +57,8 @@ def text_pieces(tokenizer: Any, prompt: list[int], tokens: Iterable[int]) -> Ite
     return (stream.step(tokenizer, token) or "" for token in tokens)
 
 
-def stream_answer(model_name: str, prompt: str, limit: int, device: str = "cpu") -> None:
-    checkpoint = Checkpoint(model_name, device)
+def stream_answer(model_name: str, prompt: str, limit: int, device: str = "cpu", dtype: str = "float32") -> None:
+    checkpoint = Checkpoint(model_name, device, DTYPES[dtype])
     model = Llama(checkpoint)
     tokenizer = checkpoint.tokenizer()
     prompt_tokens = encode_prompt(checkpoint, tokenizer, prompt)
@@ -82,13 +82,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("prompt", type=utf8_text)
     add_model_options(parser, DEFAULT_MODEL)
+    add_dtype_option(parser)
     parser.add_argument("--max-tokens", type=int, default=256, help="the most to generate (default: %(default)s)")
     arguments = parser.parse_args()
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     if arguments.max_tokens < 1:
         parser.error(f"--max-tokens must be at least 1, got {arguments.max_tokens}")
     try:
-        stream_answer(arguments.model, arguments.prompt, arguments.max_tokens, arguments.device)
+        stream_answer(arguments.model, arguments.prompt, arguments.max_tokens, arguments.device, arguments.dtype)
     except KeyError as error:
         sys.exit(f"generate: {arguments.model} lacks the weight or setting {error}")
     except (OSError, ValueError) as error:

@@ -1,8 +1,8 @@
-"""A Llama-family language model, in float32, with a cache of keys and values."""
+"""A Llama-family language model with a cache of keys and values. Each step is one native call."""
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from checkpoint import Checkpoint, Weights, linear, under
 
@@ -10,11 +10,24 @@ import onefold as of
 from onefold import Tensor
 
 # A prompt is read this many tokens at a time, and attention's window on the cache grows by as many. So the shapes
-# change, and a layer is traced again, only once in this many tokens.
+# change, and the model is traced again, only once in this many tokens.
 BLOCK = 128
 
 
-@of.compile
+class Parameters(NamedTuple):
+    embeddings: Tensor
+    layers: list[Weights]
+    norm: Tensor
+    head: Tensor
+
+
+class Cache(NamedTuple):
+    """One layer's, each [heads, positions, head width]."""
+
+    keys: Tensor
+    values: Tensor
+
+
 def project(x: Tensor, weights: Weights, cos: Tensor, sin: Tensor, eps: float) -> tuple[Tensor, Tensor, Tensor]:
     """From x, [tokens, width], to queries, keys and values, each [heads, tokens, head width]."""
     normed = of.rms_norm(x, weights["input_layernorm.weight"], eps)
@@ -26,19 +39,31 @@ def project(x: Tensor, weights: Weights, cos: Tensor, sin: Tensor, eps: float) -
     return of.rotary_embedding(query, cos, sin), of.rotary_embedding(key, cos, sin), value
 
 
-@of.compile
-def attend(x: Tensor, weights: Weights, query: Tensor, keys: Tensor, values: Tensor, positions: Tensor) -> Tensor:
+def attend(x: Tensor, weights: Weights, query: Tensor, cache: Cache, positions: Tensor) -> Tensor:
     """Each token sees the cache up to its own position."""
-    visible = of.arange(keys.shape[1]) <= positions[:, None]
-    attended = of.scaled_dot_product_attention(query, keys, values, visible, enable_gqa=True)
+    visible = of.arange(cache.keys.shape[1]) <= positions[:, None]
+    attended = of.scaled_dot_product_attention(query, cache.keys, cache.values, visible, enable_gqa=True)
     return x + linear(of.reshape(of.moveaxis(attended, 0, 1), (x.shape[0], -1)), weights, "self_attn.o_proj")
 
 
-@of.compile
 def feed_forward(x: Tensor, weights: Weights, eps: float) -> Tensor:
     normed = of.rms_norm(x, weights["post_attention_layernorm.weight"], eps)
     hidden = of.silu(linear(normed, weights, "mlp.gate_proj")) * linear(normed, weights, "mlp.up_proj")
     return x + linear(hidden, weights, "mlp.down_proj")
+
+
+@of.compile
+def step(
+    model: Parameters, caches: list[Cache], tokens: Tensor, positions: Tensor, cos: Tensor, sin: Tensor, eps: float
+) -> Tensor:
+    """Writes the tokens' keys and values into the caches, in place, and returns the logits of the next token."""
+    x = of.embedding(tokens, model.embeddings)
+    for weights, cache in zip(model.layers, caches, strict=True):
+        query, key, value = project(x, weights, cos, sin, eps)
+        cache.keys[:, positions] = key
+        cache.values[:, positions] = value
+        x = feed_forward(attend(x, weights, query, cache, positions), weights, eps)
+    return of.linear(of.rms_norm(x[-1], model.norm, eps), model.head)
 
 
 def rotary_frequencies(head_width: int, rope: dict[str, Any]) -> Tensor:
@@ -68,6 +93,7 @@ class Llama:
         checkpoint.require("rope_type", rope["rope_type"], "default", "llama3")
 
         self.device = checkpoint.device
+        self.dtype = checkpoint.dtype
         self.eps: float = config["rms_norm_eps"]
         self.context: int = config["max_position_embeddings"]
         self.head_width: int = config.get("head_dim") or config["hidden_size"] // config["num_attention_heads"]
@@ -77,10 +103,13 @@ class Llama:
         self.end_tokens = ends if isinstance(ends, list) else [ends]
 
         weights = checkpoint.weights()
-        self.embeddings = weights["model.embed_tokens.weight"]
-        self.layers = [under(f"model.layers.{i}.", weights) for i in range(config["num_hidden_layers"])]
-        self.norm = weights["model.norm.weight"]
-        self.head = self.embeddings if config.get("tie_word_embeddings") else weights["lm_head.weight"]
+        embeddings = weights["model.embed_tokens.weight"]
+        self.parameters = Parameters(
+            embeddings,
+            [under(f"model.layers.{i}.", weights) for i in range(config["num_hidden_layers"])],
+            weights["model.norm.weight"],
+            embeddings if config.get("tie_word_embeddings") else weights["lm_head.weight"],
+        )
 
     def generate(self, prompt: list[int], limit: int) -> Iterator[int]:
         """The likeliest next token, again and again: up to an end token, the limit, or the end of the context."""
@@ -97,36 +126,45 @@ class Llama:
             unread = [token]
 
 
+def whole_blocks(tokens: int) -> int:
+    return math.ceil(tokens / BLOCK) * BLOCK
+
+
 class Sequence:
     """The tokens that a model has read, as each layer's keys and values. All their memory is allocated at the start."""
 
     def __init__(self, model: Llama, capacity: int) -> None:
         self.model = model
         self.length = 0
-        shape = (model.cached_heads, capacity, model.head_width)
-        self.caches = [
-            (of.zeros(shape, device=model.device), of.zeros(shape, device=model.device)) for _ in model.layers
+        self.capacity = capacity
+        shape = (model.cached_heads, whole_blocks(capacity), model.head_width)
+        self._caches = [
+            Cache(*(of.zeros(shape, dtype=model.dtype, device=model.device) for _ in Cache._fields))
+            for _ in model.parameters.layers
         ]
         # The angles need float64, which not every device has, so the tables are made on the CPU.
-        angles = of.arange(capacity)[:, None] * model.frequencies
-        self.cos, self.sin = (of.astype(f(angles), of.float32).to_device(model.device) for f in (of.cos, of.sin))
+        angles = of.arange(shape[1])[:, None] * model.frequencies
+        self._cos, self._sin = (of.astype(f(angles), model.dtype).to_device(model.device) for f in (of.cos, of.sin))
+        self._open_window(BLOCK)
+
+    def _open_window(self, size: int) -> None:
+        self._window = size
+        self._visible_caches = [Cache(keys[:, :size], values[:, :size]) for keys, values in self._caches]
 
     def extend(self, tokens: list[int]) -> Tensor:
         """Reads the tokens, and returns the logits of the next one."""
+        if not 0 < len(tokens) <= self.capacity - self.length:
+            raise ValueError(f"the sequence can take 1 to {self.capacity - self.length} tokens, got {len(tokens)}")
         for start in range(0, len(tokens), BLOCK):
-            x = self._read_block(tokens[start : start + BLOCK])
-        return of.linear(of.rms_norm(x[-1], self.model.norm, self.model.eps), self.model.head)
+            logits = self._read_block(tokens[start : start + BLOCK])
+        return logits
 
     def _read_block(self, tokens: list[int]) -> Tensor:
-        start, end = self.length, self.length + len(tokens)
-        window = math.ceil(end / BLOCK) * BLOCK
-        positions = of.asarray(range(start, end), device=self.model.device)
-        x = of.embedding(of.asarray(tokens, device=self.model.device), self.model.embeddings)
-        for weights, (keys, values) in zip(self.model.layers, self.caches, strict=True):
-            query, key, value = project(x, weights, self.cos[start:end], self.sin[start:end], self.model.eps)
-            keys[:, start:end] = key
-            values[:, start:end] = value
-            x = attend(x, weights, query, keys[:, :window], values[:, :window], positions)
-            x = feed_forward(x, weights, self.model.eps)
+        model, start, end = self.model, self.length, self.length + len(tokens)
+        if whole_blocks(end) != self._window:
+            self._open_window(whole_blocks(end))
+        ids, positions = (of.asarray(row, device=model.device) for row in (tokens, range(start, end)))
+        cos, sin = self._cos[start:end], self._sin[start:end]
+        logits = step(model.parameters, self._visible_caches, ids, positions, cos, sin, model.eps)
         self.length = end
-        return x
+        return logits

@@ -1,8 +1,10 @@
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import ml_dtypes
 import numpy as np
@@ -19,7 +21,8 @@ sys.path.insert(0, str(EXAMPLES))
 import embed  # noqa: E402
 import generate  # noqa: E402
 import llama  # noqa: E402
-from checkpoint import Checkpoint  # noqa: E402
+from checkpoint import Checkpoint, download  # noqa: E402
+from mapped_weights import read_safetensors  # noqa: E402
 
 LINES = ["naïve café", "東京は晴れ", "Привет \u2028 שלום", "🙂 ok"]
 BERT = {"model_type": "bert", "hidden_act": "gelu"}
@@ -160,6 +163,122 @@ def test_a_missing_or_cut_file_is_named(tiny_llama, file, damage):
         generate.stream_answer(tiny_llama.name, "Hello", 1)
 
 
+STORED = [ml_dtypes.bfloat16, *"?efdbhiqBHIQ"]
+
+
+@pytest.mark.parametrize("dtype", [of.float32, of.bfloat16])
+def test_weights_of_every_stored_dtype_are_read(tmp_path, dtype):
+    arrays = {str(i): np.arange(i, i + 6).reshape(2, 3).astype(stored) for i, stored in enumerate(STORED)}
+    arrays |= {"0-D": np.array(3, np.float32), "empty": np.zeros((0, 2), np.uint8)}
+    save_file(arrays, tmp_path / "file", {"format": "np"})
+    weights = read_safetensors(tmp_path / "file", dtype, "cpu")
+    assert {name: (x.dtype, x.shape, x.tolist()) for name, x in weights.items()} == {
+        name: (dtype, x.shape, x.tolist()) for name, x in arrays.items()
+    }
+
+
+def written(path, entry, data, padding=0):
+    header = json.dumps({"x": entry}).encode()
+    header += b" " * (-len(header) % 8 + padding)
+    path.write_bytes(len(header).to_bytes(8, "little") + header + data)
+    return path
+
+
+PAIR = {"dtype": "F32", "shape": [2], "data_offsets": [0, 8]}
+
+
+def test_weights_lie_in_the_file_which_is_never_written(tmp_path):
+    path = written(tmp_path / "file", PAIR, bytes(8))
+    x = read_safetensors(path, of.float32, "cpu")["x"]
+    (line,) = (line for line in Path("/proc/self/maps").read_text().splitlines() if str(path) in line)
+    start, end = (int(address, 16) for address in line.split()[0].split("-"))
+    assert start <= np.asarray(x).ctypes.data < end
+    x += 1
+    assert path.read_bytes().endswith(bytes(8))
+
+
+def test_misaligned_weights_are_read(tmp_path):
+    path = written(tmp_path / "file", PAIR, np.float32([1, 2]).tobytes(), padding=1)
+    assert read_safetensors(path, of.float32, "cpu")["x"].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"data_offsets": [4, 12]}, "outside"),
+        ({"data_offsets": [-4, 4]}, "outside"),
+        ({"shape": [3]}, "cannot have 8 bytes"),
+        ({"shape": [-1, -2]}, "cannot have 8 bytes"),
+        ({"shape": None}, "cannot read"),
+        ({"dtype": "F8_E4M3"}, "got F8_E4M3"),
+    ],
+)
+def test_a_damaged_header_is_refused(tmp_path, change, cause):
+    with pytest.raises(ValueError, match=cause):
+        read_safetensors(written(tmp_path / "file", PAIR | change, bytes(8)), of.float32, "cpu")
+
+
+def test_the_hub_is_asked_only_for_what_is_not_on_disk(tmp_path, monkeypatch):
+    asked = []
+
+    def snapshot_download(name, allow_patterns):
+        asked.extend(allow_patterns)
+        (tmp_path / allow_patterns[0].replace("*", "config")).touch()
+        return str(tmp_path)
+
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setitem(sys.modules, "huggingface_hub", SimpleNamespace(snapshot_download=snapshot_download))
+    for pattern in ("*.json", "*.json", "weights", "weights"):
+        assert download("a/model", [pattern]) == tmp_path
+    (tmp_path / "weights").unlink()
+    for pattern in ("*.json", "weights"):
+        download("a/model", [pattern])
+    assert asked == ["*.json", "weights", "weights"]
+
+
+def test_generate_starts_without_the_slow_imports(tiny_llama):
+    code = "import sys, generate; generate.stream_answer(sys.argv[1], 'Hi', 1, 'cpu', 'bfloat16'); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code, tiny_llama.folder], cwd=EXAMPLES).split()
+    assert b"llama" in modules
+    assert not {b"numpy", b"ml_dtypes", b"huggingface_hub"} & set(modules)
+
+
+@pytest.mark.parametrize("dtype", [of.float32, of.bfloat16])
+def test_a_step_is_one_call_that_is_planned_once(tiny_llama, dtype):
+    code = f"""
+import sys, llama, checkpoint, onefold as of
+sequence = llama.Sequence(llama.Llama(checkpoint.Checkpoint(sys.argv[1], "cpu", of.{dtype.name})), 100)
+for token in range(3):
+    print("stepping", file=sys.stderr)
+    sequence.extend([token])
+"""
+    command, environment = [sys.executable, "-c", code, tiny_llama.folder], {**os.environ, "ONEFOLD_DEBUG": "1"}
+    log = subprocess.run(command, cwd=EXAMPLES, env=environment, capture_output=True, text=True, check=True).stderr
+    _, *plans = (
+        set(re.findall(r"^== (.*)", part, re.MULTILINE)) - {"arange", "cast"} for part in log.split("stepping")
+    )
+    assert plans == [{"step"}, set(), set()]
+
+
+def test_bfloat16_is_near_float32(tiny_llama, device):
+    tokens = list(range(20))
+    model = llama.Llama(Checkpoint(tiny_llama.name, device, of.bfloat16))
+    sequence = llama.Sequence(model, 20)
+    sequence.extend(tokens[:-1])
+    logits = sequence.extend(tokens[-1:])
+    assert logits.dtype == of.bfloat16
+    want = llama.Sequence(llama.Llama(tiny_llama), 20).extend(tokens)
+    np.testing.assert_allclose(fetched(of.astype(logits, of.float32), device), want, rtol=0, atol=0.1)
+
+
+@pytest.mark.parametrize("count", [0, 3])
+def test_a_sequence_refuses_what_it_has_no_room_for(tiny_llama, count):
+    sequence = llama.Sequence(llama.Llama(tiny_llama), 4)
+    sequence.extend([1, 2])
+    with pytest.raises(ValueError, match=f"1 to 2 tokens, got {count}"):
+        sequence.extend([1] * count)
+
+
 def test_the_cache_gives_what_reading_afresh_gives(tiny_llama, cpu_path):
     model = llama.Llama(tiny_llama)
     tokens = np.random.default_rng(1).integers(256, size=llama.BLOCK + 3).tolist()
@@ -210,8 +329,9 @@ def test_a_chat_template_cannot_reach_python(tmp_path):
         generate.chat_text(checkpoint, "Hello")
 
 
-def test_generate_runs_from_a_folder(tiny_llama):
-    result = run("generate.py", "Café", "--model", tiny_llama.folder, "--max-tokens", "20")
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_generate_runs_from_a_folder(tiny_llama, dtype):
+    result = run("generate.py", "Café", "--model", tiny_llama.folder, "--max-tokens", "20", "--dtype", dtype)
     assert result.returncode == 0, result.stderr
     assert "5 prompt tokens" in result.stderr
     assert "then 20 tokens" in result.stderr
@@ -253,6 +373,8 @@ def test_embeddings_match_transformers():
     mask = batch["attention_mask"][..., None]
     expected = torch.nn.functional.normalize((states * mask).sum(1) / mask.sum(1))
     np.testing.assert_allclose(embed.Encoder(embed.DEFAULT_MODEL).embed(lines), expected, rtol=0, atol=1e-5)
+    rounded = embed.Encoder(embed.DEFAULT_MODEL, dtype=of.bfloat16).embed(lines)
+    assert 1e-4 < np.linalg.norm(np.asarray(rounded) - expected.numpy(), axis=1).max() < 0.03
 
 
 @pytest.mark.peers
@@ -280,7 +402,7 @@ def test_greedy_tokens_on_opencl_are_those_on_the_cpu():
     checkpoint = Checkpoint(generate.DEFAULT_MODEL, "opencl")
     ids = checkpoint.tokenizer().encode("The capital of France is").ids
     model = llama.Llama(checkpoint)
-    assert model.head.device == "opencl"
+    assert model.parameters.head.device == "opencl"
     assert list(model.generate(ids, 3)) == list(llama.Llama(Checkpoint(checkpoint.name)).generate(ids, 3))
 
 
@@ -318,6 +440,20 @@ def test_greedy_tokens_and_text_match_transformers(prompt, limit):
     assert tokens == reference_tokens(reference_model(checkpoint.name), ids, limit)
     text = theirs.decode(tokens, skip_special_tokens=True).rstrip("\ufffd")  # the limit may cut a character
     assert "".join(generate.text_pieces(tokenizer, ids, tokens)) == text
+
+
+@pytest.mark.peers
+def test_bfloat16_is_as_near_to_float32_as_it_is_in_transformers():
+    import torch
+
+    checkpoint = Checkpoint(generate.DEFAULT_MODEL, dtype=of.bfloat16)
+    ids = generate.encode_prompt(checkpoint, checkpoint.tokenizer(), "What is the capital of France?")
+    reference = reference_model(checkpoint.name)
+    want = reference(torch.tensor([ids])).logits[0, -8:].numpy()
+    theirs = reference.bfloat16()(torch.tensor([ids])).logits[0, -8:].float().numpy()
+    sequence = llama.Sequence(llama.Llama(checkpoint), len(ids))
+    ours = np.array([sequence.extend(tokens).tolist() for tokens in (ids[:-7], *([token] for token in ids[-7:]))])
+    assert np.linalg.norm(ours - want) < 1.5 * np.linalg.norm(theirs - want)
 
 
 @pytest.mark.peers
