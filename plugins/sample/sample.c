@@ -217,6 +217,14 @@ static void gather(const OnefoldTensor* out, const OnefoldTensor* x, const Onefo
   }
 }
 
+static void scatter(const OnefoldTensor* out, const OnefoldTensor* index, const OnefoldTensor* updates, int64_t axis) {
+  const int64_t inner = count(out, axis + 1, out->rank);
+  for (int64_t i = 0, size = count(index, 0, index->rank); i < size; ++i) {
+    const int64_t outer = i / inner / index->shape[axis];
+    move(out, (outer * out->shape[axis] + integer(index, i)) * inner + i % inner, updates, i);
+  }
+}
+
 static float dot(const float* a, int64_t a_step, const float* b, int64_t b_step, int64_t length) {
   const int64_t half = length / 2;
   if (length > 64) {
@@ -264,6 +272,7 @@ static OnefoldReason supports(void* device, const OnefoldCall* call) {
     case ONEFOLD_OP_FILL:
     case ONEFOLD_OP_IOTA:
     case ONEFOLD_OP_GATHER:
+    case ONEFOLD_OP_SCATTER_SET:
     case ONEFOLD_OP_REDUCE_SUM:
     case ONEFOLD_OP_REDUCE_MAX:
     case ONEFOLD_OP_REDUCE_MIN:
@@ -301,6 +310,7 @@ static OnefoldReason run(void* device, const OnefoldCall* call) {
     case ONEFOLD_OP_COPY: copy(out, 0, in[0], 0, 0); break;
     case ONEFOLD_OP_MATMUL: matmul(call); break;
     case ONEFOLD_OP_GATHER: gather(out, in[0], in[1], call->attributes[0]); break;
+    case ONEFOLD_OP_SCATTER_SET: scatter(out, in[0], in[1], call->attributes[0]); break;
     case ONEFOLD_OP_REDUCE_SUM: reduce(ONEFOLD_OP_ADD, out, in[0], call->attributes[0]); break;
     case ONEFOLD_OP_REDUCE_MAX: reduce(ONEFOLD_OP_MAX, out, in[0], call->attributes[0]); break;
     case ONEFOLD_OP_REDUCE_MIN: reduce(ONEFOLD_OP_MIN, out, in[0], call->attributes[0]); break;
