@@ -1,6 +1,8 @@
 """The language model in llama.cpp, timed by its own tool on a GGUF file that is written from the same weights."""
 
+import ctypes
 import json
+import re
 import shutil
 import statistics
 import struct
@@ -32,8 +34,16 @@ LAYER_NAMES = {
 }
 
 
-def is_installed() -> bool:
-    return shutil.which(PROGRAM) is not None
+def obstacle() -> str | None:
+    """Why it cannot be timed fairly. conda-forge's build, for one, stops at SSE3 and is several times too slow."""
+    program = shutil.which(PROGRAM)
+    if program is None:
+        return f"`{PROGRAM}` is not on the PATH"
+    linked = subprocess.run(["ldd", program], capture_output=True, text=True).stdout
+    library = re.search(r"libggml-cpu\S* => (/.*) \(", linked)
+    if library and "avx2" in of.cpu_paths() and not ctypes.CDLL(library[1]).ggml_cpu_has_avx2():
+        return f"this build of `{PROGRAM}` does not use the processor's AVX2"
+    return None
 
 
 def _string(text: str) -> bytes:

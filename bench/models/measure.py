@@ -67,7 +67,7 @@ def measure(
         results = {name: _first_results(call, modules[name], workload) for name, call in calls.items()}
         check_results(row.label(), results, workload.dtype)
         time_row(row, calls, rounds)
-        if llama_cpp.NAME in wanted & workload.targets.keys() and llama_cpp.is_installed():
+        if llama_cpp.NAME in wanted & workload.targets.keys() and not llama_cpp.obstacle():
             version, row.turns[llama_cpp.NAME] = llama_cpp.time_workload(workload, threads, rounds)
             versions.append(version)
         print(*(f"{name} {format_time(row.seconds(name)):>8}" for name in row.turns), sep="   ", file=sys.stderr)

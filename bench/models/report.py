@@ -42,9 +42,7 @@ def speed(rows: Sequence[Row]) -> str:
     if any(llama_cpp.NAME in row.turns for row in rows):
         notes.append("- llama.cpp was timed by its own tool just after each row, and gives no results to check")
     elif any(llama_cpp.NAME in cells for cells in body):
-        notes.append(
-            f"- llama.cpp was not run. It needs `{llama_cpp.PROGRAM}` on the PATH, and a place among the peers"
-        )
+        notes.append(f"- llama.cpp was not run: {llama_cpp.obstacle() or 'it was left out of the peers'}")
     if any(row.turns.keys() <= {OURS, llama_cpp.NAME} for row in rows):
         notes.append("- The results of rows with no peer were not checked")
     return "\n".join([_table(header, body), "\nTimes are medians, per step.", *([""] if notes else []), *notes])

@@ -13,7 +13,7 @@ ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT))
 
 from bench.measure import Row  # noqa: E402
-from bench.models import measure, report, startup, with_onefold, workloads  # noqa: E402
+from bench.models import llama_cpp, measure, report, startup, with_onefold, workloads  # noqa: E402
 
 
 def bench(*arguments):
@@ -43,6 +43,22 @@ def test_each_peer_has_its_own_verdict(peers, verdicts):
     table = report.speed([Row(workloads.WORKLOADS[0].key(), 1, {"onefold": [1.0], **peers})])
     assert last_cells(table) == verdicts
     assert ("llama.cpp was not run" in table) == ("llama.cpp" not in peers)
+
+
+@pytest.mark.skipif("avx2" not in of.cpu_paths(), reason="the processor has no AVX2")
+@pytest.mark.parametrize("has_avx2", [0, 1])
+def test_a_llama_cpp_built_without_avx2_is_not_timed(tmp_path, monkeypatch, has_avx2):
+    library = tmp_path / "libggml-cpu.so"
+    for code, options in (
+        (f"int ggml_cpu_has_avx2() {{ return {has_avx2}; }}", ["-shared", "-fPIC", "-o", library]),
+        (
+            "int ggml_cpu_has_avx2(); int main() { return ggml_cpu_has_avx2(); }",
+            [f"-L{tmp_path}", f"-Wl,-rpath,{tmp_path}", "-lggml-cpu", "-o", tmp_path / "llama-bench"],
+        ),
+    ):
+        subprocess.run(["cc", "-xc", "-", *options], input=code, text=True, check=True)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    assert (llama_cpp.obstacle() is None) == has_avx2
 
 
 def test_verdicts_on_starting_up():
