@@ -41,9 +41,11 @@ for test in (
 
 for name, order in gradients.ORDERS:
     for problem, weights, directions, *_ in gradients.samples_on("cuda", name, order):
-        gradient = gradients.nested_gradient(problem, weights, directions)
+        if not RECORDS[name].traceable:  # its result has the mock's count of elements, which the weights do not fit
+            of.grad(lambda point, ours=problem.ours: of.sum(of.abs(ours(point))))(problem.tensors(problem.point))
+            continue
         with on_blank_matrices():
-            (of.compile(gradient) if RECORDS[name].traceable else gradient)(problem.tensors(problem.point))
+            of.compile(gradients.nested_gradient(problem, weights, directions))(problem.tensors(problem.point))
         if order == 1:
             dtype = in_turn(("float32", *HALVES), name)
             cotangent = problem.tensor(array(weights, RECORDS[name].result(dtype)))

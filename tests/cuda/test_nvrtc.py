@@ -44,7 +44,7 @@ def compile_together(sources, options):
 
 
 def test_every_kernel_of_the_operator_suite_compiles(tmp_path):
-    on_mock(tmp_path, HERE / "launch_suite.py")
+    on_mock(tmp_path, HERE / "launch_suite.py", MOCK_CUDA_COUNT="1")
     found = compilations(tmp_path)
     (*options, _), sources = found[0][0], list(dict.fromkeys(source for _, source in found))
     assert "--fmad=false" in options

@@ -153,7 +153,12 @@ CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, std::size_t bytes, 
 }
 
 CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, std::size_t bytes, CUstream stream) {
-  return call(__func__, [&](Machine& m) { std::memcpy(to, m.touch(from, bytes, m.queue(stream)), bytes); });
+  return call(__func__, [&](Machine& m) {
+    std::memcpy(to, m.touch(from, bytes, m.queue(stream)), bytes);
+    // Where no kernel runs, an operator whose shape depends on data still needs a count that makes sense.
+    const std::int64_t count = mock::setting("MOCK_CUDA_COUNT", -1);
+    if (count >= 0 && bytes == sizeof(count)) std::memcpy(to, &count, bytes);
+  });
 }
 
 CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, std::size_t bytes, CUstream handle) {
