@@ -8,13 +8,21 @@ import test_operators_on_opencl as suite
 from checking import HALVES, array, pull_back
 from records import RECORDS
 from records.record import Record
-from sampling import in_turn
+from sampling import in_turn, samples
 
 import onefold as of
 
 suite.DEVICE = "cuda"
 Record.check = lambda *arguments: None
 np.seterr(all="ignore")
+
+
+def countable_samples(name, dtype):
+    """The mock answers 1 to every count, which an empty operand cannot have."""
+    return [sample for sample in samples(name, dtype) if RECORDS[name].traceable or all(x.size for x in sample[1])]
+
+
+suite.samples = countable_samples
 
 
 @contextlib.contextmanager
@@ -36,6 +44,8 @@ for test in (
     suite.test_out_may_overlap_an_input,
 ):
     for name in next(mark for mark in test.pytestmark if mark.name == "parametrize").args[1]:
+        if "_out_" in test.__name__ and not RECORDS[name].traceable:
+            continue  # out has the true count of elements
         with on_blank_matrices():
             test(name)
 
