@@ -121,6 +121,9 @@ struct Matmul {
   Operand a, b, result;
 };
 
+/// More float32 updates than this, added one by one to the same place, could lose digits that matter.
+inline constexpr std::int64_t longest_serial_sum = 64;
+
 /// Updates `target` in place. The indices are in range.
 struct Scatter {
   DType dtype;

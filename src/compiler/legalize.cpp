@@ -115,8 +115,7 @@ class Inliner {
 
   /// Whether adding all the updates along `axis` to one place, one by one, could lose digits that matter.
   bool drifts(int updates, std::int64_t axis) const {
-    constexpr std::int64_t longest_serial_sum = 64;
-    return capabilities_.float64 && builder_.dtype(updates) == DType::float32 &&
+    return capabilities_.float64 && !capabilities_.widens_scatter && builder_.dtype(updates) == DType::float32 &&
            builder_.shape(updates)[axis] > longest_serial_sum;
   }
 

@@ -13,6 +13,7 @@ struct Capabilities {
   bool float64_matmul = false;
   bool bfloat16_matmul = false;  ///< Over an even length, to a float32 result.
   bool float64 = true;           ///< Long sums may be widened to it.
+  bool widens_scatter = false;   ///< Its scatter does so by itself, past `longest_serial_sum`.
   const Vendor* vendor = nullptr;
 };
 

@@ -44,9 +44,18 @@ struct Launch {
   static constexpr int workspace = -2;
   static constexpr int row_scratch = -3;
 
+  /// An access that is dense down the columns. The program sees a copy of each tile in the scratch instead.
+  struct Transposed {
+    Access memory;  ///< In bytes.
+    int slot;       ///< The access to the copy.
+    int element_bytes;
+    bool is_store;
+  };
+
   Program program;
   Dims extents;                  ///< Outer axes, then rows, then columns.
   std::vector<Access> accesses;  ///< Offsets and strides are in bytes.
+  std::vector<Transposed> transposed;
   std::vector<Bits> parameters;
   std::int64_t scratch_bytes = 0;
   /// Blocks of this size are independent, and any thread may run any of them.
@@ -62,6 +71,8 @@ struct LaunchOptions {
   std::function<bool(int)> streams = [](int /*buffer*/) { return false; };
   /// A value that costs more than this is kept in `Launch::row_scratch` for a later pass.
   int most_cost_to_recompute = 7;
+  /// Whether `Launch::transposed` may be used, for elements of 4 and 8 bytes.
+  bool transposes_tiles = false;
 };
 
 /// Orders a kernel's instructions into passes over its last axis, which is its only reduced axis if it has one.

@@ -133,7 +133,7 @@ bool suits_lanes(const Kernel& kernel) {
 
 class CpuScheduler final : public Scheduler {
  public:
-  explicit CpuScheduler(const std::function<bool(int)>& streams) : options_{.streams = streams} {}
+  explicit CpuScheduler(const LaunchOptions& options) : options_(options) {}
 
   std::string_view add(Kernel kernel) override;
   void launch(Kernel kernel) override { launches.push_back(make_launch(std::move(kernel), options_)); }
@@ -141,7 +141,7 @@ class CpuScheduler final : public Scheduler {
   std::vector<Launch> launches;
 
  private:
-  LaunchOptions options_;
+  const LaunchOptions& options_;
 };
 
 std::string_view CpuScheduler::add(Kernel kernel) {
@@ -188,8 +188,8 @@ std::string_view CpuScheduler::add(Kernel kernel) {
 
 }  // namespace
 
-Schedule schedule(const Kernel& kernel, const std::function<bool(int)>& streams) {
-  CpuScheduler scheduler(streams);
+Schedule schedule(const Kernel& kernel, const LaunchOptions& options) {
+  CpuScheduler scheduler(options);
   const std::string_view kind = scheduler.add(kernel);
   return {kind, std::move(scheduler.launches), scheduler.workspace_bytes()};
 }

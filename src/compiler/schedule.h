@@ -18,6 +18,6 @@ struct Schedule {
   std::int64_t workspace_bytes = 0;
 };
 
-Schedule schedule(const Kernel& kernel, const std::function<bool(int)>& streams);
+Schedule schedule(const Kernel& kernel, const LaunchOptions& options);
 
 }  // namespace onefold

@@ -5,6 +5,7 @@
 
 #include <cstring>
 #include <limits>
+#include <numeric>
 #include <random>
 
 #include "support.h"
@@ -206,6 +207,37 @@ TEST_P(MachineCode, SpillsWhenMoreValuesAreLiveThanRegisters) {
     expect_near(results[0], up);
     expect_near(results[1], down);
     expect_near(results[2], sums);
+  }
+}
+
+TEST_P(MachineCode, FindsABadIndexAtEveryPosition) {
+  const Tensor x = whole_numbers({length});
+  for (std::int64_t position = 0; position < length; ++position) {
+    const Tensor indices = arange(0, length, 1);
+    assign(indices, {-1}, -2000);
+    assign(indices, {position}, 1000 + position);
+    expect_error(ErrorKind::index, {text(1000 + position)}, [&] { primitive::gather(x, indices, 0); });
+  }
+}
+
+TEST_P(MachineCode, KeepsItsRegistersAcrossTheCallForAHugeAngle) {
+  const auto mixed = compile([](const Tensor& angle, const Tensor& a, const Tensor& b, const Tensor& c) {
+    const Tensor terms = a * b + sin(angle) * c + cos(angle) + a;
+    return Tensors{terms, sum(terms, -1)};
+  });
+  const Tensor others = whole_numbers({length});
+  const std::vector<double> values = others.to_vector<double>();
+  for (std::int64_t position = 0; position < length; ++position) {
+    std::vector<float> angles(length, 0.5F);
+    angles[position] = 1e30F;
+    std::vector<double> want;
+    for (std::int64_t i = 0; i < length; ++i) {
+      const double angle = angles[i];
+      want.push_back(values[i] * (values[i] + 1) + std::sin(angle) * (values[i] + 2) + std::cos(angle) + values[i]);
+    }
+    const Tensors results = mixed(asarray(angles), others, others + 1, others + 2);
+    expect_near(results[0], want, 2e-5);
+    expect_near(results[1], {std::accumulate(want.begin(), want.end(), 0.0)}, 1e-3);
   }
 }
 

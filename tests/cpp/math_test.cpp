@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstdlib>
 #include <limits>
+#include <numbers>
 #include <random>
 
 #include "support.h"
@@ -46,7 +47,8 @@ double ulps(T got, long double want) {
   return static_cast<double>(std::abs(value - want) / std::ldexp(1.0L, exponent - Limits::digits + 1));
 }
 
-/// Every pair of special values, then random ones: any bits, everyday sizes, and results near the ends of the range.
+/// Every pair of special values, then random ones: any bits, everyday sizes, large angles, whole quarter turns, and
+/// results near the ends of the range.
 template <class T>
 std::pair<std::vector<T>, std::vector<T>> samples() {
   using Limits = std::numeric_limits<T>;
@@ -86,6 +88,8 @@ std::pair<std::vector<T>, std::vector<T>> samples() {
     add(any(), any());
     add(within(2), within(4));
     add(within(30), std::round(within(30)));
+    add(std::ldexp(within(1), i % 40), std::ldexp(within(1), i % 37));
+    add(static_cast<T>(i * std::numbers::pi / 2), within(1));
     add(within(log_of_max * T(1.2)), within(10));
     const T base = i % 2 == 0 ? std::abs(any()) : 1 + within(T(0.5));
     add(base, within(log_of_max * T(1.2)) / std::log(base));

@@ -12,6 +12,7 @@
 #include "backends/cpu/library/matmul.h"
 #include "backends/cpu/x86/jit.h"
 #include "backends/cpu/x86/product/product.h"
+#include "backends/cpu/x86/product/tiles.h"
 #include "onefold/settings.h"
 
 namespace onefold {
@@ -32,7 +33,8 @@ class CpuBackend final : public Backend {
     return {.fused_multiply_add = isa_.has_value(),
             .float32_matmul = multiplies(DType::float32) || has_matmul_library(DType::float32),
             .float64_matmul = multiplies(DType::float64) || has_matmul_library(DType::float64),
-            .bfloat16_matmul = multiplies(DType::bfloat16)};
+            .bfloat16_matmul = multiplies(DType::bfloat16),
+            .widens_scatter = true};
   }
 
   std::unique_ptr<Executable> compile(const Step& step, std::span<const BufferFacts> buffers) const override {
@@ -40,7 +42,8 @@ class CpuBackend final : public Backend {
     if (const auto* lapack = std::get_if<Lapack>(&step)) return compile_lapack(*lapack);
     if (const auto* scatter = std::get_if<Scatter>(&step)) return compile_scatter(*scatter);
     if (const auto* along = std::get_if<AlongAxis>(&step)) return compile_along_axis(*along);
-    return compile_fused(std::get<Kernel>(step), buffers, [&](const Program& program) { return routine_for(program); });
+    const auto compile_program = [&](const Program& program) { return routine_for(program); };
+    return compile_fused(std::get<Kernel>(step), buffers, compile_program, transposer());
   }
 
  private:
@@ -52,7 +55,9 @@ class CpuBackend final : public Backend {
   std::unique_ptr<Executable> product(const Matmul& matmul) const {
     return isa_ ? x86::compile_product(matmul, *isa_, path_) : compile_matmul(matmul);
   }
+  Transposer transposer() const { return isa_ ? x86::transpose_words : nullptr; }
 #else
+  static Transposer transposer() { return nullptr; }
   static std::shared_ptr<const Routine> machine_code(const Program& /*program*/) { return nullptr; }
   static bool multiplies(DType /*dtype*/) { return false; }
   static std::unique_ptr<Executable> product(const Matmul& matmul) { return compile_matmul(matmul); }

@@ -20,8 +20,12 @@ struct ThreadMemory {
 
 class FusedStep final : public Executable {
  public:
-  FusedStep(const Kernel& kernel, Schedule schedule, const std::function<CompiledProgram(const Program&)>& compile)
-      : kind_(schedule.kind), workspace_bytes_(schedule.workspace_bytes), checks_(kernel.checks) {
+  FusedStep(const Kernel& kernel, Schedule schedule, const std::function<CompiledProgram(const Program&)>& compile,
+            Transposer transpose)
+      : kind_(schedule.kind),
+        workspace_bytes_(schedule.workspace_bytes),
+        checks_(kernel.checks),
+        transpose_(transpose) {
     for (Launch& launch : schedule.launches) {
       Dims tiles = launch.extents;
       tiles[tiles.size() - 2] = ceil_div(launch.rows(), launch.tile_rows);
@@ -77,15 +81,32 @@ class FusedStep final : public Executable {
       Dims corner = tile;
       corner[row_axis] *= launch.tile_rows;
       corner.back() *= launch.tile_columns;
+      const auto start_of = [&](const Access& access) {
+        const std::byte* base = access.buffer >= 0 ? buffers[access.buffer] : own_buffers[-1 - access.buffer];
+        const std::int64_t within = access.buffer == Launch::row_scratch ? 0 : dot(corner, access.strides);
+        return reinterpret_cast<std::intptr_t>(base) + access.offset + within;
+      };
       Cursor* cursor = memory.cursors.data();
-      for (const auto& [buffer, offset, strides] : launch.accesses) {
-        const std::byte* base = buffer >= 0 ? buffers[buffer] : own_buffers[-1 - buffer];
-        const std::int64_t within = buffer == Launch::row_scratch ? 0 : dot(corner, strides);
-        *cursor++ = {reinterpret_cast<std::intptr_t>(base) + offset + within, strides[row_axis], strides.back()};
-      }
-      stage.compiled.routine->run({std::min(launch.tile_rows, launch.rows() - corner[row_axis]),
-                                   std::min(launch.tile_columns, launch.columns() - corner.back()),
-                                   launch.parameters.data(), memory.cursors.data(), memory.faults.data()});
+      for (const Access& access : launch.accesses)
+        *cursor++ = {start_of(access), access.strides[row_axis], access.strides.back()};
+      const std::int64_t rows = std::min(launch.tile_rows, launch.rows() - corner[row_axis]);
+      const std::int64_t columns = std::min(launch.tile_columns, launch.columns() - corner.back());
+      const auto transpose = [&](bool stores) {
+        for (const auto& [far, slot, element_bytes, is_store] : launch.transposed) {
+          if (is_store != stores) continue;
+          const Access& near = launch.accesses[slot];
+          auto* const original = reinterpret_cast<std::byte*>(start_of(far));
+          auto* const copy = reinterpret_cast<std::byte*>(start_of(near));
+          transpose_(is_store
+                         ? Transposition{copy, near.strides[row_axis], original, far.strides.back(), rows, columns}
+                         : Transposition{original, far.strides.back(), copy, near.strides[row_axis], columns, rows},
+                     element_bytes);
+        }
+      };
+      transpose(false);
+      stage.compiled.routine->run(
+          {rows, columns, launch.parameters.data(), memory.cursors.data(), memory.faults.data()});
+      transpose(true);
     }
     for (std::size_t i = 0; i < checks_.size(); ++i) {
       if (memory.faults[i].happened) checks_[i].report(memory.faults[i].value);
@@ -95,15 +116,18 @@ class FusedStep final : public Executable {
   std::string_view kind_;
   std::int64_t workspace_bytes_;
   std::vector<Check> checks_;
+  Transposer transpose_;
   std::vector<Stage> stages_;
 };
 
 }  // namespace
 
 std::unique_ptr<Executable> compile_fused(const Kernel& kernel, std::span<const BufferFacts> buffers,
-                                          const std::function<CompiledProgram(const Program&)>& compile) {
+                                          const std::function<CompiledProgram(const Program&)>& compile,
+                                          Transposer transpose) {
   const auto streams = [&](int buffer) { return buffers[buffer].fresh_bytes >= least_bytes_to_stream; };
-  return std::make_unique<FusedStep>(kernel, schedule(kernel, streams), compile);
+  const LaunchOptions options{.streams = streams, .transposes_tiles = transpose != nullptr};
+  return std::make_unique<FusedStep>(kernel, schedule(kernel, options), compile, transpose);
 }
 
 }  // namespace onefold

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "backends/cpu/routine.h"
+#include "backends/cpu/transposition.h"
 #include "compiler/program.h"
 #include "runtime/backend.h"
 
@@ -13,8 +14,9 @@ struct CompiledProgram {
   std::string_view path;
 };
 
-/// Schedules a kernel, and runs its launches tile by tile on the threads.
+/// Schedules a kernel, and runs its launches tile by tile on the threads. `transpose` may be null.
 std::unique_ptr<Executable> compile_fused(const Kernel& kernel, std::span<const BufferFacts> buffers,
-                                          const std::function<CompiledProgram(const Program&)>& compile);
+                                          const std::function<CompiledProgram(const Program&)>& compile,
+                                          Transposer transpose);
 
 }  // namespace onefold

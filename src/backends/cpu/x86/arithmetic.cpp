@@ -80,6 +80,7 @@ Vreg Arithmetic::apply_floating(Primitive primitive, DType dtype, Vreg a, Vreg b
     case Primitive::sub: return binary(wide ? &G::vsubpd : &G::vsubps, a, b);
     case Primitive::mul: return binary(wide ? &G::vmulpd : &G::vmulps, a, b, true);
     case Primitive::div: return binary(wide ? &G::vdivpd : &G::vdivps, a, b);
+    case Primitive::shl: return binary(wide ? &G::vscalefpd : &G::vscalefps, a, b);
     case Primitive::sqrt: return unary(wide ? &G::vsqrtpd : &G::vsqrtps, a);
     case Primitive::neg: return apply(Primitive::bit_xor, dtype, a, constant(sign_bit(dtype)));
     case Primitive::abs: return apply(Primitive::bit_and, dtype, a, constant(sign_bit(dtype) - 1));

@@ -49,6 +49,7 @@ class Arithmetic {
   Vreg select(Vreg mask, Vreg then, Vreg otherwise);
   Vreg compare(Primitive primitive, DType dtype, Vreg a, Vreg b);
   Vreg is_nonzero(DType dtype, Vreg x);
+  Vreg invert(Vreg x);
   /// Joins all lanes by `primitive`, and leaves the result in each.
   Vreg across_lanes(Primitive primitive, DType dtype, Vreg x);
   /// Sign-extends each 32-bit lane.
@@ -65,7 +66,6 @@ class Arithmetic {
   Vreg apply_floating(Primitive primitive, DType dtype, Vreg a, Vreg b);
   Vreg apply_integer(Primitive primitive, DType dtype, Vreg a, Vreg b);
   Vreg compare_floats(int predicate, DType dtype, Vreg a, Vreg b);
-  Vreg invert(Vreg x);
   Vreg multiply_64(Vreg a, Vreg b);
   Vreg int64_to_float64(Vreg x);
   Vreg round_to_bfloat16(Vreg x);

@@ -5,6 +5,7 @@
 
 #include "backends/cpu/interpreter/tile_functions.h"
 #include "backends/cpu/x86/memory.h"
+#include "backends/cpu/x86/polynomials.h"
 #include "backends/cpu/x86/vector_math.h"
 
 namespace onefold::x86 {
@@ -70,7 +71,7 @@ class Generator {
     m_.mov(rsp, rbp);
     std::for_each(saved_registers.rbegin(), saved_registers.rend(), [&](const Reg64& reg) { m_.pop(reg); });
     m_.ret();
-    m_.emit_constants();
+    m_.emit_appendix();
     m_.rewrite(frame_size_at, m_.frame_bytes(), 4);
     return m_.getSize();
   }
@@ -88,7 +89,8 @@ class Generator {
   DType operand_dtype(const Instruction& instruction) const { return code_[instruction.used().back()].dtype; }
 
   bool calls_out(const Instruction& x) const {
-    return x.opcode == Opcode::compute && !is_native(x.primitive, operand_dtype(x), x.dtype);
+    return x.opcode == Opcode::compute && !x.is(Primitive::require) && !is_fallback(x) &&
+           !is_native(x.primitive, operand_dtype(x), x.dtype);
   }
 
   /// Whether it is a gather whose shift is the same throughout the block, so that it reads as a load does.
@@ -336,16 +338,32 @@ class Generator {
       operands.push_back(values_[operand]);
       dtypes.push_back(code_[operand].dtype);
     }
-    if (!calls_out(instruction))
-      return arithmetic_.compute(instruction.primitive, dtypes.back(), instruction.dtype, operands, extent.width);
-    TileFunction function = vector_math(instruction.primitive, instruction.dtype);
+    if (instruction.is(Primitive::require)) return require(instruction, operands, dtypes, extent);
+    const DType dtype = instruction.dtype;
+    if (!calls_out(instruction) && !is_fallback(instruction))
+      return arithmetic_.compute(instruction.primitive, dtypes.back(), dtype, operands, extent.width);
+    TileFunction function = vector_math(instruction.primitive, dtype);
+    if (is_fallback(instruction)) {
+      if (function == nullptr) function = tile_function(instruction.primitive, dtype, dtype);
+      return memory_.call_if_any(operands[1], function, std::span(operands).first(1), dtypes, dtype, extent, nullptr);
+    }
     if (function == nullptr) function = tile_function(instruction, code_);
-    const std::function<void()> pass_fault = [this, slot = instruction.slot] {
+    return memory_.call(function, operands, dtypes, dtype, extent);
+  }
+
+  /// The interpreter's loop is called only to note a failure.
+  Lanes require(const Instruction& instruction, std::span<const Lanes> operands, std::span<const DType> dtypes,
+                Extent extent) {
+    const DType dtype = instruction.dtype;
+    const Lanes& holds = operands[1];
+    const Lanes fails = extent.width.each(DType::bool_, [&](int k) { return arithmetic_.invert(holds[k]); });
+    const auto pass_fault = [this, slot = instruction.slot] {
       m_.mov(rcx, tile(offsetof(Tile, faults)));
       m_.add(rcx, slot * sizeof(Fault));
     };
-    return memory_.call(function, operands, dtypes, instruction.dtype, extent,
-                        instruction.is(Primitive::require) ? pass_fault : nullptr);
+    memory_.call_if_any(fails, tile_function(instruction, code_), operands, dtypes, dtype, extent, pass_fault);
+    const std::array choices{holds, operands[0], Lanes{{constant(0, dtype)}}};
+    return arithmetic_.compute(Primitive::select, dtype, dtype, choices, extent.width);
   }
 
   /// Where one machine instruction does the work of this one and that of an operand.

@@ -67,7 +67,7 @@ std::vector<Isa> usable_isas() {
 std::shared_ptr<const Routine> compile(const Program& program, Isa isa) {
   if (suits_interpreter(program)) return nullptr;
   const Allocation buffer(most_code_bytes);
-  const std::size_t size = generate(inline_polynomials(program), isa, {buffer.data(), most_code_bytes});
+  const std::size_t size = generate(inline_polynomials(program, isa), isa, {buffer.data(), most_code_bytes});
   return size == 0 ? nullptr : MachineCode::load({buffer.data(), size});
 }
 

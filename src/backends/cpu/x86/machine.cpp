@@ -202,6 +202,36 @@ void Machine::effect(std::initializer_list<Vreg> operands, Emit emit) {
 
 void Machine::call(Emit emit) { pending_.push_back({Kind::call, absent, {}, 0, std::move(emit)}); }
 
+// The arguments take registers that may hold pointers, so the caller saves those.
+void Machine::rare_call(Vreg mask, std::function<void()> prepare) {
+  has_rare_call_ = true;
+  const std::array pointers{rsi, rdi, r8, r9, r10, r11};
+  const int saved = reserve_frame(8 * static_cast<int>(pointers.size()));
+  effect({mask}, [=, this, prepare = std::move(prepare)](const Assigned& r) {
+    Xbyak::Label done;
+    if (is_avx512()) vptestmd(k1, r.reg[0], r.reg[0]);
+    is_avx512() ? kortestw(k1, k1) : vptest(r.reg[0], r.reg[0]);
+    jz(done);
+    for (std::size_t i = 0; i < pointers.size(); ++i) mov(ptr[rsp + saved + 8 * i], pointers[i]);
+    prepare();
+    CodeGenerator::call(saving_call_);
+    for (std::size_t i = 0; i < pointers.size(); ++i) mov(pointers[i], ptr[rsp + saved + 8 * i]);
+    L(done);
+  });
+}
+
+void Machine::emit_saving_call() {
+  const int bytes = register_count() * vector_bytes() + 56;  // the return address makes it whole vectors
+  L(saving_call_);
+  sub(rsp, bytes);
+  for (int i = 0; i < register_count(); ++i) vmovaps(ptr[rsp + i * vector_bytes()], vector(allocatable_[i]));
+  vzeroupper();
+  CodeGenerator::call(rax);
+  for (int i = 0; i < register_count(); ++i) vmovaps(vector(allocatable_[i]), ptr[rsp + i * vector_bytes()]);
+  add(rsp, bytes);
+  ret();
+}
+
 void Machine::assign(Vreg variable, Vreg value) { pending_.push_back({Kind::assign, variable, {value}, 0, nullptr}); }
 
 Machine::Run Machine::take_run() {
@@ -260,7 +290,8 @@ void Machine::unpin() {
 
 void Machine::emit_run(const Run& run) { Allocator(*this, run).emit(); }
 
-void Machine::emit_constants() {
+void Machine::emit_appendix() {
+  if (has_rare_call_) emit_saving_call();
   align(64);
   L(pool_label_);
   for (const auto& [words, vreg] : pool_) {

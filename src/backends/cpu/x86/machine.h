@@ -80,6 +80,8 @@ class Machine : public Xbyak::CodeGenerator {
   void effect(std::initializer_list<Vreg> operands, Emit emit);
   /// A step that may overwrite every vector register.
   void call(Emit emit);
+  /// If a lane of `mask` is true, runs `prepare` and calls the C function at rax. Only rax, rcx and rdx are lost.
+  void rare_call(Vreg mask, std::function<void()> prepare);
   void assign(Vreg variable, Vreg value);
 
   /// The steps added since the last call, less those whose results go unused.
@@ -91,8 +93,8 @@ class Machine : public Xbyak::CodeGenerator {
   void emit_run(const Run& run);
   void flush() { emit_run(take_run()); }
 
-  /// After the last instruction.
-  void emit_constants();
+  /// After the last instruction: what rare calls share, and the constants.
+  void emit_appendix();
 
  private:
   class Allocator;
@@ -109,6 +111,7 @@ class Machine : public Xbyak::CodeGenerator {
   Xbyak::Address address_of(const Place& place) const;
   Vreg new_vreg(Place place);
   Vreg pooled(const std::array<Bits, 8>& words);
+  void emit_saving_call();
 
   Isa isa_;
   std::vector<int> allocatable_;
@@ -116,6 +119,8 @@ class Machine : public Xbyak::CodeGenerator {
   std::vector<Vreg> pinned_;
   std::vector<std::pair<std::array<Bits, 8>, Vreg>> pool_;
   Xbyak::Label pool_label_;
+  Xbyak::Label saving_call_;
+  bool has_rare_call_ = false;
   Run pending_;
   int frame_bytes_ = 0;
 };

@@ -287,20 +287,39 @@ Lanes Memory::iota(const Locator& where, const Xbyak::Address& stride, Stride ki
   });
 }
 
+void Memory::stage_operands(std::span<const Lanes> operands, std::span<const DType> dtypes, Width width) {
+  for (int k = 0; k < std::ssize(operands); ++k) store(staging(k), operands[k], dtypes[k], {width});
+}
+
+void Memory::prepare_call(TileFunction function, Extent extent, const std::function<void()>& third) {
+  third ? third() : m_.lea(rcx, ptr[staging(2)()]);
+  m_.lea(m_.rdi, ptr[staging(for_elements)()]);
+  m_.lea(m_.rsi, ptr[staging(0)()]);
+  m_.lea(rdx, ptr[staging(1)()]);
+  extent.is_tail ? m_.mov(m_.r8, ptr[rsp + tail_count_]) : m_.mov(m_.r8, std::max(1, extent.width.groups * m_.lanes()));
+  m_.mov(rax, reinterpret_cast<std::uintptr_t>(function));
+}
+
 Lanes Memory::call(TileFunction function, std::span<const Lanes> operands, std::span<const DType> dtypes, DType result,
-                   Extent extent, const std::function<void()>& third) {
-  for (int k = 0; k < std::ssize(operands); ++k) store(staging(k), operands[k], dtypes[k], {extent.width});
+                   Extent extent) {
+  stage_operands(operands, dtypes, extent.width);
   m_.call([=, this](const Assigned& /*r*/) {
-    third ? third() : m_.lea(rcx, ptr[staging(2)()]);
-    m_.lea(m_.rdi, ptr[staging(for_elements)()]);
-    m_.lea(m_.rsi, ptr[staging(0)()]);
-    m_.lea(rdx, ptr[staging(1)()]);
-    extent.is_tail ? m_.mov(m_.r8, ptr[rsp + tail_count_])
-                   : m_.mov(m_.r8, std::max(1, extent.width.groups * m_.lanes()));
-    m_.mov(rax, reinterpret_cast<std::uintptr_t>(function));
+    prepare_call(function, extent, nullptr);
     m_.vzeroupper();
     m_.CodeGenerator::call(rax);
   });
+  return load(staging(for_elements), result, {extent.width});
+}
+
+Lanes Memory::call_if_any(const Lanes& wanted, TileFunction function, std::span<const Lanes> operands,
+                          std::span<const DType> dtypes, DType result, Extent extent,
+                          const std::function<void()>& third) {
+  stage_operands(operands, dtypes, extent.width);
+  Vreg any = wanted[0];
+  for (int k = 1; k < extent.width.groups; ++k)
+    any = arithmetic_.apply(Primitive::bit_or, DType::bool_, any, wanted[k]);
+  if (extent.is_tail) any = arithmetic_.apply(Primitive::bit_and, DType::bool_, any, narrow_mask_[0]);
+  m_.rare_call(any, [=, this] { prepare_call(function, extent, third); });
   return load(staging(for_elements), result, {extent.width});
 }
 

@@ -44,12 +44,18 @@ class Memory {
   /// The addresses themselves, as integers.
   Lanes iota(const Locator& where, const Xbyak::Address& stride, Stride kind, DType dtype, Extent extent);
 
-  /// Calls a function on copies of the operands. `third` sets rcx, in place of a third operand. It may overwrite every
-  /// register that a C function may.
+  /// Calls a function on copies of the operands. It may overwrite every register that a C function may.
   Lanes call(TileFunction function, std::span<const Lanes> operands, std::span<const DType> dtypes, DType result,
-             Extent extent, const std::function<void()>& third);
+             Extent extent);
+  /// The same, but only if a lane of `wanted` is true, and it keeps every register. Otherwise the result is undefined.
+  /// `third`, if given, sets rcx in place of a third operand.
+  Lanes call_if_any(const Lanes& wanted, TileFunction function, std::span<const Lanes> operands,
+                    std::span<const DType> dtypes, DType result, Extent extent, const std::function<void()>& third);
 
  private:
+  void stage_operands(std::span<const Lanes> operands, std::span<const DType> dtypes, Width width);
+  /// Sets the argument registers, and rax to the function.
+  void prepare_call(TileFunction function, Extent extent, const std::function<void()>& third);
   Locator staging(int which) const;
   void load_element(const Xbyak::Reg64& to, const Xbyak::RegExp& address, int size);
   void store_element(const Xbyak::RegExp& address, const Xbyak::Reg64& from, int size);

@@ -29,7 +29,8 @@ Term polynomial(Term x, std::initializer_list<double> coefficients) {
 }
 
 /// x * 2^n, for `rounded` = n + `rounder`. Two factors reach the subnormals and infinity with one rounding.
-Term scaled(Term x, Term rounded) {
+Term scaled(Term x, Term n, Term rounded) {
+  if (x.writer->shifts_floats()) return x << n;
   const Term both = as_bits(rounded);
   const Term first = both >> 1;
   const Term part = x * as_float(first << 23);
@@ -44,9 +45,11 @@ Term wide_exponential(Term x) {
       polynomial(r, {2.091470707023068e-09, 2.510524515390137e-08, 2.755727359479737e-07, 2.755725533255441e-06,
                      2.4801587325585842e-05, 0.00019841269874873975, 0.0013888888888883737, 0.00833333333332612,
                      0.04166666666666667, 0.1666666666666667, 0.5});
+  const Term near_one = 1 + fused(r * r, curve, r);
+  if (x.writer->shifts_floats()) return near_one << n;
   const Term first = fused(n, 0.5, wide_rounder);
   const Term second = n - (first - wide_rounder) + wide_rounder;
-  return (1 + fused(r * r, curve, r)) * as_float(as_bits(first) << 52) * as_float(as_bits(second) << 52);
+  return near_one * as_float(as_bits(first) << 52) * as_float(as_bits(second) << 52);
 }
 
 Term exponential(Term x) {
@@ -55,7 +58,7 @@ Term exponential(Term x) {
   const Term rounded = fused(x, std::numbers::log2e, rounder);
   const Term n = rounded - rounder;
   const Term r = fused(n, -ln2_low, fused(n, -ln2_high, x));  // within ±ln(2)/2
-  return scaled(polynomial(r, {0.0013819826F, 0.008368687F, 0.041668277F, 0.16666521F, 0.49999994F, 1, 1}), rounded);
+  return scaled(polynomial(r, {0.0013819826F, 0.008368687F, 0.041668277F, 0.16666521F, 0.49999994F, 1, 1}), n, rounded);
 }
 
 /// A positive, finite x is (1 + fraction) * 2^exponent, with 1 + fraction between √½ and √2.
@@ -203,15 +206,52 @@ Term power(Term x, Term y) {
   const Term error = clamped(fused(y, low, fused(y, high, -product)), -1, 1);
   const Term t = clamped(where(equals(a, 0), y * -infinity, where(a < infinity, product, y * a)), -245, 131);
   const Term rounded = t + rounder;
-  const Term r = (t - (rounded - rounder)) + error;  // within ±½
-  const Term size = scaled(
-      polynomial(r, {0.0001532679F, 0.0013391025F, 0.009618506F, 0.055503596F, 0.24022648F, 0.6931472F, 1}), rounded);
+  const Term n = rounded - rounder;
+  const Term r = (t - n) + error;  // within ±½
+  const Term size =
+      scaled(polynomial(r, {0.0001532679F, 0.0013391025F, 0.009618506F, 0.055503596F, 0.24022648F, 0.6931472F, 1}), n,
+             rounded);
 
   const auto is_whole = [](Term v) { return equals(apply(Primitive::floor, {v}), v); };
   const Term odd_sign = as_bits(where(is_whole(y), where(is_whole(y * 0.5), 0.0, -0.0), 0.0));
   const Term poison = as_bits(where(is_whole(y), 0, not_a_number));
   const Term bits = as_bits(size) | (as_bits(x) & odd_sign);
   return where(equals(x, 1) | equals(y, 0), 1, as_float(where((x < 0) & (a < infinity), bits | poison, bits)));
+}
+
+/// In float64, where two parts of π reduce all but huge angles. Those go to the library.
+Term sine_or_cosine(Primitive primitive, Term x) {
+  constexpr double whole_rounder = 0x1.8p52;
+  constexpr double pi_low = 1.2246467991473532e-16;
+  const bool is_sine = primitive == Primitive::sin;
+  const Term angle = widened(x);
+  const Term rounded = is_sine ? fused(angle, std::numbers::inv_pi, whole_rounder)
+                               : fused(angle, std::numbers::inv_pi, 0.5) + whole_rounder;
+  const Term half_turns = is_sine ? rounded - whole_rounder : rounded - whole_rounder - 0.5;
+  const Term r = fused(half_turns, -pi_low, fused(half_turns, -std::numbers::pi, angle));  // within ±π/2
+  const Term sine = r * polynomial(r * r, {2.6057615687664497e-06, -0.0001980959474820014, 0.0083330661419801,
+                                           -0.16666659546694423, 1});
+  const Term near = narrowed(as_float(as_bits(sine) ^ (as_bits(rounded) << 63)));
+  const Term is_huge = 0x1p36 < magnitude(x);
+  Instruction fallback{.opcode = Opcode::compute, .primitive = primitive, .operands = {x.value, is_huge.value, absent}};
+  return where(is_huge, {*x.writer, x.writer->hoist(fallback)}, near);
+}
+
+/// A whole number of quarter turns, plus the arctangent of a slope within ±1. The sum is made in float64.
+Term angle_of(Term y, Term x) {
+  const Term rise = magnitude(y);
+  const Term run = magnitude(x);
+  const Term is_steep = run < rise;
+  const Term is_leftward = as_bits(x) < 0;
+  const Term ratio = where(is_steep, run, rise) / where(is_steep, rise, run);
+  const Term size = where(equals(rise, run), where(equals(run, 0), 0, 1), ratio);
+  const Term slope = widened(where(is_steep ^ is_leftward, -size, size));
+  const Term rest =
+      slope * polynomial(slope * slope, {-0.0017936203068342198, 0.010914599544436146, -0.031177834440255084,
+                                         0.05795758228897645, -0.08403449681002732, 0.10952185557964092,
+                                         -0.14264241639562053, 0.19998548280533532, -0.33333299089002705, 1});
+  const Term quarters = widened(where(is_steep, 1, where(is_leftward, 2, 0)));
+  return with_sign_of(narrowed(fused(quarters, std::numbers::pi / 2, rest)), y);
 }
 
 std::optional<Term> expand(Primitive primitive, Term a, Term b) {
@@ -222,13 +262,15 @@ std::optional<Term> expand(Primitive primitive, Term a, Term b) {
   if (primitive == Primitive::erf) return error_function(a);
   if (primitive == Primitive::erfc) return complementary_error_function(a);
   if (primitive == Primitive::pow && !is_wide(a)) return power(a, b);
+  if (primitive == Primitive::atan2 && !is_wide(a)) return angle_of(a, b);
+  if ((primitive == Primitive::sin || primitive == Primitive::cos) && !is_wide(a)) return sine_or_cosine(primitive, a);
   return std::nullopt;
 }
 
 }  // namespace
 
-Program inline_polynomials(const Program& program) {
-  Writer writer(program);
+Program inline_polynomials(const Program& program, Isa isa) {
+  Writer writer(program, isa == Isa::avx512);
   std::vector<int> numbers(program.code.size());
   for (int block = 0; block < std::ssize(program.blocks); ++block) {
     writer.enter(block);

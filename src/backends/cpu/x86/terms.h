@@ -10,7 +10,9 @@ namespace onefold::x86::terms {
 /// Collects a program's instructions block by block.
 class Writer {
  public:
-  explicit Writer(const Program& program) : members_(program.blocks.size()) {}
+  Writer(const Program& program, bool shifts_floats) : members_(program.blocks.size()), shifts_floats_(shifts_floats) {}
+
+  bool shifts_floats() const { return shifts_floats_; }
 
   DType dtype(int value) const { return code_[value].dtype; }
   void enter(int block) { current_ = block; }
@@ -52,6 +54,7 @@ class Writer {
   std::vector<int> blocks_;
   std::vector<std::vector<int>> members_;
   int current_ = 0;
+  bool shifts_floats_;
 };
 
 /// A value of the program, or a literal that takes the dtype of the value it meets.
@@ -92,6 +95,7 @@ inline Term operator<<(Term a, Term count) { return apply(Primitive::shl, {a, co
 inline Term operator>>(Term a, Term count) { return apply(Primitive::shr, {a, count}); }
 inline Term operator&(Term a, Term b) { return apply(Primitive::bit_and, {a, b}); }
 inline Term operator|(Term a, Term b) { return apply(Primitive::bit_or, {a, b}); }
+inline Term operator^(Term a, Term b) { return apply(Primitive::bit_xor, {a, b}); }
 inline Term operator<(Term a, Term b) { return apply(Primitive::lt, {a, b}, DType::bool_); }
 inline Term equals(Term a, Term b) { return apply(Primitive::eq, {a, b}, DType::bool_); }
 inline Term fused(Term a, Term b, Term c) { return apply(Primitive::fma, {a, b, c}); }
@@ -101,6 +105,8 @@ inline Term with_sign_of(Term a, Term b) { return apply(Primitive::copysign, {a,
 inline Term clamped(Term a, double low, double high) {
   return apply(Primitive::min, {apply(Primitive::max, {a, low}), high});
 }
+inline Term widened(Term a) { return apply(Primitive::cast, {a}, DType::float64); }
+inline Term narrowed(Term a) { return apply(Primitive::cast, {a}, DType::float32); }
 inline bool is_wide(Term a) { return size_of(a.writer->dtype(a.value)) == 8; }
 inline Term as_bits(Term a) { return apply(Primitive::bitcast, {a}, is_wide(a) ? DType::int64 : DType::int32); }
 inline Term as_float(Term a) { return apply(Primitive::bitcast, {a}, is_wide(a) ? DType::float64 : DType::float32); }

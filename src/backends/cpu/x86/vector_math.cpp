@@ -45,7 +45,6 @@ TileFunction vector_math(Primitive primitive, DType dtype) {
     if (primitive == Primitive::sin) return apply<float, Sleef_sinf8_u10avx2>;
     if (primitive == Primitive::cos) return apply<float, Sleef_cosf8_u10avx2>;
     if (primitive == Primitive::expm1) return apply<float, Sleef_expm1f8_u10avx2>;
-    if (primitive == Primitive::atan2) return apply<float, Sleef_atan2f8_u10avx2>;
   }
   if (dtype == DType::float64) {
     if (primitive == Primitive::sin) return apply<double, Sleef_sind4_u10avx2>;

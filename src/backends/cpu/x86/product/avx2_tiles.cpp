@@ -85,7 +85,8 @@ void transpose(const Transposition block) {
 const Tiles avx2_float32_tiles = tiles_of<Float32>;
 const Tiles avx2_float64_tiles = tiles_of<Float64>;
 
-void transpose_4_byte_words(const Transposition& block) { transpose<float, __m256>(block); }
-void transpose_8_byte_words(const Transposition& block) { transpose<double, __m256d>(block); }
+void transpose_words(const Transposition& block, int word_bytes) {
+  word_bytes == 4 ? transpose<float, __m256>(block) : transpose<double, __m256d>(block);
+}
 
 }  // namespace onefold::x86

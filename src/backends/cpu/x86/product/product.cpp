@@ -107,9 +107,7 @@ class ProductStep final : public Executable {
            (transposes ? m * n * static_cast<double>(ceil_div(depth_, block_depth_)) : 0);
   }
 
-  void transpose(const Transposition& block) const {
-    (word_ == 4 ? transpose_4_byte_words : transpose_8_byte_words)(block);
-  }
+  void transpose(const Transposition& block) const { transpose_words(block, static_cast<int>(word_)); }
 
   /// Writes `depth` words of `count` lines as [depth, width], with zeros in the lanes that are left.
   void pack(const Lines& lines, const std::byte* from, std::int64_t count, std::int64_t depth, std::int64_t width,

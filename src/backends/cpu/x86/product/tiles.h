@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "backends/cpu/transposition.h"
+
 // The innermost loops of a matrix product. They go by words: one float32, one float64, or two bfloat16 that are
 // neighbours along the summed axis. Their files are compiled for one instruction set each, so they use no inline
 // function of another header: the linker might keep their copy of it.
@@ -34,18 +36,6 @@ struct Tiles {
 extern const Tiles avx2_float32_tiles, avx2_float64_tiles;
 extern const Tiles avx512_float32_tiles, avx512_float64_tiles, avx512_bfloat16_tiles;
 
-/// A block of words. Strides are in bytes, and each line is dense.
-struct Transposition {
-  const std::byte* from;
-  std::int64_t from_stride;
-  std::byte* to;
-  std::int64_t to_stride;
-  std::int64_t lines;  ///< Of the source.
-  std::int64_t length;
-  bool adds;  ///< As floats of that size.
-};
-
-void transpose_4_byte_words(const Transposition& block);
-void transpose_8_byte_words(const Transposition& block);
+void transpose_words(const Transposition& block, int word_bytes);
 
 }  // namespace onefold::x86
