@@ -62,7 +62,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     target_include_directories(onefold SYSTEM PRIVATE ${XBYAK_INCLUDE_DIR})
     target_compile_definitions(onefold PRIVATE ONEFOLD_HAS_JIT)
     use_library(SLEEF sleef.h sleef "SLEEF (libsleef-dev)")
-    set_source_files_properties(backends/cpu/x86/vector_math.cpp backends/cpu/x86/product/avx2_tiles.cpp
+    set_source_files_properties(
+      backends/cpu/x86/vector_math.cpp backends/cpu/x86/transpose.cpp backends/cpu/x86/product/avx2_tiles.cpp
       PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
     set_source_files_properties(backends/cpu/x86/product/avx512_tiles.cpp
       PROPERTIES COMPILE_OPTIONS "-mavx512f;-mavx512bf16")

@@ -2,6 +2,8 @@
 
 #include <sstream>
 
+#include "compiler/transposed_tiles.h"
+
 namespace onefold {
 namespace {
 
@@ -11,9 +13,6 @@ constexpr int cost_of_strided_access = 7;
 constexpr std::int64_t elements_per_tile = 16384;
 constexpr std::int64_t accumulators_per_tile = 2048;  // they stay in the first-level cache
 constexpr std::int64_t transpose_tile = 64;
-constexpr std::int64_t least_side_to_transpose = 8;
-const std::int64_t most_transposed_bytes =
-    std::getenv("TB") ? std::atoi(std::getenv("TB")) << 10 : 256 << 10;  // they stay in the second-level cache
 constexpr std::int64_t line_bytes = 64;
 
 class LaunchBuilder {
@@ -27,7 +26,7 @@ class LaunchBuilder {
       for (Access& access : kernel_.accesses) access.strides.insert(0, 0);
     }
     launch_.extents = kernel_.extents;
-    choose_tiles();
+    if (!options_.transposes_tiles || !transpose_tiles(kernel_, launch_)) choose_tiles();
     classify();
     const int passes = plan_passes();
     emit_block(Level::once, [&](int i) { return facts_[i].level == Level::once; });
@@ -171,7 +170,6 @@ class LaunchBuilder {
     if (access.strides.back() == 2 && size >= 4) stride = Stride::two;
     access.offset *= size;
     for (std::int64_t& step : access.strides) step *= size;
-    if (is_transposed(instruction)) return add_transposed(access, size, instruction.writes());
     const auto aligned = [](std::int64_t bytes) { return bytes % line_bytes == 0; };
     if (instruction.opcode == Opcode::store && stride == Stride::unit && access.buffer >= 0 &&
         options_.streams(access.buffer) && aligned(access.offset) &&
@@ -186,44 +184,10 @@ class LaunchBuilder {
     return static_cast<int>(launch_.accesses.size()) - 1;
   }
 
-  bool has(Opcode opcode) const {
-    return std::ranges::any_of(kernel_.code, [&](const Instruction& x) { return x.opcode == opcode; });
-  }
-
-  bool is_transposed(const Instruction& x) const {
-    if (!options_.transposes_tiles || (x.opcode != Opcode::load && x.opcode != Opcode::store)) return false;
-    const Dims& strides = kernel_.accesses[x.slot].strides;
-    return strides[strides.size() - 2] == 1 && std::abs(strides.back()) > 2 && size_of(x.dtype) >= 4 &&
-           std::min(launch_.rows(), launch_.columns()) >= least_side_to_transpose && !has(Opcode::reduce) &&
-           !has(Opcode::accumulate);
-  }
-
-  int add_transposed(const Access& memory, int size, bool is_store) {
-    // An odd number of lines, so that a column of the copy spreads over all the sets of the cache.
-    const std::int64_t row_bytes = round_up(launch_.tile_columns * size, line_bytes) | line_bytes;
-    Access copy{Launch::row_scratch, launch_.scratch_bytes, Dims::filled(launch_.extents.size(), 0)};
-    copy.strides[copy.strides.size() - 2] = row_bytes;
-    copy.strides.back() = size;
-    launch_.scratch_bytes += launch_.tile_rows * row_bytes;
-    const auto slot = static_cast<int>(launch_.accesses.size());
-    launch_.accesses.push_back(copy);
-    launch_.program.strides.push_back(Stride::unit);
-    launch_.transposed.push_back({memory, slot, size, is_store});
-    return slot;
-  }
-
-  /// Squares, as large as the cache allows, so that both sides of the transposition move long runs.
-  void choose_square_tiles(std::int64_t bytes_per_element) {
-    std::int64_t side = 16;
-    while (4 * side * side * bytes_per_element <= most_transposed_bytes) side *= 2;
-    launch_.tile_columns = std::min(side, launch_.columns());
-    launch_.tile_rows = std::min(side * (side / std::max<std::int64_t>(launch_.tile_columns, 16)), launch_.rows());
-  }
-
   void choose_tiles() {
-    std::int64_t transposed_bytes = 0;
-    for (const Instruction& x : kernel_.code) transposed_bytes += is_transposed(x) ? size_of(x.dtype) : 0;
-    if (transposed_bytes > 0) return choose_square_tiles(transposed_bytes);
+    const auto has = [&](Opcode opcode) {
+      return std::ranges::any_of(kernel_.code, [&](const Instruction& x) { return x.opcode == opcode; });
+    };
     const bool transposes = std::ranges::any_of(kernel_.accesses, [](const Access& access) {
       return access.buffer != Access::no_buffer && std::abs(access.strides.back()) >= transpose_tile &&
              access.strides[access.strides.size() - 2] == 1;
@@ -265,20 +229,25 @@ Launch make_launch(Kernel kernel, const LaunchOptions& options) {
 }
 
 std::string to_string(const Launch& launch, const std::function<std::string(int)>& buffer_name) {
+  const auto access_text = [&](Access access, int size) {
+    auto& [buffer, offset, strides] = access;
+    for (std::int64_t& stride : strides) stride /= size;
+    const std::string name = buffer >= 0 ? buffer_name(buffer) : std::array{"index", "partial", "scratch"}[-1 - buffer];
+    return text(name, offset == 0 ? "" : text('+', offset / size), strides);
+  };
   const auto slot_text = [&](const Instruction& instruction) -> std::string {
     if (instruction.opcode == Opcode::parameter)
       return format_element(launch.parameters[instruction.slot], instruction.dtype);
     if (!instruction.has_access()) return "";
-    const auto copied = std::ranges::find(launch.transposed, instruction.slot, &Launch::Transposed::slot);
-    const bool is_copied = copied != launch.transposed.end();
-    auto [buffer, offset, strides] = is_copied ? copied->memory : launch.accesses[instruction.slot];
-    const int size = buffer == Access::no_buffer ? 1 : size_of(instruction.dtype);
-    for (std::int64_t& stride : strides) stride /= size;
-    const std::string name = buffer >= 0 ? buffer_name(buffer) : std::array{"index", "partial", "scratch"}[-1 - buffer];
-    return text(name, offset == 0 ? "" : text('+', offset / size), strides, is_copied ? " by tiles" : "");
+    const Access& access = launch.accesses[instruction.slot];
+    return access_text(access, access.buffer == Access::no_buffer ? 1 : size_of(instruction.dtype));
   };
   std::ostringstream out;
   out << "over " << launch.extents << ":\n";
+  for (const Launch::Transposed& x : launch.transposed) {
+    out << "  " << access_text(x.memory, x.element_bytes) << " is transposed " << (x.is_store ? "from" : "to")
+        << " scratch+" << x.copy_offset / x.element_bytes << '\n';
+  }
   bool in_rows = false;
   for (const auto [level, begin, end] : launch.program.blocks) {
     if (level != Level::once && !std::exchange(in_rows, true)) out << "  for each row:\n";

@@ -44,10 +44,11 @@ struct Launch {
   static constexpr int workspace = -2;
   static constexpr int row_scratch = -3;
 
-  /// An access that is dense down the columns. The program sees a copy of each tile in the scratch instead.
+  /// Memory that holds a dense run for each column. The program sees a transposed copy of each tile in the scratch.
   struct Transposed {
-    Access memory;  ///< In bytes.
-    int slot;       ///< The access to the copy.
+    Access memory;     ///< Where the runs start, in bytes.
+    std::int64_t run;  ///< Its elements, or 0 if it has one for each row of the tile.
+    std::int64_t copy_offset, copy_stride;
     int element_bytes;
     bool is_store;
   };

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <limits>
 
+#include "core/widest_loop.h"
 #include "onefold/error.h"
 
 namespace onefold {
@@ -90,7 +91,13 @@ void convert_run(void* out, const void* a, const void* /*b*/, const void* /*c*/,
 
 TileFunction converter(DType from, DType to) {
   return visit_dtype(from, [&]<class From>(std::type_identity<From>) {
-    return visit_dtype(to, []<class To>(std::type_identity<To>) -> TileFunction { return convert_run<To, From>; });
+    return visit_dtype(to, []<class To>(std::type_identity<To>) -> TileFunction {
+      if constexpr (std::is_integral_v<To> || std::is_integral_v<From>) {
+        return convert_run<To, From>;
+      } else {
+        return widest<convert_run<To, From>, To, From>();
+      }
+    });
   });
 }
 
@@ -129,7 +136,9 @@ void copy_elements(void* to, std::int64_t to_stride, const void* from, std::int6
     if (to_stride == size && from_stride == size) {
       std::memcpy(to, from, count * size);
     } else if (to_stride == size && from_stride == 0) {
-      std::fill_n(static_cast<T*>(to), count, *static_cast<const T*>(from));
+      const T value = *static_cast<const T*>(from);
+#pragma omp simd
+      for (std::int64_t i = 0; i < count; ++i) static_cast<T*>(to)[i] = value;
     } else {
       for (std::int64_t i = 0; i < count; ++i) {
         std::memcpy(static_cast<char*>(to) + i * to_stride, static_cast<const char*>(from) + i * from_stride, size);

@@ -12,7 +12,8 @@
 #include "backends/cpu/library/matmul.h"
 #include "backends/cpu/x86/jit.h"
 #include "backends/cpu/x86/product/product.h"
-#include "backends/cpu/x86/product/tiles.h"
+#include "backends/cpu/x86/transpose.h"
+#include "backends/cpu/x86/vector_math.h"
 #include "onefold/settings.h"
 
 namespace onefold {
@@ -56,7 +57,11 @@ class CpuBackend final : public Backend {
     return isa_ ? x86::compile_product(matmul, *isa_, path_) : compile_matmul(matmul);
   }
   Transposer transposer() const { return isa_ ? x86::transpose_words : nullptr; }
+  static MathLibrary math_library() {
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") ? x86::vector_math : nullptr;
+  }
 #else
+  static MathLibrary math_library() { return nullptr; }
   static Transposer transposer() { return nullptr; }
   static std::shared_ptr<const Routine> machine_code(const Program& /*program*/) { return nullptr; }
   static bool multiplies(DType /*dtype*/) { return false; }
@@ -68,8 +73,8 @@ class CpuBackend final : public Backend {
     const std::lock_guard lock(mutex_);
     if (const CompiledProgram* known = routines_.find(key)) return *known;
     std::shared_ptr<const Routine> native = machine_code(program);
-    return routines_.insert(
-        key, native ? CompiledProgram{std::move(native), path_} : CompiledProgram{interpret(program), portable});
+    return routines_.insert(key, native ? CompiledProgram{std::move(native), path_}
+                                        : CompiledProgram{interpret(program, math_library()), portable});
   }
 
   std::string_view path_;

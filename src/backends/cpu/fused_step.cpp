@@ -92,15 +92,14 @@ class FusedStep final : public Executable {
       const std::int64_t rows = std::min(launch.tile_rows, launch.rows() - corner[row_axis]);
       const std::int64_t columns = std::min(launch.tile_columns, launch.columns() - corner.back());
       const auto transpose = [&](bool stores) {
-        for (const auto& [far, slot, element_bytes, is_store] : launch.transposed) {
-          if (is_store != stores) continue;
-          const Access& near = launch.accesses[slot];
-          auto* const original = reinterpret_cast<std::byte*>(start_of(far));
-          auto* const copy = reinterpret_cast<std::byte*>(start_of(near));
-          transpose_(is_store
-                         ? Transposition{copy, near.strides[row_axis], original, far.strides.back(), rows, columns}
-                         : Transposition{original, far.strides.back(), copy, near.strides[row_axis], columns, rows},
-                     element_bytes);
+        for (const Launch::Transposed& x : launch.transposed) {
+          if (x.is_store != stores) continue;
+          auto* const original = reinterpret_cast<std::byte*>(start_of(x.memory));
+          std::byte* const copy = memory.scratch.data() + x.copy_offset;
+          const std::int64_t run = x.run > 0 ? x.run : rows;
+          transpose_(stores ? Transposition{copy, x.copy_stride, original, x.memory.strides.back(), run, columns}
+                            : Transposition{original, x.memory.strides.back(), copy, x.copy_stride, columns, run},
+                     x.element_bytes);
         }
       };
       transpose(false);

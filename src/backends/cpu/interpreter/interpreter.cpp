@@ -12,16 +12,21 @@ constexpr std::int64_t register_bytes = lanes * sizeof(Bits);
 
 class Interpreter final : public Routine {
  public:
-  explicit Interpreter(const Program& program) : blocks_(program.blocks), access_count_(program.strides.size()) {
+  Interpreter(const Program& program, MathLibrary math)
+      : blocks_(program.blocks), access_count_(program.strides.size()) {
     for (const Instruction& instruction : program.code) {
       Operation& operation = operations_.emplace_back(Operation{instruction});
-      if (instruction.opcode == Opcode::compute) operation.function = tile_function(instruction, program.code);
+      if (instruction.opcode == Opcode::compute) {
+        if (math != nullptr) operation.function = math(instruction.primitive, instruction.dtype);
+        if (operation.function == nullptr) operation.function = tile_function(instruction, program.code);
+      }
       if (instruction.opcode == Opcode::reduce || instruction.opcode == Opcode::accumulate) {
         operation.function = tile_function(combiner_of(instruction.reduction), instruction.dtype, instruction.dtype);
         operation.instruction.bits = identity_of(instruction.reduction, instruction.dtype);
       }
     }
     assign_registers();
+    find_direct_loads(program);
   }
 
   void run(const Tile& tile) const override {
@@ -44,7 +49,8 @@ class Interpreter final : public Routine {
     TileFunction function = nullptr;
     std::int64_t result = 0;  ///< Offsets among the registers.
     std::array<std::int64_t, 3> operands{};
-    bool spreads = false;  ///< It has one value, which a pass needs in every lane.
+    bool spreads = false;    ///< It has one value, which a pass needs in every lane.
+    bool is_direct = false;  ///< A load whose users read whole runs of lanes from memory, with no copy.
   };
 
   struct Context {
@@ -79,6 +85,20 @@ class Interpreter final : public Routine {
           if (is_local(operand) && last_use[operand] == i) find_or_append(free, operations_[operand].result);
         }
         if (is_local(i) && last_use[i] == absent) free.push_back(operation.result);
+      }
+    }
+  }
+
+  /// Its users must come before the pass writes, since an output may take the place of an input.
+  void find_direct_loads(const Program& program) {
+    for (const auto [level, begin, end] : blocks_) {
+      bool has_written = false;
+      for (int i = begin; level == Level::pass && i < end; ++i) {
+        const Instruction& x = program.code[i];
+        has_written |= x.writes();
+        operations_[i].is_direct =
+            x.opcode == Opcode::load && x.dtype != DType::bool_ && program.strides[x.slot] == Stride::unit;
+        for (const int operand : x.used()) operations_[operand].is_direct &= !has_written;
       }
     }
   }
@@ -122,12 +142,20 @@ class Interpreter final : public Routine {
     }
   }
 
-  static void execute(const Operation& operation, const Context& context, std::int64_t column, std::int64_t count) {
+  void execute(const Operation& operation, const Context& context, std::int64_t column, std::int64_t count) const {
+    const bool is_whole = count == lanes;
+    if (operation.is_direct && is_whole) return;
     const Instruction& instruction = operation.instruction;
     const DType dtype = instruction.dtype;
     const int size = size_of(dtype);
     std::byte* result = context.registers + operation.result;
-    const auto operand = [&](int k) { return context.registers + operation.operands[k]; };
+    const auto operand = [&](int k) -> const std::byte* {
+      const int source = instruction.operands[k];
+      if (source == absent || !is_whole || !operations_[source].is_direct)
+        return context.registers + operation.operands[k];
+      const Cursor& from = context.tile.cursors[operations_[source].instruction.slot];
+      return reinterpret_cast<const std::byte*>(from.address + column * from.column_stride);
+    };
     const Cursor cursor = instruction.has_access() ? context.tile.cursors[instruction.slot] : Cursor{};
     const std::int64_t stride = cursor.column_stride;
     const std::intptr_t address = cursor.address + column * stride;
@@ -173,8 +201,8 @@ class Interpreter final : public Routine {
 
 }  // namespace
 
-std::shared_ptr<const Routine> interpret(const Program& program) {
-  return std::make_shared<const Interpreter>(program);
+std::shared_ptr<const Routine> interpret(const Program& program, MathLibrary math) {
+  return std::make_shared<const Interpreter>(program, math);
 }
 
 }  // namespace onefold

@@ -7,8 +7,11 @@
 
 namespace onefold {
 
+/// A faster loop for a primitive than the interpreter's own, or null. It may touch whole vectors of 32 bytes.
+using MathLibrary = TileFunction (*)(Primitive primitive, DType dtype);
+
 /// The portable path: runs each instruction over a few hundred columns at a time, in loops that the C++ compiler
-/// vectorised. It takes any program.
-std::shared_ptr<const Routine> interpret(const Program& program);
+/// vectorised. It takes any program. `math` may be null.
+std::shared_ptr<const Routine> interpret(const Program& program, MathLibrary math);
 
 }  // namespace onefold

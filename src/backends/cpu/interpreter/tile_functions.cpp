@@ -5,24 +5,35 @@
 #include <stdexcept>
 
 #include "backends/cpu/routine.h"
+#include "core/widest_loop.h"
 
 namespace onefold {
 namespace {
 
 template <class T, auto Function>
-void unary(void* out, const void* a, const void* /*b*/, const void* /*c*/, std::int64_t count) {
+void unary_loop(void* out, const void* a, const void* /*b*/, const void* /*c*/, std::int64_t count) {
 #pragma omp simd
   for (std::int64_t i = 0; i < count; ++i)
     static_cast<T*>(out)[i] = static_cast<T>(Function(static_cast<const T*>(a)[i]));
 }
 
-template <class T, auto Function, class Result = T>
-void binary(void* out, const void* a, const void* b, const void* /*c*/, std::int64_t count) {
+template <class T, auto Function, class Result>
+void binary_loop(void* out, const void* a, const void* b, const void* /*c*/, std::int64_t count) {
 #pragma omp simd
   for (std::int64_t i = 0; i < count; ++i) {
     static_cast<Result*>(out)[i] =
         static_cast<Result>(Function(static_cast<const T*>(a)[i], static_cast<const T*>(b)[i]));
   }
+}
+
+template <class T, auto Function>
+TileFunction unary() {
+  return widest<unary_loop<T, Function>, T>();
+}
+
+template <class T, auto Function, class Result = T>
+TileFunction binary() {
+  return widest<binary_loop<T, Function, Result>, T>();
 }
 
 template <class T>
@@ -46,11 +57,13 @@ void select(void* out, const void* a, const void* b, const void* c, std::int64_t
 template <class T>
 void require(void* out, const void* a, const void* b, const void* c, std::int64_t count) {
   auto& fault = *static_cast<Fault*>(const_cast<void*>(c));
+  const auto* holds = static_cast<const std::uint8_t*>(b);
+  const auto* failure = static_cast<const std::uint8_t*>(std::memchr(holds, 0, count));
+  if (failure != nullptr && !fault.happened) fault = {true, static_cast<const T*>(a)[failure - holds]};
+#pragma omp simd
   for (std::int64_t i = 0; i < count; ++i) {
     const T value = static_cast<const T*>(a)[i];
-    const bool holds = static_cast<const std::uint8_t*>(b)[i] != 0;
-    if (!holds && !fault.happened) fault = {true, value};
-    static_cast<T*>(out)[i] = holds ? value : 0;
+    static_cast<T*>(out)[i] = holds[i] != 0 ? value : 0;
   }
 }
 
@@ -79,20 +92,20 @@ TileFunction integer_function(Primitive primitive) {
   constexpr bool is_signed = std::is_signed_v<T>;
   constexpr W bits = 8 * sizeof(T);
   switch (primitive) {
-    case Primitive::add: return binary<T, [](T a, T b) { return W(a) + W(b); }>;
-    case Primitive::sub: return binary<T, [](T a, T b) { return W(a) - W(b); }>;
-    case Primitive::mul: return binary<T, [](T a, T b) { return W(a) * W(b); }>;
+    case Primitive::add: return binary<T, [](T a, T b) { return W(a) + W(b); }>();
+    case Primitive::sub: return binary<T, [](T a, T b) { return W(a) - W(b); }>();
+    case Primitive::mul: return binary<T, [](T a, T b) { return W(a) * W(b); }>();
     case Primitive::div:
-      return binary<T, [](T a, T b) { return b == 0 ? 0 : is_signed && b == T(-1) ? -W(a) : W(a / b); }>;
-    case Primitive::rem: return binary<T, [](T a, T b) { return b == 0 || (is_signed && b == T(-1)) ? 0 : a % b; }>;
-    case Primitive::neg: return unary<T, [](T a) { return -W(a); }>;
-    case Primitive::abs: return unary<T, [](T a) { return (a > 0) ? W(a) : -W(a); }>;
-    case Primitive::bit_and: return binary<T, [](T a, T b) { return a & b; }>;
-    case Primitive::bit_or: return binary<T, [](T a, T b) { return a | b; }>;
-    case Primitive::bit_xor: return binary<T, [](T a, T b) { return a ^ b; }>;
-    case Primitive::shl: return binary<T, [](T a, T b) { return W(b) < bits ? W(a) << b : 0; }>;
-    case Primitive::shr: return binary<T, [](T a, T b) { return W(b) < bits ? (a >> b) : (a >> (bits - 1) >> 1); }>;
-    case Primitive::pow: return binary<T, integer_power<T>>;
+      return binary<T, [](T a, T b) { return b == 0 ? 0 : is_signed && b == T(-1) ? -W(a) : W(a / b); }>();
+    case Primitive::rem: return binary<T, [](T a, T b) { return b == 0 || (is_signed && b == T(-1)) ? 0 : a % b; }>();
+    case Primitive::neg: return unary<T, [](T a) { return -W(a); }>();
+    case Primitive::abs: return unary<T, [](T a) { return (a > 0) ? W(a) : -W(a); }>();
+    case Primitive::bit_and: return binary<T, [](T a, T b) { return a & b; }>();
+    case Primitive::bit_or: return binary<T, [](T a, T b) { return a | b; }>();
+    case Primitive::bit_xor: return binary<T, [](T a, T b) { return a ^ b; }>();
+    case Primitive::shl: return binary<T, [](T a, T b) { return W(b) < bits ? W(a) << b : 0; }>();
+    case Primitive::shr: return binary<T, [](T a, T b) { return W(b) < bits ? (a >> b) : (a >> (bits - 1) >> 1); }>();
+    case Primitive::pow: return binary<T, integer_power<T>>();
     default: return nullptr;
   }
 }
@@ -100,29 +113,29 @@ TileFunction integer_function(Primitive primitive) {
 template <class T>
 TileFunction floating_function(Primitive primitive) {
   switch (primitive) {
-    case Primitive::add: return binary<T, [](T a, T b) { return a + b; }>;
-    case Primitive::sub: return binary<T, [](T a, T b) { return a - b; }>;
-    case Primitive::mul: return binary<T, [](T a, T b) { return a * b; }>;
-    case Primitive::div: return binary<T, [](T a, T b) { return a / b; }>;
-    case Primitive::rem: return binary<T, [](T a, T b) { return std::fmod(a, b); }>;
+    case Primitive::add: return binary<T, [](T a, T b) { return a + b; }>();
+    case Primitive::sub: return binary<T, [](T a, T b) { return a - b; }>();
+    case Primitive::mul: return binary<T, [](T a, T b) { return a * b; }>();
+    case Primitive::div: return binary<T, [](T a, T b) { return a / b; }>();
+    case Primitive::rem: return binary<T, [](T a, T b) { return std::fmod(a, b); }>();
     case Primitive::fma: return multiply_add<T>;
-    case Primitive::neg: return unary<T, [](T a) { return -a; }>;
-    case Primitive::abs: return unary<T, [](T a) { return std::abs(a); }>;
-    case Primitive::copysign: return binary<T, [](T a, T b) { return std::copysign(a, b); }>;
-    case Primitive::sqrt: return unary<T, [](T a) { return std::sqrt(a); }>;
-    case Primitive::floor: return unary<T, [](T a) { return std::floor(a); }>;
-    case Primitive::round: return unary<T, [](T a) { return std::rint(a); }>;
-    case Primitive::exp: return unary<T, [](T a) { return std::exp(a); }>;
-    case Primitive::expm1: return unary<T, [](T a) { return std::expm1(a); }>;
-    case Primitive::log: return unary<T, [](T a) { return std::log(a); }>;
-    case Primitive::log1p: return unary<T, [](T a) { return std::log1p(a); }>;
-    case Primitive::sin: return unary<T, [](T a) { return std::sin(a); }>;
-    case Primitive::cos: return unary<T, [](T a) { return std::cos(a); }>;
-    case Primitive::tanh: return unary<T, [](T a) { return std::tanh(a); }>;
-    case Primitive::erf: return unary<T, [](T a) { return std::erf(a); }>;
-    case Primitive::erfc: return unary<T, [](T a) { return std::erfc(a); }>;
-    case Primitive::pow: return binary<T, [](T a, T b) { return std::pow(a, b); }>;
-    case Primitive::atan2: return binary<T, [](T a, T b) { return std::atan2(a, b); }>;
+    case Primitive::neg: return unary<T, [](T a) { return -a; }>();
+    case Primitive::abs: return unary<T, [](T a) { return std::abs(a); }>();
+    case Primitive::copysign: return binary<T, [](T a, T b) { return std::copysign(a, b); }>();
+    case Primitive::sqrt: return unary<T, [](T a) { return std::sqrt(a); }>();
+    case Primitive::floor: return unary<T, [](T a) { return std::floor(a); }>();
+    case Primitive::round: return unary<T, [](T a) { return std::rint(a); }>();
+    case Primitive::exp: return unary<T, [](T a) { return std::exp(a); }>();
+    case Primitive::expm1: return unary<T, [](T a) { return std::expm1(a); }>();
+    case Primitive::log: return unary<T, [](T a) { return std::log(a); }>();
+    case Primitive::log1p: return unary<T, [](T a) { return std::log1p(a); }>();
+    case Primitive::sin: return unary<T, [](T a) { return std::sin(a); }>();
+    case Primitive::cos: return unary<T, [](T a) { return std::cos(a); }>();
+    case Primitive::tanh: return unary<T, [](T a) { return std::tanh(a); }>();
+    case Primitive::erf: return unary<T, [](T a) { return std::erf(a); }>();
+    case Primitive::erfc: return unary<T, [](T a) { return std::erfc(a); }>();
+    case Primitive::pow: return binary<T, [](T a, T b) { return std::pow(a, b); }>();
+    case Primitive::atan2: return binary<T, [](T a, T b) { return std::atan2(a, b); }>();
     default: return nullptr;
   }
 }
@@ -131,11 +144,11 @@ template <class T>
 TileFunction arithmetic_function(Primitive primitive) {
   using Flag = std::uint8_t;
   switch (primitive) {
-    case Primitive::min: return binary<T, [](T a, T b) { return a < b || std::isnan(a) ? a : b; }>;
-    case Primitive::max: return binary<T, [](T a, T b) { return b < a || std::isnan(a) ? a : b; }>;
-    case Primitive::eq: return binary<T, [](T a, T b) { return a == b; }, Flag>;
-    case Primitive::lt: return binary<T, [](T a, T b) { return a < b; }, Flag>;
-    case Primitive::le: return binary<T, [](T a, T b) { return a <= b; }, Flag>;
+    case Primitive::min: return binary<T, [](T a, T b) { return a < b || std::isnan(a) ? a : b; }>();
+    case Primitive::max: return binary<T, [](T a, T b) { return b < a || std::isnan(a) ? a : b; }>();
+    case Primitive::eq: return binary<T, [](T a, T b) { return a == b; }, Flag>();
+    case Primitive::lt: return binary<T, [](T a, T b) { return a < b; }, Flag>();
+    case Primitive::le: return binary<T, [](T a, T b) { return a <= b; }, Flag>();
     default: break;
   }
   if constexpr (std::is_floating_point_v<T>) {
@@ -151,8 +164,8 @@ TileFunction tile_function(Primitive primitive, DType operand, DType result) {
   if (primitive == Primitive::cast) return converter(operand, result);
   TileFunction function = visit_width(result, [&]<class T>(std::type_identity<T>) -> TileFunction {
     if (primitive == Primitive::bitcast) return copy<T>;
-    if (primitive == Primitive::select) return select<T>;
-    return primitive == Primitive::require ? require<T> : nullptr;
+    if (primitive == Primitive::select) return widest<select<T>, T>();
+    return primitive == Primitive::require ? widest<require<T>, T>() : nullptr;
   });
   if (function != nullptr) return function;
   function = visit_dtype(operand, [&]<class T>(std::type_identity<T>) -> TileFunction {

@@ -340,15 +340,21 @@ Lanes Arithmetic::compute(Primitive primitive, DType operand, DType result, std:
                           Width width) {
   const Lanes& a = operands[0];
   const Lanes& last = operands.back();
-  if (primitive == Primitive::bitcast) return a;
+  if (primitive == Primitive::bitcast) return {a.registers};
   if (primitive == Primitive::cast) return cast(a, operand, result, width);
   if (primitive == Primitive::select) {
-    const Lanes mask = size_of(result) == 8 ? widen(a, width) : a;
+    const Lanes mask = size_of(result) < 8 ? a : a.wide_mask.empty() ? widen(a, width) : Lanes{a.wide_mask};
     return width.each(result, [&](int i) { return select(mask[i], operands[1][i], last[i]); });
   }
   if (is_comparison(primitive)) {
     const Lanes mask = width.each(operand, [&](int i) { return compare(primitive, operand, a[i], last[i]); });
-    return size_of(operand) == 8 ? narrow(mask, width) : mask;
+    return size_of(operand) == 8 ? Lanes{narrow(mask, width).registers, mask.registers} : mask;
+  }
+  if (!a.wide_mask.empty() && !last.wide_mask.empty()) {
+    const Lanes left{a.wide_mask};
+    const Lanes right{last.wide_mask};
+    const Lanes mask = width.each(DType::int64, [&](int i) { return apply(primitive, result, left[i], right[i]); });
+    return {narrow(mask, width).registers, mask.registers};
   }
   return width.each(result, [&](int i) {
     return primitive == Primitive::fma ? multiply_add(result, a[i], operands[1][i], last[i])

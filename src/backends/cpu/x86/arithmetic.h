@@ -8,6 +8,7 @@ namespace onefold::x86 {
 /// zero-extended to that, and a bool is all ones or all zeros. A value that is the same throughout has one register.
 struct Lanes {
   std::vector<Vreg> registers;
+  std::vector<Vreg> wide_mask;  ///< The same bools in 64-bit lanes, if they came from such.
 
   Vreg operator[](int i) const { return registers[i % registers.size()]; }
 };

@@ -88,6 +88,14 @@ class Generator {
 
   DType operand_dtype(const Instruction& instruction) const { return code_[instruction.used().back()].dtype; }
 
+  const Program::Block& first_pass() const {
+    return *std::ranges::find(program_.blocks, Level::pass, &Program::Block::level);
+  }
+
+  bool is_dense_load(const Instruction& x) const {
+    return x.opcode == Opcode::load && program_.strides[x.slot] == Stride::unit;
+  }
+
   bool calls_out(const Instruction& x) const {
     return x.opcode == Opcode::compute && !x.is(Primitive::require) && !is_fallback(x) &&
            !is_native(x.primitive, operand_dtype(x), x.dtype);
@@ -175,8 +183,7 @@ class Generator {
   void pass(const Program::Block& block) {
     block_ = block;
     const Width widest{choose_groups()};
-    const bool is_first_pass =
-        std::ranges::find(program_.blocks, Level::pass, &Program::Block::level)->begin == block.begin;
+    const bool is_first_pass = first_pass().begin == block.begin;
     const bool calls =
         std::any_of(&code_[block.begin], &code_[block.end - 1] + 1, [&](const auto& x) { return calls_out(x); });
     std::size_t next_pointer = 0;
@@ -196,10 +203,9 @@ class Generator {
 
     // Later passes find the row in the cache.
     for (int i = block.begin; is_first_pass && i < block.end; ++i) {
-      const Instruction& x = code_[i];
-      if (x.opcode == Opcode::load && program_.strides[x.slot] == Stride::unit)
-        memory_.prefetch(locate(i), x.dtype, widest);
+      if (is_dense_load(code_[i])) memory_.prefetch(locate(i), code_[i].dtype, widest);
     }
+    if (block.begin == pass_that_looks_ahead()) prefetch_next_row(widest);
     const Machine::Run main = body({widest});
     m_.pin(main, variables);
     for (const auto& [i, partials] : accumulators_) {
@@ -226,6 +232,29 @@ class Generator {
     }
     m_.flush();
     m_.unpin();
+  }
+
+  /// The longest pass after the first, or `absent`. Memory would stand idle during it.
+  int pass_that_looks_ahead() const {
+    const Program::Block* longest = nullptr;
+    for (const Program::Block& x : std::span(&first_pass() + 1, program_.blocks.data() + program_.blocks.size())) {
+      if (x.level == Level::pass && (longest == nullptr || x.end - x.begin > longest->end - longest->begin))
+        longest = &x;
+    }
+    return longest != nullptr ? longest->begin : absent;
+  }
+
+  void prefetch_next_row(Width width) {
+    for (int i = first_pass().begin; i < first_pass().end; ++i) {
+      const Instruction& x = code_[i];
+      if (!is_dense_load(x)) continue;
+      const auto next_row = [this, slot = x.slot, size = size_of(x.dtype)] {
+        m_.mov(rax, cursor(slot, offsetof(Cursor, address)));
+        m_.add(rax, cursor(slot, offsetof(Cursor, row_stride)));
+        return rax + column * size;
+      };
+      memory_.prefetch_far(next_row, x.dtype, width);
+    }
   }
 
   Machine::Run body(Extent extent) {
@@ -380,8 +409,7 @@ class Generator {
       });
     }
     if (instruction.is(Primitive::cast) && dtype == DType::float64 && code_[a].dtype == DType::float32 &&
-        a >= block_.begin && code_[a].opcode == Opcode::load && program_.strides[code_[a].slot] == Stride::unit &&
-        !extent.is_tail) {
+        a >= block_.begin && is_dense_load(code_[a]) && !extent.is_tail) {
       return memory_.load_float32_as_float64(locate(a), width);
     }
     // The only constants are those of the polynomials. None is NaN.

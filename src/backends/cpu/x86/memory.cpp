@@ -17,6 +17,8 @@ constexpr int for_shifts = 0;
 constexpr int for_elements = 3;
 constexpr int staging_areas = 4;
 
+constexpr int line = 64;
+
 /// Bytes of memory that one register holds.
 int register_span(const Machine& machine, int size) { return machine.vector_bytes() * std::min(size, 4) / 4; }
 
@@ -97,10 +99,16 @@ Lanes Memory::load(const Locator& where, DType dtype, Extent extent) {
 
 void Memory::prefetch(const Locator& where, DType dtype, Width width) {
   constexpr int distance = 2048;
-  constexpr int line = 64;
   m_.effect({}, [this, where, bytes = width.groups * m_.lanes() * size_of(dtype)](const Assigned& /*r*/) {
     const RegExp start = where();
     for (int offset = 0; offset < bytes; offset += line) m_.prefetcht0(ptr[start + distance + offset]);
+  });
+}
+
+void Memory::prefetch_far(const Locator& where, DType dtype, Width width) {
+  m_.effect({}, [this, where, bytes = width.groups * m_.lanes() * size_of(dtype)](const Assigned& /*r*/) {
+    const RegExp start = where();
+    for (int offset = 0; offset < bytes; offset += line) m_.prefetcht1(ptr[start + offset]);
   });
 }
 
@@ -119,7 +127,8 @@ void Memory::store_register(const Locator& where, Vreg value, int size, int inde
     if (is_tail) m_.vpmovd2m(m_.k1, r.reg[1]);
     const Xbyak::Address target = is_tail ? whole | m_.k1 : whole;
     if (size >= 4) return streaming && !is_tail ? m_.vmovntps(target, r.reg[0]) : m_.vmovups(target, r.reg[0]);
-    if (m_.is_avx512()) return size == 2 ? m_.vpmovdw(target, r.reg[0]) : m_.vpmovdb(target, r.reg[0]);
+    const bool streams_halves = size == 2 && streaming && !is_tail;
+    if (m_.is_avx512() && !streams_halves) return size == 2 ? m_.vpmovdw(target, r.reg[0]) : m_.vpmovdb(target, r.reg[0]);
     const Xmm packed = m_.half(m_.scratch(0));
     m_.pack_16(packed, r.reg[0]);
     if (size == 2) return streaming ? m_.vmovntps(target, packed) : m_.vmovups(target, packed);

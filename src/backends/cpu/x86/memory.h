@@ -29,6 +29,8 @@ class Memory {
   Lanes load(const Locator& where, DType dtype, Extent extent);
   /// Asks for what loads of this width will want some turns later.
   void prefetch(const Locator& where, DType dtype, Width width);
+  /// Asks for these very elements, but only as far as the second-level cache.
+  void prefetch_far(const Locator& where, DType dtype, Width width);
   Lanes load_float32_as_float64(const Locator& where, Width width);
   void store(const Locator& where, const Lanes& value, DType dtype, Extent extent, bool streaming = false);
 

@@ -11,6 +11,7 @@
 
 #include "backends/cpu/library/matmul.h"
 #include "backends/cpu/x86/product/tiles.h"
+#include "backends/cpu/x86/transpose.h"
 #include "runtime/parallel.h"
 
 namespace onefold::x86 {

@@ -3,8 +3,6 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "backends/cpu/transposition.h"
-
 // The innermost loops of a matrix product. They go by words: one float32, one float64, or two bfloat16 that are
 // neighbours along the summed axis. Their files are compiled for one instruction set each, so they use no inline
 // function of another header: the linker might keep their copy of it.
@@ -35,7 +33,5 @@ struct Tiles {
 
 extern const Tiles avx2_float32_tiles, avx2_float64_tiles;
 extern const Tiles avx512_float32_tiles, avx512_float64_tiles, avx512_bfloat16_tiles;
-
-void transpose_words(const Transposition& block, int word_bytes);
 
 }  // namespace onefold::x86
