@@ -13,6 +13,8 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   target_link_options(onefold PRIVATE LINKER:-Bsymbolic-functions LINKER:--no-undefined)
 endif()
 
+set_source_files_properties(backends/cpu/interpreter/tile_functions.cpp PROPERTIES COMPILE_OPTIONS -funroll-loops)
+
 find_package(Threads REQUIRED)
 target_link_libraries(onefold PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 

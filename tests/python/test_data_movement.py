@@ -46,6 +46,31 @@ def test_transposed_operands_and_results(shape, dtype):
     same(first, want)
 
 
+@pytest.mark.usefixtures("threads")
+@pytest.mark.parametrize("dtype", ["int32", "float64"])
+@pytest.mark.parametrize("length", [3, 4, 5, 8, 13, 16])
+@pytest.mark.parametrize("padding", [0, 2])
+def test_short_rows(padding, length, dtype):
+    frame = random_array((2, 2203, length + padding), dtype)
+    want = frame.copy()
+    rows = want[:, 1:, :length]
+    rows -= rows.max(-1, keepdims=True)
+
+    def lower(x):
+        x -= of.max(x, -1, keepdims=True)
+        return of.sum(x, -1)
+
+    same(of.compile(lower)(of.asarray(frame)[:, 1:, :length]), rows.sum(-1))
+    same(frame, want)
+
+
+@pytest.mark.parametrize("shape", [(9, 70), (300, 301), (20, 9000)])
+def test_rows_that_are_reduced_beside_a_transposed_operand(shape):
+    dense, across = random_array(shape), random_array(shape[::-1], seed=1).T
+    shifted = of.compile(lambda a, b: a + b - of.max(a + b, -1, keepdims=True))
+    same(shifted(of.asarray(dense), of.asarray(across)), dense + across - (dense + across).max(-1, keepdims=True))
+
+
 def test_a_square_may_be_added_to_its_own_transpose():
     x = random_array((300, 300))
     want = x + x.T

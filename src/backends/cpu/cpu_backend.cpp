@@ -32,9 +32,9 @@ class CpuBackend final : public Backend {
 
   Capabilities capabilities() const override {
     return {.fused_multiply_add = isa_.has_value(),
-            .float32_matmul = multiplies(DType::float32) || has_matmul_library(DType::float32),
-            .float64_matmul = multiplies(DType::float64) || has_matmul_library(DType::float64),
-            .bfloat16_matmul = multiplies(DType::bfloat16),
+            .float32_matmul = isa_.has_value() || has_matmul_library(DType::float32),
+            .float64_matmul = isa_.has_value() || has_matmul_library(DType::float64),
+            .bfloat16_matmul = isa_.has_value(),
             .widens_scatter = true};
   }
 
@@ -52,7 +52,6 @@ class CpuBackend final : public Backend {
   std::shared_ptr<const Routine> machine_code(const Program& program) const {
     return isa_ ? x86::compile(program, *isa_) : nullptr;
   }
-  bool multiplies(DType dtype) const { return isa_ && x86::multiplies(dtype, *isa_); }
   std::unique_ptr<Executable> product(const Matmul& matmul) const {
     return isa_ ? x86::compile_product(matmul, *isa_, path_) : compile_matmul(matmul);
   }
@@ -64,7 +63,6 @@ class CpuBackend final : public Backend {
   static MathLibrary math_library() { return nullptr; }
   static Transposer transposer() { return nullptr; }
   static std::shared_ptr<const Routine> machine_code(const Program& /*program*/) { return nullptr; }
-  static bool multiplies(DType /*dtype*/) { return false; }
   static std::unique_ptr<Executable> product(const Matmul& matmul) { return compile_matmul(matmul); }
 #endif
 

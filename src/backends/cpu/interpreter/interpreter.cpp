@@ -165,8 +165,12 @@ class Interpreter final : public Routine {
       case Opcode::parameter: return fill(result, context.tile.parameters + instruction.slot, count, dtype);
       case Opcode::iota:
         return visit_width(dtype, [&]<class T>(std::type_identity<T>) {
-          for (std::int64_t i = 0; i < count; ++i)
-            reinterpret_cast<T*>(result)[i] = static_cast<T>(address + i * stride);
+          T* const indices = reinterpret_cast<T*>(result);
+          const auto first = static_cast<T>(address);
+          const auto step = static_cast<T>(stride);
+          const auto length = static_cast<int>(count);
+#pragma omp simd
+          for (int i = 0; i < length; ++i) indices[i] = static_cast<T>(first + static_cast<T>(i) * step);
         });
       case Opcode::load: copy_elements(result, size, memory, stride, count, dtype); break;
       case Opcode::gather:

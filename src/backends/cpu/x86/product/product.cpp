@@ -20,12 +20,12 @@ namespace {
 constexpr std::int64_t most_depth = 768;               // words to sum in one go, which also bounds the drift of the sum
 constexpr std::int64_t most_packed_bytes = 384 << 10;  // they stay in the second-level cache
 
-const Tiles* tiles_for(DType dtype, Isa isa) {
+const Tiles& tiles_for(DType dtype, Isa isa) {
   static const bool has_pairs = Xbyak::util::Cpu().has(Xbyak::util::Cpu::tAVX512_BF16);
   const bool wide = isa == Isa::avx512;
-  if (dtype == DType::float32) return wide ? &avx512_float32_tiles : &avx2_float32_tiles;
-  if (dtype == DType::float64) return wide ? &avx512_float64_tiles : &avx2_float64_tiles;
-  return dtype == DType::bfloat16 && wide && has_pairs ? &avx512_bfloat16_tiles : nullptr;
+  if (dtype == DType::bfloat16 && wide && has_pairs) return avx512_bfloat16_tiles;
+  if (dtype == DType::float64) return wide ? avx512_float64_tiles : avx2_float64_tiles;
+  return wide ? avx512_float32_tiles : avx2_float32_tiles;
 }
 
 /// An operand, as lines that run along the summed axis. Strides are in bytes, and one of the two is an element's size.
@@ -52,7 +52,8 @@ class ProductStep final : public Executable {
         path_(path),
         batch_(std::span(matmul.result.layout.shape.begin(), matmul.result.layout.shape.end() - 2)),
         word_(std::max(size_of(matmul.dtype), 4)),
-        per_word_(word_ / size_of(matmul.dtype)),
+        per_word_(&tiles == &avx512_bfloat16_tiles ? 2 : 1),
+        widen_(per_word_ * size_of(matmul.dtype) < word_ ? converter(matmul.dtype, DType::float32) : nullptr),
         lanes_(tiles.vector_bytes / word_),
         depth_(matmul.a.layout.shape.back() / per_word_),
         block_depth_(ceil_div(depth_, ceil_div(depth_, most_depth))),
@@ -110,14 +111,27 @@ class ProductStep final : public Executable {
 
   void transpose(const Transposition& block) const { transpose_words(block, static_cast<int>(word_)); }
 
-  /// Writes `depth` words of `count` lines as [depth, width], with zeros in the lanes that are left.
+  /// Writes `depth` elements of `count` dense lines as [count, depth].
+  void widen_lines(const Lines& lines, const std::byte* from, std::int64_t count, std::int64_t depth,
+                   std::byte* to) const {
+    for (std::int64_t i = 0; i < count; ++i)
+      widen_(to + i * depth * word_, from + i * lines.line_stride, nullptr, nullptr, depth);
+  }
+
+  /// Writes `depth` words of `count` lines as [depth, width], with zeros in the lanes that are left. Dense lines
+  /// are widened in `spare`.
   void pack(const Lines& lines, const std::byte* from, std::int64_t count, std::int64_t depth, std::int64_t width,
-            std::byte* to) const {
+            std::byte* to, std::byte* spare) const {
     if (count < width) std::memset(to, 0, depth * width * word_);
+    if (lines.is_dense && widen_ != nullptr) {
+      widen_lines(lines, from, count, depth, spare);
+      return transpose({spare, depth * word_, to, width * word_, count, depth, false});
+    }
     if (lines.is_dense) return transpose({from, lines.line_stride, to, width * word_, count, depth, false});
     for (std::int64_t k = 0; k < depth; ++k, from += per_word_ * lines.element_stride, to += width * word_) {
       if (per_word_ == 1) {
-        std::memcpy(to, from, count * word_);
+        widen_ != nullptr ? widen_(to, from, nullptr, nullptr, count)
+                          : static_cast<void>(std::memcpy(to, from, count * word_));
         continue;
       }
       const auto* first = reinterpret_cast<const std::uint16_t*>(from);
@@ -133,10 +147,11 @@ class ProductStep final : public Executable {
       return buffers[x.buffer] + (x.layout.offset + dot(position, x.layout.strides)) * size;
     };
     const auto at = [&](const Lines& x, std::int64_t line, std::int64_t word) {
-      return start_of(x.operand, word_ / per_word_) + line * x.line_stride + word * per_word_ * x.element_stride;
+      return start_of(x.operand, size_of(matmul_.dtype)) + line * x.line_stride + word * per_word_ * x.element_stride;
     };
     const std::int64_t spill_bytes = rows_per_group * panel_width_ * word_;
-    const std::int64_t group_bytes = round_up(rows_per_group * block_depth_ * word_, Allocation::alignment);
+    const std::int64_t group_bytes =
+        round_up(std::max<std::int64_t>(rows_per_group, panel_width_) * block_depth_ * word_, Allocation::alignment);
     const std::int64_t bytes = spill_bytes + group_bytes + block_width_ * block_depth_ * word_;
     thread_local Allocation scratch;
     if (std::cmp_less(scratch.capacity(), bytes)) scratch = Allocation(bytes);
@@ -154,7 +169,7 @@ class ProductStep final : public Executable {
             visit(j, std::min(panel_width_, last - j), panels + (j - first) * depth * word_);
         };
         for_each_panel([&](std::int64_t j, std::int64_t count, std::byte* panel) {
-          pack(columns_, at(columns_, j, k), count, depth, round_up(count, lanes_), panel);
+          pack(columns_, at(columns_, j, k), count, depth, round_up(count, lanes_), panel, group);
         });
         for (std::int64_t i = rows.begin; i < rows.end; i += rows_per_group) {
           const auto row_count = static_cast<int>(std::min<std::int64_t>(rows_per_group, rows.end - i));
@@ -165,8 +180,11 @@ class ProductStep final : public Executable {
                       .depth = depth,
                       .adds = k > 0};
           if (!rows_.is_dense) {
-            pack(rows_, job.rows, row_count, depth, row_count, group);
+            pack(rows_, job.rows, row_count, depth, row_count, group, nullptr);
             std::tie(job.rows, job.row_stride, job.word_stride) = std::tuple(group, word_, row_count * word_);
+          } else if (widen_ != nullptr) {
+            widen_lines(rows_, job.rows, row_count, depth, group);
+            std::tie(job.rows, job.row_stride) = std::pair(group, depth * word_);
           }
           for_each_panel([&](std::int64_t j, std::int64_t count, const std::byte* panel) {
             job.panel = panel;
@@ -204,6 +222,7 @@ class ProductStep final : public Executable {
   Dims batch_;
   int word_;  ///< Its bytes, which are also those of an element of the result.
   int per_word_;
+  TileFunction widen_;  ///< Null unless bfloat16 goes through the float32 tiles.
   std::int64_t lanes_;
   std::int64_t depth_;  ///< In words.
   std::int64_t block_depth_;
@@ -217,10 +236,8 @@ class ProductStep final : public Executable {
 
 }  // namespace
 
-bool multiplies(DType dtype, Isa isa) { return tiles_for(dtype, isa) != nullptr; }
-
 std::unique_ptr<Executable> compile_product(const Matmul& matmul, Isa isa, std::string_view path) {
-  return std::make_unique<ProductStep>(matmul, *tiles_for(matmul.dtype, isa), path);
+  return std::make_unique<ProductStep>(matmul, tiles_for(matmul.dtype, isa), path);
 }
 
 }  // namespace onefold::x86
