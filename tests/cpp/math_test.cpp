@@ -117,6 +117,33 @@ void expect_accurate() {
   }
 }
 
+/// Otherwise the bits would depend on how the work was cut up.
+template <class T>
+void expect_lanes_apart() {
+  const auto [xs, ys] = samples<T>();
+  const Tensor x = asarray(xs);
+  const Tensor y = asarray(ys);
+  const Tensor kept = arange(0, std::ssize(xs), 1) % 2 == 0;
+  for (const MathFunction& function : functions) {
+    const auto beside = [&](double neighbour) {
+      const Tensor a = where(kept, x, neighbour);
+      const Tensor all = function.primitive >= Primitive::pow ? primitive::elementwise(function.primitive, {a, y})
+                                                              : primitive::elementwise(function.primitive, {a});
+      return where(logical_and(kept, logical_not(isnan(all))), all, 0);
+    };
+    const Tensor calm = beside(0.5);
+    for (const double neighbour : {1e3, 1e20}) {
+      EXPECT_EQ(sum(beside(neighbour) != calm).template item<std::int64_t>(), 0)
+          << function.name << " beside " << neighbour;
+    }
+  }
+}
+
+TEST_P(Math, NoResultDependsOnItsNeighbours) {
+  expect_lanes_apart<float>();
+  expect_lanes_apart<double>();
+}
+
 TEST_P(Math, Float32IsWithinItsBounds) { expect_accurate<float>(); }
 
 TEST_P(Math, Float64IsWithinItsBounds) { expect_accurate<double>(); }

@@ -39,22 +39,23 @@ void wide_power(void* out, const void* a, const void* b, const void* c, std::int
 
 }  // namespace
 
-// The rest are left to the C library, which is right to the ends of the range.
+// The rest are left to the C library, which is right to the ends of the range. Without "finz", a sine or cosine would
+// depend on the other lanes.
 TileFunction vector_math(Primitive primitive, DType dtype) {
   if (dtype == DType::float32) {
     if (primitive == Primitive::exp) return apply<float, Sleef_expf8_u10avx2>;
     if (primitive == Primitive::log) return apply<float, Sleef_logf8_u10avx2>;
     if (primitive == Primitive::tanh) return apply<float, Sleef_tanhf8_u10avx2>;
     if (primitive == Primitive::atan2) return apply<float, Sleef_atan2f8_u10avx2>;
-    if (primitive == Primitive::sin) return apply<float, Sleef_sinf8_u10avx2>;
-    if (primitive == Primitive::cos) return apply<float, Sleef_cosf8_u10avx2>;
+    if (primitive == Primitive::sin) return apply<float, Sleef_finz_sinf8_u10avx2>;
+    if (primitive == Primitive::cos) return apply<float, Sleef_finz_cosf8_u10avx2>;
     if (primitive == Primitive::expm1) return apply<float, Sleef_expm1f8_u10avx2>;
   }
   if (dtype == DType::float64) {
     if (primitive == Primitive::log) return apply<double, Sleef_logd4_u10avx2>;
     if (primitive == Primitive::tanh) return apply<double, Sleef_tanhd4_u10avx2>;
-    if (primitive == Primitive::sin) return apply<double, Sleef_sind4_u10avx2>;
-    if (primitive == Primitive::cos) return apply<double, Sleef_cosd4_u10avx2>;
+    if (primitive == Primitive::sin) return apply<double, Sleef_finz_sind4_u10avx2>;
+    if (primitive == Primitive::cos) return apply<double, Sleef_finz_cosd4_u10avx2>;
     if (primitive == Primitive::pow) return wide_power;
     if (primitive == Primitive::atan2) return apply<double, Sleef_atan2d4_u10avx2>;
   }
