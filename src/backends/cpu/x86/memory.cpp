@@ -128,7 +128,8 @@ void Memory::store_register(const Locator& where, Vreg value, int size, int inde
     const Xbyak::Address target = is_tail ? whole | m_.k1 : whole;
     if (size >= 4) return streaming && !is_tail ? m_.vmovntps(target, r.reg[0]) : m_.vmovups(target, r.reg[0]);
     const bool streams_halves = size == 2 && streaming && !is_tail;
-    if (m_.is_avx512() && !streams_halves) return size == 2 ? m_.vpmovdw(target, r.reg[0]) : m_.vpmovdb(target, r.reg[0]);
+    if (m_.is_avx512() && !streams_halves)
+      return size == 2 ? m_.vpmovdw(target, r.reg[0]) : m_.vpmovdb(target, r.reg[0]);
     const Xmm packed = m_.half(m_.scratch(0));
     m_.pack_16(packed, r.reg[0]);
     if (size == 2) return streaming ? m_.vmovntps(target, packed) : m_.vmovups(target, packed);
