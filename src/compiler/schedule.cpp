@@ -68,6 +68,7 @@ Kernel unrolled(const Kernel& kernel, int axis, int parts) {
   for (const Instruction& instruction : kernel.code) {
     if (instruction.opcode == Opcode::reduce && kernel.reduced[axis] != 0) {
       std::vector<int> terms;
+      terms.reserve(2 * copies.size());
       for (const std::vector<int>& copy : copies) terms.push_back(copy[instruction.operands[0]]);
       for (std::size_t i = 0; i + 1 < terms.size(); i += 2) {
         terms.push_back(result.add({.opcode = Opcode::compute,
