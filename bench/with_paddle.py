@@ -17,7 +17,6 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "diag": paddle.diag,
     "norm2": lambda x: paddle.linalg.vector_norm(x, 2, -1),
     "norm2.5": lambda x: paddle.linalg.vector_norm(x, 2.5, -1),
-    "rms_norm": lambda x, weight: fused_rms_norm(x, weight, None, EPS, 1)[0],
     "layer_norm": lambda x, weight, bias: functional.layer_norm(x, weight.shape, weight, bias, EPS),
     "softmax": functional.softmax,
     "swiglu": functional.swiglu,
@@ -32,6 +31,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "scatter_add_rows": lambda x, source, index: paddle.index_add(x, index, 0, source),
     "cross_entropy": functional.cross_entropy,
 }
+if paddle.base.core.supports_avx512f():  # elsewhere its one CPU kernel dies of an illegal instruction
+    FUNCTIONS["rms_norm"] = lambda x, weight: fused_rms_norm(x, weight, None, EPS, 1)[0]
 
 
 def start(threads: int) -> str:
