@@ -123,7 +123,7 @@ class Inliner {
     const auto number = [&](std::int64_t value) {
       return builder_.constant(value, DType::int64, builder_.shape(index));
     };
-    const int from_below = builder_.add(Primitive::le, {number(-size), index});
+    const int from_below = builder_.add(Primitive::lt, {number(-size - 1), index});
     const int in_range =
         builder_.add(Primitive::bit_and, {from_below, builder_.add(Primitive::lt, {index, number(size)})});
     const int safe = builder_.add(Primitive::require, {index, in_range},

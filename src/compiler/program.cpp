@@ -13,6 +13,7 @@ constexpr int cost_of_strided_access = 7;
 constexpr std::int64_t elements_per_tile = 16384;
 constexpr std::int64_t accumulators_per_tile = 2048;  // they stay in the first-level cache
 constexpr std::int64_t transpose_tile = 64;
+constexpr std::int64_t least_columns_to_cut = 2048;
 constexpr std::int64_t line_bytes = 64;
 
 class LaunchBuilder {
@@ -172,9 +173,14 @@ class LaunchBuilder {
     for (std::int64_t& step : access.strides) step *= size;
     const auto aligned = [](std::int64_t bytes) { return bytes % line_bytes == 0; };
     if (instruction.opcode == Opcode::store && stride == Stride::unit && access.buffer >= 0 &&
-        options_.streams(access.buffer) && aligned(access.offset) &&
-        std::all_of(access.strides.begin(), access.strides.end() - 1, aligned)) {
-      stride = Stride::streaming;
+        options_.streams(access.buffer)) {
+      if (aligned(access.offset) && std::all_of(access.strides.begin(), access.strides.end() - 1, aligned)) {
+        stride = Stride::streaming;
+      } else if (size >= 4 && rows_can_be_cut()) {
+        stride = Stride::streaming;
+        launch_.unaligned_stream = static_cast<int>(launch_.accesses.size());
+        launch_.tile_rows = 1;
+      }
     }
     for (int slot = 0; slot < std::ssize(launch_.accesses); ++slot) {
       if (launch_.accesses[slot] == access && launch_.program.strides[slot] == stride) return slot;
@@ -182,6 +188,13 @@ class LaunchBuilder {
     launch_.accesses.push_back(access);
     launch_.program.strides.push_back(stride);
     return static_cast<int>(launch_.accesses.size()) - 1;
+  }
+
+  /// Whether it is a map with one output, and rows that are long enough to pay for running them in parts.
+  bool rows_can_be_cut() const {
+    return launch_.transposed.empty() && launch_.tile_columns >= least_columns_to_cut &&
+           std::ranges::count(kernel_.code, Opcode::reduce, &Instruction::opcode) == 0 &&
+           std::ranges::count_if(kernel_.code, &Instruction::writes) == 1;
   }
 
   void choose_tiles() {

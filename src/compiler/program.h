@@ -62,6 +62,8 @@ struct Launch {
   /// Blocks of this size are independent, and any thread may run any of them.
   std::int64_t tile_rows = 1, tile_columns = 1;
   std::int64_t cost = 0;  ///< In additions.
+  /// The `streaming` access whose rows start anywhere, if any. A tile is then one row, to be cut where it is aligned.
+  int unaligned_stream = absent;
 
   std::int64_t rows() const { return extents[extents.size() - 2]; }
   std::int64_t columns() const { return extents.back(); }

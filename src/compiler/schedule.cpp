@@ -110,18 +110,21 @@ int rows_at_once(const Kernel& kernel, int axis) {
 /// The same for a kernel that only reduces its rows, as a matrix-vector product does. What they all read is read once.
 int whole_rows_at_once(const Kernel& kernel) {
   constexpr int rows = 4;
+  constexpr int most_cost = 24;  // beyond it the kernel waits for arithmetic, not for memory
   const int last = kernel.extents.size() - 1;
   if (last == 0 || kernel.extents[last - 1] % rows != 0 || kernel.extents[last - 1] < many_rows) return 1;
   int streams = 0;
   int reductions = 0;
+  int cost = 0;
   for (const Instruction& instruction : kernel.code) {
+    cost += instruction.cost();
     reductions += instruction.opcode == Opcode::reduce ? 1 : 0;
     if (!instruction.has_access()) continue;
     const Dims& strides = kernel.accesses[instruction.slot].strides;
     if (strides[last] != 0 && (instruction.writes() || strides[last] != 1)) return 1;
     streams += strides[last] != 0 && strides[last - 1] != 0 ? 1 : 0;
   }
-  return streams <= 2 && reductions <= 2 && kernel.code.size() <= 64 ? rows : 1;
+  return streams <= 2 && reductions <= 2 && cost <= most_cost ? rows : 1;
 }
 
 /// Whether rows of the last axis are so short that each lane had better take a whole one.

@@ -1,6 +1,7 @@
 #include "transforms/execute.h"
 
 #include "core/overlap.h"
+#include "core/per_thread.h"
 #include "graph/trace.h"
 #include "runtime/plan.h"
 #include "transforms/dispatch.h"
@@ -29,8 +30,7 @@ void append_layouts(Key& key, std::span<const Tensor> tensors) {
 /// The result is valid until this thread asks for another plan.
 const Plan& plan_for(const OperatorState& op, std::span<const Tensor> inputs, Attributes attributes,
                      std::span<const Tensor> outputs) {
-  thread_local PlanCache thread_cache;
-  PlanCache& cache = thread_cache;
+  auto& cache = per_thread<PlanCache>();
   const Device device = op.take_blame([&] { return device_of_call(inputs, outputs); });
   Key& key = cache.key;
   key.clear();

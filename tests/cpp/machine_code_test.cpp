@@ -220,6 +220,18 @@ TEST_P(MachineCode, FindsABadIndexAtEveryPosition) {
   }
 }
 
+TEST_P(MachineCode, FindsAZeroDivisorAtEveryPositionAndNotPastTheEnd) {
+  for (const DType dtype : {DType::int32, DType::int64}) {
+    const Tensor x = ones({length}, dtype);
+    expect_near(floor_divide(x, x), std::vector<double>(length, 1));
+    for (std::int64_t position = 0; position < length; ++position) {
+      const Tensor divisors = copy(x);
+      assign(divisors, {position}, 0);
+      expect_error(ErrorKind::zero_division, {"is 0"}, [&] { floor_divide(x, divisors); });
+    }
+  }
+}
+
 TEST_P(MachineCode, KeepsItsRegistersAcrossTheCallForAHugeAngle) {
   const auto mixed = compile([](const Tensor& angle, const Tensor& a, const Tensor& b, const Tensor& c) {
     const Tensor terms = a * b + sin(angle) * c + cos(angle) + a;
@@ -247,6 +259,29 @@ TEST_P(MachineCode, StreamsLargeOutputs) {
     const Tensor large = astype(broadcast_to(row, {2048 + 1, row.size()}), dtype);
     expect_near(index(large, {0}), row.to_vector<double>());
     expect_near(index(large, {-1}), row.to_vector<double>());
+  }
+}
+
+TEST_P(MachineCode, StreamsLargeMasks) {
+  const Tensor row = whole_numbers({1, 4096 + 64});
+  std::vector<double> want;
+  for (const double value : row.to_vector<double>()) want.push_back(value < 0 ? 1 : 0);
+  const Tensor large = broadcast_to(row, {4096, row.size()}) < 0;
+  expect_near(index(large, {0}), want);
+  expect_near(index(large, {-1}), want);
+}
+
+TEST_P(MachineCode, StreamsRowsThatStartAnywhere) {
+  // The longer rows end in a tile of one element.
+  for (const std::int64_t columns : {2049, 16385}) {
+    const std::int64_t rows = (1 << 22) / columns + 1;
+    std::vector<double> want(rows * columns);
+    std::iota(want.begin(), want.end(), 0);
+    for (const DType dtype : {DType::int32, DType::int64}) {
+      const auto numbered = compile([=](const Tensor& starts) { return starts + primitive::iota(columns, dtype); });
+      const Tensor starts = reshape(primitive::iota(rows, dtype) * columns, {rows, 1});
+      EXPECT_TRUE(numbered(starts).to_vector<double>() == want) << columns << " columns of " << dtype;
+    }
   }
 }
 

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "compiler/schedule.h"
+#include "core/per_thread.h"
 #include "runtime/parallel.h"
 
 namespace onefold {
@@ -66,8 +67,7 @@ class FusedStep final : public Executable {
 
   void run_tiles(const Stage& stage, std::int64_t begin, std::int64_t end, std::byte* const* buffers,
                  std::byte* workspace) const {
-    thread_local ThreadMemory thread_memory;
-    ThreadMemory& memory = thread_memory;
+    auto& memory = per_thread<ThreadMemory>();
     const Launch& launch = stage.launch;
     if (memory.cursors.size() < launch.accesses.size()) memory.cursors.resize(launch.accesses.size());
     if (!checks_.empty()) memory.faults.assign(checks_.size(), {});
@@ -86,9 +86,6 @@ class FusedStep final : public Executable {
         const std::int64_t within = access.buffer == Launch::row_scratch ? 0 : dot(corner, access.strides);
         return reinterpret_cast<std::intptr_t>(base) + access.offset + within;
       };
-      Cursor* cursor = memory.cursors.data();
-      for (const Access& access : launch.accesses)
-        *cursor++ = {start_of(access), access.strides[row_axis], access.strides.back()};
       const std::int64_t rows = std::min(launch.tile_rows, launch.rows() - corner[row_axis]);
       const std::int64_t columns = std::min(launch.tile_columns, launch.columns() - corner.back());
       const auto transpose = [&](bool stores) {
@@ -102,9 +99,28 @@ class FusedStep final : public Executable {
                      x.element_bytes);
         }
       };
+      const auto run_columns = [&](std::int64_t count) {
+        Cursor* cursor = memory.cursors.data();
+        for (const Access& access : launch.accesses)
+          *cursor++ = {start_of(access), access.strides[row_axis], access.strides.back()};
+        stage.compiled.routine->run(
+            {rows, count, launch.parameters.data(), memory.cursors.data(), memory.faults.data()});
+      };
+      if (launch.unaligned_stream != absent) {
+        // Up to half a line, then up to a line, then the rest: each part is aligned, or is shorter than a vector.
+        const Access& stream = launch.accesses[launch.unaligned_stream];
+        const std::int64_t end_column = corner.back() + columns;
+        for (const std::int64_t alignment : {32, 64, 0}) {
+          const std::int64_t left = end_column - corner.back();
+          const std::int64_t count =
+              alignment == 0 ? left : std::min(left, (-start_of(stream) & (alignment - 1)) / stream.strides.back());
+          if (count > 0) run_columns(count);
+          corner.back() += count;
+        }
+        continue;
+      }
       transpose(false);
-      stage.compiled.routine->run(
-          {rows, columns, launch.parameters.data(), memory.cursors.data(), memory.faults.data()});
+      run_columns(columns);
       transpose(true);
     }
     for (std::size_t i = 0; i < checks_.size(); ++i) {

@@ -248,6 +248,11 @@ Lanes Arithmetic::spread_halves(Mnemonic mnemonic, const Lanes& x, Width width) 
 
 Lanes Arithmetic::widen(const Lanes& x, Width width) { return spread_halves(&G::vpmovsxdq, x, width); }
 
+Lanes Arithmetic::mask_for(DType dtype, const Lanes& bools, Width width) {
+  if (size_of(dtype) < 8) return bools;
+  return bools.wide_mask.empty() ? widen(bools, width) : Lanes{bools.wide_mask};
+}
+
 Lanes Arithmetic::narrow(const Lanes& x, Width width) {
   return width.each(DType::int32, [&](int i) {
     if (m_.is_avx512()) {
@@ -343,7 +348,7 @@ Lanes Arithmetic::compute(Primitive primitive, DType operand, DType result, std:
   if (primitive == Primitive::bitcast) return {a.registers};
   if (primitive == Primitive::cast) return cast(a, operand, result, width);
   if (primitive == Primitive::select) {
-    const Lanes mask = size_of(result) < 8 ? a : a.wide_mask.empty() ? widen(a, width) : Lanes{a.wide_mask};
+    const Lanes mask = mask_for(result, a, width);
     return width.each(result, [&](int i) { return select(mask[i], operands[1][i], last[i]); });
   }
   if (is_comparison(primitive)) {

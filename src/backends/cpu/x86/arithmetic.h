@@ -25,6 +25,7 @@ struct Width {
   template <class Make>
   Lanes each(DType dtype, const Make& make) const {
     Lanes result;
+    result.registers.reserve(registers(dtype));
     for (int i = 0; i < registers(dtype); ++i) result.registers.push_back(make(i));
     return result;
   }
@@ -53,6 +54,8 @@ class Arithmetic {
   Vreg invert(Vreg x);
   /// Joins all lanes by `primitive`, and leaves the result in each.
   Vreg across_lanes(Primitive primitive, DType dtype, Vreg x);
+  /// Bools in lanes as wide as `dtype`'s.
+  Lanes mask_for(DType dtype, const Lanes& bools, Width width);
   /// Sign-extends each 32-bit lane.
   Lanes widen(const Lanes& x, Width width);
 

@@ -156,7 +156,27 @@ class Generator {
     };
   }
 
-  /// As many vectors at once as the registers hold, which hides the latency of long chains.
+  /// The length of the longest chain of instructions in the pass, each of which waits for the one before.
+  int chain_length() const {
+    std::vector<int> depth(block_.end);
+    for (int i = block_.begin; i < block_.end; ++i) {
+      for (const int operand : code_[i].used()) depth[i] = std::max(depth[i], depth[operand] + 1);
+    }
+    return std::ranges::max(depth);
+  }
+
+  /// The processor cannot look past a long chain to the next turn of the loop. Four chains side by side are worth some
+  /// spills, unless so many values are live that the pass has other work to do anyway.
+  int least_groups(int most_live) const {
+    constexpr int long_chain = 16;
+    constexpr int many_values = 12;
+    if (most_live > many_values || chain_length() < long_chain) return 1;
+    const auto is_wide = [](const Instruction& x) { return lane_size(x.dtype) == 8; };
+    const auto body = std::span(code_).subspan(block_.begin, block_.end - block_.begin);
+    return 2 * std::ranges::count_if(body, is_wide) > std::ssize(body) ? 2 : 4;
+  }
+
+  /// As many vectors at once as the registers hold, which hides latency.
   int choose_groups() const {
     int live = 0;
     int most_live = 0;
@@ -174,8 +194,9 @@ class Generator {
       for (const int operand : dying) live -= lane_size(code_[operand].dtype) / 4;
       most_live = std::max(most_live, live);
     }
+    const int least = least_groups(most_live);
     int groups = Memory::most_groups;
-    while (groups > 1 && groups * (most_live + accumulators) > m_.register_count() + (accumulators == 0 ? 2 : 0))
+    while (groups > least && groups * (most_live + accumulators) > m_.register_count() + (accumulators == 0 ? 2 : 0))
       groups /= 2;
     return groups;
   }
@@ -322,8 +343,8 @@ class Generator {
       return memory_.load_alternate(locate(i), instruction.dtype, extent.width);
     }
     if (scattered || stride == Stride::two || stride == Stride::other) {
-      return memory_.load_strided(locate(i), column_stride(i), scattered ? &values_[instruction.operands[0]] : nullptr,
-                                  instruction.dtype, extent);
+      return memory_.load_strided(locate(i), stride == Stride::zero ? std::nullopt : std::optional(column_stride(i)),
+                                  scattered ? &values_[instruction.operands[0]] : nullptr, instruction.dtype, extent);
     }
     return memory_.load(locate(i), instruction.dtype, extent);
   }
@@ -367,32 +388,29 @@ class Generator {
       operands.push_back(values_[operand]);
       dtypes.push_back(code_[operand].dtype);
     }
-    if (instruction.is(Primitive::require)) return require(instruction, operands, dtypes, extent);
+    if (instruction.is(Primitive::require)) return require(instruction, operands[0], operands[1], extent);
     const DType dtype = instruction.dtype;
     if (!calls_out(instruction) && !is_fallback(instruction))
       return arithmetic_.compute(instruction.primitive, dtypes.back(), dtype, operands, extent.width);
     TileFunction function = vector_math(instruction.primitive, dtype);
     if (is_fallback(instruction)) {
       if (function == nullptr) function = tile_function(instruction.primitive, dtype, dtype);
-      return memory_.call_if_any(operands[1], function, std::span(operands).first(1), dtypes, dtype, extent, nullptr);
+      return memory_.call_if_any(operands[1], function, std::span(operands).first(1), dtypes, dtype, extent);
     }
     if (function == nullptr) function = tile_function(instruction, code_);
     return memory_.call(function, operands, dtypes, dtype, extent);
   }
 
-  /// The interpreter's loop is called only to note a failure.
-  Lanes require(const Instruction& instruction, std::span<const Lanes> operands, std::span<const DType> dtypes,
-                Extent extent) {
+  Lanes require(const Instruction& instruction, const Lanes& value, const Lanes& holds, Extent extent) {
     const DType dtype = instruction.dtype;
-    const Lanes& holds = operands[1];
-    const Lanes fails = extent.width.each(DType::bool_, [&](int k) { return arithmetic_.invert(holds[k]); });
-    const auto pass_fault = [this, slot = instruction.slot] {
-      m_.mov(rcx, tile(offsetof(Tile, faults)));
-      m_.add(rcx, slot * sizeof(Fault));
+    const Lanes mask = arithmetic_.mask_for(dtype, holds, extent.width);
+    const auto fault = [this, slot = instruction.slot] {
+      m_.mov(rax, tile(offsetof(Tile, faults)));
+      return rax + slot * sizeof(Fault);
     };
-    memory_.call_if_any(fails, tile_function(instruction, code_), operands, dtypes, dtype, extent, pass_fault);
-    const std::array choices{holds, operands[0], Lanes{{constant(0, dtype)}}};
-    return arithmetic_.compute(Primitive::select, dtype, dtype, choices, extent.width);
+    memory_.note_first_failure(fault, value, mask, dtype, extent);
+    return extent.width.each(dtype,
+                             [&](int k) { return arithmetic_.apply(Primitive::bit_and, dtype, value[k], mask[k]); });
   }
 
   /// Where one machine instruction does the work of this one and that of an operand.

@@ -11,12 +11,15 @@ using Kind = Machine::Step::Kind;
 /// Gives registers to one run while it emits it.
 class Machine::Allocator {
  public:
-  Allocator(Machine& machine, const Run& run) : machine_(machine), run_(run), uses_(machine.places_.size()) {
+  Allocator(Machine& machine, const Run& run)
+      : machine_(machine), run_(run), next_use_(machine.places_.size(), absent), later_use_(run.size()) {
     holder_.fill(unusable);
     for (const int index : machine.allocatable_) holder_[index] = absent;
     for (const Vreg pinned : machine.pinned_) holder_[machine.places_[pinned].pinned] = unusable;
     for (int i = static_cast<int>(run.size()) - 1; i >= 0; --i) {
-      for (const Vreg operand : run[i].operands) uses_[operand].push_back(i);
+      const std::span<const Vreg> operands = run[i].operands();
+      for (std::size_t k = 0; k < operands.size(); ++k) later_use_[i][k] = next_use_[operands[k]];
+      for (const Vreg operand : operands) next_use_[operand] = i;
     }
   }
 
@@ -24,7 +27,7 @@ class Machine::Allocator {
     for (std::size_t i = 0; i < run_.size(); ++i) {
       const Step& step = run_[i];
       for (int index = 0; step.kind == Kind::call && index < std::ssize(holder_); ++index) evict(index);
-      Assigned assigned = fetch_operands(step);
+      Assigned assigned = fetch_operands(i);
       if (step.kind == Kind::assign) {
         store(step.result, assigned.reg[0]);
         continue;
@@ -61,7 +64,7 @@ class Machine::Allocator {
     for (int index = 0; index < std::ssize(holder_); ++index) {
       const Vreg held = holder_[index];
       if (held == unusable || std::ranges::find(in_use, held) != in_use.end()) continue;
-      if (best == absent || held == absent || uses_[held].back() > uses_[holder_[best]].back()) best = index;
+      if (best == absent || held == absent || next_use_[held] > next_use_[holder_[best]]) best = index;
       if (held == absent) break;
     }
     evict(best);
@@ -70,10 +73,11 @@ class Machine::Allocator {
   }
 
   /// It also frees the registers of operands that are used for the last time.
-  Assigned fetch_operands(const Step& step) {
+  Assigned fetch_operands(std::size_t i) {
+    const Step& step = run_[i];
     Assigned assigned;
-    for (int k = static_cast<int>(step.operands.size()) - 1; k >= 0; --k) {
-      const Vreg value = step.operands[k];
+    for (int k = static_cast<int>(step.operands().size()) - 1; k >= 0; --k) {
+      const Vreg value = step.operands()[k];
       int index = register_of(value);
       if (index == absent && assigned.in_memory == absent && (step.from_memory >> k & 1) != 0) {
         assigned.in_memory = k;
@@ -81,35 +85,37 @@ class Machine::Allocator {
         continue;
       }
       if (index == absent) {
-        index = take_register(value, step.operands);
+        index = take_register(value, step.operands());
         machine_.vmovaps(machine_.vector(index), machine_.address_of(machine_.places_[value]));
       }
       assigned.reg[k] = machine_.vector(index);
     }
-    for (const Vreg value : step.operands) {
-      uses_[value].pop_back();
-      if (uses_[value].empty()) std::ranges::replace(holder_, value, absent);
+    for (int k = 0; k < std::ssize(step.operands()); ++k) {
+      const Vreg value = step.operands()[k];
+      next_use_[value] = later_use_[i][k];
+      if (next_use_[value] == absent) std::ranges::replace(holder_, value, absent);
     }
     return assigned;
   }
 
   /// An operand's register if one came free, which spares a multiply-add its move.
   int result_register(const Step& step, const Assigned& assigned) {
-    for (int k = 0; k < std::ssize(step.operands); ++k) {
+    for (int k = 0; k < std::ssize(step.operands()); ++k) {
       const int index = assigned.reg[k].getIdx();
       if (k == assigned.in_memory || holder_[index] != absent) continue;
       holder_[index] = step.result;
       return index;
     }
-    return take_register(step.result, step.operands);
+    return take_register(step.result, step.operands());
   }
 
   /// The register of a pinned variable, if all that becomes of step i's result is to be assigned to it next.
   int pinned_target(std::size_t i) const {
     const Vreg result = run_[i].result;
     if (result == absent || i + 1 == run_.size() || run_[i + 1].kind != Kind::assign) return absent;
-    return run_[i + 1].operands[0] == result && uses_[result].size() == 1 ? machine_.places_[run_[i + 1].result].pinned
-                                                                          : absent;
+    return run_[i + 1].operands()[0] == result && later_use_[i + 1][0] == absent
+               ? machine_.places_[run_[i + 1].result].pinned
+               : absent;
   }
 
   void store(Vreg variable, const Vector& value) {
@@ -121,7 +127,8 @@ class Machine::Allocator {
 
   Machine& machine_;
   const Run& run_;
-  std::vector<std::vector<int>> uses_;  ///< The steps that will use each value, the next one last.
+  std::vector<int> next_use_;                  ///< For each value, the step that will use it next.
+  std::vector<std::array<int, 3>> later_use_;  ///< For each operand of each step, the next step after it to use that.
   std::array<Vreg, 32> holder_{};
 };
 
@@ -192,15 +199,21 @@ Vreg Machine::keep(Vreg value) {
   return kept;
 }
 
+void Machine::add_step(Kind kind, Vreg result, std::initializer_list<Vreg> operands, unsigned from_memory, Emit emit) {
+  pending_.push_back({kind, result, {absent, absent, absent}, from_memory, std::move(emit)});
+  std::ranges::copy(operands, pending_.back().sources.begin());
+}
+
 Vreg Machine::op(std::initializer_list<Vreg> operands, unsigned from_memory, Emit emit) {
-  return pending_.emplace_back(Step{Kind::pure, new_vreg({}), operands, from_memory, std::move(emit)}).result;
+  add_step(Kind::pure, new_vreg({}), operands, from_memory, std::move(emit));
+  return pending_.back().result;
 }
 
 void Machine::effect(std::initializer_list<Vreg> operands, Emit emit) {
-  pending_.push_back({Kind::effect, absent, operands, 0, std::move(emit)});
+  add_step(Kind::effect, absent, operands, 0, std::move(emit));
 }
 
-void Machine::call(Emit emit) { pending_.push_back({Kind::call, absent, {}, 0, std::move(emit)}); }
+void Machine::call(Emit emit) { add_step(Kind::call, absent, {}, 0, std::move(emit)); }
 
 // The arguments take registers that may hold pointers, so the caller saves those.
 void Machine::rare_call(Vreg mask, std::function<void()> prepare) {
@@ -232,7 +245,7 @@ void Machine::emit_saving_call() {
   ret();
 }
 
-void Machine::assign(Vreg variable, Vreg value) { pending_.push_back({Kind::assign, variable, {value}, 0, nullptr}); }
+void Machine::assign(Vreg variable, Vreg value) { add_step(Kind::assign, variable, {value}, 0, nullptr); }
 
 Machine::Run Machine::take_run() {
   std::vector<bool> used(places_.size());
@@ -240,7 +253,7 @@ Machine::Run Machine::take_run() {
   run.reserve(pending_.size());
   for (auto step = pending_.rbegin(); step != pending_.rend(); ++step) {
     if (step->kind == Kind::pure && !used[step->result]) continue;
-    for (const Vreg operand : step->operands) used[operand] = true;
+    for (const Vreg operand : step->operands()) used[operand] = true;
     run.push_back(std::move(*step));
   }
   pending_.clear();
@@ -258,8 +271,8 @@ void Machine::pin(const Run& loop, std::span<const Vreg> variables) {
   for (auto step = loop.rbegin(); step != loop.rend(); ++step) {
     if (step->kind == Kind::call) return;
     if (step->kind == Kind::pure) --live_count;
-    for (std::size_t k = 0; k < step->operands.size(); ++k) {
-      const Vreg value = step->operands[k];
+    for (std::size_t k = 0; k < step->operands().size(); ++k) {
+      const Vreg value = step->operands()[k];
       if (places_[value].is_in_memory()) {
         savings[value] += (step->from_memory >> k & 1) != 0 ? 1 : cost_of_a_load;
       } else if (!live[value]) {
@@ -276,7 +289,7 @@ void Machine::pin(const Run& loop, std::span<const Vreg> variables) {
     pinned_.push_back(value);
   };
   for (const Vreg value : variables) {
-    hold(value, true, least_free);
+    hold(value, true, most_live);
     savings.erase(value);
   }
   std::vector<std::pair<Vreg, int>> invariants(savings.begin(), savings.end());

@@ -2,6 +2,7 @@
 
 #include <xbyak/xbyak.h>
 
+#include <algorithm>
 #include <array>
 #include <functional>
 #include <optional>
@@ -40,9 +41,11 @@ class Machine : public Xbyak::CodeGenerator {
     enum class Kind : std::uint8_t { pure, effect, call, assign };
     Kind kind;
     Vreg result;
-    std::vector<Vreg> operands;
-    unsigned from_memory;  ///< A bit for each operand that may stay in memory.
+    std::array<Vreg, 3> sources;  ///< `absent` after the last.
+    unsigned from_memory;         ///< A bit for each operand that may stay in memory.
     Emit emit;
+
+    std::span<const Vreg> operands() const { return {sources.begin(), std::ranges::find(sources, absent)}; }
   };
   using Run = std::vector<Step>;
 
@@ -86,7 +89,7 @@ class Machine : public Xbyak::CodeGenerator {
 
   /// The steps added since the last call, less those whose results go unused.
   Run take_run();
-  /// Until `unpin`, holds in registers the `variables` and, as room allows, what else `loop` reads most. The
+  /// Until `unpin`, holds in registers, as room allows, the `variables` and then what else `loop` reads most. The
   /// variables have no value before this, or after `unpin`.
   void pin(const Run& loop, std::span<const Vreg> variables);
   void unpin();
@@ -109,6 +112,7 @@ class Machine : public Xbyak::CodeGenerator {
 
   Vector vector(int index) const { return is_avx512() ? Xbyak::Zmm(index) : Xbyak::Ymm(index); }
   Xbyak::Address address_of(const Place& place) const;
+  void add_step(Step::Kind kind, Vreg result, std::initializer_list<Vreg> operands, unsigned from_memory, Emit emit);
   Vreg new_vreg(Place place);
   Vreg pooled(const std::array<Bits, 8>& words);
   void emit_saving_call();

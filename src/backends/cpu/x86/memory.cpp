@@ -1,5 +1,7 @@
 #include "backends/cpu/x86/memory.h"
 
+#include <cstddef>
+
 namespace onefold::x86 {
 namespace {
 
@@ -139,7 +141,7 @@ void Memory::store_register(const Locator& where, Vreg value, int size, int inde
   is_tail ? m_.effect({value, (size == 8 ? wide_mask_ : narrow_mask_)[index]}, emit) : m_.effect({value}, emit);
 }
 
-void Memory::store_four_as_bytes(const Locator& where, const Lanes& masks) {
+void Memory::store_four_as_bytes(const Locator& where, const Lanes& masks, bool streaming) {
   const auto pack = [&](auto mnemonic, Vreg a, Vreg b) {
     return m_.op({a, b}, 0, [this, mnemonic](const Assigned& r) { (m_.*mnemonic)(r.result, r.reg[0], r.reg[1]); });
   };
@@ -147,16 +149,16 @@ void Memory::store_four_as_bytes(const Locator& where, const Lanes& masks) {
   const Vreg bytes = pack(&Machine::vpacksswb, low, pack(&Machine::vpackssdw, masks[2], masks[3]));
   // Packing works within each half of a register, so the halves' runs of four must be interleaved.
   m_.effect({arithmetic_.apply(Primitive::bit_and, DType::int32, bytes, m_.constant(0x01010101, 4))},
-            [this, where](const Assigned& r) {
+            [this, where, streaming](const Assigned& r) {
               const Xmm lower = m_.half(r.reg[0]);
               const Xmm upper = m_.half(m_.scratch(0));
               const Xmm joined = m_.half(m_.scratch(1));
               const RegExp target = where();
               m_.vextracti128(upper, r.reg[0], 1);
               m_.vpunpckldq(joined, lower, upper);
-              m_.vmovups(ptr[target], joined);
+              streaming ? m_.vmovntps(ptr[target], joined) : m_.vmovups(ptr[target], joined);
               m_.vpunpckhdq(joined, lower, upper);
-              m_.vmovups(ptr[target + 16], joined);
+              streaming ? m_.vmovntps(ptr[target + 16], joined) : m_.vmovups(ptr[target + 16], joined);
             });
 }
 
@@ -166,7 +168,8 @@ void Memory::store(const Locator& where, const Lanes& value, DType dtype, Extent
     store(staging(for_elements), value, dtype, {extent.width});
     return copy_from_staging(where, std::nullopt, size, extent);
   }
-  if (dtype == DType::bool_ && extent.width.groups == 4 && !m_.is_avx512()) return store_four_as_bytes(where, value);
+  if (dtype == DType::bool_ && extent.width.groups == 4 && !m_.is_avx512())
+    return store_four_as_bytes(where, value, streaming);
   for (int i = 0; i < extent.width.registers(dtype); ++i) {
     const Vreg bits =
         dtype == DType::bool_ ? arithmetic_.apply(Primitive::bit_and, dtype, value[i], m_.constant(1, 4)) : value[i];
@@ -183,13 +186,13 @@ void Memory::store(const Locator& where, const Lanes& value, DType dtype, Extent
   }
 }
 
-void Memory::for_each_element(const Locator& where, const std::optional<Xbyak::Address>& stride, int size,
+void Memory::for_each_element(const Locator& where, const std::optional<Xbyak::Address>& stride, int step,
                               Extent extent, const std::function<void(const std::function<RegExp(int, int)>&)>& body) {
   m_.effect({}, [=, this](const Assigned& /*r*/) {
-    const auto step = [&] { stride ? m_.add(rax, *stride) : m_.add(rax, size); };
+    const auto advance = [&] { stride ? m_.add(rax, *stride) : m_.add(rax, step); };
     m_.lea(rax, ptr[where()]);
     if (!extent.is_tail) {
-      for (int i = 0; i < extent.width.groups * m_.lanes(); ++i, step()) {
+      for (int i = 0; i < extent.width.groups * m_.lanes(); ++i, advance()) {
         body([&](int which, int bytes) { return staging(which)() + i * bytes; });
       }
       return;
@@ -198,7 +201,7 @@ void Memory::for_each_element(const Locator& where, const std::optional<Xbyak::A
     m_.xor_(rcx, rcx);
     m_.L(next);
     body([&](int which, int bytes) { return staging(which)() + rcx * bytes; });
-    step();
+    advance();
     m_.inc(rcx);
     m_.cmp(rcx, ptr[rsp + tail_count_]);
     m_.jb(next);
@@ -207,7 +210,7 @@ void Memory::for_each_element(const Locator& where, const std::optional<Xbyak::A
 
 void Memory::copy_to_staging(const Locator& where, const std::optional<Xbyak::Address>& stride, bool shifted, int size,
                              Extent extent) {
-  for_each_element(where, stride, size, extent, [this, shifted, size](const auto& staged) {
+  for_each_element(where, stride, shifted ? 0 : size, extent, [this, shifted, size](const auto& staged) {
     if (shifted) m_.mov(rdx, ptr[staged(for_shifts, 8)]);
     load_element(rdx, shifted ? rax + rdx * size : RegExp(rax), size);
     store_element(staged(for_elements, size), rdx, size);
@@ -222,9 +225,41 @@ void Memory::copy_from_staging(const Locator& where, const std::optional<Xbyak::
   });
 }
 
-Lanes Memory::load_strided(const Locator& where, const Xbyak::Address& stride, const Lanes* shifts, DType dtype,
-                           Extent extent) {
+// A vector load of elements that were just staged one by one would wait for them all to reach the cache.
+Vreg Memory::assemble_register(const Locator& where, const std::optional<Xbyak::Address>& stride, bool shifted,
+                               int size, int index) {
+  return m_.op({}, 0, [=, this](const Assigned& r) {
+    const Xmm part(m_.scratch(0).getIdx());
+    int element = index * m_.vector_bytes() / size;
+    m_.lea(rax, ptr[where()]);
+    if (stride && element > 0) {
+      m_.imul(rdx, *stride, element);
+      m_.add(rax, rdx);
+    }
+    for (int parts = 0; parts < m_.vector_bytes() / 16; ++parts) {
+      for (int lane = 0; lane < 16 / size; ++lane, ++element) {
+        if (shifted) m_.mov(rdx, ptr[staging(for_shifts)() + 8 * element]);
+        const Xbyak::Address source = ptr[shifted ? rax + rdx * size : RegExp(rax)];
+        if (size == 8) lane == 0 ? m_.vmovsd(part, source) : m_.vmovhps(part, part, source);
+        if (size == 4) lane == 0 ? m_.vmovss(part, source) : m_.vinsertps(part, part, source, lane << 4);
+        if (stride) m_.add(rax, *stride);
+      }
+      if (parts == 0) {
+        m_.vmovaps(r.result, m_.scratch(0));
+      } else {
+        m_.is_avx512() ? m_.vinsertf32x4(r.result, r.result, part, parts) : m_.vinsertf128(r.result, r.result, part, 1);
+      }
+    }
+  });
+}
+
+Lanes Memory::load_strided(const Locator& where, const std::optional<Xbyak::Address>& stride, const Lanes* shifts,
+                           DType dtype, Extent extent) {
   if (shifts != nullptr) store(staging(for_shifts), *shifts, DType::int64, {extent.width});
+  if (size_of(dtype) >= 4 && !extent.is_tail) {
+    return extent.width.each(
+        dtype, [&](int i) { return assemble_register(where, stride, shifts != nullptr, size_of(dtype), i); });
+  }
   copy_to_staging(where, stride, shifts != nullptr, size_of(dtype), extent);
   return load(staging(for_elements), dtype, {extent.width});
 }
@@ -301,8 +336,8 @@ void Memory::stage_operands(std::span<const Lanes> operands, std::span<const DTy
   for (int k = 0; k < std::ssize(operands); ++k) store(staging(k), operands[k], dtypes[k], {width});
 }
 
-void Memory::prepare_call(TileFunction function, Extent extent, const std::function<void()>& third) {
-  third ? third() : m_.lea(rcx, ptr[staging(2)()]);
+void Memory::prepare_call(TileFunction function, Extent extent) {
+  m_.lea(rcx, ptr[staging(2)()]);
   m_.lea(m_.rdi, ptr[staging(for_elements)()]);
   m_.lea(m_.rsi, ptr[staging(0)()]);
   m_.lea(rdx, ptr[staging(1)()]);
@@ -314,7 +349,7 @@ Lanes Memory::call(TileFunction function, std::span<const Lanes> operands, std::
                    Extent extent) {
   stage_operands(operands, dtypes, extent.width);
   m_.call([=, this](const Assigned& /*r*/) {
-    prepare_call(function, extent, nullptr);
+    prepare_call(function, extent);
     m_.vzeroupper();
     m_.CodeGenerator::call(rax);
   });
@@ -322,15 +357,39 @@ Lanes Memory::call(TileFunction function, std::span<const Lanes> operands, std::
 }
 
 Lanes Memory::call_if_any(const Lanes& wanted, TileFunction function, std::span<const Lanes> operands,
-                          std::span<const DType> dtypes, DType result, Extent extent,
-                          const std::function<void()>& third) {
+                          std::span<const DType> dtypes, DType result, Extent extent) {
   stage_operands(operands, dtypes, extent.width);
   Vreg any = wanted[0];
   for (int k = 1; k < extent.width.groups; ++k)
     any = arithmetic_.apply(Primitive::bit_or, DType::bool_, any, wanted[k]);
   if (extent.is_tail) any = arithmetic_.apply(Primitive::bit_and, DType::bool_, any, narrow_mask_[0]);
-  m_.rare_call(any, [=, this] { prepare_call(function, extent, third); });
+  m_.rare_call(any, [=, this] { prepare_call(function, extent); });
   return load(staging(for_elements), result, {extent.width});
+}
+
+void Memory::note_first_failure(const Locator& fault, const Lanes& value, const Lanes& holds, DType dtype,
+                                Extent extent) {
+  for (int k = 0; k < extent.width.registers(dtype); ++k) {
+    Vreg fine = holds[k];
+    if (extent.is_tail)
+      fine = arithmetic_.apply(Primitive::bit_or, dtype, fine, arithmetic_.invert(tail_mask(dtype)[k]));
+    m_.effect({fine, value[k]}, [this, fault, size = size_of(dtype)](const Assigned& r) {
+      Xbyak::Label done;
+      if (m_.is_avx512()) m_.vpmovd2m(m_.k1, r.reg[0]);
+      m_.is_avx512() ? m_.kmovw(rdx.cvt32(), m_.k1) : m_.vmovmskps(rdx.cvt32(), r.reg[0]);
+      m_.xor_(rdx, (1U << m_.lanes()) - 1);
+      m_.jz(done);
+      const RegExp place = fault();
+      m_.cmp(m_.byte[place + offsetof(Fault, happened)], 0);
+      m_.jne(done);
+      m_.mov(m_.byte[place + offsetof(Fault, happened)], 1);
+      m_.bsf(rdx, rdx);
+      m_.vmovups(ptr[staging(for_elements)()], r.reg[1]);
+      load_element(rdx, staging(for_elements)() + rdx * 4, size);
+      m_.mov(ptr[place + offsetof(Fault, value)], rdx);
+      m_.L(done);
+    });
+  }
 }
 
 }  // namespace onefold::x86

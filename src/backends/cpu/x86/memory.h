@@ -34,9 +34,9 @@ class Memory {
   Lanes load_float32_as_float64(const Locator& where, Width width);
   void store(const Locator& where, const Lanes& value, DType dtype, Extent extent, bool streaming = false);
 
-  /// The elements are `stride` bytes apart, and each a further `shifts` elements on if that is given.
-  Lanes load_strided(const Locator& where, const Xbyak::Address& stride, const Lanes* shifts, DType dtype,
-                     Extent extent);
+  /// The elements are `stride` bytes apart, or 0 without one, and each a further `shifts` elements on if that is given.
+  Lanes load_strided(const Locator& where, const std::optional<Xbyak::Address>& stride, const Lanes* shifts,
+                     DType dtype, Extent extent);
   void store_strided(const Locator& where, const Xbyak::Address& stride, const Lanes& value, DType dtype,
                      Extent extent);
   /// Every second element, for whole vectors of 4- or 8-byte elements. What lies between them may be read, but is never
@@ -50,14 +50,15 @@ class Memory {
   Lanes call(TileFunction function, std::span<const Lanes> operands, std::span<const DType> dtypes, DType result,
              Extent extent);
   /// The same, but only if a lane of `wanted` is true, and it keeps every register. Otherwise the result is undefined.
-  /// `third`, if given, sets rcx in place of a third operand.
   Lanes call_if_any(const Lanes& wanted, TileFunction function, std::span<const Lanes> operands,
-                    std::span<const DType> dtypes, DType result, Extent extent, const std::function<void()>& third);
+                    std::span<const DType> dtypes, DType result, Extent extent);
+  /// Unless the `Fault` has happened, notes in it the first element of `value` whose lane of `holds` is false.
+  void note_first_failure(const Locator& fault, const Lanes& value, const Lanes& holds, DType dtype, Extent extent);
 
  private:
   void stage_operands(std::span<const Lanes> operands, std::span<const DType> dtypes, Width width);
   /// Sets the argument registers, and rax to the function.
-  void prepare_call(TileFunction function, Extent extent, const std::function<void()>& third);
+  void prepare_call(TileFunction function, Extent extent);
   Locator staging(int which) const;
   void load_element(const Xbyak::Reg64& to, const Xbyak::RegExp& address, int size);
   void store_element(const Xbyak::RegExp& address, const Xbyak::Reg64& from, int size);
@@ -65,10 +66,13 @@ class Memory {
   Vreg broadcast(const std::function<void()>& fill, int size);
   Vreg load_register(const Locator& where, int size, int index, bool is_tail);
   void store_register(const Locator& where, Vreg value, int size, int index, bool is_tail, bool streaming);
-  void store_four_as_bytes(const Locator& where, const Lanes& masks);
+  void store_four_as_bytes(const Locator& where, const Lanes& masks, bool streaming);
+  /// Register `index` of a `load_strided` of whole vectors, with elements of 4 or 8 bytes.
+  Vreg assemble_register(const Locator& where, const std::optional<Xbyak::Address>& stride, bool shifted, int size,
+                         int index);
   /// Emits `body(staged)` for each element in hand, with rax at its address. `staged(which, size)` is its place in a
-  /// staging area. Without a stride the elements are adjacent.
-  void for_each_element(const Locator& where, const std::optional<Xbyak::Address>& stride, int size, Extent extent,
+  /// staging area. Without a stride the elements are `step` bytes apart.
+  void for_each_element(const Locator& where, const std::optional<Xbyak::Address>& stride, int step, Extent extent,
                         const std::function<void(const std::function<Xbyak::RegExp(int, int)>&)>& body);
   void copy_to_staging(const Locator& where, const std::optional<Xbyak::Address>& stride, bool shifted, int size,
                        Extent extent);

@@ -37,15 +37,44 @@ Term scaled(Term x, Term n, Term rounded) {
   return part * as_float((both - first) << 23);
 }
 
-Term wide_exponential(Term x) {
-  x = clamped(x, -1100, 710);
-  const Term n = fused(x, std::numbers::log2e, wide_rounder) - wide_rounder;
+/// exp(x) / 2^n, for the whole n that brings it nearest to 1.
+Term exponential_near_one(Term x, Term n) {
+  if (!is_wide(x)) {
+    const Term r = fused(n, -ln2_low, fused(n, -ln2_high, x));  // within ±ln(2)/2
+    return polynomial(r, {0.0013819826F, 0.008368687F, 0.041668277F, 0.16666521F, 0.49999994F, 1, 1});
+  }
   const Term r = fused(n, -wide_ln2_low, fused(n, -std::numbers::ln2, x));
   const Term curve =
       polynomial(r, {2.091470707023068e-09, 2.510524515390137e-08, 2.755727359479737e-07, 2.755725533255441e-06,
                      2.4801587325585842e-05, 0.00019841269874873975, 0.0013888888888883737, 0.00833333333332612,
                      0.04166666666666667, 0.1666666666666667, 0.5});
-  const Term near_one = 1 + fused(r * r, curve, r);
+  return 1 + fused(r * r, curve, r);
+}
+
+/// 2^r, for a float32 r within ±½.
+Term power_of_two_near_one(Term r) {
+  return polynomial(r, {0.0001532679F, 0.0013391025F, 0.009618506F, 0.055503596F, 0.24022648F, 0.6931472F, 1});
+}
+
+/// Adding this rounds to an integer n, and leaves the exponent field of 2^n in the low bits.
+double field_rounder(Term x) { return is_wide(x) ? wide_rounder : 0x1.8p23 + 127; }
+
+/// x * 2^n, for `rounded` = n + `field_rounder`, where 2^n is a normal number.
+Term scaled_in_range(Term x, Term n, Term rounded) {
+  return x.writer->shifts_floats() ? x << n : x * as_float(as_bits(rounded) << (is_wide(x) ? 52 : 23));
+}
+
+/// For an x that is known to be far from overflow and underflow.
+Term exponential_in_range(Term x) {
+  const Term rounded = fused(x, std::numbers::log2e, field_rounder(x));
+  const Term n = rounded - field_rounder(x);
+  return scaled_in_range(exponential_near_one(x, n), n, rounded);
+}
+
+Term wide_exponential(Term x) {
+  x = clamped(x, -1100, 710);
+  const Term n = fused(x, std::numbers::log2e, wide_rounder) - wide_rounder;
+  const Term near_one = exponential_near_one(x, n);
   if (x.writer->shifts_floats()) return near_one << n;
   const Term first = fused(n, 0.5, wide_rounder);
   const Term second = n - (first - wide_rounder) + wide_rounder;
@@ -57,8 +86,7 @@ Term exponential(Term x) {
   x = clamped(x, -170, 89);  // so low that the result is 0 without being subnormal on the way, which is slow
   const Term rounded = fused(x, std::numbers::log2e, rounder);
   const Term n = rounded - rounder;
-  const Term r = fused(n, -ln2_low, fused(n, -ln2_high, x));  // within ±ln(2)/2
-  return scaled(polynomial(r, {0.0013819826F, 0.008368687F, 0.041668277F, 0.16666521F, 0.49999994F, 1, 1}), n, rounded);
+  return scaled(exponential_near_one(x, n), n, rounded);
 }
 
 /// A positive, finite x is (1 + fraction) * 2^exponent, with 1 + fraction between √½ and √2.
@@ -116,8 +144,8 @@ Term logarithm_of_one_plus(Term x) {
 }
 
 Term hyperbolic_tangent(Term x) {
-  const Term a = magnitude(x);
-  const Term far = 1 - 2 / (exponential(a + a) + 1);
+  const Term a = at_most(magnitude(x), 20);  // from here on the result is 1
+  const Term far = 1 - 2 / (exponential_in_range(a + a) + 1);
   const Term z = a * a;
   const Term near = fused(
       a * z,
@@ -132,7 +160,7 @@ Term hyperbolic_tangent(Term x) {
 
 /// erfc(a) = exp(-a²) t P(t - ½) with t = 2 / (2 + a), for a from 0 to where the result is 0.
 Term gaussian_tail(Term a) {
-  a = apply(Primitive::min, {a, is_wide(a) ? 27.4 : 10.1});
+  a = at_most(a, is_wide(a) ? 27.4 : 10.1);
   const Term t = 2 / (2 + a);
   const Term factor =
       t * (is_wide(a)
@@ -156,9 +184,18 @@ Term complementary_error_function(Term x) {
   return where(x < 0, 2 - tail, tail);
 }
 
+/// erfc(a) = 2^P(a - 1) for a float32 a from 1 to 4, where erf has reached 1. P is a fit of the absolute error.
+Term coarse_gaussian_tail(Term a) {
+  const Term exponent =
+      polynomial(at_most(a, 4) - 1, {-0.0016706488F, 0.013056922F, -0.05922578F, -1.216503F, -3.807215F, -2.6684167F});
+  const Term rounded = exponent + field_rounder(a);
+  const Term n = rounded - field_rounder(a);
+  return scaled_in_range(power_of_two_near_one(exponent - n), n, rounded);
+}
+
 Term error_function(Term x) {
   const Term a = magnitude(x);
-  const Term far = 1 - gaussian_tail(a);
+  const Term far = 1 - (is_wide(x) ? gaussian_tail(a) : coarse_gaussian_tail(a));
   const Term near =
       fused(a,
             is_wide(x) ? polynomial(a * a, {-7.795898827002142e-10, 1.3720064546777686e-08, -1.6208483801871705e-07,
@@ -207,10 +244,7 @@ Term power(Term x, Term y) {
   const Term t = clamped(where(equals(a, 0), y * -infinity, where(a < infinity, product, y * a)), -245, 131);
   const Term rounded = t + rounder;
   const Term n = rounded - rounder;
-  const Term r = (t - n) + error;  // within ±½
-  const Term size =
-      scaled(polynomial(r, {0.0001532679F, 0.0013391025F, 0.009618506F, 0.055503596F, 0.24022648F, 0.6931472F, 1}), n,
-             rounded);
+  const Term size = scaled(power_of_two_near_one((t - n) + error), n, rounded);
 
   const auto is_whole = [](Term v) { return equals(apply(Primitive::floor, {v}), v); };
   const Term odd_sign = as_bits(where(is_whole(y), where(is_whole(y * 0.5), 0.0, -0.0), 0.0));
