@@ -87,6 +87,13 @@ void convert_run(void* out, const void* a, const void* /*b*/, const void* /*c*/,
   }
 }
 
+/// It takes its arguments by value: a store of bytes might change captured ones, which would be read again each time.
+template <std::size_t Size>
+void copy_strided(char* to, std::int64_t to_stride, const char* from, std::int64_t from_stride, std::int64_t count) {
+#pragma GCC unroll 4
+  for (std::int64_t i = 0; i < count; ++i) std::memcpy(to + i * to_stride, from + i * from_stride, Size);
+}
+
 }  // namespace
 
 TileFunction converter(DType from, DType to) {
@@ -135,14 +142,8 @@ void copy_elements(void* to, std::int64_t to_stride, const void* from, std::int6
     constexpr std::int64_t size = sizeof(T);
     if (to_stride == size && from_stride == size) {
       std::memcpy(to, from, count * size);
-    } else if (to_stride == size && from_stride == 0) {
-      const T value = *static_cast<const T*>(from);
-#pragma omp simd
-      for (std::int64_t i = 0; i < count; ++i) static_cast<T*>(to)[i] = value;
     } else {
-      for (std::int64_t i = 0; i < count; ++i) {
-        std::memcpy(static_cast<char*>(to) + i * to_stride, static_cast<const char*>(from) + i * from_stride, size);
-      }
+      copy_strided<size>(static_cast<char*>(to), to_stride, static_cast<const char*>(from), from_stride, count);
     }
   });
 }

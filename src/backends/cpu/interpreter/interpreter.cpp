@@ -1,6 +1,7 @@
 #include "backends/cpu/interpreter/interpreter.h"
 
 #include "backends/cpu/interpreter/tile_functions.h"
+#include "core/per_thread.h"
 
 namespace onefold {
 namespace {
@@ -16,7 +17,10 @@ class Interpreter final : public Routine {
       : blocks_(program.blocks), access_count_(program.strides.size()) {
     for (const Instruction& instruction : program.code) {
       Operation& operation = operations_.emplace_back(Operation{instruction});
+      operation.fill = fill_function(instruction.dtype);
+      if (instruction.opcode == Opcode::iota) operation.function = iota_function(instruction.dtype);
       if (instruction.opcode == Opcode::compute) {
+        operation.is_arithmetic = !instruction.is(Primitive::require);
         if (math != nullptr) operation.function = math(instruction.primitive, instruction.dtype);
         if (operation.function == nullptr) operation.function = tile_function(instruction, program.code);
       }
@@ -30,10 +34,12 @@ class Interpreter final : public Routine {
   }
 
   void run(const Tile& tile) const override {
-    thread_local Allocation thread_registers;
-    if (thread_registers.capacity() < register_count_ * register_bytes)
-      thread_registers = Allocation(register_count_ * register_bytes);
-    const Context context{tile, thread_registers.data(), std::min(lanes, tile.columns)};
+    auto& [registers, values] = per_thread<Workbench>();
+    if (registers.capacity() < register_count_ * register_bytes)
+      registers = Allocation(register_count_ * register_bytes);
+    values.assign(1, nullptr);
+    for (const Operation& operation : operations_) values.push_back(registers.data() + operation.result);
+    const Context context{tile, registers.data(), values.data() - absent, std::min(lanes, tile.columns)};
     run_scalar(blocks_[0], context);
     for (std::int64_t row = 0; row < tile.rows; ++row) {
       for (const Program::Block& block : std::span(blocks_).subspan(1)) {
@@ -47,15 +53,22 @@ class Interpreter final : public Routine {
   struct Operation {
     Instruction instruction;
     TileFunction function = nullptr;
-    std::int64_t result = 0;  ///< Offsets among the registers.
-    std::array<std::int64_t, 3> operands{};
-    bool spreads = false;    ///< It has one value, which a pass needs in every lane.
-    bool is_direct = false;  ///< A load whose users read whole runs of lanes from memory, with no copy.
+    TileFunction fill = nullptr;
+    std::int64_t result = 0;     ///< An offset among the registers.
+    bool is_arithmetic = false;  ///< It is just `function` of its operands.
+    bool spreads = false;        ///< It has one value, which a pass needs in every lane.
+    bool is_direct = false;      ///< A load whose users read whole runs of lanes from memory, with no copy.
+  };
+
+  struct Workbench {
+    Allocation registers;
+    std::vector<std::byte*> values;
   };
 
   struct Context {
     const Tile& tile;
     std::byte* registers;
+    std::byte** values;  ///< Where each operation's lanes are now. At `absent` it holds null.
     std::int64_t width;  ///< The most lanes that are used.
   };
 
@@ -78,9 +91,7 @@ class Interpreter final : public Routine {
         } else {
           operation.result = static_cast<std::int64_t>(register_count_++) * register_bytes;
         }
-        for (std::size_t k = 0; k < operation.instruction.used().size(); ++k) {
-          const int operand = operation.instruction.operands[k];
-          operation.operands[k] = operations_[operand].result;
+        for (const int operand : operation.instruction.used()) {
           if (level == Level::pass && !is_local(operand)) operations_[operand].spreads = true;
           if (is_local(operand) && last_use[operand] == i) find_or_append(free, operations_[operand].result);
         }
@@ -103,92 +114,87 @@ class Interpreter final : public Routine {
     }
   }
 
-  static void fill(std::byte* to, const void* value, std::int64_t count, DType dtype) {
-    copy_elements(to, size_of(dtype), value, 0, count, dtype);
+  static void fill(const Operation& operation, std::byte* to, const void* value, std::int64_t count) {
+    operation.fill(to, value, nullptr, nullptr, count);
   }
 
-  static void spread(const Operation& operation, const Context& context) {
-    std::byte* value = context.registers + operation.result;
-    const DType dtype = operation.instruction.dtype;
-    if (operation.spreads) fill(value + size_of(dtype), value, context.width - 1, dtype);
+  void spread(int i, const Context& context) const {
+    if (operations_[i].spreads) fill(operations_[i], context.values[i], context.values[i], context.width);
   }
 
   void run_scalar(const Program::Block& block, const Context& context) const {
     for (int i = block.begin; i < block.end; ++i) {
-      execute(operations_[i], context, 0, 1);
-      spread(operations_[i], context);
+      execute(i, context, 0, 1);
+      spread(i, context);
     }
   }
 
   void run_pass(const Program::Block& block, const Context& context) const {
-    const std::span<const Operation> operations(operations_.begin() + block.begin, operations_.begin() + block.end);
-    for (const Operation& operation : operations) {
-      const Instruction& instruction = operation.instruction;
+    for (int i = block.begin; i < block.end; ++i) {
+      const Instruction& instruction = operations_[i].instruction;
       if (instruction.opcode == Opcode::reduce)
-        fill(context.registers + operation.result, &instruction.bits, context.width, instruction.dtype);
+        fill(operations_[i], context.values[i], &instruction.bits, context.width);
     }
     for (std::int64_t column = 0; column < context.tile.columns; column += lanes) {
-      for (const Operation& operation : operations)
-        execute(operation, context, column, std::min(lanes, context.tile.columns - column));
+      const std::int64_t count = std::min(lanes, context.tile.columns - column);
+      for (int i = block.begin; i < block.end; ++i) execute(i, context, column, count);
     }
-    for (const Operation& operation : operations) {
+    for (int i = block.begin; i < block.end; ++i) {
+      const Operation& operation = operations_[i];
       if (operation.instruction.opcode != Opcode::reduce) continue;
-      std::byte* partials = context.registers + operation.result;
+      std::byte* partials = context.values[i];
       for (std::int64_t count = context.width; count > 1; count -= count / 2) {
         operation.function(partials, partials, partials + (count - count / 2) * size_of(operation.instruction.dtype),
                            nullptr, count / 2);
       }
-      spread(operation, context);
+      spread(i, context);
     }
   }
 
-  void execute(const Operation& operation, const Context& context, std::int64_t column, std::int64_t count) const {
-    const bool is_whole = count == lanes;
-    if (operation.is_direct && is_whole) return;
+  /// Arithmetic is most of the work, so it takes the shortest way.
+  [[gnu::always_inline]] void execute(int i, const Context& context, std::int64_t column, std::int64_t count) const {
+    const Operation& operation = operations_[i];
+    if (operation.is_arithmetic) {
+      const auto [a, b, c] = operation.instruction.operands;
+      operation.function(context.values[i], context.values[a], context.values[b], context.values[c], count);
+    } else {
+      execute_other(i, context, column, count);
+    }
+  }
+
+  void execute_other(int i, const Context& context, std::int64_t column, std::int64_t count) const {
+    const Operation& operation = operations_[i];
     const Instruction& instruction = operation.instruction;
+    std::byte* const result = context.registers + operation.result;
+    const auto operand = [&](int k) { return context.values[instruction.operands[k]]; };
+    if (instruction.opcode == Opcode::reduce) return operation.function(result, result, operand(0), nullptr, count);
     const DType dtype = instruction.dtype;
     const int size = size_of(dtype);
-    std::byte* result = context.registers + operation.result;
-    const auto operand = [&](int k) -> const std::byte* {
-      const int source = instruction.operands[k];
-      if (source == absent || !is_whole || !operations_[source].is_direct)
-        return context.registers + operation.operands[k];
-      const Cursor& from = context.tile.cursors[operations_[source].instruction.slot];
-      return reinterpret_cast<const std::byte*>(from.address + column * from.column_stride);
-    };
     const Cursor cursor = instruction.has_access() ? context.tile.cursors[instruction.slot] : Cursor{};
     const std::int64_t stride = cursor.column_stride;
     const std::intptr_t address = cursor.address + column * stride;
     auto* memory = reinterpret_cast<std::byte*>(address);
     switch (instruction.opcode) {
-      case Opcode::constant: return fill(result, &instruction.bits, count, dtype);
-      case Opcode::parameter: return fill(result, context.tile.parameters + instruction.slot, count, dtype);
-      case Opcode::iota:
-        return visit_width(dtype, [&]<class T>(std::type_identity<T>) {
-          T* const indices = reinterpret_cast<T*>(result);
-          const auto first = static_cast<T>(address);
-          const auto step = static_cast<T>(stride);
-          const auto length = static_cast<int>(count);
-#pragma omp simd
-          for (int i = 0; i < length; ++i) indices[i] = static_cast<T>(first + static_cast<T>(i) * step);
-        });
-      case Opcode::load: copy_elements(result, size, memory, stride, count, dtype); break;
+      case Opcode::constant: return fill(operation, result, &instruction.bits, count);
+      case Opcode::parameter: return fill(operation, result, context.tile.parameters + instruction.slot, count);
+      case Opcode::iota: return operation.function(result, &address, &stride, nullptr, count);
+      case Opcode::load:
+        context.values[i] = operation.is_direct && count == lanes ? memory : result;
+        if (context.values[i] == result) copy_elements(result, size, memory, stride, count, dtype);
+        break;
       case Opcode::gather:
         visit_width(dtype, [&]<class T>(std::type_identity<T>) {
           const auto* shifts = reinterpret_cast<const std::int64_t*>(operand(0));
-          for (std::int64_t i = 0; i < count; ++i)
-            reinterpret_cast<T*>(result)[i] = reinterpret_cast<const T*>(memory + i * stride)[shifts[i]];
+          for (std::int64_t k = 0; k < count; ++k)
+            reinterpret_cast<T*>(result)[k] = reinterpret_cast<const T*>(memory + k * stride)[shifts[k]];
         });
         break;
-      case Opcode::compute: {
-        const void* third = instruction.is(Primitive::require)
-                                ? static_cast<const void*>(context.tile.faults + instruction.slot)
-                                : operand(2);
-        return operation.function(result, operand(0), operand(1), third, count);
-      }
-      case Opcode::reduce: return operation.function(result, result, operand(0), nullptr, count);
+      case Opcode::compute:
+        return operation.function(result, operand(0), operand(1), context.tile.faults + instruction.slot, count);
+      case Opcode::reduce: return;
       case Opcode::store: return copy_elements(memory, stride, operand(0), size, count, dtype);
       case Opcode::accumulate:
+        if (stride == size) return operation.function(memory, memory, operand(0), nullptr, count);
         copy_elements(result, size, memory, stride, count, dtype);
         operation.function(result, result, operand(0), nullptr, count);
         return copy_elements(memory, stride, result, size, count, dtype);

@@ -72,6 +72,25 @@ void copy(void* out, const void* a, const void* /*b*/, const void* /*c*/, std::i
   std::memmove(out, a, count * sizeof(T));
 }
 
+template <class T>
+void fill(void* out, const void* a, const void* /*b*/, const void* /*c*/, std::int64_t count) {
+  T value;
+  std::memcpy(&value, a, sizeof(T));
+#pragma omp simd
+  for (std::int64_t i = 0; i < count; ++i) static_cast<T*>(out)[i] = value;
+}
+
+template <class T>
+void iota(void* out, const void* a, const void* b, const void* /*c*/, std::int64_t count) {
+  auto next = static_cast<T>(*static_cast<const std::intptr_t*>(a));
+  const auto step = static_cast<T>(*static_cast<const std::int64_t*>(b));
+#pragma omp simd linear(next : step)
+  for (std::int64_t i = 0; i < count; ++i) {
+    static_cast<T*>(out)[i] = next;
+    next += step;
+  }
+}
+
 /// Arithmetic in this type wraps, where `T`'s own would overflow.
 template <class T>
 using Wrapping = std::conditional_t<sizeof(T) == 8, std::uint64_t, std::uint32_t>;
@@ -177,6 +196,14 @@ TileFunction tile_function(Primitive primitive, DType operand, DType result) {
   });
   if (function == nullptr) throw std::logic_error(text("onefold: no loop for ", name_of(primitive), " on ", operand));
   return function;
+}
+
+TileFunction fill_function(DType dtype) {
+  return visit_width(dtype, []<class T>(std::type_identity<T>) { return widest<fill<T>, T>(); });
+}
+
+TileFunction iota_function(DType dtype) {
+  return visit_width(dtype, []<class T>(std::type_identity<T>) { return widest<iota<T>, T>(); });
 }
 
 TileFunction tile_function(const Instruction& instruction, std::span<const Instruction> code) {

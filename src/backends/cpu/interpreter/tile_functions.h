@@ -11,4 +11,9 @@ TileFunction tile_function(Primitive primitive, DType operand, DType result);
 /// The function for a `compute` instruction of `code`.
 TileFunction tile_function(const Instruction& instruction, std::span<const Instruction> code);
 
+/// Repeats the one element at its first operand.
+TileFunction fill_function(DType dtype);
+/// Counts from the `intptr_t` at its first operand, in steps of the `int64_t` at its second.
+TileFunction iota_function(DType dtype);
+
 }  // namespace onefold
