@@ -1,5 +1,8 @@
 #include "run.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "floats.h"
 #include "onefold/ops/arithmetic.h"
 #include "onefold/ops/creation.h"
@@ -70,13 +73,22 @@ std::optional<Problem> pose(const Trial& trial) {
 
 Tensor magnitudes(const Tensor& x) { return abs(astype(x, promote_types(x.dtype(), DType::float64))); }
 
+/// A broadcast operand's gradient sums n terms of either sign, in any order. Its partial sums reach about the root of
+/// n, and are rounded at that size however small the result is.
+double size_of_partial_sums(const Problem& problem, const Tensor& gradient) {
+  std::int64_t terms = 0;
+  for (const Tensor& operand : problem.operands) terms = std::max(terms, operand.size());
+  return std::sqrt(static_cast<double>(terms) / std::max(static_cast<double>(gradient.size()), 1.0));
+}
+
 Tolerance tolerance_for(const Trial& trial, const Problem& problem, const Tensor& want) {
   const Traits& traits = trial.entry->traits;
   if (const int order = trial.situation.order; order > 0) {
     // Terms cancel in most gradients. Those of the second order pass through a first that was rounded to the dtype.
     const double ulps = std::max(traits.ulps, 8.0) * order;
     const double rounding = order > 1 && is_half(trial.dtype) ? format_of(trial.dtype).epsilon / FLT_EPSILON : 0;
-    return {ulps, true, largest_or_one(want) * (1 + rounding / ulps)};
+    const double largest = largest_or_one(want);
+    return {ulps, true, std::max(largest, size_of_partial_sums(problem, want)) + largest * rounding / ulps};
   }
   Tolerance tolerance{traits.ulps, traits.either_zero};
   if (!is_inexact(want.dtype())) return tolerance;
