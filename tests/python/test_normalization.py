@@ -91,9 +91,11 @@ def test_statistics_whose_update_would_be_lost_are_refused(name):
 
 def test_out_with_running_statistics():
     x, running = of.asarray(batch(0)), (of.zeros(3), of.ones(3))
-    want = of.batch_norm(x, None, None, training=True)
+    allocated = of.batch_norm(x, of.zeros(3), of.ones(3), training=True)
     assert of.batch_norm(x, *running, training=True, out=x) is x
-    np.testing.assert_allclose(x, want, 1e-14)
+    np.testing.assert_array_equal(x, allocated)
+    centred = batch(0) - batch(0).mean((0, 2), keepdims=True)
+    np.testing.assert_allclose(x, centred / np.sqrt(centred.var((0, 2), keepdims=True) + 1e-5), 0, 2e-15)
     np.testing.assert_allclose(running, followed("batch_norm", [batch(0)], 0.1), 1e-6)
 
 
