@@ -9,6 +9,7 @@
 #include <fstream>
 #include <map>
 #include <span>
+#include <sstream>
 
 #include "cases.h"
 #include "onefold/cuda.h"
@@ -28,7 +29,10 @@ constexpr double tolerance = 1e-4;
 
 struct Size {
   explicit Size(const char* given) : name(given) {
-    of::check(std::sscanf(given, "%d%*[x]%d", &rows, &columns) == 2 && rows > 0 && columns > 0 && columns % 128 == 0,
+    std::istringstream text(given);
+    char times = 0;
+    text >> rows >> times >> columns;
+    of::check(!text.fail() && text.eof() && times == 'x' && rows > 0 && columns > 0 && columns % 128 == 0,
               of::ErrorKind::value, "a size must be ROWSxCOLUMNS, with a multiple of 128 columns, got ", given);
   }
   std::int64_t elements() const { return std::int64_t{rows} * columns; }

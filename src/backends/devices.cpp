@@ -70,7 +70,7 @@ std::vector<std::string> devices() {
     try {
       for (int index = 0, count = family.count(); index < count; ++index)
         names.push_back(device_name(family.kind, index));
-    } catch (const Error&) {  // asking for the device by name says what is missing
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): asking for the device by name says what is missing
     }
   }
   return names;

@@ -91,6 +91,7 @@ Plan::Plan(const std::shared_ptr<const Callee>& call, std::span<const Tensor> in
 void Plan::plan_host_work(Dag& dag, Signature& signature) {
   std::vector<bool> number_inputs(input_count_);
   std::vector<bool> number_outputs;
+  number_outputs.reserve(outputs_.size());
   for (int i = 0; i < input_count_; ++i) number_inputs[i] = signature.facts[i].on_host;
   for (const Output& output : outputs_) number_outputs.push_back(output.type.number);
   const Dag host = extract_host_work(dag, number_inputs, number_outputs);

@@ -68,6 +68,7 @@ void Sequence::run(std::vector<std::byte*>& addresses) const {
 
 std::vector<KernelReport> Sequence::report(const BufferNamer& name) const {
   std::vector<KernelReport> reports;
+  reports.reserve(steps_.size());
   for (const PlannedStep& step : steps_) reports.push_back(step.executable->report(name));
   return reports;
 }

@@ -141,8 +141,8 @@ TEST_P(MachineCode, MovesStridedAndIndexedElementsOfEveryWidth) {
   for (const DType dtype : {DType::int32, DType::int64}) {
     const auto counts =
         compile([=] { return flip(primitive::iota(length, dtype)) * 1000 + primitive::iota(length, dtype); });
-    std::vector<double> want;
-    for (std::int64_t i = 0; i < length; ++i) want.push_back(static_cast<double>((length - 1 - i) * 1000 + i));
+    std::vector<double> want(length);
+    for (std::int64_t i = 0; i < length; ++i) want[i] = static_cast<double>((length - 1 - i) * 1000 + i);
     expect_near(counts(), want);
   }
 }

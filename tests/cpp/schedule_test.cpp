@@ -12,6 +12,7 @@ ONEFOLD_ON_EACH_PATH(Schedules);
 
 std::vector<std::string> schedules_of(const Explanation& explanation) {
   std::vector<std::string> schedules;
+  schedules.reserve(explanation.kernels.size());
   for (const KernelReport& kernel : explanation.kernels) schedules.push_back(kernel.schedule);
   return schedules;
 }

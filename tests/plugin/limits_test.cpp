@@ -242,6 +242,7 @@ TEST_F(Fallback, ThreadsMayWriteToInterleavedPartsOfATensor) {
   const Tensor counts = to_device(zeros({64, threads}, DType::int16), sample());
   {
     std::vector<std::jthread> workers;
+    workers.reserve(threads);
     for (std::int64_t column = 0; column < threads; ++column) {
       workers.emplace_back([mine = index(counts, {Slice{}, column})] {
         for (int round = 0; round < rounds; ++round) add(mine, 1, -1, into(mine));

@@ -104,6 +104,7 @@ class QueuedStep final : public Executable {
     kind_ = scheduled.kind;
     workspace_bytes_ = scheduled.workspace_bytes;
     std::vector<int> checks;
+    checks.reserve(kernel.checks.size());
     for (const Check& check : kernel.checks) checks.push_back(gpu_.number_of(check));
     for (const Stage& stage : scheduled.stages) {
       add(write_fused(stage, gpu_.target(), buffers, checks, true));

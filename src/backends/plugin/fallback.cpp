@@ -46,6 +46,7 @@ void Fallback::run(const Memory& memory) const {
   const auto lock = device_.exclusive();
   std::vector<Mirror> mirrors;
   std::vector<std::byte*> addresses;
+  addresses.reserve(call_.inputs.size() + 1);
   for (const Argument& x : call_.inputs)
     addresses.push_back(mirrors.emplace_back(mirror_of(device_, x, memory, true)).origin());
   const Mirror result = mirror_of(device_, call_.outputs[0], memory, !call_.outputs[0].layout.is_contiguous());

@@ -41,7 +41,7 @@ std::vector<char*> packed_arguments(void** extra, const mock::Kernel& kernel) {
               size == kernel.argument_bytes.value_or(size),
           CUDA_ERROR_INVALID_VALUE, "the arguments must have the size that the kernel declares");
   std::vector<char*> arguments((size + 7) / 8);
-  std::memcpy(arguments.data(), buffer, size);
+  std::memcpy(static_cast<void*>(arguments.data()), buffer, size);
   return arguments;
 }
 

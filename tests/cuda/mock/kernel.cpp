@@ -29,7 +29,7 @@ std::size_t count_of(std::string_view part, std::string_view text) {
 unsigned number_after(std::string_view part, std::string_view text) {
   const std::size_t at = text.rfind(part);
   require(at != std::string_view::npos, CUDA_ERROR_INVALID_IMAGE, "the image must hold a kernel");
-  return std::atoi(&text[at + part.size()]);
+  return std::strtoul(&text[at + part.size()], nullptr, 10);
 }
 
 template <class T>
@@ -82,6 +82,7 @@ void compile_for_host(Kernel& kernel, std::string source) {
   setenv("MOCK_OUTPUT", path.c_str(), 1);
   setenv("MOCK_COMPILER", HOST_COMPILER, 1);
   setenv("MOCK_SHIM", SHIM_HEADER, 1);
+  // NOLINTNEXTLINE(bugprone-command-processor): the command is fixed, and the paths reach it as variables
   FILE* compiler = popen(R"("$MOCK_COMPILER" -x c++ -w -shared -fPIC -include "$MOCK_SHIM" -o "$MOCK_OUTPUT" -)", "w");
   std::fputs(source.c_str(), compiler);
   dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL);  // the kernel calls back into it

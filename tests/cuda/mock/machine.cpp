@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <string>
 
 namespace mock {
 
@@ -55,7 +56,7 @@ std::vector<CUcontext>& context_stack() {
 
 int setting(const char* variable, int otherwise) {
   const char* value = std::getenv(variable);
-  return value != nullptr ? std::atoi(value) : otherwise;
+  return value != nullptr ? std::stoi(value) : otherwise;
 }
 
 }  // namespace mock

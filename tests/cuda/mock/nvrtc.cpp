@@ -15,7 +15,7 @@ struct _nvrtcProgram {
 nvrtcResult nvrtcVersion(int* major, int* minor) {
   const char* chosen = std::getenv("MOCK_NVRTC_MINOR");
   *major = 13;
-  *minor = chosen != nullptr ? std::atoi(chosen) : 0;
+  *minor = chosen != nullptr ? std::stoi(chosen) : 0;
   return NVRTC_SUCCESS;
 }
 

@@ -86,7 +86,8 @@ void add_rows(const Block<float>& block) {
   std::map<std::int64_t, std::vector<double>> crowded;
   for (std::int64_t i = 0; i < block.count; ++i) {
     const std::int64_t place = block.index.at(i, 0);
-    if (counts[place] > longest_serial_sum || ++counts[place] <= longest_serial_sum) continue;
+    if (counts[place] > longest_serial_sum) continue;
+    if (++counts[place] <= longest_serial_sum) continue;
     crowded[place].resize(block.width);
     update_row(Sheet<double>{crowded[place].data(), 0, 1}, 0, block.target, place, block.width, replace);
   }

@@ -93,7 +93,7 @@ class Function final : public gpu::Function {
     };
     for (const std::byte* pointer : pointers) {
       const auto [memory, offset] = addresses_.find(pointer);
-      pass(&memory, sizeof(cl_mem));
+      pass(static_cast<const void*>(&memory), sizeof(cl_mem));
       pass(&offset, sizeof(offset));
     }
     pass(table.data(), table.size());
