@@ -1,8 +1,9 @@
 #include "backends/cpu/x86/jit.h"
 
+#include <cpuid.h>
 #include <sys/mman.h>
-#include <xbyak/xbyak_util.h>
 
+#include <array>
 #include <cstring>
 
 #include "backends/cpu/x86/arithmetic.h"
@@ -12,6 +13,12 @@
 namespace onefold::x86 {
 namespace {
 
+#ifdef MAP_POPULATE
+constexpr int populate = MAP_POPULATE;  // which spares a fault for each page
+#else
+constexpr int populate = 0;
+#endif
+
 constexpr std::size_t most_code_bytes = std::size_t{1} << 20;
 
 /// Pages of machine code. They are never writable and executable at once.
@@ -19,7 +26,7 @@ class MachineCode final : public Routine {
  public:
   /// Null if the system refuses.
   static std::shared_ptr<const MachineCode> load(std::span<const std::byte> code) {
-    void* pages = mmap(nullptr, code.size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void* pages = mmap(nullptr, code.size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | populate, -1, 0);
     if (pages == MAP_FAILED) return nullptr;
     auto loaded = std::make_shared<const MachineCode>(pages, code.size());
     std::memcpy(pages, code.data(), code.size());
@@ -56,11 +63,16 @@ bool suits_interpreter(const Program& program) {
 }  // namespace
 
 std::vector<Isa> usable_isas() {
-  using Cpu = Xbyak::util::Cpu;
-  const Cpu cpu;
+  // A virtual machine traps each CPUID. The compiler's runtime has asked already, but not all compilers name F16C.
+  __builtin_cpu_init();
+  std::array<unsigned, 4> answer{};
+  __cpuid(1, answer[0], answer[1], answer[2], answer[3]);
+  const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && (answer[2] & bit_F16C) != 0;
+  const bool has_avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+                          __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
   const std::byte just_return{0xc3};
-  if (!cpu.has(Cpu::tAVX2 | Cpu::tFMA | Cpu::tF16C) || !MachineCode::load({&just_return, 1})) return {};
-  if (!cpu.has(Cpu::tAVX512F | Cpu::tAVX512VL | Cpu::tAVX512DQ | Cpu::tAVX512BW)) return {Isa::avx2};
+  if (!has_avx2 || !MachineCode::load({&just_return, 1})) return {};
+  if (!has_avx512) return {Isa::avx2};
   return {Isa::avx512, Isa::avx2};
 }
 

@@ -1,8 +1,9 @@
 #include "backends/cpu/x86/machine.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
-#include <map>
+#include <limits>
 
 namespace onefold::x86 {
 
@@ -12,14 +13,15 @@ using Kind = Machine::Step::Kind;
 class Machine::Allocator {
  public:
   Allocator(Machine& machine, const Run& run)
-      : machine_(machine), run_(run), next_use_(machine.places_.size(), absent), later_use_(run.size()) {
-    holder_.fill(unusable);
-    for (const int index : machine.allocatable_) holder_[index] = absent;
-    for (const Vreg pinned : machine.pinned_) holder_[machine.places_[pinned].pinned] = unusable;
+      : machine_(machine), places_(machine.places_), run_(run), later_use_(run.size()) {
+    holder_.fill(absent);
+    for (const int index : machine.allocatable_) usable_ |= 1U << index;
+    for (const Vreg pinned : machine.pinned_) usable_ &= ~(1U << places_[pinned].pinned);
+    free_ = usable_;
     for (int i = static_cast<int>(run.size()) - 1; i >= 0; --i) {
       const std::span<const Vreg> operands = run[i].operands();
-      for (std::size_t k = 0; k < operands.size(); ++k) later_use_[i][k] = next_use_[operands[k]];
-      for (const Vreg operand : operands) next_use_[operand] = i;
+      for (std::size_t k = 0; k < operands.size(); ++k) later_use_[i][k] = places_[operands[k]].next_use;
+      for (const Vreg operand : operands) places_[operand].next_use = i;
     }
   }
 
@@ -34,42 +36,59 @@ class Machine::Allocator {
       }
       if (const int target = pinned_target(i); target != absent) {
         assigned.result = machine_.vector(target);
+        places_[step.result].next_use = absent;
         ++i;
       } else if (step.result != absent) {
         assigned.result = machine_.vector(result_register(step, assigned));
       }
       step.emit(assigned);
     }
+    for (const Vreg left : holder_) {
+      if (left != absent) release(left);
+    }
   }
 
  private:
-  static constexpr Vreg unusable = -2;
-
   int register_of(Vreg value) const {
-    if (machine_.places_[value].pinned != absent) return machine_.places_[value].pinned;
-    const auto* held = std::ranges::find(holder_, value);
-    return held == holder_.end() ? absent : static_cast<int>(held - holder_.begin());
+    const Place& place = places_[value];
+    return place.pinned != absent ? place.pinned : place.held;
+  }
+
+  int hold(int index, Vreg value) {
+    holder_[index] = value;
+    free_ &= ~(1U << index);
+    return places_[value].held = index;
+  }
+
+  void release(Vreg value) {
+    const int index = std::exchange(places_[value].held, absent);
+    if (index == absent) return;
+    holder_[index] = absent;
+    free_ |= 1U << index;
   }
 
   void evict(int index) {
-    if (holder_[index] < 0) return;
-    Place& place = machine_.places_[std::exchange(holder_[index], absent)];
+    if (holder_[index] == absent) return;
+    Place& place = places_[holder_[index]];
+    release(holder_[index]);
     if (place.is_in_memory()) return;
     place.frame = machine_.reserve_frame(machine_.vector_bytes());
     machine_.vmovaps(machine_.address_of(place), machine_.vector(index));
   }
 
   int take_register(Vreg value, std::span<const Vreg> in_use) {
+    if (free_ != 0) return hold(std::countr_zero(free_), value);
     int best = absent;
-    for (int index = 0; index < std::ssize(holder_); ++index) {
-      const Vreg held = holder_[index];
-      if (held == unusable || std::ranges::find(in_use, held) != in_use.end()) continue;
-      if (best == absent || held == absent || next_use_[held] > next_use_[holder_[best]]) best = index;
-      if (held == absent) break;
+    int furthest = std::numeric_limits<int>::min();
+    for (unsigned left = usable_; left != 0; left &= left - 1) {
+      const int index = std::countr_zero(left);
+      const int next_use = places_[holder_[index]].next_use;
+      if (next_use <= furthest || std::ranges::find(in_use, holder_[index]) != in_use.end()) continue;
+      best = index;
+      furthest = next_use;
     }
     evict(best);
-    holder_[best] = value;
-    return best;
+    return hold(best, value);
   }
 
   /// It also frees the registers of operands that are used for the last time.
@@ -81,19 +100,19 @@ class Machine::Allocator {
       int index = register_of(value);
       if (index == absent && assigned.in_memory == absent && (step.from_memory >> k & 1) != 0) {
         assigned.in_memory = k;
-        assigned.address.emplace(machine_.address_of(machine_.places_[value]));
+        assigned.address.emplace(machine_.address_of(places_[value]));
         continue;
       }
       if (index == absent) {
         index = take_register(value, step.operands());
-        machine_.vmovaps(machine_.vector(index), machine_.address_of(machine_.places_[value]));
+        machine_.vmovaps(machine_.vector(index), machine_.address_of(places_[value]));
       }
       assigned.reg[k] = machine_.vector(index);
     }
     for (int k = 0; k < std::ssize(step.operands()); ++k) {
       const Vreg value = step.operands()[k];
-      next_use_[value] = later_use_[i][k];
-      if (next_use_[value] == absent) std::ranges::replace(holder_, value, absent);
+      places_[value].next_use = later_use_[i][k];
+      if (later_use_[i][k] == absent) release(value);
     }
     return assigned;
   }
@@ -102,9 +121,7 @@ class Machine::Allocator {
   int result_register(const Step& step, const Assigned& assigned) {
     for (int k = 0; k < std::ssize(step.operands()); ++k) {
       const int index = assigned.reg[k].getIdx();
-      if (k == assigned.in_memory || holder_[index] != absent) continue;
-      holder_[index] = step.result;
-      return index;
+      if (k != assigned.in_memory && (free_ >> index & 1) != 0) return hold(index, step.result);
     }
     return take_register(step.result, step.operands());
   }
@@ -113,27 +130,31 @@ class Machine::Allocator {
   int pinned_target(std::size_t i) const {
     const Vreg result = run_[i].result;
     if (result == absent || i + 1 == run_.size() || run_[i + 1].kind != Kind::assign) return absent;
-    return run_[i + 1].operands()[0] == result && later_use_[i + 1][0] == absent
-               ? machine_.places_[run_[i + 1].result].pinned
-               : absent;
+    return run_[i + 1].operands()[0] == result && later_use_[i + 1][0] == absent ? places_[run_[i + 1].result].pinned
+                                                                                 : absent;
   }
 
   void store(Vreg variable, const Vector& value) {
-    const Place& place = machine_.places_[variable];
+    const Place& place = places_[variable];
     if (place.pinned != absent) return machine_.vmovaps(machine_.vector(place.pinned), value);
     machine_.vmovaps(machine_.address_of(place), value);
-    std::ranges::replace(holder_, variable, absent);
+    release(variable);
   }
 
   Machine& machine_;
+  std::vector<Place>& places_;
   const Run& run_;
-  std::vector<int> next_use_;                  ///< For each value, the step that will use it next.
   std::vector<std::array<int, 3>> later_use_;  ///< For each operand of each step, the next step after it to use that.
   std::array<Vreg, 32> holder_{};
+  unsigned usable_ = 0;  ///< A bit for each register.
+  unsigned free_ = 0;
 };
 
 Machine::Machine(Isa isa, std::span<std::byte> buffer) : CodeGenerator(buffer.size(), buffer.data()), isa_(isa) {
   setDefaultJmpNEAR(true);
+  allocatable_.reserve(32);
+  places_.reserve(256);
+  pending_.reserve(64);
   for (int index = 0; index < (is_avx512() ? 32 : 16); ++index) {
     if (index != scratch(0).getIdx() && index != scratch(1).getIdx()) allocatable_.push_back(index);
   }
@@ -199,9 +220,15 @@ Vreg Machine::keep(Vreg value) {
   return kept;
 }
 
-void Machine::add_step(Kind kind, Vreg result, std::initializer_list<Vreg> operands, unsigned from_memory, Emit emit) {
-  pending_.push_back({kind, result, {absent, absent, absent}, from_memory, std::move(emit)});
-  std::ranges::copy(operands, pending_.back().sources.begin());
+void Machine::add_step(Kind kind, Vreg result, std::initializer_list<Vreg> operands, unsigned from_memory,
+                       Emit&& emit) {
+  std::array<Vreg, 3> sources{absent, absent, absent};
+  std::uint8_t count = 0;
+  for (const Vreg operand : operands) {
+    if (operand == absent) break;
+    sources[count++] = operand;
+  }
+  pending_.push_back({kind, count, result, sources, from_memory, std::move(emit)});
 }
 
 Vreg Machine::op(std::initializer_list<Vreg> operands, unsigned from_memory, Emit emit) {
@@ -245,26 +272,28 @@ void Machine::emit_saving_call() {
   ret();
 }
 
-void Machine::assign(Vreg variable, Vreg value) { add_step(Kind::assign, variable, {value}, 0, nullptr); }
+void Machine::assign(Vreg variable, Vreg value) { add_step(Kind::assign, variable, {value}, 0, {}); }
 
 Machine::Run Machine::take_run() {
   std::vector<bool> used(places_.size());
+  const auto is_needed = [&](const Step& step) { return step.kind != Kind::pure || used[step.result]; };
+  for (auto step = pending_.rbegin(); step != pending_.rend(); ++step) {
+    if (!is_needed(*step)) continue;
+    for (const Vreg operand : step->operands()) used[operand] = true;
+  }
   Run run;
   run.reserve(pending_.size());
-  for (auto step = pending_.rbegin(); step != pending_.rend(); ++step) {
-    if (step->kind == Kind::pure && !used[step->result]) continue;
-    for (const Vreg operand : step->operands()) used[operand] = true;
-    run.push_back(std::move(*step));
+  for (Step& step : pending_) {
+    if (is_needed(step)) run.push_back(std::move(step));
   }
   pending_.clear();
-  std::ranges::reverse(run);
   return run;
 }
 
 void Machine::pin(const Run& loop, std::span<const Vreg> variables) {
   constexpr int least_free = 4;  // three operands and a result
   constexpr int cost_of_a_load = 2;
-  std::map<Vreg, int> savings;
+  std::vector<int> savings(places_.size());
   std::vector<bool> live(places_.size());
   int live_count = 0;
   int most_live = 0;
@@ -290,18 +319,23 @@ void Machine::pin(const Run& loop, std::span<const Vreg> variables) {
   };
   for (const Vreg value : variables) {
     hold(value, true, most_live);
-    savings.erase(value);
+    savings[value] = 0;
   }
-  std::vector<std::pair<Vreg, int>> invariants(savings.begin(), savings.end());
-  std::ranges::stable_sort(invariants, std::greater(), &std::pair<Vreg, int>::second);
-  for (const auto& [value, saving] : invariants) hold(value, false, most_live + 1);
+  std::vector<Vreg> invariants;
+  for (Vreg value = 0; value < std::ssize(savings); ++value) {
+    if (savings[value] > 0) invariants.push_back(value);
+  }
+  std::ranges::sort(invariants, {}, [&](Vreg value) { return std::pair(-savings[value], value); });
+  for (const Vreg value : invariants) hold(value, false, most_live + 1);
 }
 
 void Machine::unpin() {
   for (const Vreg value : std::exchange(pinned_, {})) places_[value].pinned = absent;
 }
 
-void Machine::emit_run(const Run& run) { Allocator(*this, run).emit(); }
+void Machine::emit_run(const Run& run) {
+  if (!run.empty()) Allocator(*this, run).emit();
+}
 
 void Machine::emit_appendix() {
   if (has_rare_call_) emit_saving_call();

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "backends/cpu/x86/jit.h"
+#include "core/small_function.h"
 
 namespace onefold::x86 {
 
@@ -35,17 +36,18 @@ struct Assigned {
 /// registers by one scan, which evicts the value whose next use is furthest away.
 class Machine : public Xbyak::CodeGenerator {
  public:
-  using Emit = std::function<void(const Assigned&)>;
+  using Emit = SmallFunction<const Assigned&, 32>;
 
   struct Step {
     enum class Kind : std::uint8_t { pure, effect, call, assign };
     Kind kind;
+    std::uint8_t source_count;
     Vreg result;
-    std::array<Vreg, 3> sources;  ///< `absent` after the last.
-    unsigned from_memory;         ///< A bit for each operand that may stay in memory.
+    std::array<Vreg, 3> sources;
+    unsigned from_memory;  ///< A bit for each operand that may stay in memory.
     Emit emit;
 
-    std::span<const Vreg> operands() const { return {sources.begin(), std::ranges::find(sources, absent)}; }
+    std::span<const Vreg> operands() const { return {sources.data(), source_count}; }
   };
   using Run = std::vector<Step>;
 
@@ -106,13 +108,16 @@ class Machine : public Xbyak::CodeGenerator {
     int frame = absent;  ///< Offsets in bytes.
     int pool = absent;
     int pinned = absent;
+    // These are `absent` between runs.
+    int held = absent;      ///< The register that has it now.
+    int next_use = absent;  ///< A step of the run.
 
     bool is_in_memory() const { return frame != absent || pool != absent; }
   };
 
   Vector vector(int index) const { return is_avx512() ? Xbyak::Zmm(index) : Xbyak::Ymm(index); }
   Xbyak::Address address_of(const Place& place) const;
-  void add_step(Step::Kind kind, Vreg result, std::initializer_list<Vreg> operands, unsigned from_memory, Emit emit);
+  void add_step(Step::Kind kind, Vreg result, std::initializer_list<Vreg> operands, unsigned from_memory, Emit&& emit);
   Vreg new_vreg(Place place);
   Vreg pooled(const std::array<Bits, 8>& words);
   void emit_saving_call();
