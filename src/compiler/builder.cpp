@@ -7,17 +7,27 @@ namespace {
 
 bool is_commutative(Primitive primitive) { return primitive == Primitive::add || primitive == Primitive::mul; }
 
+std::uint64_t hash_of(const Node& node) {
+  const int kind =
+      static_cast<int>(node.kind) | static_cast<int>(node.primitive) << 8 | static_cast<int>(node.type.dtype) << 16;
+  return mixed_all(mixed_all(mixed_all(mixed(0, kind), node.operands), node.type.shape), node.attributes);
+}
+
+bool is_same_value(const Node& a, const Node& b) {
+  return a.kind == b.kind && a.primitive == b.primitive && a.type.dtype == b.type.dtype && a.operands == b.operands &&
+         a.type.shape == b.type.shape && a.attributes == b.attributes;
+}
+
 }  // namespace
 
-int Builder::intern(Node node) {
-  Key key{static_cast<int>(node.kind), static_cast<int>(node.primitive), static_cast<int>(node.type.dtype),
-          std::ssize(node.operands), node.type.shape.size()};
-  key.insert(key.end(), node.operands.begin(), node.operands.end());
-  key.insert(key.end(), node.type.shape.begin(), node.type.shape.end());
-  key.insert(key.end(), node.attributes.begin(), node.attributes.end());
-  const auto [entry, is_new] = known_.try_emplace(std::move(key), dag_.size());
-  if (is_new) dag_.add(std::move(node));
-  return entry->second;
+Builder::Builder() { dag_.nodes.reserve(64); }
+
+int Builder::intern(Node&& node) {
+  const std::uint64_t hash = hash_of(node);
+  const int known = known_.find(hash, [&](int other) { return is_same_value(dag_.nodes[other], node); });
+  if (known != HashIndex::none) return known;
+  known_.insert(hash, dag_.size());
+  return dag_.add(std::move(node));
 }
 
 int Builder::input(const ValueType& type, std::int64_t position) {
@@ -31,11 +41,11 @@ int Builder::constant(Bits bits, DType dtype, const Dims& shape) {
   return intern({.type = {dtype, shape}, .attributes = {static_cast<std::int64_t>(bits)}});
 }
 
-std::vector<int> Builder::composite(std::shared_ptr<const Callee> callee, std::vector<int> operands) {
+NodeList Builder::composite(std::shared_ptr<const Callee> callee, NodeList operands) {
   const Dag& definition = *callee->definition;
   const int first =
       dag_.add({.kind = Node::Kind::composite, .operands = std::move(operands), .callee = std::move(callee)});
-  std::vector<int> results(definition.outputs.size(), absent);
+  NodeList results(definition.outputs.size(), absent);
   for (int i = 0; i < std::ssize(results); ++i) {
     if (i > 0) dag_.add({.kind = Node::Kind::result, .operands = {first}, .attributes = {i}});
     if (definition.outputs[i] == absent) continue;
@@ -52,30 +62,27 @@ void Builder::blame(const std::shared_ptr<const Callee>& callee) {
 }
 
 int Builder::cast(int x, DType dtype) {
+  const Node& source = dag_.nodes[x];
+  if (source.size() > 0 && source.type.dtype == dtype) return x;
   return add(Primitive::cast, {x}, {static_cast<int>(dtype), static_cast<int>(CastMode::exact)});
 }
 
-int Builder::view(Primitive view, int x, const Dims& attributes) {
-  return add(view, {x}, Key(attributes.begin(), attributes.end()));
-}
+int Builder::view(Primitive view, int x, const Dims& attributes) { return add(view, {x}, attributes); }
 
-int Builder::add(Primitive primitive, std::vector<int> operands, Key attributes, std::shared_ptr<const Callee> blamed) {
-  if (is_commutative(primitive)) std::ranges::sort(operands);
-  std::vector<ValueType> types;
-  types.reserve(operands.size());
-  for (const int operand : operands) types.push_back(dag_.nodes[operand].type);
-  const ValueType type = infer_type(primitive, types, attributes);
+int Builder::add(Primitive primitive, NodeList operands, AttributeList attributes,
+                 const std::shared_ptr<const Callee>& blamed) {
+  if (is_commutative(primitive) && operands[0] > operands[1]) std::swap(operands[0], operands[1]);
   Node node{.primitive = primitive,
-            .type = type,
+            .type = dag_.type_of(primitive, operands, attributes),
             .operands = std::move(operands),
             .attributes = std::move(attributes),
-            .callee = std::move(blamed)};
+            .callee = blamed};
   if (const std::optional<int> simpler = simplify(node)) return *simpler;
   return intern(std::move(node));
 }
 
 std::optional<int> Builder::simplify(const Node& node) {
-  const auto [dtype, shape, number] = node.type;
+  const auto& [dtype, shape, number] = node.type;
   const auto is_empty = [&](int operand) { return dag_.nodes[operand].size() == 0; };
   if (node.size() == 0) return constant(0, dtype, shape);
   if (node.is_view()) return simplify_view(node);
@@ -93,8 +100,8 @@ std::optional<int> Builder::simplify(const Node& node) {
     if (is_empty(node.operands[1])) return node.operands[0];
   }
   if (node.is(Primitive::concat)) {
-    std::vector<int> parts = node.operands;
-    std::erase_if(parts, is_empty);
+    NodeList parts;
+    std::ranges::remove_copy_if(node.operands, std::back_inserter(parts), is_empty);
     if (parts.size() == 1) return parts[0];
     if (parts.size() < node.operands.size()) return add(Primitive::concat, parts, node.attributes);
   }
@@ -123,7 +130,7 @@ std::optional<int> Builder::simplify_view(const Node& node) {
 
 std::optional<int> Builder::simplify_cast(const Node& node) {
   const DType to = node.type.dtype;
-  const Node x = dag_.nodes[node.operands[0]];
+  const Node& x = dag_.nodes[node.operands[0]];
   if (x.type.dtype == to) return node.operands[0];
   if (x.is(Primitive::constant)) return constant(convert_bits(x.attributes[0], x.type.dtype, to), to, x.type.shape);
   if (x.is(Primitive::cast)) {
@@ -133,9 +140,9 @@ std::optional<int> Builder::simplify_cast(const Node& node) {
   }
   // Rounding the parts rather than the whole lets them be written straight to their places.
   if (is_half(to) && (x.is(Primitive::concat) || x.is(Primitive::overwrite) || x.is(Primitive::reshape))) {
-    std::vector<int> parts = x.operands;
-    for (int& part : parts) part = cast(part, to);
-    return add(x.primitive, parts, x.attributes);
+    Node whole = x;  // new nodes may move it
+    for (int& part : whole.operands) part = cast(part, to);
+    return add(whole.primitive, whole.operands, whole.attributes);
   }
   return std::nullopt;
 }
@@ -149,7 +156,7 @@ std::optional<int> Builder::hoist_above_broadcast(const Node& node) {
     small = shape(x.operands[0]);
   }
   if (!small) return std::nullopt;
-  std::vector<int> operands = node.operands;
+  NodeList operands = node.operands;
   for (int& operand : operands) {
     const Node& x = dag_.nodes[operand];
     operand = x.is(Primitive::constant) ? constant(x.attributes[0], x.type.dtype, *small) : x.operands[0];
@@ -157,7 +164,7 @@ std::optional<int> Builder::hoist_above_broadcast(const Node& node) {
   return view(Primitive::broadcast, add(node.primitive, operands, node.attributes, node.callee), node.type.shape);
 }
 
-Dag Builder::finish(std::vector<int> outputs) {
+Dag Builder::finish(NodeList outputs) {
   dag_.outputs = std::move(outputs);
   return std::move(dag_);
 }

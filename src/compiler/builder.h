@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/cache.h"
+#include "core/hash_index.h"
 #include "graph/dag.h"
 
 namespace onefold {
@@ -11,34 +11,36 @@ namespace onefold {
 /// broadcast keeps the rank.
 class Builder {
  public:
+  Builder();
+
   const Node& operator[](int node) const { return dag_.nodes[node]; }
   DType dtype(int node) const { return dag_.nodes[node].type.dtype; }
   Dims shape(int node) const { return dag_.nodes[node].type.shape; }
 
   int input(const ValueType& type, std::int64_t position);
   int constant(Bits bits, DType dtype, const Dims& shape);
-  int add(Primitive primitive, std::vector<int> operands, Key attributes = {},
-          std::shared_ptr<const Callee> blamed = nullptr);
+  int add(Primitive primitive, NodeList operands, AttributeList attributes = {},
+          const std::shared_ptr<const Callee>& blamed = nullptr);
 
   /// Keeps it whole. Returns the node of each output.
-  std::vector<int> composite(std::shared_ptr<const Callee> callee, std::vector<int> operands);
+  NodeList composite(std::shared_ptr<const Callee> callee, NodeList operands);
   /// Makes `callee` answer for each node so far that has none to blame.
   void blame(const std::shared_ptr<const Callee>& callee);
 
   int cast(int x, DType dtype);
   int view(Primitive view, int x, const Dims& attributes);
 
-  Dag finish(std::vector<int> outputs);
+  Dag finish(NodeList outputs);
 
  private:
-  int intern(Node node);
+  int intern(Node&& node);
   std::optional<int> simplify(const Node& node);
   std::optional<int> simplify_view(const Node& node);
   std::optional<int> simplify_cast(const Node& node);
   std::optional<int> hoist_above_broadcast(const Node& node);
 
   Dag dag_;
-  KeyMap<int> known_;
+  HashIndex known_;
   int blamed_ = 0;  ///< The nodes before this one.
 };
 

@@ -4,11 +4,8 @@
 
 namespace onefold {
 
-int ComplexArithmetic::emit(Primitive primitive, std::vector<int> operands, Key attributes) {
-  std::vector<ValueType> types;
-  types.reserve(operands.size());
-  for (const int operand : operands) types.push_back(dag_.nodes[operand].type);
-  const ValueType type = infer_type(primitive, types, attributes);
+int ComplexArithmetic::emit(Primitive primitive, NodeList operands, AttributeList attributes) {
+  const ValueType type = dag_.type_of(primitive, operands, attributes);
   return dag_.add(
       {.primitive = primitive, .type = type, .operands = std::move(operands), .attributes = std::move(attributes)});
 }
@@ -22,10 +19,10 @@ int ComplexArithmetic::imag(Parts x) { return x.im != absent ? x.im : constant_l
 int ComplexArithmetic::narrowed(int x, int axis, std::int64_t start, std::int64_t length) {
   Dims shape = dag_.nodes[x].type.shape;
   shape[axis] = length;
-  Key region(shape.size(), 0);
+  AttributeList region(shape.size(), 0);
   region[axis] = start;
-  region.insert(region.end(), shape.size(), 1);
-  region.insert(region.end(), shape.begin(), shape.end());
+  region.resize(2 * region.size(), 1);
+  region.append(shape.begin(), shape.end());
   return emit(Primitive::slice, {x}, region);
 }
 
@@ -34,7 +31,7 @@ Parts ComplexArithmetic::narrowed(Parts x, int axis, std::int64_t start, std::in
 }
 
 Parts ComplexArithmetic::cast(Parts x, DType dtype) {
-  const Key exactly{static_cast<int>(dtype), static_cast<int>(CastMode::exact)};
+  const AttributeList exactly{static_cast<int>(dtype), static_cast<int>(CastMode::exact)};
   return {emit(Primitive::cast, {x.re}, exactly), x.im == absent ? absent : emit(Primitive::cast, {x.im}, exactly)};
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "core/cache.h"
 #include "graph/dag.h"
 
 namespace onefold {
@@ -17,7 +16,7 @@ class ComplexArithmetic {
  public:
   explicit ComplexArithmetic(Dag& dag) : dag_(dag) {}
 
-  int emit(Primitive primitive, std::vector<int> operands, Key attributes = {});
+  int emit(Primitive primitive, NodeList operands, AttributeList attributes = {});
   /// The imaginary part, as zeros if it is absent.
   int imag(Parts x);
 

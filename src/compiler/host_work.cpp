@@ -21,7 +21,7 @@ Dag extract_host_work(Dag& dag, const std::vector<bool>& is_number_input, const 
     if (on_host[id]) node.operands.clear();
   }
 
-  const std::vector<int> uses = dag.use_counts();
+  const NodeTable uses = dag.use_counts();
   Dag device;
   std::vector<int> numbers(dag.nodes.size(), absent);
   auto position = std::ssize(is_number_input);

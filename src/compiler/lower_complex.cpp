@@ -27,11 +27,17 @@ class Lowering {
 
   /// Null if `source` can stay as it is.
   static std::shared_ptr<const Dag> lowered(const Dag& source, Definitions& definitions) {
+    bool changes = false;
+    bool nests = false;
+    for (const Node& node : source.nodes) {
+      changes |= is_complex(node.type.dtype);
+      nests |= node.kind == Node::Kind::composite;
+    }
+    if (!changes && !nests) return nullptr;  // most graphs, which are not worth an entry
     if (const auto known = definitions.find(&source); known != definitions.end()) return known->second;
-    const bool changes = std::ranges::any_of(source.nodes, [&](const Node& node) {
-      return is_complex(node.type.dtype) ||
-             (node.kind == Node::Kind::composite && lowered(*node.callee->definition, definitions));
-    });
+    changes = changes || std::ranges::any_of(source.nodes, [&](const Node& node) {
+                return node.kind == Node::Kind::composite && lowered(*node.callee->definition, definitions);
+              });
     return definitions[&source] = changes ? Lowering(definitions).rewrite(source) : nullptr;
   }
 
@@ -67,9 +73,7 @@ class Lowering {
     return dag_.add({.kind = Node::Kind::input, .type = {real_dtype(dtype), shape}, .attributes = {position}});
   }
 
-  int reshaped(int x, const Dims& shape) {
-    return math_.emit(Primitive::reshape, {x}, Key(shape.begin(), shape.end()));
-  }
+  int reshaped(int x, const Dims& shape) { return math_.emit(Primitive::reshape, {x}, shape); }
 
   Parts split(const ValueType& type, std::int64_t position, Layout& layout) {
     show_parts(layout);
@@ -89,14 +93,14 @@ class Lowering {
 
   std::shared_ptr<const Dag> rewrite(const Dag& source) {
     std::vector<Parts> values(source.nodes.size());
-    const auto values_at = [&](const std::vector<int>& nodes) {
+    const auto values_at = [&](const NodeList& nodes) {
       std::vector<Parts> found;
       found.reserve(nodes.size());
       for (const int node : nodes) found.push_back(node == absent ? Parts() : values[node]);
       return found;
     };
     // A composite's arguments and results are whole, so that it means the same compiled as called by itself.
-    const auto whole_values_at = [&](const std::vector<int>& nodes) {
+    const auto whole_values_at = [&](const NodeList& nodes) {
       std::vector<Parts> found = values_at(nodes);
       for (std::size_t i = 0; i < nodes.size(); ++i) {
         if (nodes[i] != absent && is_complex(source.nodes[nodes[i]].type.dtype)) found[i].im = math_.imag(found[i]);
@@ -116,7 +120,10 @@ class Lowering {
         values[id] = add_primitive(node, values_at(node.operands), source);
       }
     }
-    for (const auto [re, im] : whole_values_at(source.outputs)) dag_.outputs.insert(dag_.outputs.end(), {re, im});
+    for (const auto [re, im] : whole_values_at(source.outputs)) {
+      dag_.outputs.push_back(re);
+      dag_.outputs.push_back(im);
+    }
     return std::make_shared<const Dag>(std::move(dag_));
   }
 

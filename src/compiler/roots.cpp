@@ -129,7 +129,7 @@ class RoleChooser {
   }
 
   const Dag& dag_;
-  const std::vector<int> uses_;
+  const NodeTable uses_;
   std::vector<Role> roles_;
   std::vector<Weight> weights_;
   std::vector<bool> worth_keeping_;

@@ -1,24 +1,46 @@
 #pragma once
 
 #include <cstdint>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
+#include "core/hash_index.h"
+#include "core/small_vector.h"
+
 namespace onefold {
 
-using Key = std::vector<std::int64_t>;
+using Key = SmallVector<std::int64_t, 12>;
 
-struct KeyHash {
-  std::size_t operator()(const Key& key) const {
-    std::uint64_t hash = key.size();
-    for (const std::int64_t word : key) hash = (hash << 5 | hash >> 59) * 0x9e3779b97f4a7c15U + word;
-    return hash;
-  }
-};
-
+/// A map that only grows. An insertion moves the entries.
 template <class T>
-using KeyMap = std::unordered_map<Key, T, KeyHash>;
+class KeyMap {
+ public:
+  using Entry = std::pair<Key, T>;
+
+  std::size_t size() const { return entries_.size(); }
+  Entry* end() { return nullptr; }
+  Entry* find(const Key& key) { return find(key, hash_of(key)); }
+
+  T& operator[](const Key& key) {
+    const std::uint64_t hash = hash_of(key);
+    if (Entry* known = find(key, hash)) return known->second;
+    if (entries_.empty()) entries_.reserve(4);
+    entries_.emplace_back(key, T());
+    index_.insert(hash, static_cast<int>(entries_.size()) - 1);
+    return entries_.back().second;
+  }
+
+ private:
+  static std::uint64_t hash_of(const Key& key) { return mixed_all(key.size(), key); }
+
+  Entry* find(const Key& key, std::uint64_t hash) {
+    const int position = index_.find(hash, [&](int i) { return entries_[i].first == key; });
+    return position == HashIndex::none ? nullptr : &entries_[position];
+  }
+
+  std::vector<Entry> entries_;
+  HashIndex index_;
+};
 
 /// Holds the most recently used entries, at most `capacity` of them. It compares whole keys, and takes no lock.
 template <class T>
@@ -28,14 +50,19 @@ class BoundedCache {
 
   /// The result is valid until the next call.
   T* find(const Key& key) {
-    if (const auto hit = recent_.find(key); hit != recent_.end()) return &hit->second;
-    auto old = older_.extract(key);
-    return old.empty() ? nullptr : &insert(key, std::move(old.mapped()));
+    if (auto* hit = recent_.find(key)) return &hit->second;
+    auto* old = older_.find(key);
+    if (old == nullptr) return nullptr;
+    auto [own_key, value] = std::move(*old);  // which leaves an empty key
+    return &insert(own_key, std::move(value));
   }
 
   T& insert(const Key& key, T value) {
-    if (recent_.size() >= capacity_ / 2) older_ = std::exchange(recent_, {});
-    return recent_.insert_or_assign(key, std::move(value)).first->second;
+    if (recent_.size() >= capacity_ / 2) {
+      // Freeing a value may run the user's code, which must find the cache whole.
+      const KeyMap<T> oldest = std::exchange(older_, std::exchange(recent_, {}));
+    }
+    return recent_[key] = std::move(value);
   }
 
  private:

@@ -2,6 +2,7 @@
 
 #include "core/device_state.h"
 #include "core/element.h"
+#include "core/recycler.h"
 #include "core/tensor_state.h"
 
 namespace onefold {
@@ -17,6 +18,12 @@ const Value& with_data(const Tensor& tensor) {
 
 }  // namespace
 
+void* TensorState::operator new(std::size_t /*bytes*/) { return Recycler<TensorState>::allocate(1); }
+
+void TensorState::operator delete(void* state) {
+  Recycler<TensorState>::deallocate(static_cast<TensorState*>(state), 1);
+}
+
 int& open_traces() {
   thread_local int count = 0;
   return count;
@@ -29,9 +36,14 @@ void check_up_to_date(const Tensor& tensor) {
         " view cannot be used after a write to the tensor that it views: take the view again, or copy it first");
 }
 
-Tensor make_tensor(Value value) {
+Tensor make_tensor(Value value) { return Tensor(new TensorState{.value = std::move(value)}); }
+
+Tensor make_stand_in(const ValueType& type, Device device, std::uint64_t trace, int node) {
   auto* state = new TensorState;
-  state->value = std::move(value);
+  state->value.type = type;
+  state->value.device = device;
+  state->value.trace = trace;
+  state->value.node = node;
   return Tensor(state);
 }
 
@@ -40,7 +52,7 @@ Tensor allocate_tensor(const ValueType& type, const Dims& strides, Device device
   Value& value = value_of(tensor);
   value.type = type;
   value.strides = strides;
-  value.storage = std::make_shared<Storage>();
+  value.storage = std::allocate_shared<Storage>(Recycler<Storage>());
   value.device = device;
   const std::size_t bytes = type.shape.product() * size_of(type.dtype);
   if (bytes <= (device.is_cpu() ? sizeof(Storage::small) : 0)) {
@@ -104,7 +116,10 @@ Tensor::Tensor(const Tensor& other) : state_(other.state_) {
 }
 
 void Tensor::release() {
-  if (state_->references.fetch_sub(1, std::memory_order_acq_rel) == 1) delete state_;
+  // No other thread can copy the only handle, and a load costs far less than a locked subtraction.
+  std::atomic<int>& references = state_->references;
+  if (references.load(std::memory_order_acquire) == 1 || references.fetch_sub(1, std::memory_order_acq_rel) == 1)
+    delete state_;
 }
 
 void Tensor::hold_number(DType dtype, const void* value) {

@@ -13,7 +13,7 @@ namespace onefold {
 
 /// The memory that a tensor and its views share.
 struct Storage {
-  Storage() = default;
+  Storage() {}  // NOLINT(modernize-use-equals-default): `= default` would have `small` cleared
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;
   ~Storage() {
@@ -59,6 +59,9 @@ struct Aliases {
 struct Origin;
 
 struct TensorState {
+  static void* operator new(std::size_t bytes);
+  static void operator delete(void* state);
+
   std::atomic<int> references = 1;
   Value value;
   std::shared_ptr<Aliases> aliases;
@@ -76,6 +79,8 @@ void check_up_to_date(const Tensor& tensor);
 
 /// A new handle, unrelated to any other.
 Tensor make_tensor(Value value);
+/// A new handle for a node of a trace.
+Tensor make_stand_in(const ValueType& type, Device device, std::uint64_t trace, int node);
 
 /// `Tensor::allocate`, for a type that is known to be valid and its row-major strides.
 Tensor allocate_tensor(const ValueType& type, const Dims& strides, Device device = {});

@@ -44,7 +44,7 @@ std::string describe_operation(const Node& node) {
   return text(name_of(node.primitive), attributes.empty() ? "" : "{" + attributes + "}");
 }
 
-std::string list_values(const std::vector<int>& nodes) {
+std::string list_values(const NodeList& nodes) {
   std::string list;
   for (const int node : nodes) list += text(list.empty() ? "" : ", ", node == absent ? "none" : text('%', node));
   return list;
@@ -66,9 +66,21 @@ std::string escape_label(std::string_view label) {
 
 }  // namespace
 
-std::vector<int> Dag::use_counts() const {
-  std::vector<int> counts(nodes.size());
-  const auto count = [&](const std::vector<int>& used) {
+int Dag::add(Node&& node) {
+  nodes.push_back(std::move(node));
+  return size() - 1;
+}
+
+ValueType Dag::type_of(Primitive primitive, std::span<const int> operands, Attributes attributes) const {
+  if (operands.size() == 1) return infer_type(primitive, {&nodes[operands[0]].type, 1}, attributes);
+  SmallVector<ValueType, 3> types;
+  for (const int operand : operands) types.push_back(nodes[operand].type);
+  return infer_type(primitive, types, attributes);
+}
+
+NodeTable Dag::use_counts() const {
+  NodeTable counts(nodes.size());
+  const auto count = [&](const NodeList& used) {
     for (const int node : used) {
       if (node != absent) ++counts[node];
     }
@@ -80,10 +92,10 @@ std::vector<int> Dag::use_counts() const {
   return counts;
 }
 
-std::vector<int> renumber(const std::vector<int>& nodes, const std::vector<int>& table) {
-  std::vector<int> result;
-  result.reserve(nodes.size());
-  for (const int node : nodes) result.push_back(node == absent ? absent : table[node]);
+NodeList renumber(std::span<const int> nodes, std::span<const int> table) {
+  NodeList result;
+  int* next = result.extend(nodes.size());
+  for (const int node : nodes) *next++ = node == absent ? absent : table[node];
   return result;
 }
 
@@ -96,7 +108,7 @@ std::string format_element(Bits bits, DType dtype) {
 
 std::string to_string(const Dag& dag) {
   std::ostringstream out;
-  const std::vector<int> uses = dag.use_counts();
+  const NodeTable uses = dag.use_counts();
   for (int id = 0; id < dag.size(); ++id) {
     const Node& node = dag.nodes[id];
     if (uses[id] == 0) continue;
@@ -111,7 +123,7 @@ std::string to_string(const Dag& dag) {
 std::string to_dot(const Dag& dag) {
   std::ostringstream out;
   out << "digraph onefold {\n  node [shape=box, fontname=monospace];\n";
-  const std::vector<int> uses = dag.use_counts();
+  const NodeTable uses = dag.use_counts();
   for (int id = 0; id < dag.size(); ++id) {
     const Node& node = dag.nodes[id];
     if (uses[id] == 0) continue;

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "core/small_vector.h"
 #include "graph/primitive_table.h"
 
 namespace onefold {
@@ -13,6 +14,12 @@ struct Dag;
 /// Stands for an undefined tensor among operands and outputs.
 inline constexpr int absent = -1;
 
+/// The numbers of some nodes.
+using NodeList = SmallVector<int, 4>;
+/// A number for each node. Most composites have few.
+using NodeTable = SmallVector<int, 32>;
+using AttributeList = SmallVector<std::int64_t, 3>;
+
 /// A composite, as a graph calls it.
 struct Callee {
   std::shared_ptr<const OperatorState> op;
@@ -21,7 +28,7 @@ struct Callee {
   std::shared_ptr<const Dag> definition;
   /// With the undefined ones. It is `absent` where the name and attributes do not say what the definition does.
   int input_count = absent;
-  std::vector<std::int64_t> attributes;
+  AttributeList attributes;
 };
 
 /// One value. A composite with n outputs is a `composite` node followed by n - 1 `result` nodes.
@@ -31,8 +38,8 @@ struct Node {
   Kind kind = Kind::primitive;
   Primitive primitive = Primitive::constant;
   ValueType type;
-  std::vector<int> operands;
-  std::vector<std::int64_t> attributes;  ///< Of an input: its position.
+  NodeList operands;
+  AttributeList attributes;  ///< Of an input: its position.
   /// Of a composite: what it calls. Of a primitive: the composite to blame, if any.
   std::shared_ptr<const Callee> callee;
 
@@ -44,22 +51,23 @@ struct Node {
 /// A pure function. Operands come before the nodes that use them.
 struct Dag {
   std::vector<Node> nodes;
-  std::vector<int> outputs;
+  NodeList outputs;
   /// Tensors that the function used without being given them. They are its last inputs.
   Tensors captures;
 
   int size() const { return static_cast<int>(nodes.size()); }
-  int add(Node node) {
-    nodes.push_back(std::move(node));
-    return size() - 1;
-  }
+  int add(Node&& node);
+  int add(const Node& node) { return add(Node(node)); }
+
+  /// The type of a primitive's result on these nodes.
+  ValueType type_of(Primitive primitive, std::span<const int> operands, Attributes attributes) const;
 
   /// For each node, how many times outputs and live nodes use it. Zero means dead.
-  std::vector<int> use_counts() const;
+  NodeTable use_counts() const;
 };
 
 /// The entries of `table` at `nodes`, with `absent` kept.
-std::vector<int> renumber(const std::vector<int>& nodes, const std::vector<int>& table);
+NodeList renumber(std::span<const int> nodes, std::span<const int> table);
 
 std::string to_string(const Dag& dag);
 std::string to_dot(const Dag& dag);

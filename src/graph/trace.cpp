@@ -3,8 +3,15 @@
 #include <cstring>
 
 namespace onefold {
+namespace {
+
+constexpr std::size_t usual_node_count = 4;
+
+}  // namespace
 
 Trace::Trace(std::span<const Tensor> arguments, const Trace* enclosing) : enclosing_(enclosing) {
+  dag_.nodes.reserve(usual_node_count);
+  stand_ins_.reserve(arguments.size());
   for (const Tensor& argument : arguments) {
     const int position = static_cast<int>(stand_ins_.size());
     stand_ins_.push_back(argument.defined() ? stand_in(add_input(value_of(argument).type, position)) : Tensor());
@@ -13,7 +20,7 @@ Trace::Trace(std::span<const Tensor> arguments, const Trace* enclosing) : enclos
 
 Tensor Trace::stand_in(int node) const {
   const ValueType& type = dag_.nodes[node].type;
-  return make_tensor({.type = type, .device = type.number ? Device() : device_, .trace = id_, .node = node});
+  return make_stand_in(type, type.number ? Device() : device_, id_, node);
 }
 
 int Trace::add_input(const ValueType& type, int position) {
@@ -54,9 +61,8 @@ int Trace::node_of(const Tensor& tensor) {
   return entry->second;
 }
 
-std::vector<int> Trace::nodes_of(std::span<const Tensor> tensors) {
-  std::vector<int> nodes;
-  nodes.reserve(tensors.size());
+NodeList Trace::nodes_of(std::span<const Tensor> tensors) {
+  NodeList nodes;
   for (const Tensor& tensor : tensors) nodes.push_back(node_of(tensor));
   return nodes;
 }
@@ -65,26 +71,24 @@ Tensor Trace::add_primitive(Primitive primitive, std::span<const Tensor> operand
   return stand_in(dag_.add({.primitive = primitive,
                             .type = infer_type(primitive, operands, attributes),
                             .operands = nodes_of(operands),
-                            .attributes = {attributes.begin(), attributes.end()}}));
+                            .attributes = attributes}));
 }
 
-Tensors Trace::add_composite(std::shared_ptr<const Callee> callee, std::span<const Tensor> operands,
-                             Attributes attributes) {
+void Trace::add_composite(std::shared_ptr<const Callee> callee, std::span<const Tensor> operands, Attributes attributes,
+                          std::span<Tensor> results) {
   const Dag& definition = *callee->definition;
   Node call{.kind = Node::Kind::composite,
             .operands = nodes_of(operands),
-            .attributes = {attributes.begin(), attributes.end()},
+            .attributes = attributes,
             .callee = std::move(callee)};
   for (const Tensor& capture : definition.captures) call.operands.push_back(node_of(capture));
   const int first = dag_.add(std::move(call));
-  Tensors results(definition.outputs.size());
   for (int i = 0; i < std::ssize(results); ++i) {
     if (i > 0) dag_.add({.kind = Node::Kind::result, .operands = {first}, .attributes = {i}});
     if (definition.outputs[i] == absent) continue;
     dag_.nodes[first + i].type = definition.nodes[definition.outputs[i]].type;
     results[i] = stand_in(first + i);
   }
-  return results;
 }
 
 std::vector<int> Trace::written_arguments() const {
@@ -100,13 +104,15 @@ std::vector<int> Trace::written_arguments() const {
 Dag Trace::finish(std::span<const Tensor> outputs) {
   std::ranges::for_each(outputs, check_up_to_date);
   dag_.outputs = nodes_of(outputs);
+  // The graph will be cached, and memory that stays in use costs page faults.
+  if (dag_.nodes.size() > usual_node_count) dag_.nodes.shrink_to_fit();
   return std::move(dag_);
 }
 
 ValueType infer_type(Primitive primitive, std::span<const Tensor> operands, Attributes attributes) {
   if (primitive == Primitive::cast) check_conversion(operands[0].dtype(), static_cast<DType>(attributes[0]));
-  std::vector<ValueType> types;
-  types.reserve(operands.size());
+  if (operands.size() == 1) return infer_type(primitive, {&value_of(operands[0]).type, 1}, attributes);
+  SmallVector<ValueType, 3> types;
   for (const Tensor& operand : operands) types.push_back(value_of(operand).type);
   return infer_type(primitive, types, attributes);
 }

@@ -19,8 +19,9 @@ class Trace {
   bool owns(const Tensor& tensor) const { return value_of(tensor).trace == id_; }
 
   Tensor add_primitive(Primitive primitive, std::span<const Tensor> operands, Attributes attributes);
-  /// Returns one tensor for each output of the definition.
-  Tensors add_composite(std::shared_ptr<const Callee> callee, std::span<const Tensor> operands, Attributes attributes);
+  /// `results` has an undefined tensor for each output of the definition.
+  void add_composite(std::shared_ptr<const Callee> callee, std::span<const Tensor> operands, Attributes attributes,
+                     std::span<Tensor> results);
 
   /// The positions of the arguments that were written to.
   std::vector<int> written_arguments() const;
@@ -32,7 +33,7 @@ class Trace {
   int add_input(const ValueType& type, int position);
   int add_number(DType dtype, const std::byte* data);
   int node_of(const Tensor& tensor);
-  std::vector<int> nodes_of(std::span<const Tensor> tensors);
+  NodeList nodes_of(std::span<const Tensor> tensors);
 
   const std::uint64_t id_ = unique_id();
   const Device device_ = default_device();

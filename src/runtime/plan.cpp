@@ -6,9 +6,14 @@
 #include "compiler/host_work.h"
 #include "compiler/lower_complex.h"
 #include "core/overlap.h"
+#include "core/per_thread.h"
 
 namespace onefold {
 namespace {
+
+struct SpareAddresses {
+  std::vector<std::byte*> addresses;
+};
 
 /// Whether the kernel reads each element of `input` only at the point where it stores that element of `output`.
 bool reads_where_it_stores(const Kernel& kernel, int input, int output) {
@@ -75,7 +80,7 @@ Plan::Plan(const std::shared_ptr<const Callee>& call, std::span<const Tensor> in
   const auto real_call = lower_complex(call, signature.inputs, signature.outputs, output_dtypes);
   Dag dag = legalize(real_call, output_dtypes, capabilities);
   if (!device.is_cpu()) plan_host_work(dag, signature);
-  const std::vector<int> uses = dag.use_counts();
+  const NodeTable uses = dag.use_counts();
   for (int id = 0; id < dag.size(); ++id)
     may_fail_ |= uses[id] > 0 && (dag.nodes[id].is(Primitive::require) || dag.nodes[id].is(Primitive::lapack));
   const Fused fused = fuse(dag, signature.inputs, signature.outputs, capabilities.vendor);
@@ -148,7 +153,7 @@ std::vector<int> Plan::unsafe_outputs(std::span<const Tensor> inputs, std::span<
 
 void Plan::run(std::span<const Tensor> inputs, std::span<Tensor> outputs) const {
   // Borrowed for its capacity. A step that runs a plan of its own finds it empty.
-  thread_local std::vector<std::byte*> spare;
+  auto& spare = per_thread<SpareAddresses>().addresses;
   std::vector<std::byte*> addresses = std::move(spare);
   addresses.clear();
   for (const Tensor& input : inputs) addresses.push_back(input.defined() ? value_of(input).data : nullptr);

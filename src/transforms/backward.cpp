@@ -68,7 +68,9 @@ std::shared_ptr<const OperatorState> make_backward(const OperatorState& forward)
 }
 
 std::pair<Tensors, Key> backward_arguments(const Backward& call) {
-  Tensors tensors(call.inputs.begin(), call.inputs.end());
+  Tensors tensors;
+  tensors.reserve(call.inputs.size() + call.outputs.size() + call.gradients.size());
+  tensors.insert(tensors.end(), call.inputs.begin(), call.inputs.end());
   tensors.insert(tensors.end(), call.outputs.begin(), call.outputs.end());
   tensors.insert(tensors.end(), call.gradients.begin(), call.gradients.end());
   Key attributes(call.attributes.begin(), call.attributes.end());

@@ -18,7 +18,7 @@ Key batched_attributes(const Node& node, std::int64_t batch_size) {
   const auto prepend_to_lists = [&](const Dims& firsts) {
     const std::int64_t length = std::ssize(attributes) / firsts.size();
     for (int list = firsts.size() - 1; list >= 0; --list)
-      attributes.insert(attributes.begin() + list * length, firsts[list]);
+      attributes.insert(attributes.begin() + list * length, {firsts[list]});
   };
   if (node.is(Primitive::reshape) || node.is(Primitive::broadcast)) prepend_to_lists({batch_size});
   if (node.is(Primitive::slice)) prepend_to_lists({0, 1, batch_size});

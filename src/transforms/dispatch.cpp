@@ -22,9 +22,11 @@ void begin(const Recording& recording) {
   innermost = &recording;
 }
 
+using Tapes = SmallVector<Tape*, 4>;
+
 /// The tapes within the current trace that watch any of `tensors`.
-std::vector<Tape*> tapes_watching(std::span<const Tensor> tensors) {
-  std::vector<Tape*> tapes;
+Tapes tapes_watching(std::span<const Tensor> tensors) {
+  Tapes tapes;
   for (const Recording* level = innermost; level != nullptr && level->tape != nullptr; level = level->outer) {
     if (std::ranges::any_of(tensors, [&](const Tensor& x) { return level->tape->watches(x); }))
       tapes.push_back(level->tape);
@@ -66,27 +68,32 @@ void replace_value(const Tensor& out, const Tensor& result) {
   if (const std::shared_ptr<Aliases> views = std::exchange(state.aliases, nullptr)) views->outdated = true;
 }
 
-Tensors add_to_trace(Trace& trace, const OperatorState& op, std::span<const Tensor> inputs, Attributes attributes,
-                     std::size_t output_count) {
+void add_to_trace(Trace& trace, const OperatorState& op, std::span<const Tensor> inputs, Attributes attributes,
+                  std::span<Tensor> results) {
   check(default_device() == trace.device(), ErrorKind::trace, op.name,
         ": a composite or compiled function runs on one device, ", trace.device(), ", and cannot make a tensor on ",
         default_device());
-  if (op.primitive) return {op.take_blame([&] { return trace.add_primitive(*op.primitive, inputs, attributes); })};
+  if (op.primitive) {
+    results[0] = op.take_blame([&] { return trace.add_primitive(*op.primitive, inputs, attributes); });
+    return;
+  }
   std::shared_ptr<const Callee> callee = op.callee(inputs, attributes, trace.device());
-  check_output_count(*callee, output_count);
-  return trace.add_composite(std::move(callee), inputs, attributes);
+  check_output_count(*callee, results.size());
+  trace.add_composite(std::move(callee), inputs, attributes, results);
 }
 
 void record(const OperatorState& op, std::span<const Tensor> inputs, Attributes attributes, std::span<Tensor> outputs) {
   std::ranges::for_each(inputs, check_up_to_date);
   Trace* const trace = current_trace();
-  const std::vector<Tape*> tapes = tapes_watching(inputs);
+  const Tapes tapes = tapes_watching(inputs);
   if (trace == nullptr && tapes.empty() && tapes_watching(outputs).empty())
     return execute(op, inputs, attributes, outputs);
 
-  Tensors results(outputs.size());
+  Tensor only_result;
+  Tensors several_results(outputs.size() == 1 ? 0 : outputs.size());
+  const std::span<Tensor> results = outputs.size() == 1 ? std::span(&only_result, 1) : std::span(several_results);
   if (trace != nullptr) {
-    results = add_to_trace(*trace, op, inputs, attributes, outputs.size());
+    add_to_trace(*trace, op, inputs, attributes, results);
   } else {
     const DeviceScope scope(op.take_blame([&] { return device_of_call(inputs, outputs); }));
     execute(op, inputs, attributes, results);

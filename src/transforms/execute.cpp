@@ -18,12 +18,20 @@ struct PlanCache {
 };
 
 void append_layouts(Key& key, std::span<const Tensor> tensors) {
-  append_types(key, tensors);
   for (const Tensor& tensor : tensors) {
-    if (!tensor.defined()) continue;
+    if (!tensor.defined()) {
+      key.push_back(absent);
+      continue;
+    }
     const Value& value = value_of(tensor);
     if (value.trace != 0) fail_escaped(value.type);
-    for (const std::int64_t stride : value.strides) key.push_back(stride);
+    const int rank = value.type.shape.size();
+    std::int64_t* next = key.extend(1 + 2 * rank);
+    *next++ = summary_of(value.type);
+    for (int axis = 0; axis < rank; ++axis) {
+      *next++ = value.type.shape[axis];
+      *next++ = value.strides[axis];
+    }
   }
 }
 
@@ -34,11 +42,13 @@ const Plan& plan_for(const OperatorState& op, std::span<const Tensor> inputs, At
   const Device device = op.take_blame([&] { return device_of_call(inputs, outputs); });
   Key& key = cache.key;
   key.clear();
-  key.push_back(static_cast<std::int64_t>(op.id));
-  key.push_back(reinterpret_cast<std::intptr_t>(&backend_for(device)));
+  std::int64_t* const head = key.extend(3);
+  head[0] = static_cast<std::int64_t>(op.id);
+  head[1] = reinterpret_cast<std::intptr_t>(&backend_for(device));
+  head[2] = std::ssize(inputs) << 32 | std::ssize(outputs);
   append_layouts(key, inputs);
   append_layouts(key, outputs);
-  for (const std::int64_t attribute : attributes) key.push_back(attribute);
+  key.append(attributes.begin(), attributes.end());
   if (const auto* known = cache.plans.find(key)) return **known;
 
   const Key missed = key;  // tracing runs the user's code, which may come back here

@@ -146,7 +146,7 @@ Graph Graph::decompose(const std::vector<std::string>& keep) const {
 
 std::vector<std::string> Graph::operators() const {
   const Dag& dag = state_->dag();
-  const std::vector<int> uses = dag.use_counts();
+  const NodeTable uses = dag.use_counts();
   std::vector<std::string> names;
   for (int id = 0; id < dag.size(); ++id) {
     const Node& node = dag.nodes[id];
@@ -173,7 +173,7 @@ std::ostream& operator<<(std::ostream& stream, const Graph& graph) { return stre
 
 struct detail::GraphCache::State {
   std::mutex mutex;
-  BoundedCache<Graph> graphs{256};
+  BoundedCache<std::optional<Graph>> graphs{256};
 };
 
 detail::GraphCache::GraphCache() : state_(std::make_shared<State>()) {}
@@ -183,13 +183,13 @@ Tensors detail::GraphCache::call(const Function& function, const Tensors& argume
   append_types(key, arguments);
   key.insert(key.end(), structure.begin(), structure.end());
   std::unique_lock lock(state_->mutex);
-  const Graph* known = state_->graphs.find(key);
-  std::optional<Graph> graph = known != nullptr ? std::optional(*known) : std::nullopt;
+  const std::optional<Graph>* known = state_->graphs.find(key);
+  std::optional<Graph> graph = known != nullptr ? *known : std::nullopt;
   lock.unlock();
   if (!graph) {
     graph = trace(function, arguments);
     const std::lock_guard relock(state_->mutex);
-    if (graph->reusable()) state_->graphs.insert(key, *graph);
+    if (graph->reusable()) state_->graphs.insert(key, graph);
   }
   return (*graph)(arguments);
 }

@@ -28,9 +28,10 @@ void append_types(Key& key, std::span<const Tensor> tensors) {
       key.push_back(absent);
       continue;
     }
-    const auto& [dtype, shape, number] = value_of(tensor).type;
-    key.push_back(static_cast<int>(dtype) | static_cast<int>(number) << 8 | shape.size() << 16);
-    for (const std::int64_t size : shape) key.push_back(size);
+    const ValueType& type = value_of(tensor).type;
+    std::int64_t* next = key.extend(1 + type.shape.size());
+    *next++ = summary_of(type);
+    for (const std::int64_t size : type.shape) *next++ = size;
   }
 }
 
@@ -57,7 +58,7 @@ std::shared_ptr<const Callee> OperatorState::callee(std::span<const Tensor> inpu
   if (!definition) {
     key.push_back(reinterpret_cast<std::intptr_t>(&device.state()));
     append_types(key, inputs);
-    key.insert(key.end(), attributes.begin(), attributes.end());
+    key.append(attributes.begin(), attributes.end());
     const std::lock_guard lock(mutex_);
     if (const auto* known = definitions_.find(key)) definition = *known;
   }
@@ -68,7 +69,7 @@ std::shared_ptr<const Callee> OperatorState::callee(std::span<const Tensor> inpu
   }
   return std::make_shared<const Callee>(Callee{shared_from_this(), name, transparent, std::move(definition),
                                                primitive || graph ? absent : static_cast<int>(inputs.size()),
-                                               Key(attributes.begin(), attributes.end())});
+                                               attributes});
 }
 
 const OperatorState& OperatorState::backward() const {
@@ -97,9 +98,9 @@ const OperatorState& primitive_operator(Primitive primitive) {
 }
 
 Tensors replay(const Dag& dag, std::span<const Tensor> inputs, const Interpreter& interpreter) {
-  const std::vector<int> uses = dag.use_counts();
+  const NodeTable uses = dag.use_counts();
   Tensors values(dag.nodes.size());
-  const auto values_at = [&](const std::vector<int>& nodes) {
+  const auto values_at = [&](const NodeList& nodes) {
     Tensors found;
     for (const int node : nodes) found.push_back(node == absent ? Tensor() : values[node]);
     return found;

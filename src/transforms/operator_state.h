@@ -48,6 +48,11 @@ struct OperatorState : std::enable_shared_from_this<OperatorState> {
 
 const OperatorState& primitive_operator(Primitive primitive);
 
+/// All of a type but its sizes, as a word of a key.
+inline std::int64_t summary_of(const ValueType& type) {
+  return static_cast<int>(type.dtype) | static_cast<int>(type.number) << 8 | type.shape.size() << 16;
+}
+
 /// Appends what tracing can see of `tensors`.
 void append_types(Key& key, std::span<const Tensor> tensors);
 

@@ -1,3 +1,5 @@
+#include <array>
+
 #include "transforms/dispatch.h"
 
 namespace onefold::primitive {
@@ -10,7 +12,7 @@ Tensor call(Primitive which, std::span<const Tensor> operands, Attributes attrib
 }
 
 Key join(Key first, std::initializer_list<Dims> lists) {
-  for (const Dims& list : lists) first.insert(first.end(), list.begin(), list.end());
+  for (const Dims& list : lists) first.append(list.begin(), list.end());
   return first;
 }
 
@@ -49,17 +51,17 @@ Tensor stop_gradient(const Tensor& x) { return call(Primitive::stop_gradient, {&
 
 Tensor overwrite(const Tensor& base, const Tensor& values, const Dims& start, const Dims& step) {
   check_ranks(base, start, step);
-  return call(Primitive::overwrite, Tensors{base, values}, join({}, {start, step}));
+  return call(Primitive::overwrite, std::array{base, values}, join({}, {start, step}));
 }
 
 Tensor concat(std::span<const Tensor> parts, int axis) { return call(Primitive::concat, parts, Key{axis}); }
 
 Tensor gather(const Tensor& x, const Tensor& index, int axis) {
-  return call(Primitive::gather, Tensors{x, index}, Key{axis});
+  return call(Primitive::gather, std::array{x, index}, Key{axis});
 }
 
 Tensor scatter(const Tensor& base, const Tensor& index, const Tensor& updates, int axis, ScatterMode mode) {
-  return call(Primitive::scatter, Tensors{base, index, updates}, Key{axis, static_cast<int>(mode)});
+  return call(Primitive::scatter, std::array{base, index, updates}, Key{axis, static_cast<int>(mode)});
 }
 
 Tensor reduce(const Tensor& x, Reduction reduction, const Dims& axes) {
@@ -72,7 +74,7 @@ Tensor argsort(const Tensor& x, int axis, bool descending) {
   return call(Primitive::argsort, {&x, 1}, Key{axis, descending ? 1 : 0});
 }
 
-Tensor matmul(const Tensor& a, const Tensor& b) { return call(Primitive::matmul, Tensors{a, b}); }
+Tensor matmul(const Tensor& a, const Tensor& b) { return call(Primitive::matmul, std::array{a, b}); }
 
 Tensor lapack(std::span<const Tensor> operands, std::int64_t routine, std::int64_t result_length, const Dims& flags) {
   return call(Primitive::lapack, operands, join({routine, result_length}, {flags}));
@@ -88,7 +90,7 @@ Tensor cast(const Tensor& x, DType dtype, CastMode mode) {
 Tensor bitcast(const Tensor& x, DType dtype) { return call(Primitive::bitcast, {&x, 1}, Key{static_cast<int>(dtype)}); }
 
 Tensor require(const Tensor& x, const Tensor& holds, Requirement requirement, std::int64_t bound) {
-  return call(Primitive::require, Tensors{x, holds}, Key{static_cast<int>(requirement), bound});
+  return call(Primitive::require, std::array{x, holds}, Key{static_cast<int>(requirement), bound});
 }
 
 }  // namespace onefold::primitive

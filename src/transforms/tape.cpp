@@ -33,7 +33,7 @@ Tensors Tape::run(const Function& function, std::span<const Tensor> primals, con
 void Tape::record(const OperatorState& op, std::span<const Tensor> inputs, Attributes attributes,
                   std::span<const Tensor> outputs) {
   if (op.primitive == Primitive::stop_gradient) return;
-  Entry entry{op.shared_from_this(), Key(attributes.begin(), attributes.end()), snapshots(inputs)};
+  Entry entry{op.shared_from_this(), attributes, snapshots(inputs)};
   for (const Tensor& input : inputs) entry.needed.push_back(watches(input));
   for (const Tensor& output : outputs) entry.output_identities.push_back(watch(output));
   if (std::ranges::count(entry.output_identities, 0) == std::ssize(outputs)) return;
@@ -48,8 +48,9 @@ Tensors Tape::pull_back(std::span<const Tensor> gradients) const {
     Tensor& sum = sums[identity];
     sum = sum.defined() ? add(sum, gradient) : gradient;
   };
-  const auto take = [&](const std::vector<std::uint64_t>& identities) {
+  const auto take = [&](const Identities& identities) {
     Tensors taken;
+    taken.reserve(identities.size());
     for (const std::uint64_t identity : identities) {
       auto sum = sums.extract(identity);
       taken.push_back(sum.empty() ? Tensor() : std::move(sum.mapped()));

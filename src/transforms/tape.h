@@ -23,12 +23,14 @@ class Tape {
               std::span<const Tensor> outputs);
 
  private:
+  using Identities = SmallVector<std::uint64_t, 2>;
+
   struct Entry {
     std::shared_ptr<const OperatorState> op;
-    Key attributes;
+    AttributeList attributes;
     Tensors inputs;
     Tensors outputs;  ///< Undefined unless a rule may read them.
-    std::vector<std::uint64_t> output_identities;
+    Identities output_identities;
     std::vector<bool> needed;
     WriteLog::Time time = WriteLog::now();
   };
@@ -38,8 +40,8 @@ class Tape {
   WriteLog log_;
   std::unordered_set<std::uint64_t> watched_;
   std::vector<Entry> entries_;
-  std::vector<std::uint64_t> primals_;  ///< Identities, with 0 for what is not watched.
-  std::vector<std::uint64_t> results_;
+  Identities primals_;  ///< With 0 for what is not watched.
+  Identities results_;
 };
 
 }  // namespace onefold
