@@ -69,6 +69,13 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
       PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
     set_source_files_properties(backends/cpu/x86/product/avx512_tiles.cpp
       PROPERTIES COMPILE_OPTIONS "-mavx512f;-mavx512bf16")
+    # Skylake and its heirs decode a loop anew at each turn if one of its jumps crosses a 32-byte boundary.
+    include(CheckCXXCompilerFlag)
+    check_cxx_compiler_flag(-Wa,-mbranches-within-32B-boundaries ONEFOLD_ALIGNS_JUMPS)
+    if(ONEFOLD_ALIGNS_JUMPS)
+      set_property(SOURCE backends/cpu/x86/product/avx2_tiles.cpp backends/cpu/x86/product/avx512_tiles.cpp
+        APPEND PROPERTY COMPILE_OPTIONS -Wa,-mbranches-within-32B-boundaries)
+    endif()
   else()
     list(APPEND missing "Xbyak (libxbyak-dev)")
   endif()

@@ -1,6 +1,7 @@
 #include <immintrin.h>
 
 #include "backends/cpu/x86/product/tile_loop.h"
+#include "backends/cpu/x86/transpose.h"
 
 namespace onefold::x86 {
 namespace {
@@ -9,7 +10,8 @@ struct Float32 {
   using Vector = __m256;
   static constexpr int word_bytes = 4;
   static Vector multiply_add(const std::byte* word, Vector factor, Vector sum) {
-    return _mm256_fmadd_ps(_mm256_set1_ps(word_at<float>(word)), factor, sum);
+    asm("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(factor), "v"(_mm256_set1_ps(word_at<float>(word))));
+    return sum;
   }
 };
 
@@ -17,12 +19,13 @@ struct Float64 {
   using Vector = __m256d;
   static constexpr int word_bytes = 8;
   static Vector multiply_add(const std::byte* word, Vector factor, Vector sum) {
-    return _mm256_fmadd_pd(_mm256_set1_pd(word_at<double>(word)), factor, sum);
+    asm("vfmadd231pd %2, %1, %0" : "+v"(sum) : "v"(factor), "v"(_mm256_set1_pd(word_at<double>(word))));
+    return sum;
   }
 };
 
 template <class Lanes>
-constexpr Tiles tiles_of{32, 2, {multiply_tiles<Lanes, 12, 1>, multiply_tiles<Lanes, 6, 2>}};
+constexpr Tiles tiles_of{32, 2, {tile_of<Lanes, 8, 1>, tile_of<Lanes, 6, 2>}, transpose_words, copy_lines<Lanes>};
 
 }  // namespace
 

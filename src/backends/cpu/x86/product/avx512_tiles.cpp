@@ -1,6 +1,7 @@
 #include <immintrin.h>
 
 #include "backends/cpu/x86/product/tile_loop.h"
+#include "backends/cpu/x86/transpose.h"
 
 namespace onefold::x86 {
 namespace {
@@ -9,7 +10,8 @@ struct Float32 {
   using Vector = __m512;
   static constexpr int word_bytes = 4;
   static Vector multiply_add(const std::byte* word, Vector factor, Vector sum) {
-    return _mm512_fmadd_ps(_mm512_set1_ps(word_at<float>(word)), factor, sum);
+    asm("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(factor), "v"(_mm512_set1_ps(word_at<float>(word))));
+    return sum;
   }
 };
 
@@ -17,7 +19,8 @@ struct Float64 {
   using Vector = __m512d;
   static constexpr int word_bytes = 8;
   static Vector multiply_add(const std::byte* word, Vector factor, Vector sum) {
-    return _mm512_fmadd_pd(_mm512_set1_pd(word_at<double>(word)), factor, sum);
+    asm("vfmadd231pd %2, %1, %0" : "+v"(sum) : "v"(factor), "v"(_mm512_set1_pd(word_at<double>(word))));
+    return sum;
   }
 };
 
@@ -25,16 +28,75 @@ struct BFloat16Pairs {
   using Vector = __m512;
   static constexpr int word_bytes = 4;
   static Vector multiply_add(const std::byte* word, Vector factor, Vector sum) {
-    return _mm512_dpbf16_ps(sum, reinterpret_cast<__m512bh>(factor),
-                            reinterpret_cast<__m512bh>(_mm512_set1_epi32(word_at<int>(word))));
+    asm("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(factor), "v"(_mm512_set1_epi32(word_at<int>(word))));
+    return sum;
   }
 };
+
+/// Moves 16 lines by four float32, or 8 by two float64, to whole vectors. Each vector is gathered from four lines as it
+/// is loaded, so that no shuffle crosses its quarters.
+template <int WordBytes>
+[[gnu::always_inline]] inline void transpose_strip(const Transposition& block, const std::byte* from, std::byte* to) {
+  constexpr int words = 16 / WordBytes;
+  __m512 rows[words];
+#pragma GCC unroll 4
+  for (int i = 0; i < words; ++i) {
+    const auto quarter = [&](int part) { return word_at<__m128>(from + (i + part * words) * block.from_stride); };
+    rows[i] = _mm512_maskz_broadcast_f32x4(0xffff, quarter(0));
+    rows[i] = _mm512_mask_broadcast_f32x4(rows[i], 0x00f0, quarter(1));
+    rows[i] = _mm512_mask_broadcast_f32x4(rows[i], 0x0f00, quarter(2));
+    rows[i] = _mm512_mask_broadcast_f32x4(rows[i], 0xf000, quarter(3));
+  }
+  const auto put = [&]<class Vector>(int line, Vector value) {
+    if (block.adds) value += word_at<Vector>(to + line * block.to_stride);
+    __builtin_memcpy(to + line * block.to_stride, &value, sizeof(Vector));
+  };
+  if constexpr (words == 2) {
+    const __m512d pair[] = {_mm512_castps_pd(rows[0]), _mm512_castps_pd(rows[1])};
+    put(0, _mm512_maskz_unpacklo_pd(0xff, pair[0], pair[1]));
+    put(1, _mm512_maskz_unpackhi_pd(0xff, pair[0], pair[1]));
+  } else {
+    const auto low = [](__m512 a, __m512 b) { return _mm512_maskz_unpacklo_ps(0xffff, a, b); };
+    const auto high = [](__m512 a, __m512 b) { return _mm512_maskz_unpackhi_ps(0xffff, a, b); };
+    put(0, low(low(rows[0], rows[2]), low(rows[1], rows[3])));
+    put(1, high(low(rows[0], rows[2]), low(rows[1], rows[3])));
+    put(2, low(high(rows[0], rows[2]), high(rows[1], rows[3])));
+    put(3, high(high(rows[0], rows[2]), high(rows[1], rows[3])));
+  }
+}
+
+template <int WordBytes>
+void transpose_strips(const Transposition block) {
+  constexpr std::int64_t lanes = 64 / WordBytes;
+  constexpr std::int64_t words = 16 / WordBytes;
+  const std::int64_t lines = block.lines / lanes * lanes;
+  if (block.length % words != 0) return transpose_words(block, WordBytes);
+  for (std::int64_t i = 0; i < lines; i += lanes) {
+    for (std::int64_t j = 0; j < block.length; j += words) {
+      const std::byte* from = block.from + i * block.from_stride + j * WordBytes;
+      // Each strip takes a quarter of its cache lines, so it asks for a quarter of the next lines'.
+      const std::byte* ahead = from + (lanes + j % lanes) * block.from_stride;
+#pragma GCC unroll 4
+      for (int line = 0; line < words; ++line) __builtin_prefetch(ahead + line * block.from_stride, 0, 2);
+      transpose_strip<WordBytes>(block, from, block.to + j * block.to_stride + i * WordBytes);
+    }
+  }
+  if (lines == block.lines) return;
+  transpose_words({block.from + lines * block.from_stride, block.from_stride, block.to + lines * WordBytes,
+                   block.to_stride, block.lines - lines, block.length, block.adds},
+                  WordBytes);
+}
+
+void transpose_wide(const Transposition& block, int word_bytes) {
+  word_bytes == 4 ? transpose_strips<4>(block) : transpose_strips<8>(block);
+}
 
 template <class Lanes>
 constexpr Tiles tiles_of{64,
                          4,
-                         {multiply_tiles<Lanes, 12, 1>, multiply_tiles<Lanes, 12, 2>, multiply_tiles<Lanes, 8, 3>,
-                          multiply_tiles<Lanes, 6, 4>}};
+                         {tile_of<Lanes, 8, 1>, tile_of<Lanes, 8, 2>, tile_of<Lanes, 8, 3>, tile_of<Lanes, 6, 4>},
+                         transpose_wide,
+                         copy_lines<Lanes>};
 
 }  // namespace
 

@@ -10,8 +10,8 @@
 #include <utility>
 
 #include "backends/cpu/library/matmul.h"
+#include "backends/cpu/x86/product/runs.h"
 #include "backends/cpu/x86/product/tiles.h"
-#include "backends/cpu/x86/transpose.h"
 #include "runtime/parallel.h"
 
 namespace onefold::x86 {
@@ -19,6 +19,9 @@ namespace {
 
 constexpr std::int64_t most_depth = 768;               // words to sum in one go, which also bounds the drift of the sum
 constexpr std::int64_t most_packed_bytes = 384 << 10;  // they stay in the second-level cache
+constexpr std::int64_t most_cached_bytes = 8 << 20;    // in the last-level cache
+constexpr std::int64_t least_work_to_look_ahead = 1 << 16;
+constexpr std::int64_t most_stride_in_place = 512;  // further apart, the words of a row crowd into few cache sets
 
 const Tiles& tiles_for(DType dtype, Isa isa) {
   static const bool has_pairs = Xbyak::util::Cpu().has(Xbyak::util::Cpu::tAVX512_BF16);
@@ -60,13 +63,16 @@ class ProductStep final : public Executable {
         rows_(lines_of(matmul.a, 2, matmul.dtype)),
         columns_(lines_of(matmul.b, 1, matmul.dtype)),
         result_stride_(columns_.count * word_),
-        is_transposed_(cycles(columns_, rows_, true) < cycles(rows_, columns_, false)) {
+        is_transposed_(cycles(columns_, rows_, true) < cycles(rows_, columns_, false)),
+        looks_ahead_(rows_.count * columns_.count * depth_ >= least_work_to_look_ahead) {
     if (is_transposed_) std::swap(rows_, columns_);
     panel_width_ =
         lanes_ * ceil_div(ceil_div(columns_.count, lanes_), ceil_div(columns_.count, lanes_ * tiles.most_vectors));
     const std::int64_t panels = ceil_div(columns_.count, panel_width_);
-    const std::int64_t most_panels =
-        std::max<std::int64_t>(most_packed_bytes / (panel_width_ * block_depth_ * word_), 1);
+    // Smaller blocks leave more of the cache to the rows and results, but each is another pass over the rows.
+    const bool passes_are_cheap = reads_in_place(rows_) && rows_.count * depth_ * word_ <= most_cached_bytes;
+    const std::int64_t packed_bytes = passes_are_cheap ? most_packed_bytes / 2 : most_packed_bytes;
+    const std::int64_t most_panels = std::max<std::int64_t>(packed_bytes / (panel_width_ * block_depth_ * word_), 1);
     block_width_ = panel_width_ * ceil_div(panels, ceil_div(panels, most_panels));
   }
 
@@ -81,10 +87,14 @@ class ProductStep final : public Executable {
                                                                  : rows_per_group / 2;
     const std::int64_t units = ceil_div(length, unit);
     const auto work = [&](std::int64_t begin, std::int64_t end) {
+      Dims position = unravel(begin / units, batch_);
+      Item next = item_at(buffers, position);
       for (std::int64_t item = begin / units; item * units < end; ++item) {
         const Range part{std::max<std::int64_t>(begin - item * units, 0) * unit,
                          std::min((end - item * units) * unit, length)};
-        multiply(buffers, unravel(item, batch_), by_columns ? Range{0, rows_.count} : part,
+        advance(position, batch_);
+        const Item current = std::exchange(next, (item + 1) * units < end ? item_at(buffers, position) : Item{});
+        multiply(current, next, by_columns ? Range{0, rows_.count} : part,
                  by_columns ? part : Range{0, columns_.count});
       }
     };
@@ -96,7 +106,56 @@ class ProductStep final : public Executable {
  private:
   struct Range {
     std::int64_t begin, end;
+
+    std::int64_t size() const { return end - begin; }
+    /// Up to `count`, from `first` on.
+    Range part(std::int64_t first, std::int64_t count) const { return {first, std::min(first + count, end)}; }
   };
+
+  /// Where the matrices of one product of the batch start.
+  struct Item {
+    const std::byte* rows = nullptr;
+    const std::byte* columns = nullptr;
+    std::byte* result = nullptr;
+  };
+
+  /// The columns that are packed at once, and the words of them.
+  struct Block {
+    Item item;
+    Range columns;
+    Range words;
+  };
+
+  Item item_at(std::byte* const* buffers, const Dims& position) const {
+    const auto start_of = [&](const Operand& x, int size) {
+      return buffers[x.buffer] + (x.layout.offset + dot(position, x.layout.strides)) * size;
+    };
+    const int size = size_of(matmul_.dtype);
+    return {start_of(rows_.operand, size), start_of(columns_.operand, size), start_of(matmul_.result, word_)};
+  }
+
+  Region region_of(const Lines& x, const std::byte* start, Range lines, Range words) const {
+    start += lines.begin * x.line_stride + words.begin * per_word_ * x.element_stride;
+    const std::int64_t elements = words.size() * per_word_;
+    return x.is_dense ? Region{start, lines.size(), x.line_stride, elements * x.element_stride}
+                      : Region{start, elements, x.element_stride, lines.size() * x.line_stride};
+  }
+
+  std::byte* result_at(const Item& item, std::int64_t row, std::int64_t column) const {
+    if (is_transposed_) std::swap(row, column);
+    return item.result + row * result_stride_ + column * word_;
+  }
+
+  Region result_region(const Item& item, Range rows, Range columns) const {
+    const std::byte* start = result_at(item, rows.begin, columns.begin);
+    if (is_transposed_) std::swap(rows, columns);
+    return {start, rows.size(), result_stride_, columns.size() * word_};
+  }
+
+  /// Whether the tiles can take their rows from where they lie.
+  bool reads_in_place(const Lines& rows) const {
+    return widen_ == nullptr && (rows.is_dense || (per_word_ == 1 && rows.element_stride <= most_stride_in_place));
+  }
 
   /// Roughly, with `columns` in vectors.
   double cycles(const Lines& rows, const Lines& columns, bool transposes) const {
@@ -104,12 +163,13 @@ class ProductStep final : public Executable {
     const auto n = static_cast<double>(columns.count);
     const auto k = static_cast<double>(depth_);
     const auto vectors = static_cast<double>(ceil_div(columns.count, lanes_));
-    const double packing = n * k * (columns.is_dense ? 1 : 0.5) + (rows.is_dense ? 0 : m * k * 0.5);
-    return m * k * vectors / 2 + packing +
+    const double copying = 3 / static_cast<double>(lanes_);
+    const double packing = n * k * (columns.is_dense ? 1 : copying) + (rows.is_dense ? 0 : m * k * copying);
+    return std::max<double>(m, tiles_.of_width[1].rows) * k * vectors / 2 + packing +
            (transposes ? m * n * static_cast<double>(ceil_div(depth_, block_depth_)) : 0);
   }
 
-  void transpose(const Transposition& block) const { transpose_words(block, static_cast<int>(word_)); }
+  void transpose(const Transposition& block) const { tiles_.transpose(block, static_cast<int>(word_)); }
 
   /// Writes `depth` elements of `count` dense lines as [count, depth].
   void widen_lines(const Lines& lines, const std::byte* from, std::int64_t count, std::int64_t depth,
@@ -128,10 +188,11 @@ class ProductStep final : public Executable {
       return transpose({spare, depth * word_, to, width * word_, count, depth, false});
     }
     if (lines.is_dense) return transpose({from, lines.line_stride, to, width * word_, count, depth, false});
+    if (widen_ == nullptr && per_word_ == 1)
+      return tiles_.copy(from, lines.element_stride, to, width * word_, depth, count * word_);
     for (std::int64_t k = 0; k < depth; ++k, from += per_word_ * lines.element_stride, to += width * word_) {
-      if (per_word_ == 1) {
-        widen_ != nullptr ? widen_(to, from, nullptr, nullptr, count)
-                          : static_cast<void>(std::memcpy(to, from, count * word_));
+      if (widen_ != nullptr) {
+        widen_(to, from, nullptr, nullptr, count);
         continue;
       }
       const auto* first = reinterpret_cast<const std::uint16_t*>(from);
@@ -142,13 +203,24 @@ class ProductStep final : public Executable {
     }
   }
 
-  void multiply(std::byte* const* buffers, const Dims& position, Range rows, Range columns) const {
-    const auto start_of = [&](const Operand& x, int size) {
-      return buffers[x.buffer] + (x.layout.offset + dot(position, x.layout.strides)) * size;
+  /// `next_item` is what this thread takes after it, if anything.
+  void multiply(const Item& item, const Item& next_item, Range rows, Range columns) const {
+    const Range words{0, depth_};
+    const auto block_at = [&](std::int64_t column, std::int64_t word) {
+      if (word == depth_) std::tie(column, word) = std::pair(column + block_width_, 0);
+      const bool is_past = column >= columns.end;
+      return Block{is_past ? next_item : item, columns.part(is_past ? columns.begin : column, block_width_),
+                   words.part(word, block_depth_)};
     };
-    const auto at = [&](const Lines& x, std::int64_t line, std::int64_t word) {
-      return start_of(x.operand, size_of(matmul_.dtype)) + line * x.line_stride + word * per_word_ * x.element_stride;
-    };
+    for (std::int64_t column = columns.begin; column < columns.end; column += block_width_) {
+      for (std::int64_t word = 0; word < depth_; word += block_depth_) {
+        const Block block = block_at(column, word);
+        multiply_block(block, block_at(column, block.words.end), rows);
+      }
+    }
+  }
+
+  void multiply_block(const Block& block, const Block& next, Range rows) const {
     const std::int64_t spill_bytes = rows_per_group * panel_width_ * word_;
     const std::int64_t group_bytes =
         round_up(std::max<std::int64_t>(rows_per_group, panel_width_) * block_depth_ * word_, Allocation::alignment);
@@ -156,49 +228,67 @@ class ProductStep final : public Executable {
     thread_local Allocation scratch;
     if (std::cmp_less(scratch.capacity(), bytes)) scratch = Allocation(bytes);
     std::byte* const spill = scratch.data();
-    std::byte* const group = spill + spill_bytes;
-    std::byte* const panels = group + group_bytes;
-    std::byte* const result = start_of(matmul_.result, word_);
+    std::byte* const copied_rows = spill + spill_bytes;
+    std::byte* const panels = copied_rows + group_bytes;
 
-    for (std::int64_t first = columns.begin; first < columns.end; first += block_width_) {
-      const std::int64_t last = std::min(first + block_width_, columns.end);
-      for (std::int64_t k = 0; k < depth_; k += block_depth_) {
-        const std::int64_t depth = std::min(block_depth_, depth_ - k);
-        const auto for_each_panel = [&](const auto& visit) {
-          for (std::int64_t j = first; j < last; j += panel_width_)
-            visit(j, std::min(panel_width_, last - j), panels + (j - first) * depth * word_);
-        };
-        for_each_panel([&](std::int64_t j, std::int64_t count, std::byte* panel) {
-          pack(columns_, at(columns_, j, k), count, depth, round_up(count, lanes_), panel, group);
-        });
-        for (std::int64_t i = rows.begin; i < rows.end; i += rows_per_group) {
-          const auto row_count = static_cast<int>(std::min<std::int64_t>(rows_per_group, rows.end - i));
-          TileJob job{.rows = at(rows_, i, k),
-                      .row_stride = rows_.line_stride,
-                      .word_stride = word_,
-                      .row_count = row_count,
-                      .depth = depth,
-                      .adds = k > 0};
-          if (!rows_.is_dense) {
-            pack(rows_, job.rows, row_count, depth, row_count, group, nullptr);
-            std::tie(job.rows, job.row_stride, job.word_stride) = std::tuple(group, word_, row_count * word_);
-          } else if (widen_ != nullptr) {
-            widen_lines(rows_, job.rows, row_count, depth, group);
-            std::tie(job.rows, job.row_stride) = std::pair(group, depth * word_);
-          }
-          for_each_panel([&](std::int64_t j, std::int64_t count, const std::byte* panel) {
-            job.panel = panel;
-            job.result = result + (is_transposed_ ? j * result_stride_ + i * word_ : i * result_stride_ + j * word_);
-            multiply_group(job, count, spill);
-          });
-        }
-      }
+    const std::int64_t depth = block.words.size();
+    const auto for_each_panel = [&](const auto& visit) {
+      for (std::int64_t j = block.columns.begin; j < block.columns.end; j += panel_width_)
+        visit(block.columns.part(j, panel_width_), panels + (j - block.columns.begin) * depth * word_);
+    };
+    for_each_panel([&](Range columns, std::byte* panel) {
+      pack(columns_, region_of(columns_, block.item.columns, columns, block.words).start, columns.size(), depth,
+           round_up(columns.size(), lanes_), panel, copied_rows);
+    });
+    for (std::int64_t i = rows.begin; i < rows.end; i += rows_per_group) {
+      const Range group = rows.part(i, rows_per_group);
+      Runs runs;
+      Lookahead ahead = looks_ahead_ ? look_ahead(block, next, rows, group, runs) : runs.standing_still();
+      TileJob job{.rows = region_of(rows_, block.item.rows, group, block.words).start,
+                  .row_stride = rows_.line_stride,
+                  .word_stride = per_word_ * rows_.element_stride,
+                  .row_count = static_cast<int>(group.size()),
+                  .depth = depth,
+                  .adds = block.words.begin > 0,
+                  .ahead = &ahead};
+      if (!reads_in_place(rows_)) copy_rows(job, copied_rows);
+      for_each_panel([&](Range columns, const std::byte* panel) {
+        job.panel = panel;
+        job.result = result_at(block.item, i, columns.begin);
+        multiply_group(job, columns.size(), spill);
+      });
     }
   }
 
+  /// What to prefetch during a group of rows: the next group's rows and results.
+  Lookahead look_ahead(const Block& block, const Block& next, Range rows, Range group, Runs& runs) const {
+    const bool is_last = group.end == rows.end;
+    const Block& owner = is_last ? next : block;
+    if (owner.item.rows == nullptr) return runs.standing_still();
+    const Range next_group = rows.part(is_last ? rows.begin : group.end, rows_per_group);
+    runs.add(region_of(rows_, owner.item.rows, next_group, owner.words));
+    runs.add(result_region(owner.item, next_group, owner.columns));
+    const TileLoop& tile = tile_for(std::min(panel_width_, block.columns.size()));
+    const std::int64_t tiles = ceil_div(block.columns.size(), panel_width_) * ceil_div(group.size(), tile.rows);
+    return runs.spread_over(tiles * (block.words.size() / words_per_turn), tile);
+  }
+
+  void copy_rows(TileJob& job, std::byte* to) const {
+    if (rows_.is_dense) {
+      widen_lines(rows_, job.rows, job.row_count, job.depth, to);
+      std::tie(job.row_stride, job.word_stride) = std::pair(job.depth * word_, word_);
+    } else {
+      pack(rows_, job.rows, job.row_count, job.depth, job.row_count, to, nullptr);
+      std::tie(job.row_stride, job.word_stride) = std::pair(word_, job.row_count * word_);
+    }
+    job.rows = to;
+  }
+
+  const TileLoop& tile_for(std::int64_t columns) const { return tiles_.of_width[ceil_div(columns, lanes_) - 1]; }
+
   /// What cannot be stored as whole vectors goes by way of `spill`.
   void multiply_group(TileJob job, std::int64_t columns, std::byte* spill) const {
-    const auto tile = tiles_.multiply[ceil_div(columns, lanes_) - 1];
+    const auto tile = tile_for(columns).multiply;
     job.result_stride = result_stride_;
     if (!is_transposed_ && columns % lanes_ == 0) return tile(job);
     std::byte* const result = std::exchange(job.result, spill);
@@ -230,6 +320,7 @@ class ProductStep final : public Executable {
   Lines columns_;
   std::int64_t result_stride_;
   bool is_transposed_;  ///< The rows are those of the result's transpose.
+  bool looks_ahead_;
   std::int64_t panel_width_ = 0;
   std::int64_t block_width_ = 0;
 };

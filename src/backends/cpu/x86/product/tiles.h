@@ -3,11 +3,26 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "backends/cpu/transposition.h"
+
 // The innermost loops of a matrix product. They go by words: one float32, one float64, or two bfloat16 that are
 // neighbours along the summed axis. Their files are compiled for one instruction set each, so they use no inline
 // function of another header: the linker might keep their copy of it.
 
 namespace onefold::x86 {
+
+/// Memory to prefetch.
+struct Run {
+  std::uintptr_t begin, end;
+};
+
+/// A walk over runs, which the tiles advance at each turn of their loop. Requests that are spread over the arithmetic
+/// cost nothing, where a burst of them would hold up the loads of the panel.
+struct Lookahead {
+  std::uintptr_t address;
+  const Run* run;  ///< The last one never ends.
+  std::int64_t bytes_per_turn;
+};
 
 /// result[i, j] = the sum over k of rows[i, k] * panel[k, j]. Strides are in bytes.
 struct TileJob {
@@ -20,15 +35,28 @@ struct TileJob {
   std::byte* result;
   std::int64_t result_stride;
   bool adds;  ///< To what the result holds.
+  Lookahead* ahead;
 };
 
 /// A multiple of the rows that any tile keeps in registers.
 inline constexpr int rows_per_group = 48;
 
+inline constexpr int words_per_turn = 4;
+
+struct TileLoop {
+  void (*multiply)(const TileJob&);
+  int rows;
+  int most_bytes_per_turn;  ///< That it can prefetch.
+};
+
 struct Tiles {
   int vector_bytes;
   int most_vectors;
-  void (*multiply[4])(const TileJob&);  ///< For a panel of one vector, two, and so on.
+  TileLoop of_width[4];  ///< For a panel of one vector, two, and so on.
+  Transposer transpose;
+  /// Copies lines of whole words.
+  void (*copy)(const std::byte* from, std::int64_t from_stride, std::byte* to, std::int64_t to_stride,
+               std::int64_t lines, std::int64_t bytes);
 };
 
 extern const Tiles avx2_float32_tiles, avx2_float64_tiles;
