@@ -152,6 +152,25 @@ class Attempt {
   std::optional<AxisSplit> split_;
 };
 
+/// Whether an access from `first_new` on goes across a large buffer that an earlier one goes along. Sharing the loop
+/// would then save no read, and one of the two would be strided whichever way it runs.
+bool crosses_earlier_access(const Kernel& kernel, std::size_t first_new) {
+  constexpr std::int64_t least_elements = 1 << 16;
+  if (kernel.extents.product() < least_elements) return false;
+  const auto dense_axis = [](const Access& x) { return std::ranges::find(x.strides, 1) - x.strides.begin(); };
+  const auto is_full = [](const Access& x) { return x.buffer >= 0 && x.strides.contains(1) && !x.strides.contains(0); };
+  const std::span accesses(kernel.accesses);
+  return std::ranges::any_of(accesses.subspan(first_new), [&](const Access& added) {
+    bool crosses = false;
+    for (const Access& earlier : accesses.first(first_new)) {
+      if (earlier.buffer != added.buffer || !is_full(earlier) || !is_full(added)) continue;
+      if (dense_axis(earlier) == dense_axis(added)) return false;
+      crosses = true;
+    }
+    return crosses;
+  });
+}
+
 }  // namespace
 
 std::optional<Operand> Placements::as_view(int node) const {
@@ -191,6 +210,7 @@ Lowered lower(const Job& job, Kernel& kernel, const Placements& placements, cons
     Attempt attempt(refined, placements, is_whole);
     attempt.add(job);
     if (!attempt.failed()) {
+      if (crosses_earlier_access(attempt.kernel(), kernel.accesses.size())) return {};
       kernel = std::move(attempt.kernel());
       return {.added = true};
     }
