@@ -1,6 +1,8 @@
 #include "runtime/sequence.h"
 
+#include "onefold/settings.h"
 #include "runtime/arena.h"
+#include "runtime/striped_step.h"
 
 namespace onefold {
 namespace {
@@ -13,6 +15,26 @@ std::optional<std::pair<int, int>> copied_between(const Step& step) {
   const Access& to = kernel->accesses[kernel->code[1].slot];
   if (from.offset != to.offset || from.strides != to.strides) return std::nullopt;
   return std::pair(from.buffer, to.buffer);
+}
+
+std::optional<Striped> striped_form(const Fused& fused, std::span<const BufferFacts> buffers, Device device) {
+  const auto is_product = [](const Step& step) { return std::holds_alternative<Matmul>(step); };
+  // The portable path's products are a library's, which is slower on small pieces.
+  if (!device.is_cpu() || std::ranges::none_of(fused.steps, is_product) || cpu_path() == "portable")
+    return std::nullopt;
+  std::vector<bool> is_callers;
+  is_callers.reserve(buffers.size());
+  for (const BufferFacts& facts : buffers) is_callers.push_back(facts.fresh_bytes == 0);
+  return in_stripes(fused, is_callers);
+}
+
+/// A back end counts on a fresh buffer being aligned, which its later stripes may not be.
+void forget_unaligned(const Stripes& group, std::span<BufferFacts> buffers) {
+  for (const std::vector<Shift>& shifts : group.shifts) {
+    for (const Shift& shift : shifts) {
+      if (shift.writes && shift.bytes % Allocation::alignment != 0) buffers[shift.buffer].fresh_bytes = 0;
+    }
+  }
 }
 
 }  // namespace
@@ -29,27 +51,37 @@ std::vector<Lifetime> lifetimes_of(const Fused& fused) {
   return lifetimes;
 }
 
-Sequence::Sequence(const Fused& fused, std::vector<BufferFacts> buffers, Device device) : device_(device) {
+Sequence::Sequence(const Fused& whole, std::vector<BufferFacts> buffers, Device device) : device_(device) {
+  const std::optional<Striped> striped = striped_form(whole, buffers, device);
+  const Fused& fused = striped ? striped->fused : whole;
+  const std::span<const Stripes> groups = striped ? std::span(striped->groups) : std::span<const Stripes>();
   const auto first_temporary = static_cast<int>(buffers.size());
-  const std::vector<Lifetime> lifetimes = lifetimes_of(fused);
+  const std::vector<std::pair<int, int>> spans = spans_of(fused, groups);
   std::vector<std::vector<int>> born(fused.steps.size());
   std::vector<std::vector<int>> dying(fused.steps.size());
-  for (int buffer = first_temporary; buffer < std::ssize(lifetimes); ++buffer) {
+  for (int buffer = first_temporary; buffer < std::ssize(spans); ++buffer) {
     buffers.push_back({fused.buffer_bytes[buffer]});
-    if (lifetimes[buffer].first_write == absent) continue;
-    born[lifetimes[buffer].first_write].push_back(buffer);
-    dying[std::max(lifetimes[buffer].last_read, lifetimes[buffer].last_write)].push_back(buffer);
+    if (spans[buffer].first == absent || (striped && striped->is_local[buffer])) continue;
+    born[spans[buffer].first].push_back(buffer);
+    dying[spans[buffer].second].push_back(buffer);
   }
-  temporary_offsets_.resize(lifetimes.size() - first_temporary);
+  for (const Stripes& group : groups) forget_unaligned(group, buffers);
+  temporary_offsets_.resize(spans.size() - first_temporary);
   const auto offset_of = [&](int buffer) -> std::int64_t& { return temporary_offsets_[buffer - first_temporary]; };
   ArenaPlanner arena;
-  for (std::size_t step = 0; step < fused.steps.size(); ++step) {
+  auto group = groups.begin();
+  for (int step = 0; step < std::ssize(fused.steps); ++step) {
     for (const int buffer : born[step]) offset_of(buffer) = arena.take(fused.buffer_bytes[buffer]);
-    std::unique_ptr<Executable> executable = backend_for(device).compile(fused.steps[step], buffers);
-    if (std::function<void()> guard = executable->guard()) guards_.push_back(std::move(guard));
-    const std::int64_t bytes = executable->workspace_bytes();
-    steps_.push_back({std::move(executable), bytes == 0 ? 0 : arena.take(bytes), copied_between(fused.steps[step])});
-    arena.give_back(steps_.back().workspace, bytes);
+    if (striped && group != groups.end() && group->begin == step) {
+      steps_.push_back({std::make_unique<StripedStep>(*striped, *group, buffers)});
+      step = group++->end - 1;
+    } else {
+      std::unique_ptr<Executable> executable = backend_for(device).compile(fused.steps[step], buffers);
+      if (std::function<void()> guard = executable->guard()) guards_.push_back(std::move(guard));
+      const std::int64_t bytes = executable->workspace_bytes();
+      steps_.push_back({std::move(executable), bytes == 0 ? 0 : arena.take(bytes), copied_between(fused.steps[step])});
+      arena.give_back(steps_.back().workspace, bytes);
+    }
     for (const int buffer : dying[step]) arena.give_back(offset_of(buffer), fused.buffer_bytes[buffer]);
   }
   arena_bytes_ = arena.size();
@@ -69,7 +101,13 @@ void Sequence::run(std::vector<std::byte*>& addresses) const {
 std::vector<KernelReport> Sequence::report(const BufferNamer& name) const {
   std::vector<KernelReport> reports;
   reports.reserve(steps_.size());
-  for (const PlannedStep& step : steps_) reports.push_back(step.executable->report(name));
+  for (const PlannedStep& step : steps_) {
+    if (const auto* group = dynamic_cast<const StripedStep*>(step.executable.get())) {
+      std::ranges::move(group->reports(name), std::back_inserter(reports));
+    } else {
+      reports.push_back(step.executable->report(name));
+    }
+  }
   return reports;
 }
 

@@ -1,0 +1,78 @@
+#include "runtime/striped_step.h"
+
+#include <unordered_map>
+
+#include "core/allocator.h"
+#include "runtime/arena.h"
+#include "runtime/parallel.h"
+
+namespace onefold {
+namespace {
+
+std::int64_t rough_cost(const Step& step) {
+  if (const auto* product = std::get_if<Matmul>(&step))
+    return product->result.layout.shape.product() * product->a.layout.shape.back() / 2;
+  const auto& kernel = std::get<Kernel>(step);
+  return kernel.extents.product() * std::ssize(kernel.code);
+}
+
+}  // namespace
+
+StripedStep::StripedStep(const Striped& striped, const Stripes& group, std::span<const BufferFacts> buffers)
+    : count_(group.count), buffer_count_(buffers.size()) {
+  std::unordered_map<int, std::size_t> last_users;
+  for (std::size_t i = 0; i < group.shifts.size(); ++i) {
+    for (const Shift& shift : group.shifts[i]) last_users[shift.buffer] = i;
+  }
+  ArenaPlanner arena;
+  std::unordered_map<int, std::int64_t> offsets;
+  for (std::size_t i = 0; i < group.shifts.size(); ++i) {
+    const Step& step = striped.fused.steps[group.begin + i];
+    Part& part = parts_.emplace_back(cpu_backend().compile(step, buffers));
+    for (const Shift& shift : group.shifts[i]) {
+      const bool is_local = striped.is_local[shift.buffer];
+      if (is_local && !offsets.contains(shift.buffer)) offsets[shift.buffer] = arena.take(shift.bytes);
+      part.places.push_back({shift.buffer, is_local, is_local ? offsets[shift.buffer] : shift.bytes});
+    }
+    const std::int64_t bytes = part.executable->workspace_bytes();
+    if (bytes > 0) part.workspace = arena.take(bytes);
+    arena.give_back(part.workspace, bytes);
+    for (const Shift& shift : group.shifts[i]) {
+      if (striped.is_local[shift.buffer] && last_users[shift.buffer] == i)
+        arena.give_back(offsets[shift.buffer], shift.bytes);
+    }
+    cost_ += rough_cost(step);
+  }
+  arena_bytes_ = arena.size();
+}
+
+void StripedStep::run(std::byte* const* buffers, std::byte* /*workspace*/) const {
+  const auto work = [&](std::int64_t begin, std::int64_t end) {
+    const Allocation arena = arena_bytes_ == 0 ? Allocation() : Allocation(arena_bytes_);
+    const auto addresses = std::make_unique_for_overwrite<std::byte*[]>(buffer_count_);
+    for (std::int64_t stripe = begin; stripe < end; ++stripe) {
+      for (const Part& part : parts_) {
+        for (const auto& [buffer, is_local, bytes] : part.places)
+          addresses[buffer] = is_local ? arena.data() + bytes : buffers[buffer] + stripe * bytes;
+        part.executable->run(addresses.get(), arena.data() + part.workspace);
+      }
+    }
+  };
+  // Stripes that would leave many threads idle run in turn, if their steps are large enough to be shared instead.
+  const int threads = threads_for(count_ * cost_);
+  const bool is_balanced = 4 * count_ >= 3 * round_up(count_, threads);
+  const bool shares_steps = !is_balanced && threads_for(cost_ / std::ssize(parts_) / 8) == threads;
+  parallel_for(count_, shares_steps ? 1 : threads, std::cref(work));
+}
+
+std::vector<KernelReport> StripedStep::reports(const BufferNamer& name) const {
+  std::vector<KernelReport> reports;
+  reports.reserve(parts_.size());
+  for (const Part& part : parts_) {
+    KernelReport& report = reports.emplace_back(part.executable->report(name));
+    report.code += text("  in each of ", count_, " stripes\n");
+  }
+  return reports;
+}
+
+}  // namespace onefold

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "compiler/stripes.h"
+#include "runtime/backend.h"
+
+namespace onefold {
+
+/// A group of steps that runs a stripe at a time, on the CPU. Threads share out the stripes.
+class StripedStep final : public Executable {
+ public:
+  StripedStep(const Striped& striped, const Stripes& group, std::span<const BufferFacts> buffers);
+
+  void run(std::byte* const* buffers, std::byte* workspace) const override;
+  /// That of the first step.
+  KernelReport report(const BufferNamer& name) const override { return reports(name).front(); }
+  std::vector<KernelReport> reports(const BufferNamer& name) const;
+
+ private:
+  struct Place {
+    int buffer;
+    bool is_local;
+    std::int64_t bytes;  ///< The offset in the thread's arena if it is local, and else the shift for each stripe.
+  };
+
+  struct Part {
+    std::unique_ptr<Executable> executable;
+    std::vector<Place> places;
+    std::int64_t workspace = 0;
+  };
+
+  std::int64_t count_;
+  std::size_t buffer_count_;
+  std::vector<Part> parts_;
+  std::int64_t arena_bytes_ = 0;
+  std::int64_t cost_ = 0;  ///< Of one stripe, in additions.
+};
+
+}  // namespace onefold
