@@ -67,6 +67,9 @@ std::string escape_label(std::string_view label) {
 }  // namespace
 
 int Dag::add(Node&& node) {
+  // Moving nodes is a large part of building a small graph.
+  constexpr std::size_t small_graph = 256;
+  if (nodes.size() == nodes.capacity() && nodes.size() < small_graph) nodes.reserve(4 * nodes.size());
   nodes.push_back(std::move(node));
   return size() - 1;
 }

@@ -82,7 +82,9 @@ void add_to_trace(Trace& trace, const OperatorState& op, std::span<const Tensor>
   trace.add_composite(std::move(callee), inputs, attributes, results);
 }
 
-void record(const OperatorState& op, std::span<const Tensor> inputs, Attributes attributes, std::span<Tensor> outputs) {
+/// Out of line, so that a plain call does not pay for its frame.
+[[gnu::noinline]] void record(const OperatorState& op, std::span<const Tensor> inputs, Attributes attributes,
+                              std::span<Tensor> outputs) {
   std::ranges::for_each(inputs, check_up_to_date);
   Trace* const trace = current_trace();
   const Tapes tapes = tapes_watching(inputs);

@@ -17,7 +17,13 @@ struct PlanCache {
   Key key;  ///< Kept for its capacity.
 };
 
-void append_layouts(Key& key, std::span<const Tensor> tensors) {
+/// Where the tensors of a call lie, but for host numbers.
+struct Whereabouts {
+  bool on_cpu = false;
+  bool elsewhere = false;
+};
+
+[[gnu::always_inline]] inline void append_layouts(Key& key, std::span<const Tensor> tensors, Whereabouts& where) {
   for (const Tensor& tensor : tensors) {
     if (!tensor.defined()) {
       key.push_back(absent);
@@ -25,6 +31,8 @@ void append_layouts(Key& key, std::span<const Tensor> tensors) {
     }
     const Value& value = value_of(tensor);
     if (value.trace != 0) fail_escaped(value.type);
+    where.on_cpu |= !value.type.number && value.device.is_cpu();
+    where.elsewhere |= !value.type.number && !value.device.is_cpu();
     const int rank = value.type.shape.size();
     std::int64_t* next = key.extend(1 + 2 * rank);
     *next++ = summary_of(value.type);
@@ -35,31 +43,40 @@ void append_layouts(Key& key, std::span<const Tensor> tensors) {
   }
 }
 
+[[gnu::noinline]] std::unique_ptr<const Plan> new_plan(const OperatorState& op, std::span<const Tensor> inputs,
+                                                       Attributes attributes, std::span<const Tensor> outputs,
+                                                       Device device) {
+  const std::shared_ptr<const Callee> callee = op.callee(inputs, attributes, device);
+  check_output_count(*callee, outputs.size());
+  return op.take_blame([&] { return std::make_unique<const Plan>(callee, inputs, outputs, device); });
+}
+
 /// The result is valid until this thread asks for another plan.
 const Plan& plan_for(const OperatorState& op, std::span<const Tensor> inputs, Attributes attributes,
                      std::span<const Tensor> outputs) {
   auto& cache = per_thread<PlanCache>();
-  const Device device = op.take_blame([&] { return device_of_call(inputs, outputs); });
   Key& key = cache.key;
   key.clear();
-  std::int64_t* const head = key.extend(3);
-  head[0] = static_cast<std::int64_t>(op.id);
-  head[1] = reinterpret_cast<std::intptr_t>(&backend_for(device));
-  head[2] = std::ssize(inputs) << 32 | std::ssize(outputs);
-  append_layouts(key, inputs);
-  append_layouts(key, outputs);
+  key.extend(3);
+  Whereabouts where;
+  append_layouts(key, inputs, where);
+  append_layouts(key, outputs, where);
   key.append(attributes.begin(), attributes.end());
+  const Device device = where.on_cpu && !where.elsewhere && open_traces() == 0
+                            ? Device()
+                            : op.take_blame([&] { return device_of_call(inputs, outputs); });
+  key[0] = static_cast<std::int64_t>(op.id);
+  key[1] = reinterpret_cast<std::intptr_t>(&backend_for(device));
+  key[2] = std::ssize(inputs) << 32 | std::ssize(outputs);
   if (const auto* known = cache.plans.find(key)) return **known;
 
   const Key missed = key;  // tracing runs the user's code, which may come back here
-  const std::shared_ptr<const Callee> callee = op.callee(inputs, attributes, device);
-  check_output_count(*callee, outputs.size());
-  auto plan = op.take_blame([&] { return std::make_unique<const Plan>(callee, inputs, outputs, device); });
-  return *cache.plans.insert(missed, std::move(plan));
+  return *cache.plans.insert(missed, new_plan(op, inputs, attributes, outputs, device));
 }
 
 /// A view shares its operand's memory where strides allow.
-std::optional<Tensor> as_alias(Primitive view, std::span<const Tensor> inputs, Attributes attributes) {
+[[gnu::noinline]] std::optional<Tensor> as_alias(Primitive view, std::span<const Tensor> inputs,
+                                                 Attributes attributes) {
   const ValueType type = infer_type(view, inputs, attributes);
   const Value& source = value_of(inputs[0]);
   if (source.trace != 0) fail_escaped(source.type);
@@ -78,8 +95,8 @@ void check_writable(std::span<const Tensor> outputs) {
         "two outputs must not overlap");
 }
 
-void write_outputs(const OperatorState& op, std::span<const Tensor> inputs, Attributes attributes,
-                   std::span<Tensor> outputs) {
+[[gnu::noinline]] void write_outputs(const OperatorState& op, std::span<const Tensor> inputs, Attributes attributes,
+                                     std::span<Tensor> outputs) {
   const Plan& plan = plan_for(op, inputs, attributes, outputs);
   op.take_blame([&] { check_writable(outputs); });
   const std::vector<int> unsafe = plan.unsafe_outputs(inputs, outputs);
