@@ -105,7 +105,7 @@ Dag Trace::finish(std::span<const Tensor> outputs) {
   std::ranges::for_each(outputs, check_up_to_date);
   dag_.outputs = nodes_of(outputs);
   // The graph will be cached, and memory that stays in use costs page faults.
-  if (dag_.nodes.size() > usual_node_count) dag_.nodes.shrink_to_fit();
+  dag_.nodes.shrink_to_fit();
   return std::move(dag_);
 }
 
