@@ -60,7 +60,7 @@ void StripedStep::run(std::byte* const* buffers, std::byte* /*workspace*/) const
   };
   // Stripes that would leave many threads idle run in turn, if their steps are large enough to be shared instead.
   const int threads = threads_for(count_ * cost_);
-  const bool is_balanced = 4 * count_ >= 3 * round_up(count_, threads);
+  const bool is_balanced = 8 * count_ >= 7 * round_up(count_, threads);
   const bool shares_steps = !is_balanced && threads_for(cost_ / std::ssize(parts_) / 8) == threads;
   parallel_for(count_, shares_steps ? 1 : threads, std::cref(work));
 }
