@@ -50,7 +50,14 @@ int Kernel::stored_at(const Access& access) const {
   return store == code.end() ? absent : store->operands[0];
 }
 
-int Kernel::add(const Instruction& instruction) { return find_or_append(code, instruction); }
+int Kernel::add(const Instruction& instruction) {
+  // An equal one must come after its operands.
+  for (int i = std::ranges::max(instruction.operands) + 1; i < std::ssize(code); ++i) {
+    if (code[i].slot == instruction.slot && code[i].bits == instruction.bits && code[i] == instruction) return i;
+  }
+  code.push_back(instruction);
+  return static_cast<int>(code.size()) - 1;
+}
 
 int Kernel::add(Instruction instruction, const Access& access) {
   instruction.slot = find_or_append(accesses, access);
@@ -78,6 +85,8 @@ Kernel Kernel::pruned(const std::function<bool(const Access&)>& keep) const {
     for (const int operand : code[i].used()) live[operand] = true;
   }
   Kernel result{extents, reduced, {}, {}, checks};
+  result.code.reserve(code.size());
+  result.accesses.reserve(accesses.size());
   std::vector<int> numbers(code.size());
   for (std::size_t i = 0; i < code.size(); ++i) {
     if (!live[i]) continue;
