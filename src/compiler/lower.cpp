@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "compiler/indexing.h"
-#include "core/cache.h"
+#include "core/hash_index.h"
 
 namespace onefold {
 namespace {
@@ -15,8 +15,12 @@ bool computes_reduction(const Job& job, const Placements& placements) {
 /// One try at adding a job to a kernel with a given domain. After a failure its results mean nothing.
 class Attempt {
  public:
-  Attempt(Kernel kernel, const Placements& placements, const std::vector<bool>& is_whole)
-      : kernel_(std::move(kernel)), placements_(placements), dag_(placements.dag()), is_whole_(is_whole) {}
+  Attempt(const Kernel& kernel, const Placements& placements, const std::vector<bool>& is_whole)
+      : placements_(placements), dag_(placements.dag()), is_whole_(is_whole) {
+    kernel_.code.reserve(kernel.code.size() + 24);
+    kernel_.accesses.reserve(kernel.accesses.size() + 4);
+    kernel_ = kernel;
+  }
 
   void add(const Job& job) {
     const Node& node = dag_.nodes[job.node];
@@ -44,6 +48,11 @@ class Attempt {
   Kernel& kernel() { return kernel_; }
 
  private:
+  /// The instruction that gives a node at one of the indices.
+  struct Lowering {
+    int node, place, number;
+  };
+
   void give_up(int obstacle) {
     if (!failed_) obstacle_ = obstacle;
     failed_ = true;
@@ -76,13 +85,24 @@ class Attempt {
 
   int value_at(int node, const Access& index) {
     if (failed_) return 0;
-    Key key{node, index.offset};
-    key.insert(key.end(), index.strides.begin(), index.strides.end());
-    if (const auto known = values_.find(key); known != values_.end()) return known->second;
-    return values_[key] = compute(node, index);
+    const auto place = static_cast<int>(std::ranges::find(indices_, index) - indices_.begin());
+    if (place == std::ssize(indices_)) indices_.push_back(index);
+    return value_at(node, index, place);
   }
 
-  int compute(int id, const Access& index) {
+  /// `place` is that of `index` among `indices_`.
+  int value_at(int node, const Access& index, int place) {
+    if (failed_) return 0;
+    const std::uint64_t hash = mixed(mixed(0, node), place);
+    const int known = known_.find(hash, [&](int i) { return values_[i].node == node && values_[i].place == place; });
+    if (known != HashIndex::none) return values_[known].number;
+    const int number = compute(node, index, place);
+    known_.insert(hash, static_cast<int>(values_.size()));
+    values_.push_back({node, place, number});
+    return number;
+  }
+
+  int compute(int id, const Access& index, int place) {
     const Node& node = dag_.nodes[id];
     const DType dtype = node.type.dtype;
     if (node.is(Primitive::constant)) return constant(node.attributes[0], dtype);
@@ -97,7 +117,8 @@ class Attempt {
       return value_at(x, through(*view_layout(node.primitive, node.attributes, operand), index, id));
     }
     Instruction instruction{.opcode = Opcode::compute, .dtype = dtype, .primitive = node.primitive};
-    for (std::size_t i = 0; i < node.operands.size(); ++i) instruction.operands[i] = value_at(node.operands[i], index);
+    for (std::size_t i = 0; i < node.operands.size(); ++i)
+      instruction.operands[i] = value_at(node.operands[i], index, place);
     if (node.is(Primitive::require)) instruction.slot = check_number(node);
     return kernel_.add(instruction);
   }
@@ -146,7 +167,9 @@ class Attempt {
   const Placements& placements_;
   const Dag& dag_;
   const std::vector<bool>& is_whole_;
-  KeyMap<int> values_;
+  SmallVector<Access, 8> indices_;
+  SmallVector<Lowering, 64> values_;
+  HashIndex known_;
   bool failed_ = false;
   int obstacle_ = absent;
   std::optional<AxisSplit> split_;
@@ -205,9 +228,9 @@ Kernel empty_kernel_for(const Job& job, const Placements& placements) {
 }
 
 Lowered lower(const Job& job, Kernel& kernel, const Placements& placements, const std::vector<bool>& is_whole) {
-  Kernel refined = kernel;
+  std::optional<Kernel> refined;
   while (true) {
-    Attempt attempt(refined, placements, is_whole);
+    Attempt attempt(refined ? *refined : kernel, placements, is_whole);
     attempt.add(job);
     if (!attempt.failed()) {
       if (crosses_earlier_access(attempt.kernel(), kernel.accesses.size())) return {};
@@ -215,7 +238,8 @@ Lowered lower(const Job& job, Kernel& kernel, const Placements& placements, cons
       return {.added = true};
     }
     if (!attempt.split()) return {.obstacle = attempt.obstacle()};
-    refined.split_axis(attempt.split()->axis, attempt.split()->inner_extent);
+    if (!refined) refined = kernel;
+    refined->split_axis(attempt.split()->axis, attempt.split()->inner_extent);
   }
 }
 
