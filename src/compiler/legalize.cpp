@@ -23,13 +23,13 @@ class Inliner {
 
   /// `argument(position, type)` gives the node of each input.
   template <class Input>
-  std::vector<int> inline_call(const std::shared_ptr<const Callee>& callee, const Input& argument, Context context) {
-    if (const std::optional<std::vector<int>> whole = keep_whole(callee, argument)) return *whole;
+  NodeList inline_call(const std::shared_ptr<const Callee>& callee, const Input& argument, Context context) {
+    if (const std::optional<NodeList> whole = keep_whole(callee, argument)) return *whole;
     const bool rounds = context.depth == 0;
     if (!callee->transparent && context.depth++ == 0) context.outermost = callee;
     const Dag& dag = *callee->definition;
-    const std::vector<int> uses = dag.use_counts();
-    std::vector<int> built(dag.nodes.size(), absent);
+    const NodeTable uses = dag.use_counts();
+    NodeTable built(dag.nodes.size(), absent);
     for (int id = 0; id < dag.size(); ++id) {
       const Node& node = dag.nodes[id];
       if (uses[id] == 0) continue;
@@ -43,7 +43,7 @@ class Inliner {
       }
       if (capabilities_.vendor != nullptr) builder_.blame(context.depth == 0 ? callee : context.outermost);
     }
-    std::vector<int> results = renumber(dag.outputs, built);
+    NodeList results = renumber(dag.outputs, built);
     for (std::size_t i = 0; rounds && i < results.size(); ++i) {
       if (results[i] != absent) results[i] = builder_.cast(results[i], dag.nodes[dag.outputs[i]].type.dtype);
     }
@@ -51,19 +51,19 @@ class Inliner {
   }
 
  private:
-  std::vector<int> inline_nested(const std::shared_ptr<const Callee>& callee, const std::vector<int>& arguments,
-                                 const Context& context);
+  NodeList inline_nested(const std::shared_ptr<const Callee>& callee, const NodeList& arguments,
+                         const Context& context);
 
   /// The outputs of the composite, if the vendor has a routine for this call of it.
   template <class Input>
-  std::optional<std::vector<int>> keep_whole(const std::shared_ptr<const Callee>& callee, const Input& argument) {
+  std::optional<NodeList> keep_whole(const std::shared_ptr<const Callee>& callee, const Input& argument) {
     const Vendor* vendor = capabilities_.vendor;
     if (vendor == nullptr || callee->transparent || callee->input_count == absent ||
         !callee->definition->captures.empty() || !vendor->has_composite(callee->name)) {
       return std::nullopt;
     }
     const Call call = call_of(*callee);
-    std::vector<int> operands;
+    NodeList operands;
     for (const Argument& input : call.inputs) {
       operands.push_back(input.present ? argument(std::ssize(operands), {input.dtype, input.layout.shape}) : absent);
       // A half value that is held as float32 must not be rounded on its way in.
@@ -75,7 +75,7 @@ class Inliner {
 
   int widen(int x) { return is_half(builder_.dtype(x)) ? builder_.cast(x, DType::float32) : x; }
 
-  int add_primitive(const Node& node, std::vector<int> operands, const Dag& dag, const Context& context) {
+  int add_primitive(const Node& node, NodeList operands, const Dag& dag, const Context& context) {
     const DType dtype = node.type.dtype;
     if (node.is(Primitive::constant)) return builder_.constant(node.attributes[0], dtype, node.type.shape);
     if (node.is(Primitive::cast)) {
@@ -179,8 +179,8 @@ class Inliner {
   Builder builder_;
 };
 
-std::vector<int> Inliner::inline_nested(const std::shared_ptr<const Callee>& callee, const std::vector<int>& arguments,
-                                        const Context& context) {
+NodeList Inliner::inline_nested(const std::shared_ptr<const Callee>& callee, const NodeList& arguments,
+                                const Context& context) {
   return inline_call(
       callee, [&](std::int64_t position, const ValueType& /*type*/) { return arguments[position]; }, context);
 }
@@ -188,9 +188,10 @@ std::vector<int> Inliner::inline_nested(const std::shared_ptr<const Callee>& cal
 /// Fuses each multiply whose only use is an add. Deciding here, once, means that a value which several kernels
 /// recompute has the same bits in all of them: softmax breaks if its maximum and its shift see different values.
 Dag contract(const Dag& dag) {
-  const std::vector<int> uses = dag.use_counts();
+  const NodeTable uses = dag.use_counts();
   Dag result;
-  std::vector<int> built(dag.nodes.size(), absent);
+  result.nodes.reserve(dag.nodes.size() - std::ranges::count(uses, 0) + 8);
+  NodeTable built(dag.nodes.size(), absent);
   for (int id = 0; id < dag.size(); ++id) {
     if (uses[id] == 0) continue;
     Node node = dag.nodes[id];
@@ -199,7 +200,7 @@ Dag contract(const Dag& dag) {
     const auto product = std::ranges::find_if(node.operands, fusable);
     if ((subtracts || node.is(Primitive::add)) && is_floating(node.type.dtype) && product != node.operands.end()) {
       const bool product_first = product == node.operands.begin();
-      std::vector<int> operands = renumber(dag.nodes[*product].operands, built);
+      NodeList operands = renumber(dag.nodes[*product].operands, built);
       operands.push_back(built[node.operands[product_first ? 1 : 0]]);
       if (subtracts) {
         int& negated = operands[product_first ? 2 : 0];
@@ -223,7 +224,7 @@ Dag legalize(const std::shared_ptr<const Callee>& call, std::span<const DType> o
   Inliner inliner(capabilities);
   Builder& builder = inliner.builder();
   const auto input = [&](std::int64_t position, const ValueType& type) { return builder.input(type, position); };
-  std::vector<int> outputs = inliner.inline_call(call, input, {});
+  NodeList outputs = inliner.inline_call(call, input, {});
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     if (outputs[i] != absent) outputs[i] = builder.cast(outputs[i], output_dtypes[i]);
   }
