@@ -28,6 +28,8 @@ class LaunchBuilder {
     }
     launch_.extents = kernel_.extents;
     if (!options_.transposes_tiles || !transpose_tiles(kernel_, launch_)) choose_tiles();
+    launch_.program.code.reserve(kernel_.code.size());
+    launch_.accesses.reserve(kernel_.accesses.size());
     classify();
     const int passes = plan_passes();
     emit_block(Level::once, [&](int i) { return facts_[i].level == Level::once; });
@@ -227,9 +229,12 @@ class LaunchBuilder {
 
 Key Program::key() const {
   Key key{std::ssize(code), std::ssize(blocks)};
+  key.reserve(2 + 4 * code.size() + 2 * blocks.size() + strides.size());
   for (const Instruction& x : code) {
-    key.insert(key.end(), {static_cast<int>(x.opcode), static_cast<int>(x.dtype), static_cast<int>(x.primitive),
-                           static_cast<int>(x.reduction), x.operands[0], x.operands[1], x.operands[2], x.slot,
+    const auto both = [](int high, int low) { return std::int64_t{high} << 32 | static_cast<std::uint32_t>(low); };
+    const int kind = static_cast<int>(x.opcode) | static_cast<int>(x.dtype) << 8 | static_cast<int>(x.primitive) << 16 |
+                     static_cast<int>(x.reduction) << 24;
+    key.insert(key.end(), {both(kind, x.slot), both(x.operands[0], x.operands[1]), x.operands[2],
                            static_cast<std::int64_t>(x.bits)});
   }
   for (const Block& block : blocks) key.insert(key.end(), {static_cast<int>(block.level), block.end});
