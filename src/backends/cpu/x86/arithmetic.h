@@ -7,10 +7,14 @@ namespace onefold::x86 {
 /// The elements in hand, in order. A 64-bit dtype takes twice the registers. Narrower dtypes than 32 bits are
 /// zero-extended to that, and a bool is all ones or all zeros. A value that is the same throughout has one register.
 struct Lanes {
-  std::vector<Vreg> registers;
-  std::vector<Vreg> wide_mask;  ///< The same bools in 64-bit lanes, if they came from such.
+  using Registers = SmallVector<Vreg, 8>;
 
-  Vreg operator[](int i) const { return registers[i % registers.size()]; }
+  Registers registers;
+  Registers wide_mask;  ///< The same bools in 64-bit lanes, if they came from such.
+
+  Vreg operator[](int i) const {
+    return registers[std::cmp_less(i, registers.size()) ? i : i % static_cast<int>(registers.size())];
+  }
 };
 
 /// Bytes per lane.
@@ -25,7 +29,6 @@ struct Width {
   template <class Make>
   Lanes each(DType dtype, const Make& make) const {
     Lanes result;
-    result.registers.reserve(registers(dtype));
     for (int i = 0; i < registers(dtype); ++i) result.registers.push_back(make(i));
     return result;
   }

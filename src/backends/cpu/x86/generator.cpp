@@ -138,9 +138,11 @@ class Generator {
   }
 
   Locator locate(int i) {
-    const Instruction& instruction = code_[i];
-    const int size = instruction.opcode == Opcode::iota ? 1 : size_of(instruction.dtype);
-    return [this, size, slot = instruction.slot, pointer = pointers_.at(i)]() -> Xbyak::RegExp {
+    // So few captures need no allocation.
+    return [this, i]() -> Xbyak::RegExp {
+      const int size = code_[i].opcode == Opcode::iota ? 1 : size_of(code_[i].dtype);
+      const int slot = code_[i].slot;
+      const Pointer& pointer = pointers_.at(i);
       const Reg64 row = pointer.reg.value_or(rax);
       const Stride stride = program_.strides[slot];
       if (!pointer.reg)
@@ -187,9 +189,10 @@ class Generator {
       const int registers = lane_size(instruction.dtype) / 4;
       if (instruction.opcode == Opcode::reduce) accumulators += registers;
       if (instruction.opcode != Opcode::reduce && !instruction.writes()) live += registers;
-      std::vector<int> dying;
+      NodeList dying;
       for (const int operand : instruction.used()) {
-        if (operand >= block_.begin && last_use_[operand] == i) find_or_append(dying, operand);
+        if (operand >= block_.begin && last_use_[operand] == i && std::ranges::count(dying, operand) == 0)
+          dying.push_back(operand);
       }
       for (const int operand : dying) live -= lane_size(code_[operand].dtype) / 4;
       most_live = std::max(most_live, live);
@@ -244,7 +247,7 @@ class Generator {
 
     for (auto& [i, partials] : accumulators_) {
       const Primitive combiner = combiner_of(code_[i].reduction);
-      std::vector<Vreg>& left = partials.registers;
+      Lanes::Registers& left = partials.registers;
       for (std::size_t count = left.size() / 2; count > 0; count /= 2) {
         for (std::size_t k = 0; k < count; ++k)
           left[k] = arithmetic_.apply(combiner, code_[i].dtype, left[k], left[k + count]);
@@ -383,7 +386,8 @@ class Generator {
   Lanes compute(const Instruction& instruction, Extent extent) {
     if (std::optional<Lanes> shorter = compute_with_operands(instruction, extent)) return *std::move(shorter);
     std::vector<Lanes> operands;
-    std::vector<DType> dtypes;
+    operands.reserve(instruction.used().size());
+    SmallVector<DType, 3> dtypes;
     for (const int operand : instruction.used()) {
       operands.push_back(values_[operand]);
       dtypes.push_back(code_[operand].dtype);
