@@ -38,6 +38,10 @@ class FusedStep final : public Executable {
 
   void run(std::byte* const* buffers, std::byte* workspace) const override {
     for (const Stage& stage : stages_) {
+      if (is_one_plain_tile(stage)) {
+        run_whole(stage, buffers, workspace);
+        continue;
+      }
       const auto work = [&](std::int64_t begin, std::int64_t end) { run_tiles(stage, begin, end, buffers, workspace); };
       const int threads = stage.tile_count == 1 ? 1 : threads_for(stage.launch.cost);
       if (threads == 1) {
@@ -64,6 +68,26 @@ class FusedStep final : public Executable {
     Dims tiles;
     std::int64_t tile_count;
   };
+
+  bool is_one_plain_tile(const Stage& stage) const {
+    const Launch& launch = stage.launch;
+    return stage.tile_count == 1 && checks_.empty() && launch.scratch_bytes == 0 && launch.transposed.empty() &&
+           launch.unaligned_stream == absent;
+  }
+
+  /// `run_tiles` would cost more than the arithmetic of a small call.
+  static void run_whole(const Stage& stage, std::byte* const* buffers, std::byte* workspace) {
+    const Launch& launch = stage.launch;
+    SmallVector<Cursor, 16> cursors;
+    Cursor* cursor = cursors.extend(launch.accesses.size());
+    for (const Access& access : launch.accesses) {
+      const std::byte* own = access.buffer == Launch::workspace ? workspace : nullptr;
+      const std::byte* base = access.buffer >= 0 ? buffers[access.buffer] : own;
+      *cursor++ = {reinterpret_cast<std::intptr_t>(base) + access.offset, access.strides[access.strides.size() - 2],
+                   access.strides.back()};
+    }
+    stage.compiled.routine->run({launch.rows(), launch.columns(), launch.parameters.data(), cursors.data(), nullptr});
+  }
 
   void run_tiles(const Stage& stage, std::int64_t begin, std::int64_t end, std::byte* const* buffers,
                  std::byte* workspace) const {
