@@ -14,6 +14,7 @@ constexpr int less = 1;
 constexpr int less_or_equal = 2;
 constexpr int unordered = 3;
 constexpr int not_equal = 4;
+constexpr int ordered = 7;
 
 constexpr unsigned first = 1;  // which operands may stay in memory
 constexpr unsigned second = 2;
@@ -44,7 +45,7 @@ bool is_native(Primitive primitive, DType operand, DType result) {
   if (primitive == Primitive::bitcast || primitive == Primitive::select) return true;
   if (primitive == Primitive::require || primitive == Primitive::rem || primitive >= Primitive::exp) return false;
   if (primitive == Primitive::div) return is_floating(operand);
-  if (primitive == Primitive::shr) return operand == DType::int32;
+  if (primitive == Primitive::shr) return operand == DType::int32 || operand == DType::int64;
   return is_register_type(operand);
 }
 
@@ -85,11 +86,13 @@ Vreg Arithmetic::apply_floating(Primitive primitive, DType dtype, Vreg a, Vreg b
     case Primitive::neg: return apply(Primitive::bit_xor, dtype, a, constant(sign_bit(dtype)));
     case Primitive::abs: return apply(Primitive::bit_and, dtype, a, constant(sign_bit(dtype) - 1));
     case Primitive::copysign: {
+      if (m_.is_avx512()) return select_bits(constant(sign_bit(dtype)), b, a);
       const Vreg sign = apply(Primitive::bit_and, dtype, b, constant(sign_bit(dtype)));
       return apply(Primitive::bit_or, dtype, apply(Primitive::abs, dtype, a), sign);
     }
     case Primitive::min:
     case Primitive::max: {
+      if (m_.is_avx512()) return extreme_or_nan(primitive, dtype, a, b);
       // The instruction passes on a NaN in `a` alone. One in `b` is made up for by all ones, which is a NaN too.
       const Vreg is_nan = compare_floats(unordered, dtype, b, b);
       return apply(Primitive::bit_or, dtype, clamp(primitive, dtype, a, b), is_nan);
@@ -111,6 +114,17 @@ Vreg Arithmetic::clamp(Primitive primitive, DType dtype, Vreg x, Vreg bound) {
   return binary(wide ? &G::vmaxpd : &G::vmaxps, bound, x);
 }
 
+Vreg Arithmetic::extreme_or_nan(Primitive primitive, DType dtype, Vreg a, Vreg b) {
+  return m_.op({a, b}, first, [this, primitive, wide = dtype == DType::float64](const Assigned& r) {
+    const auto least = wide ? &G::vminpd : &G::vminps;
+    const auto most = wide ? &G::vmaxpd : &G::vmaxps;
+    wide ? m_.vcmppd(m_.k1, r.reg[1], r.reg[1], ordered) : m_.vcmpps(m_.k1, r.reg[1], r.reg[1], ordered);
+    m_.vmovaps(m_.scratch(0), r.reg[1]);
+    (m_.*(primitive == Primitive::min ? least : most))(m_.scratch(0) | m_.k1, r.reg[1], r.any(0));
+    m_.vmovaps(r.result, m_.scratch(0));
+  });
+}
+
 Vreg Arithmetic::apply_integer(Primitive primitive, DType dtype, Vreg a, Vreg b) {
   const bool wide = size_of(dtype) == 8;
   switch (primitive) {
@@ -124,9 +138,15 @@ Vreg Arithmetic::apply_integer(Primitive primitive, DType dtype, Vreg a, Vreg b)
     case Primitive::max:
       return wide ? select(compare(Primitive::lt, dtype, a, b), b, a) : binary(&G::vpmaxsd, a, b, true);
     case Primitive::shl: return binary(wide ? &G::vpsllvq : &G::vpsllvd, a, b);
-    case Primitive::shr: return binary(&G::vpsravd, a, b);
+    case Primitive::shr: return wide ? shift_right_64(a, b) : binary(&G::vpsravd, a, b);
     default: no_instruction(primitive, dtype);
   }
+}
+
+Vreg Arithmetic::shift_right_64(Vreg x, Vreg count) {
+  if (m_.is_avx512()) return binary(&G::vpsravq, x, count);
+  const Vreg sign = compare(Primitive::lt, DType::int64, x, m_.constant(0, 8));
+  return binary(&G::vxorps, binary(&G::vpsrlvq, binary(&G::vxorps, x, sign), count), sign);
 }
 
 Vreg Arithmetic::multiply_64(Vreg a, Vreg b) {
@@ -175,6 +195,18 @@ Vreg Arithmetic::select(Vreg mask, Vreg then, Vreg otherwise) {
     return m_.op({mask, then, otherwise}, second,
                  [this](const Assigned& r) { m_.vblendvps(r.result, r.reg[2], r.any(1), r.reg[0]); });
   }
+  const auto known = comparisons_.find(mask);
+  if (known == comparisons_.end()) return select_bits(mask, then, otherwise);
+  // Comparing again costs no more than spreading the mask over lanes would.
+  const Comparison comparison = known->second;
+  m_.effect({comparison.a, comparison.b},
+            [this, comparison](const Assigned& r) { compare_into(m_.k2, comparison, r); });
+  return m_.op({otherwise, then}, second, [this, wide = size_of(comparison.dtype) == 8](const Assigned& r) {
+    (m_.*(wide ? &G::vblendmpd : &G::vblendmps))(r.result | m_.k2, r.reg[0], r.any(1));
+  });
+}
+
+Vreg Arithmetic::select_bits(Vreg mask, Vreg then, Vreg otherwise) {
   return m_.op({mask, then, otherwise}, first | third, [this](const Assigned& r) {
     constexpr int first_selects = 0xca;
     m_.vmovaps(m_.scratch(0), r.any(0));
@@ -183,14 +215,27 @@ Vreg Arithmetic::select(Vreg mask, Vreg then, Vreg otherwise) {
   });
 }
 
+void Arithmetic::compare_into(const Xbyak::Opmask& mask, const Comparison& comparison, const Assigned& r) {
+  const bool wide = size_of(comparison.dtype) == 8;
+  const int predicate = comparison.predicate;
+  if (!is_floating(comparison.dtype))
+    return (m_.*(wide ? &G::vpcmpq : &G::vpcmpd))(mask, r.reg[0], r.any(1), predicate);
+  wide ? m_.vcmppd(mask, r.reg[0], r.any(1), predicate) : m_.vcmpps(mask, r.reg[0], r.any(1), predicate);
+}
+
+Vreg Arithmetic::lanes_where(const Comparison& comparison) {
+  const Vreg lanes = m_.op({comparison.a, comparison.b}, second, [this, comparison](const Assigned& r) {
+    compare_into(m_.k1, comparison, r);
+    size_of(comparison.dtype) == 8 ? m_.vpmovm2q(r.result, m_.k1) : m_.vpmovm2d(r.result, m_.k1);
+  });
+  comparisons_.emplace(lanes, comparison);
+  return lanes;
+}
+
 Vreg Arithmetic::compare_floats(int predicate, DType dtype, Vreg a, Vreg b) {
+  if (m_.is_avx512()) return lanes_where({predicate, dtype, a, b});
   return m_.op({a, b}, second, [this, predicate, wide = dtype == DType::float64](const Assigned& r) {
-    const auto into = [&](const auto& target) {
-      wide ? m_.vcmppd(target, r.reg[0], r.any(1), predicate) : m_.vcmpps(target, r.reg[0], r.any(1), predicate);
-    };
-    if (!m_.is_avx512()) return into(r.result);
-    into(m_.k1);
-    wide ? m_.vpmovm2q(r.result, m_.k1) : m_.vpmovm2d(r.result, m_.k1);
+    wide ? m_.vcmppd(r.result, r.reg[0], r.any(1), predicate) : m_.vcmpps(r.result, r.reg[0], r.any(1), predicate);
   });
 }
 
@@ -199,12 +244,7 @@ Vreg Arithmetic::compare(Primitive primitive, DType dtype, Vreg a, Vreg b) {
   if (is_floating(dtype)) return compare_floats(predicate, dtype, a, b);
   if (dtype == DType::bool_) std::swap(a, b);  // true is -1
   const bool wide = size_of(dtype) == 8;
-  if (m_.is_avx512()) {
-    return m_.op({a, b}, second, [this, predicate, wide](const Assigned& r) {
-      (m_.*(wide ? &G::vpcmpq : &G::vpcmpd))(m_.k1, r.reg[0], r.any(1), predicate);
-      wide ? m_.vpmovm2q(r.result, m_.k1) : m_.vpmovm2d(r.result, m_.k1);
-    });
-  }
+  if (m_.is_avx512()) return lanes_where({predicate, dtype, a, b});
   if (primitive == Primitive::lt) std::swap(a, b);
   const Vreg mask = m_.op({a, b}, second, [this, predicate, wide](const Assigned& r) {
     if (predicate == equal)
@@ -269,6 +309,19 @@ Lanes Arithmetic::narrow(const Lanes& x, Width width) {
   });
 }
 
+// From memory the conversion needs no shuffle, and with AVX-512 those take one of the two arithmetic ports.
+Lanes Arithmetic::float32_to_float64(const Lanes& x, Width width) {
+  if (!m_.is_avx512() || width.groups == 0) return spread_halves(&G::vcvtps2pd, x, width);
+  if (halves_ == absent) halves_ = m_.reserve_frame(m_.vector_bytes());
+  return width.each(DType::float64, [&](int i) {
+    if (i % 2 == 0)
+      m_.effect({x[i / 2]}, [this](const Assigned& r) { m_.vmovaps(m_.ptr[m_.rsp + halves_], r.reg[0]); });
+    return m_.op({}, 0, [this, offset = halves_ + i % 2 * m_.vector_bytes() / 2](const Assigned& r) {
+      m_.vcvtps2pd(r.result, m_.ptr[m_.rsp + offset]);
+    });
+  });
+}
+
 Lanes Arithmetic::float64_to_float32(const Lanes& x, Width width) {
   return width.each(DType::float32, [&](int i) {
     return m_.op({x[2 * i], x[2 * i + 1]}, 0, [this](const Assigned& r) {
@@ -324,8 +377,7 @@ Lanes Arithmetic::cast(const Lanes& x, DType from, DType to, Width width) {
     const Lanes mask = map(from, x, [&](Vreg v) { return is_nonzero(from, v); });
     return size_of(from) == 8 ? narrow(mask, width) : mask;
   }
-  if (is_floating(from))
-    return to == DType::float64 ? spread_halves(&G::vcvtps2pd, x, width) : float64_to_float32(x, width);
+  if (is_floating(from)) return to == DType::float64 ? float32_to_float64(x, width) : float64_to_float32(x, width);
   if (is_short_integer(from)) {
     const int spare = 32 - 8 * size_of(from);
     const auto extend = [&](Vreg v) { return shift(Primitive::shr, shift(Primitive::shl, v, spare), spare); };

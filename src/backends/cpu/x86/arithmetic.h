@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "backends/cpu/x86/machine.h"
 
 namespace onefold::x86 {
@@ -63,6 +65,12 @@ class Arithmetic {
   Lanes widen(const Lanes& x, Width width);
 
  private:
+  struct Comparison {
+    int predicate;
+    DType dtype;
+    Vreg a, b;
+  };
+
   template <class Mnemonic>
   Vreg unary(Mnemonic mnemonic, Vreg a);
   template <class Mnemonic>
@@ -73,15 +81,25 @@ class Arithmetic {
   Vreg apply_floating(Primitive primitive, DType dtype, Vreg a, Vreg b);
   Vreg apply_integer(Primitive primitive, DType dtype, Vreg a, Vreg b);
   Vreg compare_floats(int predicate, DType dtype, Vreg a, Vreg b);
+  /// These three need AVX-512, which compares into a mask register.
+  Vreg lanes_where(const Comparison& comparison);
+  void compare_into(const Xbyak::Opmask& mask, const Comparison& comparison, const Assigned& r);
+  Vreg extreme_or_nan(Primitive primitive, DType dtype, Vreg a, Vreg b);
+  /// The bits of `then` where the mask has ones, and elsewhere those of `otherwise`. It needs AVX-512.
+  Vreg select_bits(Vreg mask, Vreg then, Vreg otherwise);
+  Vreg shift_right_64(Vreg x, Vreg count);
   Vreg multiply_64(Vreg a, Vreg b);
   Vreg int64_to_float64(Vreg x);
   Vreg round_to_bfloat16(Vreg x);
   /// The low 32 bits of each 64-bit lane.
   Lanes narrow(const Lanes& x, Width width);
+  Lanes float32_to_float64(const Lanes& x, Width width);
   Lanes float64_to_float32(const Lanes& x, Width width);
   Lanes cast(const Lanes& x, DType from, DType to, Width width);
 
   Machine& m_;
+  std::map<Vreg, Comparison> comparisons_;  ///< What gave each result of `lanes_where`.
+  int halves_ = absent;                     ///< A vector's place in the frame.
 };
 
 }  // namespace onefold::x86
