@@ -37,18 +37,28 @@ Term scaled(Term x, Term n, Term rounded) {
   return part * as_float((both - first) << 23);
 }
 
+/// x - n ln(2), which lies within ±ln(2)/2 for the nearest whole n.
+Term reduced(Term x, Term n) {
+  if (is_wide(x)) return fused(n, -wide_ln2_low, fused(n, -std::numbers::ln2, x));
+  return fused(n, -ln2_low, fused(n, -ln2_high, x));
+}
+
+/// exp(r) - 1, for a `reduced` r.
+Term growth(Term r) {
+  const Term curve =
+      is_wide(r)
+          ? polynomial(r, {2.091470707023068e-09, 2.510524515390137e-08, 2.755727359479737e-07, 2.755725533255441e-06,
+                           2.4801587325585842e-05, 0.00019841269874873975, 0.0013888888888883737, 0.00833333333332612,
+                           0.04166666666666667, 0.1666666666666667, 0.5})
+          : polynomial(r, {0.00019761788F, 0.0013932323F, 0.008333546F, 0.041666493F, 0.16666666F, 0.5F});
+  return fused(r * r, curve, r);
+}
+
 /// exp(x) / 2^n, for the whole n that brings it nearest to 1.
 Term exponential_near_one(Term x, Term n) {
-  if (!is_wide(x)) {
-    const Term r = fused(n, -ln2_low, fused(n, -ln2_high, x));  // within ±ln(2)/2
-    return polynomial(r, {0.0013819826F, 0.008368687F, 0.041668277F, 0.16666521F, 0.49999994F, 1, 1});
-  }
-  const Term r = fused(n, -wide_ln2_low, fused(n, -std::numbers::ln2, x));
-  const Term curve =
-      polynomial(r, {2.091470707023068e-09, 2.510524515390137e-08, 2.755727359479737e-07, 2.755725533255441e-06,
-                     2.4801587325585842e-05, 0.00019841269874873975, 0.0013888888888883737, 0.00833333333332612,
-                     0.04166666666666667, 0.1666666666666667, 0.5});
-  return 1 + fused(r * r, curve, r);
+  const Term r = reduced(x, n);
+  if (is_wide(x)) return 1 + growth(r);
+  return polynomial(r, {0.0013819826F, 0.008368687F, 0.041668277F, 0.16666521F, 0.49999994F, 1, 1});
 }
 
 /// 2^r, for a float32 r within ±½.
@@ -64,11 +74,11 @@ Term scaled_in_range(Term x, Term n, Term rounded) {
   return x.writer->shifts_floats() ? x << n : x * as_float(as_bits(rounded) << (is_wide(x) ? 52 : 23));
 }
 
-/// For an x that is known to be far from overflow and underflow.
-Term exponential_in_range(Term x) {
+/// exp(x) - 1, for an x that is known to be far from overflow and underflow.
+Term exponential_less_one(Term x) {
   const Term rounded = fused(x, std::numbers::log2e, field_rounder(x));
-  const Term n = rounded - field_rounder(x);
-  return scaled_in_range(exponential_near_one(x, n), n, rounded);
+  const Term scale = as_float(as_bits(rounded) << (is_wide(x) ? 52 : 23));
+  return fused(scale, growth(reduced(x, rounded - field_rounder(x))), scale - 1);
 }
 
 Term wide_exponential(Term x) {
@@ -145,17 +155,12 @@ Term logarithm_of_one_plus(Term x) {
 
 Term hyperbolic_tangent(Term x) {
   const Term a = at_most(magnitude(x), 20);  // from here on the result is 1
-  const Term far = 1 - 2 / (exponential_in_range(a + a) + 1);
-  const Term z = a * a;
-  const Term near = fused(
-      a * z,
-      is_wide(x)
-          ? polynomial(z, {6.485163482793113e-06, -3.12011014257974e-05, 9.257116129556769e-05, -0.0002375906496055562,
-                           0.0005896606577757043, -0.0014557754120478055, 0.0035921217511549622, -0.008863235103240878,
-                           0.021869488519008305, -0.05396825396789699, 0.13333333333333042, -0.3333333333333333})
-          : polynomial(z, {-0.005715355F, 0.02064901F, -0.05374299F, 0.13331485F, -0.33333284F}),
-      a);
-  return with_sign_of(where(a < 0.625, near, far), x);
+  const Term t = exponential_less_one(a + a);
+  const Term ratio = t / (t + 2);
+  if (!is_wide(x)) return with_sign_of(ratio, x);
+  // Makes up for the rounding of the sum, whose reciprocal is (1 - ratio) / 2.
+  const Term small = at_most(t, 0x1p30);  // for which the loss is found exactly
+  return with_sign_of(fused(ratio * (small - (small + 2 - 2)), fused(ratio, 0.5, -0.5), ratio), x);
 }
 
 /// erfc(a) = exp(-a²) t P(t - ½) with t = 2 / (2 + a), for a from 0 to where the result is 0.
