@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <numeric>
 #include <stdexcept>
+#include <unordered_map>
 
 #include "compiler/lower.h"
 #include "compiler/merge.h"
 #include "compiler/roots.h"
+#include "compiler/shared_passes.h"
 #include "core/cache.h"
 
 namespace onefold {
@@ -56,8 +58,15 @@ std::vector<Job> in_equal_parts(const std::vector<Job>& jobs) {
 /// or a new one.
 class Fuser {
  public:
-  Fuser(const Dag& dag, std::span<const Layout> inputs, std::span<const Layout> outputs, const Vendor* vendor)
-      : dag_(dag), inputs_(inputs), outputs_(outputs), vendor_(vendor), roles_(assign_roles(dag)), placements_(dag) {}
+  Fuser(const Dag& dag, std::span<const Layout> inputs, std::span<const Layout> outputs,
+        const Capabilities& capabilities)
+      : dag_(dag),
+        inputs_(inputs),
+        outputs_(outputs),
+        capabilities_(capabilities),
+        vendor_(capabilities.vendor),
+        roles_(assign_roles(dag)),
+        placements_(dag) {}
 
   Fused run() {
     for (std::size_t i = 0; i < inputs_.size() + outputs_.size(); ++i) add_buffer(0);
@@ -77,6 +86,7 @@ class Fuser {
     for (const Job& copy : copies) add_job(copy);
     if (vendor_ == nullptr) merge_into_users(fused_.steps, is_whole_);
     drop_unread_stores();
+    if (capabilities_.accumulates && share_passes(fused_, is_whole_)) drop_unread_stores();
     return std::move(fused_);
   }
 
@@ -135,10 +145,7 @@ class Fuser {
                          node.is(Primitive::argsort) && node.attributes[1] != 0,
                          with_axis_last(view(node.operands[0]), axis), with_axis_last(memory, axis)});
     } else if (node.is(Primitive::scatter)) {
-      is_whole_[memory.buffer] = false;
-      add_job(whole_job(node.operands[0], memory));
-      add_step(Scatter{node.type.dtype, static_cast<ScatterMode>(node.attributes[1]),
-                       static_cast<int>(node.attributes[0]), view(node.operands[1]), view(node.operands[2]), memory});
+      place_scatter(node, memory);
     } else if (node.is(Primitive::overwrite)) {
       is_whole_[memory.buffer] = false;
       add_job(whole_job(node.operands[0], memory));
@@ -157,6 +164,19 @@ class Fuser {
       add_job(whole_job(id, memory));
     }
     placements_.set(id, memory);
+  }
+
+  void place_scatter(const Node& node, const Operand& memory) {
+    is_whole_[memory.buffer] = false;
+    const auto axis = static_cast<int>(node.attributes[0]);
+    // A kernel copies faster than a scatter, which is left to do so only where it will touch much of the copy.
+    Dims covered = dag_.nodes[node.operands[1]].type.shape;
+    const std::int64_t updates = std::exchange(covered[axis], node.type.shape[axis]);
+    const bool copies = capabilities_.whole_scatter && covered == node.type.shape && 4 * updates >= covered[axis];
+    const std::optional<Operand> base = copies ? placements_.as_view(node.operands[0]) : std::nullopt;
+    if (!base) add_job(whole_job(node.operands[0], memory));
+    add_step(Scatter{node.type.dtype, static_cast<ScatterMode>(node.attributes[1]), axis, view(node.operands[1]),
+                     view(node.operands[2]), memory, base, node.callee ? node.callee->name : ""});
   }
 
   void collect_parts(const Node& concat, Operand region, std::vector<Job>& parts) const {
@@ -322,7 +342,7 @@ class Fuser {
   }
 
   void drop_unread_stores() {
-    std::vector<bool> wanted(uses_.size());
+    std::vector<bool> wanted(fused_.buffer_bytes.size());
     std::fill_n(wanted.begin(), inputs_.size() + outputs_.size(), true);
     for (auto step = fused_.steps.rbegin(); step != fused_.steps.rend(); ++step) {
       if (auto* kernel = std::get_if<Kernel>(&*step)) {
@@ -338,6 +358,7 @@ class Fuser {
   const Dag& dag_;
   std::span<const Layout> inputs_;
   std::span<const Layout> outputs_;
+  Capabilities capabilities_;
   const Vendor* vendor_;
   const std::vector<Role> roles_;
   Placements placements_;
@@ -355,8 +376,9 @@ bool is_matrix(const Layout& layout, int dense_axis, int other_axis) {
 
 }  // namespace
 
-Fused fuse(const Dag& dag, std::span<const Layout> inputs, std::span<const Layout> outputs, const Vendor* vendor) {
-  return Fuser(dag, inputs, outputs, vendor).run();
+Fused fuse(const Dag& dag, std::span<const Layout> inputs, std::span<const Layout> outputs,
+           const Capabilities& capabilities) {
+  return Fuser(dag, inputs, outputs, capabilities).run();
 }
 
 bool is_row_major_matrix(const Layout& layout) {

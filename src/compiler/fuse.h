@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "compiler/kernel.h"
+#include "compiler/legalize.h"
 
 namespace onefold {
 
@@ -13,10 +14,10 @@ struct Fused {
   std::vector<std::int64_t> buffer_bytes;  ///< For each buffer. It is 0 for the inputs and outputs.
 };
 
-/// Groups a legal graph into kernels, for inputs and outputs with these layouts. A `vendor` gets the kernels that
+/// Groups a legal graph into kernels, for inputs and outputs with these layouts. A vendor gets the kernels that
 /// it takes, and all else as `Call`s.
 Fused fuse(const Dag& dag, std::span<const Layout> inputs, std::span<const Layout> outputs,
-           const Vendor* vendor = nullptr);
+           const Capabilities& capabilities = {});
 
 /// Whether a matrix library can take the last two axes as they lie.
 bool is_row_major_matrix(const Layout& layout);

@@ -138,7 +138,7 @@ void for_each_buffer(const Step& step, const std::function<void(int, bool)>& vis
     const auto& scatter = std::get<Scatter>(step);
     visit(scatter.index.buffer, false);
     visit(scatter.updates.buffer, false);
-    visit(scatter.target.buffer, false);
+    visit(scatter.base.value_or(scatter.target).buffer, false);
     visit(scatter.target.buffer, true);
   }
 }
@@ -176,7 +176,8 @@ std::pair<std::string, std::string> describe(const Step& step, const std::functi
     return {kind, text("  ", list(call->outputs), " = ", kind, '(', list(call->inputs), ")\n")};
   }
   const auto& scatter = std::get<Scatter>(step);
-  return {"scatter", text("  ", name(scatter.target), " at ", name(scatter.index), " on axis ", scatter.axis,
+  return {"scatter", text("  ", name(scatter.target), scatter.base ? " from " + name(*scatter.base) : "", " at ",
+                          name(scatter.index), " on axis ", scatter.axis,
                           scatter.mode == ScatterMode::add ? " add= " : " = ", name(scatter.updates), '\n')};
 }
 

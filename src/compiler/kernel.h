@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <functional>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -93,6 +94,7 @@ struct Kernel {
 
   /// Whether it should grow no further: more would cost registers, streams and compile time.
   bool is_full() const { return code.size() >= 256 || accesses.size() >= 40; }
+  bool has(Opcode opcode) const { return std::ranges::find(code, opcode, &Instruction::opcode) != code.end(); }
   bool writes_to(int buffer) const;
   /// The value that it stores through just this access, or `absent`.
   int stored_at(const Access& access) const;
@@ -124,12 +126,14 @@ struct Matmul {
 /// More float32 updates than this, added one by one to the same place, could lose digits that matter.
 inline constexpr std::int64_t longest_serial_sum = 64;
 
-/// Updates `target` in place. The indices are in range.
+/// Updates `target` in place. The indices are in range, and there is no `base`, unless `Capabilities::whole_scatter`.
 struct Scatter {
   DType dtype;
   ScatterMode mode;
   int axis;
   Operand index, updates, target;
+  std::optional<Operand> base;  ///< What the target starts from, in place of its own elements.
+  std::string blamed;
 };
 
 /// A scan or an argsort, along the last axis of both operands.

@@ -85,7 +85,8 @@ class Inliner {
       return builder_.cast(operands[0], stays_wide ? DType::float32 : dtype);
     }
     if (node.is(Primitive::bitcast)) operands[0] = builder_.cast(operands[0], dag.nodes[node.operands[0]].type.dtype);
-    if (node.is(Primitive::gather) || node.is(Primitive::scatter)) {
+    const bool checks_itself = node.is(Primitive::scatter) && capabilities_.whole_scatter;
+    if (node.is(Primitive::gather) || (node.is(Primitive::scatter) && !checks_itself)) {
       operands[1] = checked_index(operands[1], builder_.shape(operands[0])[node.attributes[0]], context);
     }
     if (node.is(Primitive::matmul) && multiplies_narrow(operands[0], operands[1], node.type.shape)) {
@@ -103,7 +104,7 @@ class Inliner {
     if (node.is(Primitive::matmul) && !suits_library(operands[0], operands[1], node.type.shape)) {
       return sum_of_products(operands[0], operands[1], node.type.shape);
     }
-    const bool may_fail = node.is(Primitive::require) || node.is(Primitive::lapack);
+    const bool may_fail = node.is(Primitive::require) || node.is(Primitive::lapack) || checks_itself;
     return builder_.add(node.primitive, std::move(operands), node.attributes, may_fail ? context.outermost : nullptr);
   }
 

@@ -1,6 +1,5 @@
 #include "compiler/merge.h"
 
-#include <optional>
 #include <set>
 
 namespace onefold {
@@ -18,6 +17,8 @@ bool align_domains(Kernel& a, Kernel& b) {
   }
   return true;
 }
+
+}  // namespace
 
 std::optional<Kernel> merged(Kernel first, Kernel second, const std::vector<bool>& is_whole) {
   if (first.is_full() || second.is_full() || !align_domains(first, second)) return std::nullopt;
@@ -45,8 +46,6 @@ std::optional<Kernel> merged(Kernel first, Kernel second, const std::vector<bool
   }
   return result;
 }
-
-}  // namespace
 
 void merge_into_users(std::vector<Step>& steps, const std::vector<bool>& is_whole) {
   // From the last step back, so that a chain of kernels gathers in its last one.

@@ -1,13 +1,16 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "compiler/kernel.h"
 
 namespace onefold {
 
+/// Both kernels in one loop, if they can share it. `is_whole[buffer]` says that one store fills the buffer.
+std::optional<Kernel> merged(Kernel first, Kernel second, const std::vector<bool>& is_whole);
+
 /// Moves each kernel into the first step that uses its results, where the two can share a loop.
-/// `is_whole[buffer]` says that one store fills the buffer.
 void merge_into_users(std::vector<Step>& steps, const std::vector<bool>& is_whole);
 
 }  // namespace onefold

@@ -174,14 +174,17 @@ class LaunchBuilder {
     access.offset *= size;
     for (std::int64_t& step : access.strides) step *= size;
     const auto aligned = [](std::int64_t bytes) { return bytes % line_bytes == 0; };
-    if (instruction.opcode == Opcode::store && stride == Stride::unit && access.buffer >= 0 &&
-        options_.streams(access.buffer)) {
-      if (aligned(access.offset) && std::all_of(access.strides.begin(), access.strides.end() - 1, aligned)) {
-        stride = Stride::streaming;
-      } else if (size >= 4 && rows_can_be_cut()) {
-        stride = Stride::streaming;
+    if (instruction.opcode == Opcode::load && stride == Stride::unit && options_.prefetches && !stays_in_cache(access))
+      stride = Stride::prefetched;
+    if (instruction.opcode == Opcode::store && stride == Stride::unit && access.buffer >= 0)
+      stride = options_.dense_store(access.buffer);
+    if (stride == Stride::streaming &&
+        !(aligned(access.offset) && std::all_of(access.strides.begin(), access.strides.end() - 1, aligned))) {
+      if (size >= 4 && rows_can_be_cut()) {
         launch_.unaligned_stream = static_cast<int>(launch_.accesses.size());
         launch_.tile_rows = 1;
+      } else {
+        stride = Stride::prefetched;
       }
     }
     for (int slot = 0; slot < std::ssize(launch_.accesses); ++slot) {
@@ -192,17 +195,18 @@ class LaunchBuilder {
     return static_cast<int>(launch_.accesses.size()) - 1;
   }
 
+  bool stays_in_cache(const Access& access) const {
+    return access.buffer == Launch::row_scratch ||
+           (launch_.tile_rows > 1 && access.strides[access.strides.size() - 2] == 0);
+  }
+
   /// Whether it is a map with one output, and rows that are long enough to pay for running them in parts.
   bool rows_can_be_cut() const {
-    return launch_.transposed.empty() && launch_.tile_columns >= least_columns_to_cut &&
-           std::ranges::count(kernel_.code, Opcode::reduce, &Instruction::opcode) == 0 &&
+    return launch_.transposed.empty() && launch_.tile_columns >= least_columns_to_cut && !kernel_.has(Opcode::reduce) &&
            std::ranges::count_if(kernel_.code, &Instruction::writes) == 1;
   }
 
   void choose_tiles() {
-    const auto has = [&](Opcode opcode) {
-      return std::ranges::any_of(kernel_.code, [&](const Instruction& x) { return x.opcode == opcode; });
-    };
     const bool transposes = std::ranges::any_of(kernel_.accesses, [](const Access& access) {
       return access.buffer != Access::no_buffer && std::abs(access.strides.back()) >= transpose_tile &&
              access.strides[access.strides.size() - 2] == 1;
@@ -210,11 +214,11 @@ class LaunchBuilder {
     std::int64_t columns = transposes ? transpose_tile : elements_per_tile;
     // Longer runs are prefetched better, where there are chunks enough to share among threads.
     const bool has_chunks = launch_.extents.product() > launch_.rows() * launch_.columns();
-    if (has(Opcode::accumulate)) columns = std::min(columns, accumulators_per_tile * (has_chunks ? 2 : 1));
-    launch_.tile_columns = has(Opcode::reduce) ? launch_.columns() : std::min(columns, launch_.columns());
+    if (kernel_.has(Opcode::accumulate)) columns = std::min(columns, accumulators_per_tile * (has_chunks ? 2 : 1));
+    launch_.tile_columns = kernel_.has(Opcode::reduce) ? launch_.columns() : std::min(columns, launch_.columns());
     const std::int64_t rows = std::clamp<std::int64_t>(elements_per_tile / launch_.tile_columns, 1, launch_.rows());
     launch_.tile_rows =
-        has(Opcode::accumulate) ? launch_.rows() : ceil_div(launch_.rows(), ceil_div(launch_.rows(), rows));
+        kernel_.has(Opcode::accumulate) ? launch_.rows() : ceil_div(launch_.rows(), ceil_div(launch_.rows(), rows));
   }
 
   Kernel kernel_;

@@ -14,7 +14,8 @@ enum class Stride : std::uint8_t {
   unit,
   two,  ///< Every second element of 4 or 8 bytes, as the parts of complex numbers lie. It may be treated as `other`.
   other,
-  streaming,  ///< Unit, aligned to 64 bytes, and a store too large to be worth a place in the cache.
+  prefetched,  ///< Unit, in memory that may not be in the cache.
+  streaming,   ///< Unit, aligned to 64 bytes, and a store too large to be worth a place in the cache.
 };
 
 /// Two loops, over rows and columns. It holds no size, so one program serves many shapes.
@@ -36,6 +37,9 @@ struct Program {
   std::vector<Stride> strides;  ///< For each access.
 
   Key key() const;
+  bool is_dense_load(const Instruction& x) const {
+    return x.opcode == Opcode::load && (strides[x.slot] == Stride::unit || strides[x.slot] == Stride::prefetched);
+  }
 };
 
 /// A program with its sizes.
@@ -70,8 +74,10 @@ struct Launch {
 };
 
 struct LaunchOptions {
-  /// Whether a buffer is aligned and large.
-  std::function<bool(int)> streams = [](int /*buffer*/) { return false; };
+  /// Whether loads may be `prefetched`.
+  bool prefetches = false;
+  /// How to store to the dense rows of a buffer, at best. Only an aligned one may be `streaming`.
+  std::function<Stride(int)> dense_store = [](int /*buffer*/) { return Stride::unit; };
   /// A value that costs more than this is kept in `Launch::row_scratch` for a later pass.
   int most_cost_to_recompute = 7;
   /// Whether `Launch::transposed` may be used, for elements of 4 and 8 bytes.

@@ -140,7 +140,7 @@ class CpuScheduler final : public Scheduler {
   explicit CpuScheduler(const LaunchOptions& options) : options_(options) {}
 
   std::string_view add(Kernel kernel) override;
-  void launch(Kernel kernel) override { launches.push_back(make_launch(std::move(kernel), options_)); }
+  void launch(Kernel kernel) override;
 
   std::vector<Launch> launches;
 
@@ -148,7 +148,21 @@ class CpuScheduler final : public Scheduler {
   const LaunchOptions& options_;
 };
 
+void CpuScheduler::launch(Kernel kernel) {
+  const int at_once = kernel.has(Opcode::reduce) ? whole_rows_at_once(kernel) : 1;
+  if (at_once > 1) {
+    const int row_axis = kernel.extents.size() - 2;
+    kernel.reduced[row_axis] = 0;  // it may number the chunks of a reduced axis, whose results stay apart
+    kernel = unrolled(kernel, row_axis, at_once);
+  }
+  launches.push_back(make_launch(std::move(kernel), options_));
+}
+
 std::string_view CpuScheduler::add(Kernel kernel) {
+  if (kernel.has(Opcode::accumulate)) {
+    launch(std::move(kernel));
+    return "row and column";
+  }
   coalesce(kernel);
   order_axes(kernel);
   if (!kernel.reduces()) {
@@ -170,8 +184,7 @@ std::string_view CpuScheduler::add(Kernel kernel) {
       return "row";
     }
     if (is_only_axis && length <= (rows >= enough_rows ? longest_row : longest_lone_row)) {
-      const int at_once = whole_rows_at_once(kernel);
-      launch(at_once > 1 ? unrolled(kernel, last - 1, at_once) : std::move(kernel));
+      launch(std::move(kernel));
       return "row";
     }
     add_in_stages(kernel, last, split_chunk);

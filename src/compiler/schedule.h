@@ -12,6 +12,7 @@ struct Schedule {
   /// - "map": no reduction.
   /// - "row": passes over one row at a time, while it is in the cache.
   /// - "column": the inner loop runs along a kept axis, and accumulates into memory.
+  /// - "row and column": the same as "row", and the last pass accumulates down the columns.
   /// - "split": long rows are reduced in fixed chunks, which are then combined.
   std::string_view kind;
   std::vector<Launch> launches;

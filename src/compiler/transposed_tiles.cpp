@@ -11,6 +11,8 @@ constexpr std::int64_t least_rows = 16;
 constexpr std::int64_t least_columns = 64;
 constexpr std::int64_t bytes_per_flat_tile = 16 << 10;  // they stay in the first-level cache
 constexpr std::int64_t bytes_per_square_tile = 64 << 10;
+constexpr std::int64_t bytes_per_wide_tile = 256 << 10;
+constexpr std::int64_t rows_of_a_wide_tile = 64;
 constexpr std::int64_t most_bytes_per_tile = 512 << 10;  // they stay in the second
 
 /// The instructions that share one copy. Each is one element further on than the last.
@@ -21,7 +23,7 @@ class Planner {
   Planner(Kernel& kernel, Launch& launch) : kernel_(kernel), launch_(launch), row_axis_(kernel.extents.size() - 2) {}
 
   bool plan() {
-    if (has(Opcode::accumulate)) return false;
+    if (kernel_.has(Opcode::accumulate)) return false;
     for (int i = 0; i < std::ssize(kernel_.code); ++i) {
       const Instruction& x = kernel_.code[i];
       const bool moves = x.opcode == Opcode::load || x.opcode == Opcode::store;
@@ -32,7 +34,6 @@ class Planner {
 
  private:
   const Access& access(int i) const { return kernel_.accesses[kernel_.code[i].slot]; }
-  bool has(Opcode opcode) const { return std::ranges::count(kernel_.code, opcode, &Instruction::opcode) > 0; }
 
   std::int64_t bytes_of(const std::vector<Group>& groups) const {
     std::int64_t bytes = 0;
@@ -40,28 +41,29 @@ class Planner {
     return bytes;
   }
 
-  /// For operands that are dense down the columns. Square tiles let both sides of the copy move long runs.
+  /// For operands that are dense down the columns. Tiles are wide, since the other operands stream along rows.
   bool transpose_rows() {
     std::vector<Group> groups;
     for (const int i : strided_) {
       if (access(i).strides[row_axis_] == 1) groups.push_back({i});
     }
     if (groups.empty() || std::min(launch_.rows(), launch_.columns()) < least_side) return false;
-    const std::int64_t elements = bytes_per_square_tile / bytes_of(groups);
-    std::int64_t side = least_rows;
-    while (4 * side * side <= elements) side *= 2;
-    const std::int64_t columns = has(Opcode::reduce) ? launch_.columns() : std::min(side, launch_.columns());
-    if (least_rows * columns * bytes_of(groups) > most_bytes_per_tile) return false;
-    const std::int64_t rows = round_up(ceil_div(elements, std::max(columns, least_columns)), least_rows);
+    const std::int64_t bytes = bytes_of(groups);
+    const bool takes_whole_rows = kernel_.has(Opcode::reduce);
+    const std::int64_t widest = round_up(ceil_div(bytes_per_wide_tile / bytes, rows_of_a_wide_tile), least_columns);
+    const std::int64_t columns = takes_whole_rows ? launch_.columns() : std::min(widest, launch_.columns());
+    if (least_rows * columns * bytes > most_bytes_per_tile) return false;
+    const std::int64_t rows =
+        round_up(ceil_div(bytes_per_square_tile / bytes, std::max(columns, least_columns)), least_rows);
     launch_.tile_columns = columns;
-    launch_.tile_rows = std::min(rows, launch_.rows());
+    launch_.tile_rows = std::min(takes_whole_rows ? rows : std::max(rows, rows_of_a_wide_tile), launch_.rows());
     for (const Group& group : groups) redirect(group, 0);
     return true;
   }
 
   /// For short rows that were written out, one to a lane, so that each of their elements has an access of its own.
   bool transpose_short_runs() {
-    if (has(Opcode::reduce) || launch_.columns() < least_columns) return false;
+    if (kernel_.has(Opcode::reduce) || launch_.columns() < least_columns) return false;
     std::ranges::stable_sort(strided_, {}, [&](int i) { return access(i).offset; });
     std::vector<Group> groups;
     for (const int i : strided_) {

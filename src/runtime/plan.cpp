@@ -76,16 +76,18 @@ Plan::Plan(const std::shared_ptr<const Callee>& call, std::span<const Tensor> in
     output_dtypes.push_back(given.defined() ? given.dtype() : output.type.dtype);
   }
 
-  const Capabilities capabilities = backend_for(device).capabilities();
+  const bool has_outs = std::ranges::any_of(outputs, &Tensor::defined);
+  Capabilities capabilities = backend_for(device).capabilities();
+  if (has_outs) capabilities.whole_scatter = false;  // a bad index must leave them as they were
   const auto real_call = lower_complex(call, signature.inputs, signature.outputs, output_dtypes);
   Dag dag = legalize(real_call, output_dtypes, capabilities);
   if (!device.is_cpu()) plan_host_work(dag, signature);
   const NodeTable uses = dag.use_counts();
   for (int id = 0; id < dag.size(); ++id)
     may_fail_ |= uses[id] > 0 && (dag.nodes[id].is(Primitive::require) || dag.nodes[id].is(Primitive::lapack));
-  const Fused fused = fuse(dag, signature.inputs, signature.outputs, capabilities.vendor);
+  const Fused fused = fuse(dag, signature.inputs, signature.outputs, capabilities);
   steps_ = Sequence(fused, signature.facts, device);
-  if (std::ranges::any_of(outputs, &Tensor::defined)) note_hazards(fused);
+  if (has_outs) note_hazards(fused);
 
   static const bool prints = std::getenv("ONEFOLD_DEBUG") != nullptr;
   if (prints) {

@@ -15,6 +15,7 @@ pytestmark = pytest.mark.usefixtures("cpu_path")
 SHAPES_AND_AXES = [
     ((70_001,), 0),
     ((100_003,), 0),
+    ((557_063,), 0),
     ((3, 33_001), 1),
     ((4096, 2), 0),
     ((20_001, 5), 0),
@@ -80,8 +81,9 @@ def test_layer_norm_and_all_its_gradients(shape, dtype):
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "float16", "float32", "float64"])
-def test_transposed_operands(dtype):
-    x, y = draw((523, 261), dtype), draw((261, 523), dtype, 1)
+@pytest.mark.parametrize("shape", [(523, 261), (131, 1099)], ids=str)
+def test_transposed_operands(shape, dtype):
+    x, y = draw(shape, dtype), draw(shape[::-1], dtype, 1)
     assert_exact(of.copy(of.asarray(x).T), x.T, dtype)
     assert_exact(of.asarray(x) + of.asarray(y).T, x + y.T, dtype)
     out = np.empty_like(y)

@@ -35,7 +35,9 @@ class CpuBackend final : public Backend {
             .float32_matmul = isa_.has_value() || has_matmul_library(DType::float32),
             .float64_matmul = isa_.has_value() || has_matmul_library(DType::float64),
             .bfloat16_matmul = isa_.has_value(),
-            .widens_scatter = true};
+            .widens_scatter = true,
+            .whole_scatter = true,
+            .accumulates = true};
   }
 
   std::unique_ptr<Executable> compile(const Step& step, std::span<const BufferFacts> buffers) const override {

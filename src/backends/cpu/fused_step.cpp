@@ -12,6 +12,18 @@ namespace {
 /// An output this large would only push its own inputs out of the last-level cache.
 constexpr std::int64_t least_bytes_to_stream = std::int64_t{16} << 20;
 
+/// A smaller output may well be in the second-level cache from an earlier use of its memory.
+constexpr std::int64_t least_bytes_to_prefetch = std::int64_t{512} << 10;
+
+/// Within the row if that is long, and otherwise some rows on, since the tile may end where the row does.
+std::int64_t distance_ahead(const Access& access, std::int64_t columns) {
+  constexpr std::int64_t distance = 2048;
+  const std::int64_t row_bytes = columns * access.strides.back();
+  const std::int64_t row_stride = access.strides[access.strides.size() - 2];
+  if (row_bytes <= 0 || row_bytes > 2 * distance || row_stride == 0 || row_stride == row_bytes) return distance;
+  return ceil_div(distance, row_bytes) * row_stride;
+}
+
 /// What a thread keeps from one launch to the next, so that a launch allocates nothing.
 struct ThreadMemory {
   std::vector<Cursor> cursors;
@@ -32,7 +44,13 @@ class FusedStep final : public Executable {
       tiles[tiles.size() - 2] = ceil_div(launch.rows(), launch.tile_rows);
       tiles.back() = ceil_div(launch.columns(), launch.tile_columns);
       CompiledProgram compiled = compile(launch.program);
-      stages_.push_back({std::move(launch), std::move(compiled), tiles, tiles.product()});
+      std::vector<Cursor> cursors;
+      cursors.reserve(launch.accesses.size());
+      for (const Access& access : launch.accesses) {
+        cursors.push_back(
+            {0, access.strides[tiles.size() - 2], access.strides.back(), distance_ahead(access, launch.tile_columns)});
+      }
+      stages_.push_back({std::move(launch), std::move(compiled), tiles, tiles.product(), std::move(cursors)});
     }
   }
 
@@ -67,6 +85,7 @@ class FusedStep final : public Executable {
     CompiledProgram compiled;
     Dims tiles;
     std::int64_t tile_count;
+    std::vector<Cursor> cursors;  ///< Without their addresses.
   };
 
   bool is_one_plain_tile(const Stage& stage) const {
@@ -78,13 +97,12 @@ class FusedStep final : public Executable {
   /// `run_tiles` would cost more than the arithmetic of a small call.
   static void run_whole(const Stage& stage, std::byte* const* buffers, std::byte* workspace) {
     const Launch& launch = stage.launch;
-    SmallVector<Cursor, 16> cursors;
-    Cursor* cursor = cursors.extend(launch.accesses.size());
+    SmallVector<Cursor, 16> cursors(stage.cursors);
+    Cursor* cursor = cursors.data();
     for (const Access& access : launch.accesses) {
       const std::byte* own = access.buffer == Launch::workspace ? workspace : nullptr;
       const std::byte* base = access.buffer >= 0 ? buffers[access.buffer] : own;
-      *cursor++ = {reinterpret_cast<std::intptr_t>(base) + access.offset, access.strides[access.strides.size() - 2],
-                   access.strides.back()};
+      cursor++->address = reinterpret_cast<std::intptr_t>(base) + access.offset;
     }
     stage.compiled.routine->run({launch.rows(), launch.columns(), launch.parameters.data(), cursors.data(), nullptr});
   }
@@ -124,9 +142,10 @@ class FusedStep final : public Executable {
         }
       };
       const auto run_columns = [&](std::int64_t count) {
-        Cursor* cursor = memory.cursors.data();
-        for (const Access& access : launch.accesses)
-          *cursor++ = {start_of(access), access.strides[row_axis], access.strides.back()};
+        for (std::size_t slot = 0; slot < stage.cursors.size(); ++slot) {
+          memory.cursors[slot] = stage.cursors[slot];
+          memory.cursors[slot].address = start_of(launch.accesses[slot]);
+        }
         stage.compiled.routine->run(
             {rows, count, launch.parameters.data(), memory.cursors.data(), memory.faults.data()});
       };
@@ -164,8 +183,12 @@ class FusedStep final : public Executable {
 std::unique_ptr<Executable> compile_fused(const Kernel& kernel, std::span<const BufferFacts> buffers,
                                           const std::function<CompiledProgram(const Program&)>& compile,
                                           Transposer transpose) {
-  const auto streams = [&](int buffer) { return buffers[buffer].fresh_bytes >= least_bytes_to_stream; };
-  const LaunchOptions options{.streams = streams, .transposes_tiles = transpose != nullptr};
+  const auto dense_store = [&](int buffer) {
+    const std::int64_t bytes = buffers[buffer].fresh_bytes;
+    if (bytes >= least_bytes_to_stream) return Stride::streaming;
+    return bytes >= least_bytes_to_prefetch ? Stride::prefetched : Stride::unit;
+  };
+  const LaunchOptions options{.prefetches = true, .dense_store = dense_store, .transposes_tiles = transpose != nullptr};
   return std::make_unique<FusedStep>(kernel, schedule(kernel, options), compile, transpose);
 }
 

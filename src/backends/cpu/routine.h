@@ -12,6 +12,7 @@ struct Cursor {
   std::intptr_t address;
   std::int64_t row_stride;
   std::int64_t column_stride;
+  std::int64_t ahead;  ///< From any element, the distance to one that the routine will reach soon.
 };
 
 /// The first value that failed a check.

@@ -107,8 +107,7 @@ class Interpreter final : public Routine {
       for (int i = begin; level == Level::pass && i < end; ++i) {
         const Instruction& x = program.code[i];
         has_written |= x.writes();
-        operations_[i].is_direct =
-            x.opcode == Opcode::load && x.dtype != DType::bool_ && program.strides[x.slot] == Stride::unit;
+        operations_[i].is_direct = program.is_dense_load(x) && x.dtype != DType::bool_;
         for (const int operand : x.used()) operations_[operand].is_direct &= !has_written;
       }
     }

@@ -1,6 +1,6 @@
 #include "backends/cpu/interpreter/scatter.h"
 
-#include <map>
+#include <utility>
 
 #include "runtime/parallel.h"
 
@@ -24,11 +24,29 @@ template <class T>
 struct Block {
   Sheet<const std::int64_t> index;
   Sheet<const T> updates;
+  Sheet<const T> base;  ///< It may be the target.
   Sheet<T> target;
   std::int64_t count, places, width;
+  const Check* check;
 
   bool shares_indices() const { return width > 1 && index.column_step == 0; }
+  bool is_in_place() const { return base.first == target.first; }
+
+  std::int64_t place_of(std::int64_t position, std::int64_t column) const {
+    const std::int64_t given = index.at(position, column);
+    if (static_cast<std::uint64_t>(given) < static_cast<std::uint64_t>(places)) [[likely]]
+      return given;
+    if (given >= 0 || given < -places) check->report(given);
+    return given + places;
+  }
 };
+
+/// The position may lie past the end.
+template <class T>
+void prefetch(const Sheet<T>& sheet, std::int64_t position) {
+  const auto address = reinterpret_cast<std::uintptr_t>(sheet.first) + position * sheet.step * sizeof(T);
+  __builtin_prefetch(reinterpret_cast<const void*>(address));
+}
 
 constexpr auto add = [](auto& place, auto update) { place += update; };
 constexpr auto replace = [](auto& place, auto update) { place = update; };
@@ -46,20 +64,41 @@ void update_row(const Sheet<To>& to, std::int64_t place, const Sheet<From>& from
   for (std::int64_t i = 0; i < width; ++i) update(places[i], updates[i]);
 }
 
+template <class T, class To, class From>
+void copy_places(const Sheet<To>& to, const Sheet<From>& from, const Block<T>& block) {
+  if (block.width == 1)
+    return update_row(Sheet<To>{to.first, 0, to.step}, 0, Sheet<From>{from.first, 0, from.step}, 0, block.places,
+                      replace);
+  for (std::int64_t place = 0; place < block.places; ++place) update_row(to, place, from, place, block.width, replace);
+}
+
 /// Applies the updates in order, to `target` in place of the block's own.
 template <class T, class To, class Update>
 void scatter_into(const Sheet<To> target, const Block<T> block, const Update& update) {
   if (block.width == 1) {
-    for (std::int64_t i = 0; i < block.count; ++i) update(target.at(block.index.at(i, 0), 0), block.updates.at(i, 0));
+    constexpr std::int64_t ahead = 256;
+    constexpr int run = 8;
+    const auto apply = [&](std::int64_t i) { update(target.at(block.place_of(i, 0), 0), block.updates.at(i, 0)); };
+    std::int64_t done = 0;
+    for (; done + run <= block.count; done += run) {
+      prefetch(block.index, done + ahead);
+      prefetch(block.updates, done + ahead);
+      // The next block's places usually follow these.
+      prefetch(block.base, block.places + std::min(done, block.places));
+      prefetch(block.target, block.places + std::min(done, block.places));
+#pragma GCC unroll 8
+      for (int i = 0; i < run; ++i) apply(done + i);
+    }
+    for (; done < block.count; ++done) apply(done);
     return;
   }
   for (std::int64_t i = 0; i < block.count; ++i) {
     if (block.shares_indices()) {
-      update_row(target, block.index.at(i, 0), block.updates, i, block.width, update);
+      update_row(target, block.place_of(i, 0), block.updates, i, block.width, update);
       continue;
     }
     for (std::int64_t column = 0; column < block.width; ++column)
-      update(target.at(block.index.at(i, column), column), block.updates.at(i, column));
+      update(target.at(block.place_of(i, column), column), block.updates.at(i, column));
   }
 }
 
@@ -67,46 +106,61 @@ void scatter_into(const Sheet<To> target, const Block<T> block, const Update& up
 void add_widened(const Block<float>& block) {
   const Allocation memory(block.places * block.width * std::int64_t{sizeof(double)});
   const Sheet<double> sums{reinterpret_cast<double*>(memory.data()), block.width, 1};
-  const auto copy = [&]<class To, class From>(const Sheet<To>& to, const Sheet<From>& from) {
-    if (block.width == 1) {
-      return update_row(Sheet<To>{to.first, 0, to.step}, 0, Sheet<From>{from.first, 0, from.step}, 0, block.places,
-                        replace);
-    }
-    for (std::int64_t place = 0; place < block.places; ++place)
-      update_row(to, place, from, place, block.width, replace);
-  };
-  copy(sums, block.target);
+  copy_places(sums, block.base, block);
   scatter_into(sums, block, add);
-  copy(block.target, sums);
+  copy_places(block.target, sums, block);
 }
 
-/// Adds whole rows. Only those that take many updates are widened.
+/// Adds whole rows, a place at a time, so that each is read and written once. Only those that take many updates are
+/// widened.
 void add_rows(const Block<float>& block) {
-  std::vector<std::uint8_t> counts(block.places);
-  std::map<std::int64_t, std::vector<double>> crowded;
-  for (std::int64_t i = 0; i < block.count; ++i) {
-    const std::int64_t place = block.index.at(i, 0);
-    if (counts[place] > longest_serial_sum) continue;
-    if (++counts[place] <= longest_serial_sum) continue;
-    crowded[place].resize(block.width);
-    update_row(Sheet<double>{crowded[place].data(), 0, 1}, 0, block.target, place, block.width, replace);
-  }
-  for (std::int64_t i = 0; i < block.count; ++i) {
-    const std::int64_t place = block.index.at(i, 0);
-    if (counts[place] > longest_serial_sum) {
-      update_row(Sheet<double>{crowded[place].data(), 0, 1}, 0, block.updates, i, block.width, add);
-    } else {
-      update_row(block.target, place, block.updates, i, block.width, add);
+  // A list for each place runs through its updates, in order.
+  constexpr std::int64_t none = -1;
+  std::vector<std::int64_t> places(block.count);
+  for (std::int64_t i = 0; i < block.count; ++i) places[i] = block.place_of(i, 0);
+  std::vector<std::int64_t> first(block.places, none);
+  std::vector<std::int64_t> next(block.count);
+  for (std::int64_t i = block.count - 1; i >= 0; --i) next[i] = std::exchange(first[places[i]], i);
+
+  std::vector<double> wide(block.width);
+  const Sheet<double> sums{wide.data(), 0, 1};
+  const auto add_list = [&](std::int64_t place) {
+    std::int64_t length = 0;
+    for (std::int64_t i = first[place]; i != none; i = next[i]) ++length;
+    const auto add_to = [&](const auto& target, bool starts_from_base) {
+      if (starts_from_base) update_row(target, place, block.base, place, block.width, replace);
+      for (std::int64_t i = first[place]; i != none; i = next[i])
+        update_row(target, place, block.updates, i, block.width, add);
+    };
+    if (length <= longest_serial_sum) return add_to(block.target, !block.is_in_place());
+    add_to(sums, true);
+    update_row(block.target, place, sums, 0, block.width, replace);
+  };
+  if (block.is_in_place()) {
+    for (std::int64_t i = 0; i < block.count; ++i) {
+      if (first[places[i]] == i) add_list(places[i]);
     }
+    return;
   }
-  for (auto& [place, sums] : crowded)
-    update_row(block.target, place, Sheet<double>{sums.data(), 0, 1}, 0, block.width, replace);
+  constexpr std::int64_t ahead = 2;
+  constexpr std::int64_t line = 16;
+  const std::int64_t head = std::min<std::int64_t>(block.width, 16 * line);  // the processor follows on from there
+  for (std::int64_t place = 0; place < block.places; ++place) {
+    const std::int64_t soon = std::min(place + ahead, block.places - 1);
+    for (std::int64_t column = 0; column < head; column += line) {
+      __builtin_prefetch(&block.base.at(soon, column));
+      __builtin_prefetch(&block.target.at(soon, column));
+      if (first[soon] != none) __builtin_prefetch(&block.updates.at(first[soon], column));
+    }
+    add_list(place);
+  }
 }
 
 class ScatterStep final : public Executable {
  public:
   explicit ScatterStep(const Scatter& scatter)
       : scatter_(scatter),
+        check_{Requirement::index_in_range, scatter.target.layout.shape[scatter.axis], DType::int64, scatter.blamed},
         has_columns_(scatter.axis != scatter.index.layout.shape.size() - 1),
         columns_(has_columns_ ? scatter.index.layout.shape.back() : 1),
         takes_rows_(columns_ > 1 && scatter.index.layout.strides.back() == 0),
@@ -114,7 +168,10 @@ class ScatterStep final : public Executable {
 
   void run(std::byte* const* buffers, std::byte* /*workspace*/) const override {
     const auto in_order = [](auto update) {
-      return [update](const auto& block) { scatter_into(block.target, block, update); };
+      return [update](const auto& block) {
+        if (!block.is_in_place()) copy_places(block.target, block.base, block);
+        scatter_into(block.target, block, update);
+      };
     };
     if (scatter_.mode == ScatterMode::add) {
       if (may_drift_) return for_each_block<float>(buffers, takes_rows_ ? add_rows : add_widened);
@@ -152,14 +209,16 @@ class ScatterStep final : public Executable {
         };
         work(Block<T>{sheet(scatter_.index, std::type_identity<const std::int64_t>()),
                       sheet(scatter_.updates, std::type_identity<const T>()),
+                      sheet(scatter_.base ? *scatter_.base : scatter_.target, std::type_identity<const T>()),
                       sheet(scatter_.target, std::type_identity<T>()), shape[scatter_.axis],
-                      scatter_.target.layout.shape[scatter_.axis], std::min(width, columns_ - corner.back())});
+                      scatter_.target.layout.shape[scatter_.axis], std::min(width, columns_ - corner.back()), &check_});
       }
     };
     parallel_for(blocks.product(), threads, std::cref(run_blocks));
   }
 
   Scatter scatter_;
+  Check check_;
   bool has_columns_;
   std::int64_t columns_;
   bool takes_rows_;  ///< All columns have the same indices.

@@ -22,11 +22,18 @@ const std::array saved_registers{rbx, rbp, r12, r13, r14, r15};
 // The first two survive a call.
 const std::array pointer_registers{r14, r15, rsi, rdi, r8, r9, r10, r11};
 
+/// One core of a Skylake server writes more slowly past the cache than to lines that it has prefetched.
+bool streams_well(Isa isa) {
+  return isa != Isa::avx512 || !(__builtin_cpu_is("skylake-avx512") || __builtin_cpu_is("cascadelake"));
+}
+
 class Generator {
  public:
   Generator(const Program& program, Isa isa, std::span<std::byte> buffer)
       : code_(program.code),
         program_(program),
+        streams_(streams_well(isa)),
+        prefetches_(plan_prefetches(program, streams_)),
         m_(isa, buffer),
         arithmetic_(m_),
         memory_(m_, arithmetic_),
@@ -66,7 +73,7 @@ class Generator {
     m_.dec(tile(offsetof(Tile, rows)));
     m_.jnz(next_row);
 
-    if (std::ranges::count(program_.strides, Stride::streaming) > 0) m_.sfence();
+    if (streams_ && std::ranges::count(program_.strides, Stride::streaming) > 0) m_.sfence();
     m_.vzeroupper();
     m_.mov(rsp, rbp);
     std::for_each(saved_registers.rbegin(), saved_registers.rend(), [&](const Reg64& reg) { m_.pop(reg); });
@@ -87,14 +94,6 @@ class Generator {
   static Xbyak::Address cursor(int slot, std::size_t field) { return qword[cursors + slot * sizeof(Cursor) + field]; }
 
   DType operand_dtype(const Instruction& instruction) const { return code_[instruction.used().back()].dtype; }
-
-  const Program::Block& first_pass() const {
-    return *std::ranges::find(program_.blocks, Level::pass, &Program::Block::level);
-  }
-
-  bool is_dense_load(const Instruction& x) const {
-    return x.opcode == Opcode::load && program_.strides[x.slot] == Stride::unit;
-  }
 
   bool calls_out(const Instruction& x) const {
     return x.opcode == Opcode::compute && !x.is(Primitive::require) && !is_fallback(x) &&
@@ -207,7 +206,6 @@ class Generator {
   void pass(const Program::Block& block) {
     block_ = block;
     const Width widest{choose_groups()};
-    const bool is_first_pass = first_pass().begin == block.begin;
     const bool calls =
         std::any_of(&code_[block.begin], &code_[block.end - 1] + 1, [&](const auto& x) { return calls_out(x); });
     std::size_t next_pointer = 0;
@@ -225,11 +223,7 @@ class Generator {
     }
     m_.flush();
 
-    // Later passes find the row in the cache.
-    for (int i = block.begin; is_first_pass && i < block.end; ++i) {
-      if (is_dense_load(code_[i])) memory_.prefetch(locate(i), code_[i].dtype, widest);
-    }
-    if (block.begin == pass_that_looks_ahead()) prefetch_next_row(widest);
+    prefetch(widest);
     const Machine::Run main = body({widest});
     m_.pin(main, variables);
     for (const auto& [i, partials] : accumulators_) {
@@ -258,26 +252,20 @@ class Generator {
     m_.unpin();
   }
 
-  /// The longest pass after the first, or `absent`. Memory would stand idle during it.
-  int pass_that_looks_ahead() const {
-    const Program::Block* longest = nullptr;
-    for (const Program::Block& x : std::span(&first_pass() + 1, program_.blocks.data() + program_.blocks.size())) {
-      if (x.level == Level::pass && (longest == nullptr || x.end - x.begin > longest->end - longest->begin))
-        longest = &x;
-    }
-    return longest != nullptr ? longest->begin : absent;
-  }
-
-  void prefetch_next_row(Width width) {
-    for (int i = first_pass().begin; i < first_pass().end; ++i) {
-      const Instruction& x = code_[i];
-      if (!is_dense_load(x)) continue;
-      const auto next_row = [this, slot = x.slot, size = size_of(x.dtype)] {
+  void prefetch(Width width) {
+    for (const auto [pass, kind, i] : prefetches_) {
+      if (pass != block_.begin) continue;
+      const int slot = code_[i].slot;
+      const int step = size_of(code_[i].dtype) * (program_.strides[slot] == Stride::two ? 2 : 1);
+      if (kind != Prefetch::Kind::next_row) {
+        memory_.prefetch(locate(i), cursor(slot, offsetof(Cursor, ahead)), step, width, kind);
+        continue;
+      }
+      const auto in_hand = [this, slot, step] {
         m_.mov(rax, cursor(slot, offsetof(Cursor, address)));
-        m_.add(rax, cursor(slot, offsetof(Cursor, row_stride)));
-        return rax + column * size;
+        return rax + column * step;
       };
-      memory_.prefetch_far(next_row, x.dtype, width);
+      memory_.prefetch(in_hand, cursor(slot, offsetof(Cursor, row_stride)), step, width, kind);
     }
   }
 
@@ -359,7 +347,7 @@ class Generator {
     }
     if (stride == Stride::two || stride == Stride::other)
       return memory_.store_strided(locate(i), column_stride(i), value, code_[i].dtype, extent);
-    memory_.store(locate(i), value, code_[i].dtype, extent, stride == Stride::streaming);
+    memory_.store(locate(i), value, code_[i].dtype, extent, streams_ && stride == Stride::streaming);
   }
 
   /// Joins register k of a reduction's operand to `partial`.
@@ -431,7 +419,7 @@ class Generator {
       });
     }
     if (instruction.is(Primitive::cast) && dtype == DType::float64 && code_[a].dtype == DType::float32 &&
-        a >= block_.begin && is_dense_load(code_[a]) && !extent.is_tail) {
+        a >= block_.begin && program_.is_dense_load(code_[a]) && !extent.is_tail) {
       return memory_.load_float32_as_float64(locate(a), width);
     }
     // The only constants are those of the polynomials. None is NaN.
@@ -450,6 +438,8 @@ class Generator {
 
   const std::vector<Instruction>& code_;
   const Program& program_;
+  bool streams_;
+  std::vector<Prefetch> prefetches_;
   Machine m_;
   Arithmetic arithmetic_;
   Memory memory_;

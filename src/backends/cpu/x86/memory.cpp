@@ -99,18 +99,16 @@ Lanes Memory::load(const Locator& where, DType dtype, Extent extent) {
   });
 }
 
-void Memory::prefetch(const Locator& where, DType dtype, Width width) {
-  constexpr int distance = 2048;
-  m_.effect({}, [this, where, bytes = width.groups * m_.lanes() * size_of(dtype)](const Assigned& /*r*/) {
-    const RegExp start = where();
-    for (int offset = 0; offset < bytes; offset += line) m_.prefetcht0(ptr[start + distance + offset]);
-  });
-}
-
-void Memory::prefetch_far(const Locator& where, DType dtype, Width width) {
-  m_.effect({}, [this, where, bytes = width.groups * m_.lanes() * size_of(dtype)](const Assigned& /*r*/) {
-    const RegExp start = where();
-    for (int offset = 0; offset < bytes; offset += line) m_.prefetcht1(ptr[start + offset]);
+void Memory::prefetch(const Locator& where, const Xbyak::Address& distance, int step, Width width,
+                      Prefetch::Kind kind) {
+  m_.effect({}, [=, this, bytes = width.groups * m_.lanes() * step](const Assigned& /*r*/) {
+    m_.lea(rdx, ptr[where()]);
+    m_.add(rdx, distance);
+    for (int offset = 0; offset < bytes; offset += line) {
+      if (kind == Prefetch::Kind::to_read) m_.prefetcht0(ptr[rdx + offset]);
+      if (kind == Prefetch::Kind::to_write) m_.prefetchw(ptr[rdx + offset]);
+      if (kind == Prefetch::Kind::next_row) m_.prefetcht1(ptr[rdx + offset]);
+    }
   });
 }
 

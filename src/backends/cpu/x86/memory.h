@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backends/cpu/x86/arithmetic.h"
+#include "backends/cpu/x86/prefetching.h"
 
 namespace onefold::x86 {
 
@@ -27,10 +28,8 @@ class Memory {
   Lanes tail_mask(DType dtype);
 
   Lanes load(const Locator& where, DType dtype, Extent extent);
-  /// Asks for what loads of this width will want some turns later.
-  void prefetch(const Locator& where, DType dtype, Width width);
-  /// Asks for these very elements, but only as far as the second-level cache.
-  void prefetch_far(const Locator& where, DType dtype, Width width);
+  /// Asks for the elements that lie `distance` bytes on from those in hand, which are `step` bytes apart.
+  void prefetch(const Locator& where, const Xbyak::Address& distance, int step, Width width, Prefetch::Kind kind);
   Lanes load_float32_as_float64(const Locator& where, Width width);
   void store(const Locator& where, const Lanes& value, DType dtype, Extent extent, bool streaming = false);
 

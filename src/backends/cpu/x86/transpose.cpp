@@ -7,6 +7,8 @@
 namespace onefold::x86 {
 namespace {
 
+constexpr std::int64_t prefetch_distance = 2048;
+
 template <class Word>
 [[gnu::always_inline]] inline Word word_at(const std::byte* address) {
   Word word;
@@ -73,20 +75,63 @@ void join_lines(const Transposition block) {
   }
 }
 
+/// Every third lane of each. In three vectors of packed triples, no lane holds the same part twice.
+__m256 pick(__m256 a, __m256 b, __m256 c) { return _mm256_blend_ps(_mm256_blend_ps(a, b, 0x92), c, 0x24); }
+
+__m256 in_order(__m256 x, int a, int b, int c, int d, int e, int f, int g, int h) {
+  return _mm256_permutevar8x32_ps(x, _mm256_setr_epi32(a, b, c, d, e, f, g, h));
+}
+
+void split_triples(Transposition block) {
+  for (; block.lines >= 8; block.lines -= 8, block.from += 3 * sizeof(__m256), block.to += sizeof(__m256)) {
+    __builtin_prefetch(block.from + prefetch_distance);
+    __builtin_prefetch(block.from + prefetch_distance + 48);
+    const auto a = word_at<__m256>(block.from);
+    const auto b = word_at<__m256>(block.from + sizeof(__m256));
+    const auto c = word_at<__m256>(block.from + 2 * sizeof(__m256));
+    put(block.to, in_order(pick(a, b, c), 0, 3, 6, 1, 4, 7, 2, 5), false);
+    put(block.to + block.to_stride, in_order(pick(c, a, b), 1, 4, 7, 2, 5, 0, 3, 6), false);
+    put(block.to + 2 * block.to_stride, in_order(pick(b, c, a), 2, 5, 0, 3, 6, 1, 4, 7), false);
+  }
+  split_lines<float, 3>(block);
+}
+
+void join_triples(Transposition block) {
+  for (; block.length >= 8; block.length -= 8, block.from += sizeof(__m256), block.to += 3 * sizeof(__m256)) {
+    __builtin_prefetch(block.to + prefetch_distance);
+    __builtin_prefetch(block.to + prefetch_distance + 48);
+    const __m256 x = in_order(word_at<__m256>(block.from), 0, 3, 6, 1, 4, 7, 2, 5);
+    const __m256 y = in_order(word_at<__m256>(block.from + block.from_stride), 5, 0, 3, 6, 1, 4, 7, 2);
+    const __m256 z = in_order(word_at<__m256>(block.from + 2 * block.from_stride), 2, 5, 0, 3, 6, 1, 4, 7);
+    put(block.to, pick(x, y, z), false);
+    put(block.to + sizeof(__m256), pick(z, x, y), false);
+    put(block.to + 2 * sizeof(__m256), pick(y, z, x), false);
+  }
+  join_lines<float, 3>(block);
+}
+
 /// The last squares step back over those before them, so it cannot add.
 template <class Vector, int Side>
 void transpose_overlapping(const Transposition block) {
   constexpr std::int64_t size = sizeof(Vector) / Side;
+  constexpr std::int64_t line_bytes = 64;
+  const std::int64_t lines_ahead = block.length * size <= line_bytes ? prefetch_distance / line_bytes : 2 * Side;
+  const bool writes_short_lines = block.lines * size <= line_bytes;
   for (std::int64_t next_line = 0; next_line < block.lines; next_line += Side) {
     const std::int64_t i = next_line + Side <= block.lines ? next_line : block.lines - Side;
     for (std::int64_t next_word = 0; next_word < block.length; next_word += Side) {
       const std::int64_t j = next_word + Side <= block.length ? next_word : block.length - Side;
       const std::byte* from = block.from + i * block.from_stride + j * size;
       // Each square takes half of its cache lines, so it asks for half of the next lines'.
-      const std::byte* ahead = from + (Side + next_word / Side % 2 * Side / 2) * block.from_stride;
+      const std::byte* ahead = from + (lines_ahead + next_word / Side % 2 * Side / 2) * block.from_stride;
 #pragma GCC unroll 4
       for (int line = 0; line < Side / 2; ++line) __builtin_prefetch(ahead + line * block.from_stride, 0, 2);
-      transpose_square<Vector, Side>(block, from, block.to + j * block.to_stride + i * size);
+      std::byte* const to = block.to + j * block.to_stride + i * size;
+      if (writes_short_lines && next_line == 0) {
+#pragma GCC unroll 8
+        for (int line = 0; line < Side; ++line) __builtin_prefetch(to + (4 * Side + line) * block.to_stride);
+      }
+      transpose_square<Vector, Side>(block, from, to);
     }
   }
 }
@@ -97,9 +142,11 @@ void transpose(const Transposition block) {
   constexpr int side = sizeof(Vector) / size;
   if (!block.adds) {
     if (block.lines >= side && block.length >= side) return transpose_overlapping<Vector, side>(block);
-    if (block.length == 3 && block.from_stride == 3 * size) return split_lines<Word, 3>(block);
+    if (block.length == 3 && block.from_stride == 3 * size)
+      return size == 4 ? split_triples(block) : split_lines<Word, 3>(block);
     if (block.length == 4 && block.from_stride == 4 * size) return split_lines<Word, 4>(block);
-    if (block.lines == 3 && block.to_stride == 3 * size) return join_lines<Word, 3>(block);
+    if (block.lines == 3 && block.to_stride == 3 * size)
+      return size == 4 ? join_triples(block) : join_lines<Word, 3>(block);
     if (block.lines == 4 && block.to_stride == 4 * size) return join_lines<Word, 4>(block);
   }
   for (std::int64_t i = 0; i < block.lines; i += side) {

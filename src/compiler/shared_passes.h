@@ -1,0 +1,14 @@
+#pragma once
+
+#include <vector>
+
+#include "compiler/fuse.h"
+
+namespace onefold {
+
+/// Where a kernel that reduces the rows of a matrix is followed by one that reduces its columns, makes the first
+/// `accumulate` the columns too, while it has the row in the cache. The second is left to combine its chunks of rows.
+/// `is_whole[buffer]` says that one store fills the buffer. Returns whether anything changed.
+bool share_passes(Fused& fused, const std::vector<bool>& is_whole);
+
+}  // namespace onefold
