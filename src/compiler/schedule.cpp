@@ -161,7 +161,7 @@ void CpuScheduler::launch(Kernel kernel) {
 std::string_view CpuScheduler::add(Kernel kernel) {
   if (kernel.has(Opcode::accumulate)) {
     launch(std::move(kernel));
-    return "row and column";
+    return "row";
   }
   coalesce(kernel);
   order_axes(kernel);

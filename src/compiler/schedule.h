@@ -10,9 +10,8 @@ namespace onefold {
 /// The launches that run a kernel on a CPU, in order. They depend on shapes alone, never on the thread count.
 struct Schedule {
   /// - "map": no reduction.
-  /// - "row": passes over one row at a time, while it is in the cache.
+  /// - "row": passes over one row at a time, while it is in the cache. The last may accumulate down the columns.
   /// - "column": the inner loop runs along a kept axis, and accumulates into memory.
-  /// - "row and column": the same as "row", and the last pass accumulates down the columns.
   /// - "split": long rows are reduced in fixed chunks, which are then combined.
   std::string_view kind;
   std::vector<Launch> launches;

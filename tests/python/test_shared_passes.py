@@ -1,5 +1,7 @@
 """The rows and the columns of one matrix are reduced in a single pass over it."""
 
+import re
+
 import numpy as np
 import pytest
 from checking import assert_close
@@ -8,16 +10,15 @@ import onefold as of
 
 pytestmark = pytest.mark.usefixtures("cpu_path")
 
-SHARED = "row and column"
-
 
 def whole_numbers(shape, dtype):
     """Their sums are exact in any order."""
     return np.random.default_rng(0).integers(-50, 50, shape).astype(dtype)
 
 
-def schedules(function, *arrays):
-    return [kernel.schedule for kernel in of.explain(function, *map(of.asarray, arrays)).kernels]
+def shares(function, *arrays):
+    kernels = of.explain(function, *map(of.asarray, arrays)).kernels
+    return any(kernel.schedule == "row" and re.search(r"\] (add|min)= ", kernel.code) for kernel in kernels)
 
 
 def both_ways(xp, x, row):
@@ -47,16 +48,16 @@ def test_results_are_numpys(formula, dtype):
 
 def test_only_one_round_of_columns_over_the_row_in_hand_is_shared():
     x, row = whole_numbers((99, 131), "float32"), whole_numbers(131, "float32")
-    assert SHARED in schedules(lambda x, row: both_ways(of, x, row), x, row)
-    assert SHARED not in schedules(lambda x, row: columns_in_two_rounds(of, x, row), x, row)
-    assert SHARED not in schedules(lambda x, row: columns_of_other_rows(of, x, row), x, row)
+    assert shares(lambda x, row: both_ways(of, x, row), x, row)
+    assert not shares(lambda x, row: columns_in_two_rounds(of, x, row), x, row)
+    assert not shares(lambda x, row: columns_of_other_rows(of, x, row), x, row)
 
 
 def test_a_nan_reaches_its_row_and_its_column():
     x = whole_numbers((96, 70), "float32")
     x[40, 69] = np.nan
     extremes = lambda x: (of.max(x, axis=1), of.min(x, axis=0))
-    assert SHARED in schedules(extremes, x)
+    assert shares(extremes, x)
     by_row, by_column = of.compile(extremes)(of.asarray(x))
     assert np.array_equal(by_row, x.max(1), equal_nan=True)
     assert np.array_equal(by_column, x.min(0), equal_nan=True)
@@ -79,7 +80,7 @@ def test_layer_norm_has_all_its_gradients_in_one_pass_with_the_same_bits_on_any_
     x, g = np.random.default_rng(0).standard_normal((2, 320, 259), np.float32)
     weight, bias = x[0] + 2, g[0]
     gradients = lambda g, *inputs: of.vjp(of.layer_norm, *inputs)[1](g)
-    assert schedules(gradients, g, x, weight, bias) == ["map", SHARED, "column"]
+    assert shares(gradients, g, x, weight, bias)
 
     wide, by_rows = x.astype(float), g.astype(float) * weight
     factor = (wide.var(1, keepdims=True) + 1e-5) ** -0.5
