@@ -93,10 +93,14 @@ Term wide_exponential(Term x) {
 
 Term exponential(Term x) {
   if (is_wide(x)) return wide_exponential(x);
-  x = clamped(x, -170, 89);  // so low that the result is 0 without being subnormal on the way, which is slow
+  const bool shifts = x.writer->shifts_floats();
+  // So low that the result is 0 without being subnormal on the way, which is slow.
+  x = shifts ? at_most(x, 89) : clamped(x, -170, 89);
   const Term rounded = fused(x, std::numbers::log2e, rounder);
   const Term n = rounded - rounder;
-  return scaled(exponential_near_one(x, n), n, rounded);
+  const Term near_one = exponential_near_one(x, n);
+  // A shift that underflows is slow even if it gives 0, but a shift of 0 is not. A mask's -inf makes that common.
+  return scaled(shifts ? where(x < -104, 0, near_one) : near_one, n, rounded);
 }
 
 /// A positive, finite x is (1 + fraction) * 2^exponent, with 1 + fraction between √½ and √2.
