@@ -9,9 +9,9 @@ from typing import Any
 
 from . import _core
 from ._core import Tensor
-from ._core.optim import adam, adamw, sgd
+from ._core.optim import adadelta, adam, adamw, amsgrad, rmsprop, sgd
 
-__all__ = ["SGD", "Adam", "AdamW", "adam", "adamw", "clip_grad_norm", "sgd"]
+__all__ = ["SGD", "Adam", "AdamW", "adadelta", "adam", "adamw", "amsgrad", "clip_grad_norm", "rmsprop", "sgd"]
 
 
 def _tensors(tree: object) -> list[Any]:

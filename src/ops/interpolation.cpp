@@ -5,6 +5,8 @@
 #include <bit>
 #include <cmath>
 
+#include "onefold/ops/compare.h"
+#include "onefold/ops/logic.h"
 #include "onefold/ops/manipulation.h"
 #include "onefold/ops/math.h"
 #include "onefold/ops/pooling.h"
@@ -151,6 +153,18 @@ Tensor interpolate(const Tensor& x, const Dims& size, const std::vector<double>&
     return op(x, size, factors, static_cast<Mode>(named - mode_names.begin()), align_corners, recompute_scale_factor,
               out);
   });
+}
+
+Tensor lerp(const Tensor& start, const Tensor& end, const Tensor& weight, Out out) {
+  static const Composite op("lerp", [](const Tensor& start, const Tensor& end, const Tensor& weight) {
+    const DType dtype = promoted({start, end, weight}, Domain::floating);
+    const Tensor a = convert(start, dtype);
+    const Tensor b = convert(end, dtype);
+    const Tensor w = convert(weight, dtype);
+    const Tensor is_near_start = w < 0.5;
+    return where(is_near_start, a, b) + where(is_near_start, w, w - 1) * (b - a);
+  });
+  return op(start, end, weight, out);
 }
 
 }  // namespace onefold

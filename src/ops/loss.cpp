@@ -2,6 +2,7 @@
 
 #include <numbers>
 
+#include "onefold/ops/activation.h"
 #include "onefold/ops/arithmetic.h"
 #include "onefold/ops/creation.h"
 #include "onefold/ops/math.h"
@@ -95,6 +96,18 @@ Tensor gaussian_of(const Tensor& input, const Tensor& target, const Tensor& var,
   return pair.result(full ? terms + 0.5 * std::log(2 * std::numbers::pi) : terms, total);
 }
 
+Tensor focal_of(const Tensor& input, const Tensor& target, double alpha, double gamma, Total total) {
+  check(alpha <= 1, ErrorKind::value, "alpha must be at most 1, got ", alpha);
+  check(gamma >= 0, ErrorKind::value, "gamma must be at least 0, got ", gamma);
+  const Pair pair(input, target);
+  const Tensor& t = pair.target;
+  Tensor terms = binary_cross_entropy_with_logits(pair.x, t, {}, "none");
+  // Subtracting q from 1 would leave no digits of it for the easy cases.
+  const Tensor missed = sigmoid(pair.x) * (1 - t) + sigmoid(-pair.x) * t;
+  if (gamma != 0) terms = terms * unless_zero(missed, [&](const Tensor& base) { return pow(base, gamma); });
+  return pair.result(alpha < 0 ? terms : terms * (alpha * t + (1 - alpha) * (1 - t)), total);
+}
+
 }  // namespace
 
 Tensor mse_loss(const Tensor& input, const Tensor& target, std::string_view reduction, Out out) {
@@ -164,6 +177,12 @@ Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& targe
     return pair.result(wrong_side + (positive + negative) * log1p(exp(-size)), total, weight);
   });
   return op(input, target, weight, total_named(name, reduction), pos_weight, out);
+}
+
+Tensor sigmoid_focal_loss(const Tensor& input, const Tensor& target, double alpha, double gamma,
+                          std::string_view reduction, Out out) {
+  static const Composite op("sigmoid_focal_loss", focal_of);
+  return op(input, target, alpha, gamma, total_named("sigmoid_focal_loss", reduction), out);
 }
 
 Tensor kl_div(const Tensor& input, const Tensor& target, std::string_view reduction, bool log_target, Out out) {

@@ -129,6 +129,30 @@ auto rounding(std::string name, UnaryFormula formula, Domain domain = Domain::nu
 
 Tensor reciprocal_root(const Tensor& x) { return 1 / sqrt(x); }
 
+/// The slope of erfinv where its value is `y`.
+Tensor erfinv_slope(const Tensor& y) { return exp(square(y)) * (0.5 / std::numbers::inv_sqrtpi); }
+
+/// Winitzki's approximation, which is right to about 0.2%.
+Tensor rough_erfinv(const Tensor& a) {
+  constexpr double shape = 0.147;
+  const Tensor w = maximum(-log((1 - a) * (1 + a)), 0);
+  const Tensor t = 2 * std::numbers::inv_pi / shape - 0.5 * w;
+  const Tensor scaled = w * (1 / shape);
+  return sqrt(scaled / (sqrt(square(t) + scaled) + t));
+}
+
+Tensor erfinv_value(const Tensor& input) {
+  const Tensor x = convert(input, Domain::floating);
+  const Tensor a = abs(x);
+  Tensor y = rough_erfinv(a);
+  // Each of Halley's steps triples the digits. Near 1, only erfc has any left for the residual.
+  for (int step = x.dtype() == DType::float64 ? 3 : 2; step > 0; --step) {
+    const Tensor change = where(a < 0.5, erf(y) - a, (1 - a) - erfc(y)) * erfinv_slope(y);
+    y = y - change / (1 + y * change);
+  }
+  return copysign(where(a == 1, HUGE_VAL, y), x);
+}
+
 }  // namespace
 
 Tensor exp(const Tensor& x, Out out) {
@@ -190,6 +214,13 @@ Tensor erf(const Tensor& x, Out out) {
 
 Tensor erfc(const Tensor& x, Out out) {
   static const auto op = elementary("erfc", of_one<Primitive::erfc>);
+  return op(x, out);
+}
+
+Tensor erfinv(const Tensor& x, Out out) {
+  static const Composite op("erfinv", erfinv_value, [](const Tensor& gradient, const Tensor& y, const Tensor&) {
+    return Tensors{gradient * erfinv_slope(y)};
+  });
   return op(x, out);
 }
 

@@ -5,6 +5,7 @@
 #include "onefold/composite.h"
 #include "onefold/ops/arithmetic.h"
 #include "onefold/ops/creation.h"
+#include "onefold/ops/manipulation.h"
 #include "onefold/ops/math.h"
 #include "onefold/ops/reduction.h"
 #include "ops/accumulation.h"
@@ -141,6 +142,18 @@ Tensor p_norm(const Tensor& x, double porder, std::int64_t axis, double /*epsilo
     const Axes one = x.ndim() == 0 ? all_axes : Axes(normalize_axis(axis, x.ndim()));
     return linalg::vector_norm(x, asvector ? all_axes : one, keepdim, porder, out);
   });
+}
+
+Tensor cdist(const Tensor& x1, const Tensor& x2, double p, Out out) {
+  static const Composite op("cdist", [](const Tensor& x1, const Tensor& x2, double p) {
+    const DType dtype = promoted({x1, x2}, Domain::floating);
+    check(x1.ndim() >= 2 && x2.ndim() >= 2 && x1.shape(-1) == x2.shape(-1), ErrorKind::shape,
+          "the operands must be matrices with rows of one length, got shapes ", x1.shape(), " and ", x2.shape());
+    check(p >= 0, ErrorKind::value, "p must be at least 0, got ", p);
+    const Tensor differences = expand_dims(convert(x1, dtype), -2) - expand_dims(convert(x2, dtype), -3);
+    return linalg::vector_norm(differences, -1, false, x1.shape(-1) == 0 ? 1 : p);
+  });
+  return op(x1, x2, p, out);
 }
 
 }  // namespace onefold

@@ -81,38 +81,96 @@ Tensor bias_correction(const Tensor& beta, const Tensor& step) {
   return -of_setting<Primitive::expm1>(step * of_setting<Primitive::log>(beta));
 }
 
-template <bool Decoupled>
-Tensors adam_step(std::span<const Tensor> in, Attributes /*attributes*/) {
-  const auto& [param, grad, exp_avg, exp_avg_sq] = std::tie(in[0], in[1], in[2], in[3]);
-  const Parameter p(param);
-  const Tensor step = p.setting("step", in[4]);
-  const Tensor lr = p.setting("lr", in[5]);
-  const Tensor beta1 = p.setting("beta1", in[6]);
-  const Tensor beta2 = p.setting("beta2", in[7]);
-  const Tensor eps = p.setting("eps", in[8]);
-  const Tensor decay = p.setting("weight_decay", in[9]);
-
-  const Tensor g = Decoupled ? p.alike("grad", grad) : p.alike("grad", grad) + p.decay(decay);
-  const Tensor average = beta1 * p.alike("exp_avg", exp_avg) + (1 - beta1) * g;
-  const Tensor squares = beta2 * p.alike("exp_avg_sq", exp_avg_sq) + (1 - beta2) * g * g;
-  const Tensor size = sqrt(squares) * (1 / of_setting<Primitive::sqrt>(bias_correction(beta2, step))) + eps;
-  const Tensor change = lr / bias_correction(beta1, step) * (average / size);
-  return {p.less(Decoupled ? change + p.decay(lr * decay) : change), convert(average, exp_avg.dtype()),
-          convert(squares, exp_avg_sq.dtype())};
+void check_rates(std::span<const Tensor> written, const Tensor& lr, const Tensor& eps, const Tensor& weight_decay) {
+  check_known("lr", lr, zero_or_more);
+  check_known("eps", eps, zero_or_more);
+  check_known("weight_decay", weight_decay, zero_or_more);
+  check_distinct(written);
 }
 
-void run_adam(const Operator& op, const std::array<Tensor, 10>& in) {
-  std::array written{in[0], in[2], in[3]};
+Tensor averaged(const Tensor& rate, const Tensor& past, const Tensor& present) {
+  return rate * past + (1 - rate) * present;
+}
+
+/// Adam's inputs end with these: step, lr, beta1, beta2, eps and weight_decay.
+constexpr std::size_t adam_settings = 6;
+
+/// AMSGrad has one more tensor of state before the settings.
+Tensors adam_update(std::span<const Tensor> in, bool decoupled) {
+  const auto& [param, grad, exp_avg, exp_avg_sq] = std::tie(in[0], in[1], in[2], in[3]);
+  const std::span<const Tensor> settings = in.last(adam_settings);
+  const Parameter p(param);
+  const Tensor step = p.setting("step", settings[0]);
+  const Tensor lr = p.setting("lr", settings[1]);
+  const Tensor beta1 = p.setting("beta1", settings[2]);
+  const Tensor beta2 = p.setting("beta2", settings[3]);
+  const Tensor eps = p.setting("eps", settings[4]);
+  const Tensor decay = p.setting("weight_decay", settings[5]);
+
+  const Tensor g = decoupled ? p.alike("grad", grad) : p.alike("grad", grad) + p.decay(decay);
+  const Tensor average = averaged(beta1, p.alike("exp_avg", exp_avg), g);
+  Tensor squares = beta2 * p.alike("exp_avg_sq", exp_avg_sq) + (1 - beta2) * g * g;
+  Tensors written{{}, convert(average, exp_avg.dtype()), convert(squares, exp_avg_sq.dtype())};
+  if (in.size() > 4 + adam_settings) {
+    squares = maximum(p.alike("max_exp_avg_sq", in[4]), squares);
+    written.push_back(convert(squares, in[4].dtype()));
+  }
+  const Tensor size = sqrt(squares) * (1 / of_setting<Primitive::sqrt>(bias_correction(beta2, step))) + eps;
+  const Tensor change = lr / bias_correction(beta1, step) * (average / size);
+  written[0] = p.less(decoupled ? change + p.decay(lr * decay) : change);
+  return written;
+}
+
+template <bool Decoupled>
+Tensors adam_step(std::span<const Tensor> in, Attributes /*attributes*/) {
+  return adam_update(in, Decoupled);
+}
+
+Tensors amsgrad_step(std::span<const Tensor> in, Attributes attributes) { return adam_update(in, attributes[0] != 0); }
+
+void run_adam(const Operator& op, std::span<const Tensor> in, std::span<Tensor> written, Attributes attributes = {}) {
+  const std::span<const Tensor> settings = in.last(adam_settings);
   blaming(op.name(), [&] {
-    check_known("step", in[4], one_or_more);
-    check_known("lr", in[5], zero_or_more);
-    check_known("beta1", in[6], zero_to_below_one);
-    check_known("beta2", in[7], zero_to_below_one);
-    check_known("eps", in[8], zero_or_more);
-    check_known("weight_decay", in[9], zero_or_more);
-    check_distinct(written);
+    check_known("step", settings[0], one_or_more);
+    check_known("beta1", settings[2], zero_to_below_one);
+    check_known("beta2", settings[3], zero_to_below_one);
+    check_rates(written, settings[1], settings[4], settings[5]);
   });
-  op.call(in, {}, written);
+  op.call(in, attributes, written);
+}
+
+Tensors adadelta_step(std::span<const Tensor> in, Attributes /*attributes*/) {
+  const auto& [param, grad, square_avg, acc_delta] = std::tie(in[0], in[1], in[2], in[3]);
+  const Parameter p(param);
+  const Tensor rho = p.setting("rho", in[5]);
+  const Tensor eps = p.setting("eps", in[6]);
+  const Tensor g = p.alike("grad", grad) + p.decay(p.setting("weight_decay", in[7]));
+  const Tensor squares = averaged(rho, p.alike("square_avg", square_avg), g * g);
+  const Tensor past = p.alike("acc_delta", acc_delta);
+  const Tensor delta = sqrt(past + eps) / sqrt(squares + eps) * g;
+  return {p.less(p.setting("lr", in[4]) * delta), convert(squares, square_avg.dtype()),
+          convert(averaged(rho, past, delta * delta), acc_delta.dtype())};
+}
+
+Tensors rmsprop_step(std::span<const Tensor> in, Attributes /*attributes*/) {
+  const auto& [param, grad, square_avg, grad_avg, buffer] = std::tie(in[0], in[1], in[2], in[3], in[4]);
+  const Parameter p(param);
+  const Tensor alpha = p.setting("alpha", in[6]);
+  const Tensor g = p.alike("grad", grad) + p.decay(p.setting("weight_decay", in[8]));
+  Tensor spread = averaged(alpha, p.alike("square_avg", square_avg), g * g);
+  Tensors written{{}, convert(spread, square_avg.dtype())};
+  if (grad_avg.defined()) {
+    const Tensor average = averaged(alpha, p.alike("grad_avg", grad_avg), g);
+    spread = spread - average * average;
+    written.push_back(convert(average, grad_avg.dtype()));
+  }
+  Tensor change = g / (sqrt(spread) + p.setting("eps", in[7]));
+  if (buffer.defined()) {
+    change = p.setting("momentum", in[9]) * p.alike("momentum_buffer", buffer) + change;
+    written.push_back(convert(change, buffer.dtype()));
+  }
+  written[0] = p.less(p.setting("lr", in[5]) * change);
+  return written;
 }
 
 /// From (grads..., max_norm) to (clipped grads..., norm).
@@ -162,13 +220,54 @@ void sgd(const Tensor& param, const Tensor& grad, const Tensor& momentum_buffer,
 void adam(const Tensor& param, const Tensor& grad, const Tensor& exp_avg, const Tensor& exp_avg_sq, const Tensor& step,
           const Tensor& lr, const Tensor& beta1, const Tensor& beta2, const Tensor& eps, const Tensor& weight_decay) {
   static const Operator op("adam", adam_step<false>);
-  run_adam(op, {param, grad, exp_avg, exp_avg_sq, step, lr, beta1, beta2, eps, weight_decay});
+  std::array written{param, exp_avg, exp_avg_sq};
+  run_adam(op, std::array{param, grad, exp_avg, exp_avg_sq, step, lr, beta1, beta2, eps, weight_decay}, written);
 }
 
 void adamw(const Tensor& param, const Tensor& grad, const Tensor& exp_avg, const Tensor& exp_avg_sq, const Tensor& step,
            const Tensor& lr, const Tensor& beta1, const Tensor& beta2, const Tensor& eps, const Tensor& weight_decay) {
   static const Operator op("adamw", adam_step<true>);
-  run_adam(op, {param, grad, exp_avg, exp_avg_sq, step, lr, beta1, beta2, eps, weight_decay});
+  std::array written{param, exp_avg, exp_avg_sq};
+  run_adam(op, std::array{param, grad, exp_avg, exp_avg_sq, step, lr, beta1, beta2, eps, weight_decay}, written);
+}
+
+void amsgrad(const Tensor& param, const Tensor& grad, const Tensor& exp_avg, const Tensor& exp_avg_sq,
+             const Tensor& max_exp_avg_sq, const Tensor& step, const Tensor& lr, const Tensor& beta1,
+             const Tensor& beta2, const Tensor& eps, const Tensor& weight_decay, bool decoupled) {
+  static const Operator op("amsgrad", amsgrad_step);
+  std::array written{param, exp_avg, exp_avg_sq, max_exp_avg_sq};
+  const std::int64_t attributes[] = {decoupled ? 1 : 0};
+  run_adam(op, std::array{param, grad, exp_avg, exp_avg_sq, max_exp_avg_sq, step, lr, beta1, beta2, eps, weight_decay},
+           written, attributes);
+}
+
+void adadelta(const Tensor& param, const Tensor& grad, const Tensor& square_avg, const Tensor& acc_delta,
+              const Tensor& lr, const Tensor& rho, const Tensor& eps, const Tensor& weight_decay) {
+  static const Operator op("adadelta", adadelta_step);
+  std::array written{param, square_avg, acc_delta};
+  blaming("adadelta", [&] {
+    check_known("rho", rho, zero_to_one);
+    check_rates(written, lr, eps, weight_decay);
+  });
+  op.call(std::array{param, grad, square_avg, acc_delta, lr, rho, eps, weight_decay}, {}, written);
+}
+
+void rmsprop(const Tensor& param, const Tensor& grad, const Tensor& square_avg, const Tensor& grad_avg,
+             const Tensor& momentum_buffer, const Tensor& lr, const Tensor& alpha, const Tensor& eps,
+             const Tensor& weight_decay, const Tensor& momentum) {
+  static const Operator op("rmsprop", rmsprop_step);
+  Tensors written{param, square_avg};
+  if (grad_avg.defined()) written.push_back(grad_avg);
+  if (momentum_buffer.defined()) written.push_back(momentum_buffer);
+  blaming("rmsprop", [&] {
+    check_known("alpha", alpha, zero_to_one);
+    check_known("momentum", momentum, zero_or_more);
+    check(momentum_buffer.defined() || known_value(momentum) == 0, ErrorKind::value,
+          "momentum_buffer must be given unless momentum is the number 0");
+    check_rates(written, lr, eps, weight_decay);
+  });
+  op.call(std::array{param, grad, square_avg, grad_avg, momentum_buffer, lr, alpha, eps, weight_decay, momentum}, {},
+          written);
 }
 
 Tensor clip_grad_norm(const Tensors& grads, const Tensor& max_norm, double norm_type) {

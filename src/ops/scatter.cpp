@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "onefold/ops/creation.h"
+#include "onefold/ops/cumulative.h"
 #include "onefold/ops/indexing.h"
 #include "onefold/ops/manipulation.h"
 #include "ops/accumulation.h"
@@ -228,6 +229,20 @@ Tensor masked_fill(const Tensor& x, const Tensor& mask, const Tensor& value, Out
     return where(mask, assigned(value, value.shape(), kept.dtype()), kept);
   });
   return op(x, mask, fitting_in("masked_fill", x, value), out);
+}
+
+Tensor masked_scatter(const Tensor& x, const Tensor& mask, const Tensor& source, Out out) {
+  static const Composite op("masked_scatter", [](const Tensor& x, const Tensor& mask, const Tensor& source) {
+    check(is_mask(mask), ErrorKind::dtype, "mask must be bool, got ", mask.dtype());
+    const auto [kept, chosen] = broadcast_pair(convert(x, Domain::any), convert(mask, DType::bool_));
+    const Tensor turns = cumulative_sum(in_line(chosen)) - 1;
+    const Tensor checked = primitive::require(turns, turns < source.size(), Requirement::index_in_range, source.size());
+    // The places before the first chosen one read at -1, which an empty source lacks.
+    const Tensor values =
+        source.size() == 0 ? zeros({1}, kept.dtype()) : assigned(source, source.shape(), kept.dtype());
+    return where(chosen, reshape(take(values, checked), kept.shape()), kept);
+  });
+  return op(x, mask, fitting_in("masked_scatter", x, source), out);
 }
 
 }  // namespace onefold

@@ -76,5 +76,8 @@ Tensor index_fill(const Tensor& x, std::int64_t axis, const Tensor& index, const
 Tensor index_put(const Tensor& x, const Tensors& indices, const Tensor& values, bool accumulate = false, Out out = {});
 /// `value` where the bool `mask` is true, and `x` elsewhere. All three broadcast.
 Tensor masked_fill(const Tensor& x, const Tensor& mask, const Tensor& value, Out out = {});
+/// `x`, with the elements of `source` in turn at the places where the bool `mask` is true, both in row-major order. `x`
+/// and `mask` broadcast. `source` has any shape, and is converted as `astype` does. Too few elements are an error.
+Tensor masked_scatter(const Tensor& x, const Tensor& mask, const Tensor& source, Out out = {});
 
 }  // namespace onefold

@@ -28,4 +28,17 @@ Tensor interpolate(const Tensor& x, const Dims& size = {}, const std::vector<dou
                    std::string_view mode = "nearest", bool align_corners = false, bool recompute_scale_factor = false,
                    Out out = {});
 
+/// start + weight * (end - start), which for finite operands is exactly `start` at 0 and `end` at 1. All three are
+/// promoted and broadcast. Integers give float32.
+Tensor lerp(const Tensor& start, const Tensor& end, const Tensor& weight, Out out = {});
+
+/// The values of `x` [N, C, spatial...] at the points of `grid` [N, sizes..., rank], in shape [N, C, sizes...]. Both
+/// are real floating-point, and there are 2 or 3 spatial axes. A point lists its coordinates from the last axis to the
+/// first. -1 and 1 are the outer edges of an axis, or with `align_corners` the centres of its end elements.
+///
+/// `mode` is "bilinear", which is linear on each axis, or "nearest", in which ties go to the even position. Outside
+/// `x`, `padding_mode` gives "zeros", the "border" element, or the "reflection" about the edge.
+Tensor grid_sample(const Tensor& x, const Tensor& grid, std::string_view mode = "bilinear",
+                   std::string_view padding_mode = "zeros", bool align_corners = false, Out out = {});
+
 }  // namespace onefold

@@ -45,6 +45,11 @@ Tensor binary_cross_entropy(const Tensor& input, const Tensor& target, const Ten
 Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& target, const Tensor& weight = {},
                                         std::string_view reduction = "mean", const Tensor& pos_weight = {},
                                         Out out = {});
+/// `binary_cross_entropy_with_logits`, with each term times (1 - q)^gamma, where q is the probability that the logit
+/// gives to its target. Unless `alpha` is negative, a target of 1 also has the weight `alpha`, and one of 0 has
+/// 1 - alpha. `alpha` is at most 1, and `gamma` at least 0.
+Tensor sigmoid_focal_loss(const Tensor& input, const Tensor& target, double alpha = 0.25, double gamma = 2,
+                          std::string_view reduction = "none", Out out = {});
 /// target * (log(target) - input), for log-probabilities `input`. With `log_target`, the target is given as its log.
 /// The reduction "batchmean" divides the sum by the size of the first axis, which gives the divergence of each sample.
 Tensor kl_div(const Tensor& input, const Tensor& target, std::string_view reduction = "mean", bool log_target = false,

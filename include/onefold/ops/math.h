@@ -35,6 +35,8 @@ Tensor atanh(const Tensor& x, Out out = {});
 // These refuse complex numbers.
 Tensor erf(const Tensor& x, Out out = {});
 Tensor erfc(const Tensor& x, Out out = {});
+/// The inverse of `erf`. It is infinite at -1 and 1, and NaN beyond them.
+Tensor erfinv(const Tensor& x, Out out = {});
 /// The angle of the point (x2, x1), in [-pi, pi].
 Tensor atan2(const Tensor& x1, const Tensor& x2, Out out = {});
 /// sqrt(x1² + x2²), without its overflow or underflow. The gradient at the origin is zero.

@@ -22,4 +22,9 @@ Tensor vector_norm(const Tensor& x, const Axes& axis = all_axes, bool keepdims =
 Tensor p_norm(const Tensor& x, double porder = 2, std::int64_t axis = -1, double epsilon = 1e-12, bool keepdim = false,
               bool asvector = false, Out out = {});
 
+/// The `p`-norm of the difference between each row of `x1` [..., m, k] and each row of `x2` [..., n, k], in shape
+/// [..., m, n]. The leading axes broadcast, and `p` is not negative. Integers give float32. It subtracts, and so keeps
+/// the digits that a form with matrix products loses. Gradients are those of `linalg::vector_norm`.
+Tensor cdist(const Tensor& x1, const Tensor& x2, double p = 2, Out out = {});
+
 }  // namespace onefold

@@ -27,6 +27,26 @@ void adamw(const Tensor& param, const Tensor& grad, const Tensor& exp_avg, const
            const Tensor& lr = 1e-3, const Tensor& beta1 = 0.9, const Tensor& beta2 = 0.999, const Tensor& eps = 1e-8,
            const Tensor& weight_decay = 0.01);
 
+/// `adam`, or with `decoupled` `adamw`, but it divides by the root of `max_exp_avg_sq`: the largest `exp_avg_sq` so
+/// far.
+void amsgrad(const Tensor& param, const Tensor& grad, const Tensor& exp_avg, const Tensor& exp_avg_sq,
+             const Tensor& max_exp_avg_sq, const Tensor& step, const Tensor& lr = 1e-3, const Tensor& beta1 = 0.9,
+             const Tensor& beta2 = 0.999, const Tensor& eps = 1e-8, const Tensor& weight_decay = 0.0,
+             bool decoupled = false);
+
+/// With g as in `adam`, `square_avg` averages g^2 at rate `rho`. With d = g * sqrt((acc_delta + eps) / (square_avg +
+/// eps)), `acc_delta` then averages d^2, and param -= lr * d.
+void adadelta(const Tensor& param, const Tensor& grad, const Tensor& square_avg, const Tensor& acc_delta,
+              const Tensor& lr = 1.0, const Tensor& rho = 0.9, const Tensor& eps = 1e-6,
+              const Tensor& weight_decay = 0.0);
+
+/// With g as in `adam`, `square_avg` averages g^2 at rate `alpha`, and d = g / (sqrt(square_avg) + eps). `grad_avg`, if
+/// given, averages g, and its square is taken off under the root. `momentum_buffer`, which only momentum needs, becomes
+/// momentum * buffer + d and takes the place of d. Last, param -= lr * d.
+void rmsprop(const Tensor& param, const Tensor& grad, const Tensor& square_avg, const Tensor& grad_avg = {},
+             const Tensor& momentum_buffer = {}, const Tensor& lr = 1e-2, const Tensor& alpha = 0.99,
+             const Tensor& eps = 1e-8, const Tensor& weight_decay = 0.0, const Tensor& momentum = 0.0);
+
 /// Multiplies each of `grads` in place by min(1, max_norm / (norm + 1e-6)), and returns the norm, which is that of all
 /// their elements together. It is float32, or float64 if any of them is. `norm_type` is positive, and may be infinite.
 Tensor clip_grad_norm(const Tensors& grads, const Tensor& max_norm, double norm_type = 2);

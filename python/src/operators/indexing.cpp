@@ -43,6 +43,9 @@ void bind_indexing(nb::module_& m) {
          "only index, and all that it picks must get the same value.");
   define(m, "masked_fill", masked_fill, "x"_a, "mask"_a, "value"_a, keywords, out(),
          "value, converted to the dtype of x, where the bool mask is true, and x elsewhere. All three broadcast.");
+  define(m, "masked_scatter", masked_scatter, "x"_a, "mask"_a, "source"_a, keywords, out(),
+         "x, with the elements of source in turn where the bool mask is true, both in row-major order.\n\n"
+         "x and mask broadcast. source has any shape, and too few elements are an error.");
 }
 
 }  // namespace onefold::python

@@ -44,6 +44,14 @@ void bind_interpolation(nb::module_& m) {
       "that keeps its size. The nearest modes round the product to float32 on axes of up to 2^20 elements, as\n"
       "PyTorch does for float32. For a small 2-D result, PyTorch's 'nearest' ignores a factor that keeps or doubles\n"
       "a size, such as 2.1 on 5 elements. Here the formula holds at every size.");
+  define(m, "lerp", lerp, "start"_a, "end"_a, "weight"_a, keywords, out(),
+         "start + weight * (end - start), which for finite operands is exactly start at 0 and end at 1.");
+  define(m, "grid_sample", grid_sample, "x"_a, "grid"_a, "mode"_a = "bilinear", "padding_mode"_a = "zeros",
+         "align_corners"_a = false, keywords, out(),
+         "The values of x [N, C, 2 or 3 spatial axes] at the points of grid [N, sizes..., 2 or 3].\n\n"
+         "A point lists its coordinates from the last axis to the first. -1 and 1 are the outer edges of an axis, or\n"
+         "with align_corners the centres of its end elements. mode is 'bilinear' or 'nearest'. Outside x,\n"
+         "padding_mode gives 'zeros', the 'border' element, or the 'reflection' about the edge.");
 }
 
 }  // namespace onefold::python

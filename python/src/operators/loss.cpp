@@ -85,6 +85,11 @@ void bind_loss(nb::module_& m) {
               "last\n"
               "one's place where it is smaller.")
              .c_str());
+  define(m, "sigmoid_focal_loss", sigmoid_focal_loss, "input"_a, "target"_a, "alpha"_a = 0.25, "gamma"_a = 2.0,
+         "reduction"_a = "none", keywords, out(),
+         "binary_cross_entropy_with_logits, with each term times (1 - q) ** gamma.\n\n"
+         "q is the probability that the logit gives to its target. Unless alpha is negative, a target of 1 also has\n"
+         "the weight alpha, and one of 0 has 1 - alpha.");
 }
 
 }  // namespace onefold::python

@@ -53,6 +53,7 @@ void bind_math(nb::module_& m) {
   with_cut(m, "atanh", atanh, "The inverse hyperbolic tangent, and NaN for a real x outside [-1, 1].", outer_reals);
   unary(m, "erf", erf, "The error function.");
   unary(m, "erfc", erfc, "1 - erf(x), accurate for large x.");
+  unary(m, "erfinv", erfinv, "The inverse of erf. It is infinite at -1 and 1, and NaN beyond them.");
   binary(m, "copysign", copysign, "The magnitude of x1 with the sign of x2.");
   binary(m, "nextafter", nextafter,
          "The value of the dtype that follows x1 on the way to x2, or x2 if they are equal. Unless they are, the\n"

@@ -14,6 +14,11 @@ void bind_norm(nb::module_& m) {
          "sum(abs(x) ** ord) ** (1 / ord), with no overflow or underflow when the result fits.\n\n"
          "Order 0 counts the nonzero elements, and inf and -inf give the largest and smallest magnitude. The\n"
          "gradient is 0 at an element that is 0, and wherever the norm is 0.");
+  define(
+      m, "cdist", cdist, "x1"_a, "x2"_a, "p"_a = 2.0, keywords, out(),
+      "The p-norm of the difference between each row of x1 [..., m, k] and each row of x2 [..., n, k].\n\n"
+      "The result is [..., m, n], the leading axes broadcast, and p is not negative. It subtracts, and so keeps the\n"
+      "digits that a form with matrix products loses.");
 }
 
 }  // namespace onefold::python

@@ -158,6 +158,7 @@ RECORDS = [
     binary_formula("nextafter", np.nextafter, kind=InOwnDtype),
     function("erf", special.erf, dtypes=DTYPES),
     function("erfc", special.erfc, ulps=8, dtypes=DTYPES),
+    function("erfinv", special.erfinv, Values(-0.9, 0.9), dtypes=DTYPES),
     binary("atan2", np.arctan2, SMALL, Values(nonzero=True), result=floating, ulps=4),
     binary("copysign", np.copysign, SMALL, SMALL, result=floating),
     rounding("floor", np.floor),

@@ -1,7 +1,8 @@
 import numpy as np
 from checking import FLOATS
+from scipy.ndimage import map_coordinates
 
-from .record import Bad, Call, Operand, Record
+from .record import Bad, Call, Operand, Record, Values, floating
 from .windows import per_axis
 
 
@@ -35,6 +36,21 @@ def interpolate(x, size=None, scale_factor=None, mode="nearest", align_corners=N
     return x
 
 
+def grid_sample(x, grid, mode="bilinear", padding_mode="zeros", align_corners=False):
+    sizes, unit = np.array(x.shape[2:]), (grid[..., ::-1] + 1) / 2
+    places = np.moveaxis(unit * (sizes - 1) if align_corners else unit * sizes - 0.5, -1, 1)
+    places = np.rint(places) if mode == "nearest" else places
+    outside = {"zeros": "grid-constant", "border": "nearest", "reflection": "mirror" if align_corners else "reflect"}
+    result = np.empty(x.shape[:2] + grid.shape[1:-1])
+    for n, c in np.ndindex(x.shape[:2]):
+        result[n, c] = map_coordinates(x[n, c], places[n], order=1, mode=outside[padding_mode])
+    return result
+
+
+def grid(*shape):
+    return Operand(*shape, values=Values(-1.5, 1.5))
+
+
 RECORDS = [
     Record(
         "interpolate",
@@ -65,5 +81,43 @@ RECORDS = [
         dtypes=FLOATS,
         ulps=8,
         cancels=True,
-    )
+    ),
+    Record(
+        "lerp",
+        lambda start, end, weight: start + weight * (end - start),
+        [
+            Call(Operand(3, 37), Operand(3, 37), Operand(3, 37, values=Values(0, 1))),
+            Call(Operand(2, 1), Operand(5), Operand(3, 1, 1)),
+            Call(Operand(7), Operand(7), 0.75),
+            Call(Operand(), Operand(), Operand()),
+            Call(Operand(0, 3), Operand(3), 0.25),
+        ],
+        [Bad(Call(Operand(2), Operand(3), 0.5), ValueError, "[2]", "[3]")],
+        result=floating,
+        ulps=4,
+        cancels=True,
+    ),
+    Record(
+        "grid_sample",
+        grid_sample,
+        [
+            Call(Operand(2, 2, 3, 4), grid(2, 2, 3, 2)),
+            Call(Operand(1, 2, 3, 4), grid(1, 3, 2, 2), "nearest", "border"),
+            Call(Operand(1, 1, 4, 3), grid(1, 2, 4, 2), padding_mode="reflection", align_corners=True),
+            Call(Operand(1, 1, 4, 3), grid(1, 2, 4, 2), padding_mode="reflection"),
+            Call(Operand(1, 2, 2, 3, 2), grid(1, 2, 1, 2, 3), padding_mode="border"),
+            Call(Operand(0, 2, 3, 4), grid(0, 2, 3, 2)),
+        ],
+        [
+            Bad(Call(Operand(1, 2, 3), grid(1, 2, 1)), ValueError, "[1, 2, 3]"),
+            Bad(Call(Operand(1, 2, 3, 4), grid(2, 2, 2, 2)), ValueError, "[1, 2, 3, 4]", "[2, 2, 2, 2]"),
+            Bad(Call(Operand(1, 2, 0, 4), grid(1, 2, 2, 2)), ValueError, "empty"),
+            Bad(Call(Operand(1, 2, 3, 4), grid(1, 2, 2, 2), "bicubic"), ValueError, "mode", "bicubic"),
+            Bad(Call(Operand(1, 2, 3, 4), grid(1, 2, 2, 2), padding_mode="wrap"), ValueError, "padding_mode", "wrap"),
+        ],
+        dtypes=FLOATS,
+        ulps=24,
+        cancels=True,
+        order=1,  # PyTorch's has no second derivative
+    ),
 ]

@@ -113,6 +113,23 @@ def distance(name, term, bad=(), **options):
     return Record(name, of_difference(term), calls, [*BAD_PAIRS, *bad], peer=peer_broadcasting(name), **OPTIONS)
 
 
+def sigmoid_focal_loss(x, target, alpha=0.25, gamma=2, reduction="none"):
+    hit = special.expit(x) * target + special.expit(-x) * (1 - target)
+    terms = -(target * special.log_expit(x) + (1 - target) * special.log_expit(-x)) * (1 - hit) ** gamma
+    terms = terms * (1 if alpha < 0 else alpha * target + (1 - alpha) * (1 - target))
+    return total(terms, reduction)
+
+
+def peer_focal_loss(torch, *args, **kwargs):
+    from torchvision.ops import sigmoid_focal_loss
+
+    return sigmoid_focal_loss(*args, **kwargs)
+
+
+def focal(*shape, **options):
+    return Call(Operand(*shape), Operand(*shape, values=Values(0, 1)), **options)
+
+
 OPTIONS = {"dtypes": FLOATS, "ulps": 8, "cancels": True}
 LIKELY = Operand(values=Values(0.5, 1))
 BAD_PAIRS = [
@@ -251,5 +268,24 @@ RECORDS = [
             Bad(Call(Operand(3), Operand(3), Operand(3), -1), ValueError, "margin", "-1"),
         ],
         **OPTIONS | {"ulps": 16},
+    ),
+    Record(
+        "sigmoid_focal_loss",
+        sigmoid_focal_loss,
+        [
+            focal(3, 37),
+            focal(2, 5, alpha=-1, gamma=0.5, reduction="mean"),
+            focal(7, alpha=0.9, gamma=0, reduction="sum"),
+            focal(),
+            focal(0, 3),
+        ],
+        [
+            Bad(focal(3, alpha=2), ValueError, "alpha", "2"),
+            Bad(focal(3, gamma=-1), ValueError, "gamma", "-1"),
+            Bad(focal(3, reduction="max"), ValueError, "reduction", "max"),
+            Bad(Call(Operand(3), Operand(3, 1)), ValueError, "target", "[3, 1]"),
+        ],
+        peer=peer_focal_loss,
+        **OPTIONS,
     ),
 ]

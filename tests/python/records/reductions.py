@@ -89,6 +89,15 @@ def peer_prod(torch, x, axis=None, keepdims=False):
     return x
 
 
+def cdist(x1, x2, p=2):
+    return np.linalg.norm(x1[..., :, None, :] - x2[..., None, :, :], p, axis=-1)
+
+
+def peer_cdist(torch, x1, x2, p=2):
+    """PyTorch's own has no second derivative."""
+    return torch.linalg.vector_norm(x1[..., :, None, :] - x2[..., None, :, :], p, -1)
+
+
 ORDERS = (0, 1, 3, 2.5, 1.5, 0.5, -1, -2.5, np.inf, -np.inf)
 CORRECTED = [Call(Operand(3, 7), axis=1, correction=1), Call(Operand(7, 3), axis=0, correction=2.5)]
 EVERY = DTYPES + COMPLEXES
@@ -149,5 +158,25 @@ RECORDS = [
         order=3,
         peer=peer_p_norm,
         **SIZES,
+    ),
+    Record(
+        "cdist",
+        cdist,
+        [
+            Call(Operand(3, 37), Operand(4, 37)),
+            Call(Operand(2, 1, 3, 4), Operand(2, 2, 4), 1),
+            Call(Operand(3, 4), Operand(2, 4), p=2.5),
+            Call(Operand(3, 4), Operand(2, 4), p=np.inf),
+            Call(Operand(0, 4), Operand(2, 4)),
+            Call(Operand(3, 0), Operand(2, 0)),
+        ],
+        [
+            Bad(Call(Operand(3), Operand(2, 3)), ValueError, "[3]", "[2, 3]"),
+            Bad(Call(Operand(2, 1), Operand(2, 3)), ValueError, "[2, 1]", "[2, 3]"),
+            Bad(Call(Operand(2, 3), Operand(2, 3), -1), ValueError, "at least 0", "-1"),
+        ],
+        result=floating,
+        ulps=6,
+        peer=peer_cdist,
     ),
 ]

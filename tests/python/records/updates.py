@@ -7,7 +7,7 @@ from checking import COMPLEXES, DTYPES, NUMBERS
 
 import onefold as of
 
-from .record import ANY, SMALL, Bad, Call, Operand, Record, indices
+from .record import ANY, NONZERO, SMALL, Bad, Call, Operand, Record, indices
 
 ALL = DTYPES + COMPLEXES
 ADDING = {"dtypes": NUMBERS + COMPLEXES, "ulps": 8, "cancels": True}
@@ -121,6 +121,13 @@ def slices(operand):
     ]
 
 
+def masked_scatter(x, mask, source):
+    x, mask = np.broadcast_arrays(x, mask)
+    result = x.copy()
+    result[mask] = source.ravel()[: mask.sum()]
+    return result
+
+
 BAD_SLICES = [
     Bad(Call(x(5), 0, indices(2, low=5, high=5), x(2)), IndexError, "index 5", "size 5"),
     Bad(Call(x(5), 0, indices(2, 2, high=4), x(4)), ValueError, "1 axis", "[2, 2]"),
@@ -230,6 +237,24 @@ RECORDS = [
             Bad(Call(x(3), x(3), 1), of.DTypeError, "bool", "float32"),
             Bad(Call(x(3), mask(4), 1), ValueError, "[3]", "[4]"),
             Bad(Call(Operand(3, dtype="uint8"), mask(3), -1), OverflowError, "uint8", "-1"),
+        ],
+        dtypes=ALL,
+    ),
+    Record(
+        "masked_scatter",
+        masked_scatter,
+        [
+            Call(x(3, 37), mask(3, 37), x(37, 3)),
+            Call(x(2, 5), mask(5), x(12)),
+            Call(x(4), mask(2, 1), x(2, 4)),
+            Call(x(), mask(), x(1)),
+            Call(x(0, 3), mask(3), x(0)),
+        ],
+        [
+            Bad(Call(Operand(3), Operand(3, values=NONZERO, dtype="bool"), Operand(2)), IndexError, "2"),
+            Bad(Call(Operand(3), Operand(3, values=NONZERO, dtype="bool"), Operand(0)), IndexError, "0"),
+            Bad(Call(Operand(3), Operand(3), Operand(3)), TypeError, "mask", "float32"),
+            Bad(Call(Operand(2), Operand(3, values=NONZERO, dtype="bool"), Operand(3)), ValueError, "[2]", "[3]"),
         ],
         dtypes=ALL,
     ),

@@ -70,6 +70,8 @@ void add_indexing_entries(std::vector<Entry>& table) {
     const auto call = [=](X x) { return scatter_reduce(x[0], -1, x[1], x[2], reduce, true, x.out); };
     table.push_back({text("scatter_reduce:", reduce), call, scattered, cancelling});
   }
+  const auto with_a_mask = [](const Dims& s) { return Operands{{s, wide}, {s, small, DType::bool_}, {s, wide}}; };
+  table.push_back({"masked_scatter", [](X x) { return masked_scatter(x[0], x[1], x[2], x.out); }, with_a_mask, exact});
 }
 // clang-format on
 

@@ -45,6 +45,7 @@ void add_loss_entries(std::vector<Entry>& table) {
     {"margin_ranking_loss", [](X x) { return margin_ranking_loss(x[0], x[1], -1, 0.5, "none", x.out); }, two, cancelling},
     {"cosine_embedding_loss", [](X x) { return cosine_embedding_loss(x[0], x[1], x[2], -0.3, "none", x.out); }, paired_rows, cancelling},
     {"triplet_margin_loss", [](X x) { return triplet_margin_loss(x[0], x[1], x[2], 0.7, 2, 1e-6, false, "none", x.out); }, alike({unit, small, unit}), cancelling},
+    {"sigmoid_focal_loss", [](X x) { return sigmoid_focal_loss(x[0], x[1], 0.25, 2, "none", x.out); }, alike({small, {0, 1}}), cancelling},
   });
 }
 // clang-format on

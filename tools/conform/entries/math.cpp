@@ -32,6 +32,7 @@ void add_math_entries(std::vector<Entry>& table) {
     unary("atanh", atanh, {-0.875, 0.875}, each_rounded),
     unary("erf", erf, small, {.ulps = 16, .elementwise = true}),
     unary("erfc", erfc, small, {.ulps = 16, .elementwise = true}),
+    unary("erfinv", erfinv, {-0.99, 0.99}, each_rounded),
     binary("atan2", atan2, wide, each_rounded),
     binary("copysign", copysign, small, each),
     binary("nextafter", nextafter, wide, each),

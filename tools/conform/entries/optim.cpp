@@ -29,6 +29,9 @@ void add_optim_entries(std::vector<Entry>& table) {
     updating("adam", {small, small, small, above_zero}, [](T x) { optim::adam(x[0], x[1], x[2], x[3], 3, 0.5, 0.9, 0.999, 1e-8, 0.1); }),
     updating("adamw", {small, small, small, above_zero}, [](T x) { optim::adamw(x[0], x[1], x[2], x[3], 3, 0.5); }),
     updating("clip_grad_norm", {wide, small}, [](T x) { optim::clip_grad_norm(x, 50); }),
+    updating("amsgrad", {small, small, small, above_zero, above_zero}, [](T x) { optim::amsgrad(x[0], x[1], x[2], x[3], x[4], 3, 0.5); }),
+    updating("adadelta", {small, small, above_zero, above_zero}, [](T x) { optim::adadelta(x[0], x[1], x[2], x[3]); }),
+    updating("rmsprop", {small, small, above_zero, small}, [](T x) { optim::rmsprop(x[0], x[1], x[2], {}, x[3], 0.5, 0.9, 1e-8, 0.1, 0.9); }),
   });
 }
 // clang-format on
