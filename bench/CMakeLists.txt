@@ -10,6 +10,11 @@ target_link_libraries(gpu_bench PRIVATE bench_cases ${CMAKE_DL_LIBS})
 add_executable(growth growth.cpp)
 target_link_libraries(growth PRIVATE bench_cases)
 
+if(TARGET diopi_host)
+  add_executable(diopi_overhead diopi_overhead.cpp)
+  target_link_libraries(diopi_overhead PRIVATE bench_cases diopi_impl diopi_host)
+endif()
+
 find_package(OpenMP)
 if(OpenMP_CXX_FOUND)
   add_library(plain MODULE plain.cpp)

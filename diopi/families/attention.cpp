@@ -1,0 +1,293 @@
+// Rotary embedding, and attention in its several layouts.
+
+#include "onefold/ops/attention.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "../call.h"
+#include "../conventions.h"
+#include "../host.h"
+#include "onefold/ops/activation.h"
+#include "onefold/ops/arithmetic.h"
+#include "onefold/ops/compare.h"
+#include "onefold/ops/creation.h"
+#include "onefold/ops/indexing.h"
+#include "onefold/ops/linalg.h"
+#include "onefold/ops/logic.h"
+#include "onefold/ops/manipulation.h"
+#include "onefold/ops/padding.h"
+#include "onefold/ops/random.h"
+#include "onefold/ops/rotary.h"
+
+namespace onefold::diopi {
+namespace {
+
+/// Each half of a head has its own half of the tables, which are as wide as the head.
+Tensors rotated_pair(X query, X key, X cos, X sin, Int width) {
+  check(width > 0 && width % 2 == 0, ErrorKind::value, "the width of a head must be even and positive, got ", width);
+  const auto rotated = [&](X x) {
+    const Tensor heads = reshape(x, {x.shape(0), -1, width});
+    const Tensors halves = split(heads, width / 2, -1);
+    return reshape(heads * cos + concat({-halves[1], halves[0]}, -1) * sin, x.shape());
+  };
+  return {rotated(query), rotated(key)};
+}
+
+/// Which keys a query sees, and how. Positions are aligned at the ends of the two sequences.
+struct Rules {
+  double scale;
+  bool is_causal;
+  double dropout = 0;
+  Tensor key;
+  Int before = -1;  ///< The window around a query's position. A negative width has no limit.
+  Int after = -1;
+  Tensor slopes;  ///< ALiBi's, [heads] or [batch, heads].
+  Tensor hidden;  ///< True where a query does not see a key.
+};
+
+/// [batch, length, heads, width] to [batch, heads, length, width], and back.
+Tensor heads_first(X x) {
+  check_rank("each of the query, the key and the value", x, 4);
+  return permute_dims(x, {0, 2, 1, 3});
+}
+
+/// What is added to the scores of the queries from position `first`.
+Tensor bias_of(const Rules& rules, Int first, Int queries, Int keys, DType dtype) {
+  const Tensor ahead = arange(keys) - expand_dims(arange(first, first + queries), 1);
+  Tensor bias = zeros({queries, keys}, dtype);
+  if (rules.slopes.defined()) bias = bias - expand_dims(astype(rules.slopes, dtype), {-2, -1}) * abs(ahead);
+  if (rules.is_causal || rules.after >= 0) bias = where(ahead > (rules.is_causal ? 0 : rules.after), -HUGE_VAL, bias);
+  if (rules.before >= 0) bias = where(ahead < -rules.before, -HUGE_VAL, bias);
+  return rules.hidden.defined() ? where(as_mask(rules.hidden), -HUGE_VAL, bias) : bias;
+}
+
+Tensor attended(X q, X k, X v, const Rules& rules) {
+  const bool is_plain = rules.before < 0 && rules.after < 0 && !rules.slopes.defined() && !rules.hidden.defined() &&
+                        (!rules.is_causal || q.shape(1) == k.shape(1));
+  const DType dtype = at_least_single(q).dtype();
+  const Tensor bias = is_plain ? Tensor() : bias_of(rules, k.shape(1) - q.shape(1), q.shape(1), k.shape(1), dtype);
+  return heads_first(scaled_dot_product_attention(heads_first(q), heads_first(k), heads_first(v), bias, rules.dropout,
+                                                  is_plain && rules.is_causal, rules.scale, true, rules.key));
+}
+
+/// The log of each softmax's denominator, [batch, heads, length]. Blocks of queries keep its memory linear.
+Tensor log_sums(X q, X k, const Rules& rules) {
+  constexpr Int block = 256;
+  const Tensors queries = split(heads_first(at_least_single(q)), block, -2);
+  const Tensor keys = repeat(heads_first(at_least_single(k)), q.shape(2) / std::max<Int>(k.shape(2), 1), 1);
+  Tensors parts;
+  for (Int i = 0; i < std::ssize(queries); ++i) {
+    const Tensor scores = matmul(queries[i], matrix_transpose(keys)) * rules.scale;
+    const Int first = k.shape(1) - q.shape(1) + i * block;
+    parts.push_back(logsumexp(scores + bias_of(rules, first, scores.shape(-2), k.shape(1), scores.dtype()), -1));
+  }
+  return concat(parts, -1);
+}
+
+Tensors attention_gradients(X gradient, X q, X k, X v, const Rules& rules) {
+  return pulled_back(gradient, {q, k, v}, [&](const Tensors& in) { return attended(in[0], in[1], in[2], rules); });
+}
+
+/// Sequences that lie end to end, in tensors of shape [length, heads, width].
+class Sequences {
+ public:
+  Sequences(Integers query_starts, Integers key_starts, Rules rules)
+      : query_starts_(std::move(query_starts)), key_starts_(std::move(key_starts)), rules_(std::move(rules)) {
+    check(query_starts_.size() == key_starts_.size() && query_starts_.size() > 1, ErrorKind::shape,
+          "queries and keys must have as many sequences, and at least one");
+  }
+
+  Tensor attend(X q, X k, X v) const {
+    Tensors parts;
+    for (Int i = 0; i < count(); ++i) {
+      parts.push_back(attended(part(q, query_starts_, i), part(k, key_starts_, i), part(v, key_starts_, i), rules(i)));
+    }
+    return squeeze(concat(parts, 1), 0);
+  }
+
+  /// [sequences, heads, longest], with zeros past the end of each.
+  Tensor padded_log_sums(X q, X k, Int longest) const {
+    Tensors parts;
+    for (Int i = 0; i < count(); ++i) {
+      const Tensor sums = log_sums(part(q, query_starts_, i), part(k, key_starts_, i), rules(i));
+      check(sums.shape(-1) <= longest, ErrorKind::value, "no sequence may be longer than ", longest, ", got ",
+            sums.shape(-1));
+      parts.push_back(pad(sums, {0, longest - sums.shape(-1)}));
+    }
+    return concat(parts);
+  }
+
+  Tensors gradients(X gradient, X q, X k, X v) const {
+    return pulled_back(gradient, {q, k, v}, [&](const Tensors& in) { return attend(in[0], in[1], in[2]); });
+  }
+
+ private:
+  Int count() const { return std::ssize(query_starts_) - 1; }
+
+  static Tensor part(X x, const Integers& starts, Int i) {
+    check(starts[0] == 0 && starts[i] <= starts[i + 1] && starts.back() == x.shape(0), ErrorKind::value,
+          "the sequences' bounds must ascend from 0 to ", x.shape(0), ", got ", starts[i], " and ", starts[i + 1],
+          " of a list from ", starts[0], " to ", starts.back());
+    return index(x, {NewAxis{}, Slice{starts[i], starts[i + 1]}});
+  }
+
+  Rules rules(Int i) const {
+    Rules own = rules_;
+    if (own.dropout != 0) own.key = random::fold_in(own.key, i);
+    if (own.slopes.defined() && own.slopes.ndim() == 2) own.slopes = index(own.slopes, {i});
+    return own;
+  }
+
+  Integers query_starts_;
+  Integers key_starts_;
+  Rules rules_;
+};
+
+Integers read(X starts) { return starts.to_vector<Int>(); }
+
+// The multi-head and flash forms. Their backward functions are given no record of the dropout mask.
+
+void refuse_dropout(double p) {
+  if (p != 0) throw NotImplemented{"the gradient of attention with dropout needs the customized form"};
+}
+
+Tensor no_debug_mask(bool wanted, X q) {
+  if (wanted) throw NotImplemented{"there is no debug mask"};
+  return zeros({0}, q.dtype());
+}
+
+Tensors multi_head(X q, X k, X v, double p, bool is_causal, bool debugs, double scale, X key) {
+  const Rules rules{scale, is_causal, p, key};
+  return {attended(q, k, v, rules), log_sums(q, k, rules), no_debug_mask(debugs, q)};
+}
+
+Tensors multi_head_gradients(X gradient, X q, X k, X v, Unused /*result*/, Unused /*log_sums*/, double p,
+                             bool is_causal, Unused /*generator*/, double scale) {
+  refuse_dropout(p);
+  return attention_gradients(gradient, q, k, v, {scale, is_causal});
+}
+
+Tensors packed_multi_head(X q, X k, X v, X query_starts, X key_starts, Int longest, Unused /*longest_key*/, double p,
+                          bool is_causal, bool debugs, double scale, X key) {
+  const Sequences sequences(read(query_starts), read(key_starts), {scale, is_causal, p, key});
+  return {sequences.attend(q, k, v), sequences.padded_log_sums(q, k, longest), no_debug_mask(debugs, q)};
+}
+
+Tensors packed_multi_head_gradients(X gradient, X q, X k, X v, Unused /*result*/, Unused /*log_sums*/, X query_starts,
+                                    X key_starts, Unused /*longest*/, Unused /*longest_key*/, double p, bool is_causal,
+                                    Unused /*generator*/, double scale) {
+  refuse_dropout(p);
+  return Sequences(read(query_starts), read(key_starts), {scale, is_causal}).gradients(gradient, q, k, v);
+}
+
+Tensors flash(X key, X q, X k, X v, X slopes, double p, double scale, bool is_causal, Int before, Int after) {
+  const Rules rules{scale, is_causal, p, key, before, after, slopes};
+  return {attended(q, k, v, rules), log_sums(q, k, rules)};
+}
+
+Tensors flash_gradients(X gradient, Unused /*generator*/, X q, X k, X v, X slopes, Unused /*result*/,
+                        Unused /*log_sums*/, double p, double scale, bool is_causal, Int before, Int after) {
+  refuse_dropout(p);
+  return attention_gradients(gradient, q, k, v, {scale, is_causal, 0, {}, before, after, slopes});
+}
+
+Tensors packed_flash(X key, X q, X k, X v, X query_starts, X key_starts, X slopes, Int longest, Unused /*longest_key*/,
+                     double p, double scale, bool is_causal, Int before, Int after) {
+  const Sequences sequences(read(query_starts), read(key_starts), {scale, is_causal, p, key, before, after, slopes});
+  return {sequences.attend(q, k, v), sequences.padded_log_sums(q, k, longest)};
+}
+
+Tensors packed_flash_gradients(X gradient, Unused /*generator*/, X q, X k, X v, X query_starts, X key_starts, X slopes,
+                               Unused /*result*/, Unused /*log_sums*/, Unused /*longest*/, Unused /*longest_key*/,
+                               double p, double scale, bool is_causal, Int before, Int after) {
+  refuse_dropout(p);
+  const Rules rules{scale, is_causal, 0, {}, before, after, slopes};
+  return Sequences(read(query_starts), read(key_starts), rules).gradients(gradient, q, k, v);
+}
+
+// The customized forms. What they save for the backward function is the library's own affair: here, the dropout key.
+// Under `is_causal`, their mask only repeats that, and may be cut short.
+
+Tensors with_saved(X result, X key) {
+  const Tensor nothing = zeros({0});
+  return {result, key, nothing, nothing, nothing};
+}
+
+Tensor attended_in(Name layout, Int heads, X q, X k, X v, const Rules& rules) {
+  if (layout == "BSND") return attended(q, k, v, rules);
+  if (layout == "BNSD") return heads_first(attended(heads_first(q), heads_first(k), heads_first(v), rules));
+  check(layout == "BSH" || layout == "SBH", ErrorKind::value, "the layout must be BSND, BNSD, BSH or SBH, got ",
+        layout);
+  check(heads > 0 && q.shape(-1) % heads == 0, ErrorKind::shape, "the heads must divide the last axis, got ", heads,
+        " for shape ", q.shape());
+  const auto batch_first = [&](X x) {
+    check_rank("each of the query, the key and the value", x, 3);
+    return layout == "SBH" ? permute_dims(x, {1, 0, 2}) : x;
+  };
+  const auto by_head = [&](X x) {
+    const Tensor y = batch_first(x);
+    return reshape(y, {y.shape(0), y.shape(1), -1, q.shape(-1) / heads});
+  };
+  return batch_first(flatten(attended(by_head(q), by_head(k), by_head(v), rules), 2));
+}
+
+Tensors customized(X key, X q, X k, X v, X slopes, X hidden, double p, double scale, bool is_causal, Int before,
+                   Int after, Int heads, Name layout) {
+  const Rules rules{scale, is_causal, p, key, before, after, slopes, is_causal ? Tensor() : hidden};
+  return with_saved(attended_in(layout, heads, q, k, v, rules), key);
+}
+
+Tensors customized_gradients(X gradient, X q, X k, X v, X slopes, Unused /*result*/, X hidden, X key, Unused /*saved*/,
+                             Unused /*saved*/, Unused /*saved*/, double p, double scale, bool is_causal, Int before,
+                             Int after, Int heads, Name layout) {
+  const Rules rules{scale, is_causal, p, key, before, after, slopes, is_causal ? Tensor() : hidden};
+  return pulled_back(gradient, {q, k, v},
+                     [&](const Tensors& in) { return attended_in(layout, heads, in[0], in[1], in[2], rules); });
+}
+
+/// These bounds leave out the first, which is 0.
+Sequences ending_at(Integers query_ends, Integers key_ends, X hidden, const Rules& rules) {
+  if (hidden.defined() && !rules.is_causal) throw NotImplemented{"sequences of several lengths take no mask"};
+  query_ends.insert(query_ends.begin(), 0);
+  key_ends.insert(key_ends.begin(), 0);
+  return {std::move(query_ends), std::move(key_ends), rules};
+}
+
+Tensors packed_customized(X key, X q, X k, X v, const Integers& query_ends, const Integers& key_ends, X slopes,
+                          X hidden, Unused /*longest*/, Unused /*longest_key*/, double p, double scale, bool is_causal,
+                          Int before, Int after) {
+  const Rules rules{scale, is_causal, p, key, before, after, slopes};
+  return with_saved(ending_at(query_ends, key_ends, hidden, rules).attend(q, k, v), key);
+}
+
+Tensors packed_customized_gradients(X gradient, X q, X k, X v, const Integers& query_ends, const Integers& key_ends,
+                                    X slopes, Unused /*result*/, X hidden, X key, Unused /*saved*/, Unused /*saved*/,
+                                    Unused /*saved*/, Unused /*longest*/, Unused /*longest_key*/, double p,
+                                    double scale, bool is_causal, Int before, Int after) {
+  const Rules rules{scale, is_causal, p, key, before, after, slopes};
+  return ending_at(query_ends, key_ends, hidden, rules).gradients(gradient, q, k, v);
+}
+
+}  // namespace
+
+DIOPI(RotaryEmbedding, 6,
+      [](X x, X cos, X sin, bool conj, bool interleaved) { return rotary_embedding(x, cos, sin, conj, interleaved); });
+DIOPI(RotaryEmbeddingV2, 5, rotated_pair);
+
+DIOPI(MultiHeadAttention, 11, multi_head);
+DIOPI(MultiHeadAttentionBackward, 13, multi_head_gradients);
+DIOPI(FlashAttention, 12, flash);
+DIOPI(FlashAttentionBackward, 16, flash_gradients);
+DIOPI(CustomizedFlashAttention, 18, customized);
+DIOPI(CustomizedFlashAttentionBackward, 21, customized_gradients);
+
+// Each batch has new lengths, so one plan for it all would seldom be used twice.
+DIOPI_EAGER(MultiHeadAttentionVarLen, 15, packed_multi_head);
+DIOPI_EAGER(MultiHeadAttentionVarLenBackward, 17, packed_multi_head_gradients);
+DIOPI_EAGER(FlashAttentionVarLen, 16, packed_flash);
+DIOPI_EAGER(FlashAttentionVarLenBackward, 20, packed_flash_gradients);
+DIOPI_EAGER(CustomizedFlashAttentionVarLen, 20, packed_customized);
+DIOPI_EAGER(CustomizedFlashAttentionVarLenBackward, 23, packed_customized_gradients);
+
+}  // namespace onefold::diopi
