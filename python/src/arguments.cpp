@@ -114,7 +114,7 @@ Tensor Conversion<Tensor>::from(nb::handle object, Siblings siblings) {
       return std::complex(PyComplex_RealAsDouble(object.ptr()), PyComplex_ImagAsDouble(object.ptr()));
     }
     const DeviceScope scope(device_among(siblings));
-    return to_array(object);
+    return to_argument(object);
   }
   if (Tensor number = integer_number(object); number.defined()) return number;
   const std::optional<DType> dtype = floating_dtype_among(siblings);
@@ -206,7 +206,8 @@ Tensors Conversion<Tensors>::from(nb::handle object, Siblings /*siblings*/) {
   for (const nb::handle item : held) items.push_back(item);
   const DeviceScope scope(device_among(items));
   Tensors tensors;
-  for (const nb::handle item : items) tensors.push_back(is_float_or_complex(item) ? to_operand(item) : to_array(item));
+  for (const nb::handle item : items)
+    tensors.push_back(is_float_or_complex(item) ? to_operand(item) : to_argument(item));
   return tensors;
 }
 

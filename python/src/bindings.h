@@ -83,6 +83,11 @@ int get_buffer(PyObject* self, Py_buffer* view, int flags) noexcept;
 bool is_array_like(nb::handle object);
 /// `asarray`. Numbers and nested lists go to the default device. Tensors, buffers and DLPack producers stay on theirs.
 Tensor to_array(nb::handle object, std::optional<DType> dtype = {}, std::optional<bool> copy = {});
+/// `to_array` for an argument of a call. The copy of an array that cannot be shared is read-only, since a write to it
+/// would be lost.
+Tensor to_argument(nb::handle object);
+/// On the memory of `x`, which it keeps alive. No gradient flows through it.
+Tensor read_only_view(const Tensor& x);
 
 /// It is a number with a dtype: unlike an array, it has no device.
 bool is_numpy_scalar(nb::handle object);

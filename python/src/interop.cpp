@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <list>
 #include <memory>
 
 #include "arguments.h"
@@ -68,7 +69,10 @@ Tensor native_copy(Py_buffer& view, const Dims& shape, DType dtype, bool swapped
   return result;
 }
 
-Tensor from_buffer(nb::handle object, bool may_copy, std::optional<DType> reinterpreted = {}) {
+/// What becomes of memory that cannot be shared.
+enum class Copying { refused, writable, read_only };
+
+Tensor from_buffer(nb::handle object, Copying copying, std::optional<DType> reinterpreted = {}) {
   const std::shared_ptr<Buffer> buffer(new Buffer(object), DeleteWithGil());
   Py_buffer& view = buffer->view;
   const std::string_view format = view.format != nullptr ? view.format : "B";
@@ -95,20 +99,55 @@ Tensor from_buffer(nb::handle object, bool may_copy, std::optional<DType> reinte
     aligned &= view.strides[axis] % view.itemsize == 0;
   }
   if (aligned && !swapped) return Tensor::borrow(view.buf, shape, *dtype, {strides, view.readonly != 0, [buffer] {}});
-  check(may_copy, ErrorKind::value, "copy=False needs memory that is aligned and in native byte order, got ",
+  check(copying != Copying::refused, ErrorKind::value,
+        "copy=False needs memory that is aligned and in native byte order, got ",
         swapped ? "the other byte order" : "misaligned elements");
-  return native_copy(view, shape, *dtype, swapped);
+  const Tensor copied = native_copy(view, shape, *dtype, swapped);
+  return copying == Copying::read_only ? read_only_view(copied) : copied;
 }
 
-Tensor from_array_buffer(nb::handle object, bool may_copy) {
+Tensor from_array_buffer(nb::handle object, Copying copying) {
   try {
-    return from_buffer(object, may_copy);
+    return from_buffer(object, copying);
   } catch (const nb::python_error&) {
     // The buffer protocol has no format for the bfloat16 of ml_dtypes.
-    if (!nb::str(nb::getattr(object, "dtype", nb::none())).equal(nb::str("bfloat16"))) throw;
-    return from_buffer(object.attr("view")("uint16"), may_copy, DType::bfloat16);
+    const nb::object dtype = nb::getattr(object, "dtype", nb::none());
+    if (!nb::getattr(dtype, "name", nb::none()).equal(nb::str("bfloat16"))) throw;
+    return from_buffer(object.attr("view")(dtype.attr("byteorder") + nb::str("u2")), copying, DType::bfloat16);
   }
 }
+
+bool is_jax_array(nb::handle object) { return std::string_view(Py_TYPE(object.ptr())->tp_name).starts_with("jaxlib."); }
+
+/// The memory of a JAX array, for as long as a tensor uses it. JAX never writes to its arrays, and neither may we. But
+/// its capsules are from before DLPack 1.0 and cannot say so, and it takes no others. The GIL guards the list.
+class JaxLoan {
+ public:
+  explicit JaxLoan(const nb::ndarray<nb::ro>& array)
+      : entry_(loans().insert(loans().end(), Range{reinterpret_cast<std::uintptr_t>(array.data()), array.nbytes()})) {}
+  ~JaxLoan() { loans().erase(entry_); }
+  JaxLoan(const JaxLoan&) = delete;
+  JaxLoan& operator=(const JaxLoan&) = delete;
+
+  static bool holds(const Tensor& x) {
+    const auto address = reinterpret_cast<std::uintptr_t>(x.data());
+    return std::ranges::any_of(loans(), [&](const Range& loan) { return address - loan.start < loan.bytes; });
+  }
+
+ private:
+  struct Range {
+    std::uintptr_t start;
+    std::size_t bytes;
+  };
+
+  /// Never destroyed, since a tensor may outlive any static.
+  static std::list<Range>& loans() {
+    static auto* const instance = new std::list<Range>;
+    return *instance;
+  }
+
+  std::list<Range>::iterator entry_;
+};
 
 constexpr std::intptr_t dlpack_default_stream = 1;
 
@@ -136,6 +175,8 @@ Tensor from_dlpack(nb::handle producer) {
   if (!nb::hasattr(producer, "__dlpack__")) {
     fail(ErrorKind::dtype, "expected an object with __dlpack__, got ", class_name(producer));
   }
+  check(!is_jax_array(producer) || !nb::cast<bool>(producer.attr("is_deleted")()), ErrorKind::state,
+        "the JAX array has been deleted or donated");
   const Device device = announced_device(producer);
   const nb::object capsule = capsule_of(producer, device);
   nb::ndarray<> writable;
@@ -154,9 +195,12 @@ Tensor from_dlpack(nb::handle producer) {
   const std::optional<DType> dtype = dtype_from(array.dtype());
   check(dtype.has_value(), ErrorKind::dtype, "the elements must be of one of Onefold's dtypes, ",
         "got DLPack type code ", int{array.dtype().code}, " with ", int{array.dtype().bits}, " bits");
+  std::shared_ptr<JaxLoan> loan;
+  if (is_jax_array(producer)) loan = std::shared_ptr<JaxLoan>(new JaxLoan(array), DeleteWithGil());
   const auto borrow = device.is_cpu() ? Tensor::borrow : cuda::take_over;
-  return borrow(const_cast<void*>(array.data()), Dims(std::span(array.shape_ptr(), array.ndim())), *dtype,
-                {Dims(std::span(array.stride_ptr(), array.ndim())), !writable.is_valid(), [array] {}, device});
+  return borrow(
+      const_cast<void*>(array.data()), Dims(std::span(array.shape_ptr(), array.ndim())), *dtype,
+      {Dims(std::span(array.stride_ptr(), array.ndim())), !writable.is_valid() || loan, [array, loan] {}, device});
 }
 
 constexpr int dlpack_opencl = 4;
@@ -236,11 +280,29 @@ nb::object to_dlpack(const TensorObject& self, nb::handle stream, nb::handle max
   }
   const std::optional<int> cuda_ordinal = wants_host ? std::nullopt : cuda::ordinal(unwrap(source).device());
   const nb::object array = exported(source, unwrap(source).dtype(), "__dlpack__", cuda_ordinal);
-  if (unwrap(source).is_read_only() && (max_version.is_none() || max_version[0] < nb::int_(1))) {
+  const bool drops_flags = max_version.is_none() || max_version[0] < nb::int_(1);
+  if (const Tensor& x = unwrap(source); drops_flags && x.is_read_only() && x.size() > 0 && !JaxLoan::holds(x)) {
     throw nb::buffer_error("__dlpack__: a read-only tensor needs a consumer of DLPack 1.0 or later, or a copy");
   }
   if (cuda_ordinal) cuda::hand_over(unwrap(source), consumer_stream(stream));
   return array.attr("__dlpack__")("stream"_a = stream, "max_version"_a = max_version, "dl_device"_a = dl_device);
+}
+
+Tensor converted(nb::handle object, std::optional<DType> dtype, std::optional<bool> copy, Copying copying) {
+  if (!is_array_like(object)) {
+    fail(ErrorKind::dtype, "expected a tensor, a number, nested lists of them, or an array, got ", class_name(object));
+  }
+  if (is_tensor(object)) return asarray(unwrap(object), dtype, copy);
+  if (PyObject_CheckBuffer(object.ptr()) != 0 && !is_jax_array(object)) {
+    Tensor x = from_array_buffer(object, copying);
+    // A NumPy scalar is copied as a Python number is, since its own memory is read-only.
+    const bool may_be_scalar = x.ndim() == 0 && (copy != false || !default_device().is_cpu());
+    if (may_be_scalar && is_numpy_scalar(object)) x = Tensor::copy_of(x.data(), {}, x.dtype());
+    return asarray(x, dtype, copy);
+  }
+  if (nb::hasattr(object, "__dlpack__")) return asarray(from_dlpack(object), dtype, copy);
+  check(copy != false, ErrorKind::value, "copy=False needs memory to share, got Python numbers");
+  return from_lists(object, dtype);
 }
 
 /// `asarray`, with a device to put the result on.
@@ -281,20 +343,14 @@ bool is_array_like(nb::handle object) {
 }
 
 Tensor to_array(nb::handle object, std::optional<DType> dtype, std::optional<bool> copy) {
-  if (!is_array_like(object)) {
-    fail(ErrorKind::dtype, "expected a tensor, a number, nested lists of them, or an array, got ", class_name(object));
-  }
-  if (is_tensor(object)) return asarray(unwrap(object), dtype, copy);
-  if (PyObject_CheckBuffer(object.ptr()) != 0) {
-    Tensor x = from_array_buffer(object, copy != false);
-    // A NumPy scalar is copied as a Python number is, since its own memory is read-only.
-    const bool may_be_scalar = x.ndim() == 0 && (copy != false || !default_device().is_cpu());
-    if (may_be_scalar && is_numpy_scalar(object)) x = Tensor::copy_of(x.data(), {}, x.dtype());
-    return asarray(x, dtype, copy);
-  }
-  if (nb::hasattr(object, "__dlpack__")) return asarray(from_dlpack(object), dtype, copy);
-  check(copy != false, ErrorKind::value, "copy=False needs memory to share, got Python numbers");
-  return from_lists(object, dtype);
+  return converted(object, dtype, copy, copy == false ? Copying::refused : Copying::writable);
+}
+
+Tensor to_argument(nb::handle object) { return converted(object, {}, {}, Copying::read_only); }
+
+Tensor read_only_view(const Tensor& x) {
+  const auto borrow = cuda::ordinal(x.device()) ? cuda::take_over : Tensor::borrow;
+  return borrow(x.data(), x.shape(), x.dtype(), {x.strides(), true, [x] {}, x.device()});
 }
 
 void bind_interop(nb::module_& module, nb::class_<Tensor>& tensor) {

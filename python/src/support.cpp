@@ -9,6 +9,7 @@
 
 #include "arguments.h"
 #include "onefold/ops/creation.h"
+#include "onefold/transforms.h"
 
 namespace onefold::python {
 namespace {
@@ -52,6 +53,11 @@ void bind_support(nb::module_& support) {
   support.attr("max_rank") = max_rank;
   support.def("current_device", [] { return default_device().name(); });
   support.def("native_dtypes", native_dtypes, "device"_a.none(), "The real dtypes that it computes in by itself.");
+  support.def("is_recorded", is_recorded, "x"_a, "Whether it is traced, or a gradient under way flows through it.");
+  support.def("read_only", read_only_view, "x"_a, "A view that cannot be written to.");
+  support.def(
+      "is_writable_block", [](const Tensor& x) { return x.is_contiguous() && !x.is_read_only(); }, "x"_a,
+      "Whether it is row-major, and not read-only.");
   support.def("to_bytes", to_bytes, "x"_a, "The elements in row-major order, and in this machine's byte order.");
   support.def("from_bytes", from_bytes, "data"_a, "shape"_a, "dtype"_a, "The inverse of to_bytes, on the CPU.");
 }

@@ -96,7 +96,7 @@ void Tree::add(nb::handle value, int depth) {
       add(item, depth + 1);
     }
   } else if (PyObject_CheckBuffer(raw) != 0 && !PyBytes_Check(raw) && !PyUnicode_Check(raw)) {
-    add_tensor(to_array(value));
+    add_tensor(to_argument(value));
   } else {
     if (!rules_.any_object && !PyUnicode_Check(raw) && !PyLong_Check(raw) && !nb::isinstance<DType>(value)) {
       fail(ErrorKind::dtype, "a traced function must return tensors, numbers, strings or None, in lists, tuples and ",

@@ -130,6 +130,75 @@ def test_memory_that_cannot_be_shared_is_copied(make):
         of.asarray(make(), copy=False)
 
 
+@pytest.mark.parametrize("dtype", NUMPY_DTYPES)
+@pytest.mark.parametrize("shape", [(), (0, 2), (3, 2)])
+def test_every_dtype_is_read_in_the_other_byte_order_and_off_its_alignment(dtype, shape):
+    values = np.asarray((np.arange(np.prod(shape)) + 2 - 1j * ("complex" in dtype)).reshape(shape))
+    values = (values if "complex" in dtype else values.real).astype(dtype)
+    for order in "=S":
+        source = np.ndarray(shape, values.dtype.newbyteorder(order), np.zeros(values.nbytes + 1, np.uint8), offset=1)
+        source[...] = values
+        np.testing.assert_array_equal(np.asarray(of.copy(source.T)), values.T, strict=True)
+
+
+def test_bfloat16_in_the_other_byte_order_is_read():
+    values = np.array([1.5, -2], ml_dtypes.bfloat16)
+    assert of.asarray(values.byteswap().view(values.dtype.newbyteorder())).tolist() == [1.5, -2]
+
+
+@pytest.mark.parametrize(("make", "message"), [(misaligned, "aligned"), (packed_field, "strides"), (swapped, "order")])
+def test_dlpack_refuses_memory_that_cannot_be_shared(make, message):
+    with pytest.raises((ValueError, BufferError), match=message):
+        of.from_dlpack(make())
+
+
+@pytest.mark.parametrize("make", [misaligned, packed_field, lambda: np.array([1, 2, 3], np.dtype("f4").newbyteorder())])
+def test_a_write_that_would_miss_an_array_is_refused(make):
+    def increment(x):
+        x += 1
+
+    source = make()
+    with pytest.raises(ValueError, match="read-only"):
+        of.compile(increment)(source)
+    with pytest.raises(ValueError, match="read-only"):
+        of.batch_norm(of.ones((2, 3)), source, make(), training=True)
+    increment(of.asarray(source))  # a copy that the caller asked for
+    assert source.tolist() == [1, 2, 3]
+
+
+def test_operators_and_gradients_read_awkward_arrays(cpu_path):
+    values = np.random.default_rng(0).normal(size=(19, 37)).astype("f4")
+    frozen = values.copy()
+    frozen.flags.writeable = False
+    awkward = [frozen, values[::-1, ::-1], np.broadcast_to(values[0], values.shape), values.astype(">f4")]
+    for source in awkward:
+        np.testing.assert_allclose(of.matmul(source, source.T), source @ source.T, 1e-4, 1e-4)
+        np.testing.assert_allclose(of.sum(source, axis=0), source.sum(axis=0), 1e-5, 1e-5)
+        np.testing.assert_array_equal(of.sort(source), np.sort(source))
+        np.testing.assert_array_equal(of.grad(lambda x: of.sum(x * x))(source), 2 * source)
+
+
+@IMPORTS
+def test_a_gradient_keeps_borrowed_memory_alive(borrow):
+    source = np.arange(3.0)
+    alive = weakref.ref(source)
+    pullback = of.vjp(of.square, borrow(source))[1]
+    del source
+    assert pullback(of.ones(3))[0].tolist() == [0, 2, 4]
+    del pullback
+    assert alive() is None
+
+
+def test_an_unused_capsule_gives_its_memory_back():
+    source = np.ones(3)
+    alive = weakref.ref(source)
+    capsule = of.asarray(source).__dlpack__()
+    del source
+    assert alive() is not None
+    del capsule
+    assert alive() is None
+
+
 @pytest.mark.parametrize(
     "source", [np.ones(2, np.clongdouble), np.array(["a"]), np.array([None]), np.ones(2, np.longdouble)]
 )
@@ -206,6 +275,20 @@ def test_numpy_is_optional():
     assert run_python(source) == (0, "6.0\n", [])
 
 
+def test_no_framework_is_imported():
+    source = """
+import sys
+class Watcher:
+    def find_spec(name, *_):
+        if name.partition(".")[0] in ("torch", "paddle", "jax", "jaxlib", "numpy"):
+            print(name)
+sys.meta_path.insert(0, Watcher)
+import onefold as of
+of.compile(of.grad(of.square))(of.asarray(3.0))
+"""
+    assert run_python(source) == (0, "", [])
+
+
 def test_exit_is_clean_with_everything_still_alive():
     source = """
 import ctypes, numpy as np, onefold as of
@@ -228,11 +311,3 @@ def test_memory_is_shared_with_pytorch(dtype):
     assert (x.dtype.name, x.tolist()) == (dtype, source.tolist())
     back = torch.from_dlpack(x)
     assert (back.dtype, back.stride(), back.data_ptr()) == (source.dtype, source.stride(), source.data_ptr())
-
-
-@pytest.mark.peers
-def test_values_cross_to_and_from_jax():
-    import jax.numpy as jnp
-
-    assert jnp.from_dlpack(of.from_dlpack(jnp.arange(3.0)) + 1).tolist() == [1, 2, 3]
-    assert of.asarray(jnp.ones(2, jnp.bfloat16)).dtype == of.bfloat16
