@@ -1,9 +1,9 @@
 def pytest_addoption(parser):
-    parser.addoption("--peers", action="store_true", help="also run the tests that need PyTorch, JAX or real models")
+    parser.addoption("--peers", action="store_true", help="also run the tests that need a framework or real models")
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "peers: needs PyTorch, JAX, transformers or a real model; runs with --peers")
+    config.addinivalue_line("markers", "peers: needs PyTorch, JAX, Paddle or a real model; runs with --peers")
     config.addinivalue_line("markers", "opencl: needs an OpenCL driver, such as PoCL")
 
 

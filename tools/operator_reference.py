@@ -27,12 +27,14 @@ NEIGHBOURS = {
     "random": "random_bits",
 }
 LAST_TITLE = "Transforms and settings"
+# These have pages of their own, and are attributes of the package only once something has imported them.
+BRIDGES = {"distributed", "paddle", "torch"}
 
 
 def public_names() -> Iterator[tuple[str, Any]]:
     """Every function, and the classes of the submodules. What has two names comes under each."""
     for name, member in sorted(vars(onefold).items()):
-        if name.startswith("_"):
+        if name.startswith("_") or name in BRIDGES:
             continue
         if inspect.ismodule(member):
             yield from ((f"{name}.{inner}", getattr(member, inner)) for inner in sorted(member.__all__))

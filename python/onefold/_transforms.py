@@ -32,6 +32,14 @@ def _leaves(tree: object) -> Iterator[object]:
             yield from _leaves(part)
 
 
+def _rebuilt(tree: Any, leaves: Iterator[object]) -> Any:
+    """The inverse of _leaves."""
+    if (parts := _parts(tree)) is None:
+        return next(leaves)
+    items = [_rebuilt(part, leaves) for part in parts]
+    return dict(zip(tree, items, strict=True)) if type(tree) is dict else getattr(tree, "_make", type(tree))(items)
+
+
 def _check_primals(caller: str, primals: object) -> None:
     for leaf in _leaves(primals):
         if not (leaf is None or isinstance(leaf, Tensor | float | complex) or hasattr(leaf, "__array_interface__")):

@@ -1,0 +1,161 @@
+"""Onefold functions on Paddle's tensors, and in Paddle's autograd."""
+
+import functools
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import paddle
+
+from ._core import Tensor, copy, from_dlpack, support
+from ._pullbacks import Flat, backward_of, vjp_by
+from ._transforms import _leaves, _name_of, _rebuilt
+
+
+def _borrowed(x: Any) -> Tensor:
+    """Read-only, because Paddle's autograd would not notice a write."""
+    return support.read_only(from_dlpack(x.detach()))
+
+
+def _handed_over(results: Sequence[Tensor]) -> list[Any]:
+    """Paddle adds to gradients in place, so what shares memory with an input, or with another result, is copied."""
+    tensors = [paddle.from_dlpack(x if support.is_writable_block(x) else copy(x)) for x in results]
+    end = 0
+    for start, i in sorted((tensor.data_ptr(), i) for i, tensor in enumerate(tensors) if results[i].size > 0):
+        if start < end:
+            tensors[i] = paddle.from_dlpack(copy(results[i]))
+        else:
+            end = start + results[i].size * results[i].dtype.itemsize
+    return tensors
+
+
+def _is_inexact(x: Any) -> bool:
+    return bool(paddle.is_floating_point(x) or paddle.is_complex(x))
+
+
+class _Watched:
+    """Tensors, and whether Paddle has written to them since."""
+
+    def __init__(self, tensors: Sequence[Any]) -> None:
+        self.tensors = tensors
+        self.versions = [x.inplace_version for x in tensors]
+
+    def changed(self) -> bool:
+        return self.versions != [x.inplace_version for x in self.tensors]
+
+
+class _Call:
+    """One call, with what its gradients need."""
+
+    def __init__(self, name: str, flat: Flat, tensors: Sequence[Any], varied: list[int]) -> None:
+        self.name, self.flat, self.varied = name, flat, varied
+        results, self.pullback = vjp_by(flat, [_borrowed(x) for x in tensors], varied)
+        self.unclaimed = _handed_over(results)
+        self.inputs = _Watched(tensors)
+        self.outputs = _Watched([x.detach() for x in self.unclaimed])
+
+    def gradients(self, seeds: Sequence[Any]) -> list[Any]:
+        if self.inputs.changed():
+            raise RuntimeError(f"{self.name}: a tensor that its gradient needs was written to after the call")
+        given = {i: seed for i, seed in enumerate(seeds) if seed is not None and _is_inexact(self.outputs.tensors[i])}
+        if paddle.is_grad_enabled() or self.outputs.changed():
+            backward = backward_of(self.flat, len(self.inputs.tensors), self.varied, list(given))
+            return _run(self.name, backward, [*self.inputs.tensors, *given.values()])
+        return _handed_over(self.pullback([_borrowed(given[i]) if i in given else None for i in range(len(seeds))]))
+
+
+class OnefoldLayer(paddle.autograd.PyLayer):  # type: ignore[misc]
+    @staticmethod
+    def forward(context: Any, call: _Call, _inputs: list[Any]) -> tuple[Any, ...]:
+        # The outputs will hold the call, in a way that the garbage collector cannot see.
+        outputs, call.unclaimed = call.unclaimed, []
+        context.call = call
+        context.set_materialize_grads(False)
+        context.mark_non_differentiable(*(x for x in outputs if not _is_inexact(x)))
+        return tuple(outputs)
+
+    @staticmethod
+    def backward(context: Any, *seeds: Any) -> list[Any]:
+        return [None, *context.call.gradients(seeds)]
+
+
+class _Anchor(paddle.autograd.PyLayer):  # type: ignore[misc]
+    """A result that depends on every input, and passes no gradient on.
+
+    paddle.grad refuses a gradient from a layer unless it wants that one, but does not tell the layer which it wants. Of
+    a list of inputs it checks only the first, and it wants the anchor whenever it wants any.
+    """
+
+    @staticmethod
+    def forward(context: Any, *inputs: Any) -> Any:
+        context.nothing = (None,) * len(inputs)
+        context.set_materialize_grads(False)
+        return paddle.empty([])
+
+    @staticmethod
+    def backward(context: Any, _seed: Any) -> Any:
+        return context.nothing
+
+
+def _refuse_if_spent(name: str, call: weakref.ref[_Call], _gradient: Any) -> None:
+    """Paddle lets go of a layer's context after backward(), even with retain_graph, and crashes if it comes again."""
+    if call() is None:
+        raise RuntimeError(
+            f"{name}: backward() can go through an Onefold function only once, as through any PyLayer: add up the "
+            "losses first, or use paddle.grad with retain_graph=True"
+        )
+
+
+def _run(name: str, flat: Flat, tensors: Sequence[Any]) -> list[Any]:
+    varied = [i for i, x in enumerate(tensors) if not x.stop_gradient and _is_inexact(x)]
+    if not (varied and paddle.is_grad_enabled()):
+        return _handed_over(flat(*map(_borrowed, tensors)))
+    call = _Call(name, flat, tensors, varied)
+    if not any(map(_is_inexact, call.unclaimed)):
+        return call.unclaimed
+    inputs = [tensors[i] for i in varied]
+    outputs = list(OnefoldLayer.apply(call, [_Anchor.apply(*inputs), *inputs]))
+    for x in filter(_is_inexact, outputs):
+        x.register_hook(functools.partial(_refuse_if_spent, name, weakref.ref(call)))
+    return outputs
+
+
+def _split(tree: object, kind: Any) -> tuple[list[Any], Callable[[Sequence[object]], Any]]:
+    """The leaves of this kind, and a function that gives the tree with others in their place."""
+    leaves = list(_leaves(tree))
+    chosen = [isinstance(leaf, kind) for leaf in leaves]
+    frame = _rebuilt(tree, (None if is_chosen else leaf for leaf, is_chosen in zip(leaves, chosen, strict=True)))
+
+    def joined(others: Sequence[object]) -> Any:
+        following = iter(others)
+        pairs = zip(_leaves(frame), chosen, strict=True)
+        return _rebuilt(frame, (next(following) if is_chosen else leaf for leaf, is_chosen in pairs))
+
+    return [leaf for leaf, is_chosen in zip(leaves, chosen, strict=True) if is_chosen], joined
+
+
+def function(fn: Callable[..., Any]) -> Callable[..., Any]:
+    """fn, as a function that takes and returns Paddle tensors without copies, and that Paddle can differentiate.
+
+    Arguments and results may be nested in lists, tuples and dicts. fn may not write to its arguments. It runs again
+    for derivatives of a higher order, so it must then give the same results.
+    """
+    name = _name_of(fn)
+
+    @functools.wraps(fn, updated=())
+    def on_paddle(*args: object, **kwargs: object) -> Any:
+        if not paddle.in_dynamic_mode():
+            raise RuntimeError(f"{name}: Onefold functions need Paddle's dynamic mode, and cannot join a static graph")
+        tensors, arguments_around = _split((args, kwargs), paddle.Tensor)
+        results_around: Any = None
+
+        def flat(*inputs: Tensor) -> list[Tensor]:
+            nonlocal results_around
+            positional, keywords = arguments_around(inputs)
+            results, results_around = _split(fn(*positional, **keywords), Tensor)
+            return results
+
+        outputs = _run(name, flat, tensors)
+        return results_around(outputs)
+
+    return on_paddle
