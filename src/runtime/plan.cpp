@@ -26,12 +26,33 @@ bool reads_where_it_stores(const Kernel& kernel, int input, int output) {
   });
 }
 
+bool has_check(const Step& step) {
+  const auto* kernel = std::get_if<Kernel>(&step);
+  return kernel != nullptr ? !kernel->checks.empty() : std::holds_alternative<Lapack>(step);
+}
+
+/// Puts the checks, and what they depend on, before the other steps. Those can then write to the caller's memory: each
+/// layer of a model may check a position of its own, and still update its cache in place.
+void check_first(Fused& fused) {
+  std::vector<bool> is_read(fused.buffer_bytes.size());
+  std::vector<bool> is_written(fused.buffer_bytes.size());
+  std::vector<Step> early;
+  std::vector<Step> late;
+  for (auto step = fused.steps.rbegin(); step != fused.steps.rend(); ++step) {
+    bool is_early = has_check(*step);
+    for_each_buffer(*step,
+                    [&](int buffer, bool writes) { is_early |= is_written[buffer] || (writes && is_read[buffer]); });
+    if (is_early)
+      for_each_buffer(*step, [&](int buffer, bool writes) { (writes ? is_written : is_read)[buffer] = true; });
+    (is_early ? early : late).push_back(std::move(*step));
+  }
+  const auto rest = std::move(early.rbegin(), early.rend(), fused.steps.begin());
+  std::move(late.rbegin(), late.rend(), rest);
+}
+
 /// For a plan that may fail. Only the CPU finds an error before it starts on the next step.
 int first_sure_step(const Fused& fused, Device device) {
-  const auto is_sure = [&](const Step& step) {
-    const auto* kernel = std::get_if<Kernel>(&step);
-    return device.is_cpu() && (kernel != nullptr ? kernel->checks.empty() : !std::holds_alternative<Lapack>(step));
-  };
+  const auto is_sure = [&](const Step& step) { return device.is_cpu() && !has_check(step); };
   return static_cast<int>(fused.steps.rend() - std::find_if_not(fused.steps.rbegin(), fused.steps.rend(), is_sure));
 }
 
@@ -85,7 +106,8 @@ Plan::Plan(const std::shared_ptr<const Callee>& call, std::span<const Tensor> in
   const NodeTable uses = dag.use_counts();
   for (int id = 0; id < dag.size(); ++id)
     may_fail_ |= uses[id] > 0 && (dag.nodes[id].is(Primitive::require) || dag.nodes[id].is(Primitive::lapack));
-  const Fused fused = fuse(dag, signature.inputs, signature.outputs, capabilities);
+  Fused fused = fuse(dag, signature.inputs, signature.outputs, capabilities);
+  if (has_outs && may_fail_ && device.is_cpu()) check_first(fused);
   steps_ = Sequence(fused, signature.facts, device);
   if (has_outs) note_hazards(fused);
 

@@ -513,3 +513,23 @@ def test_an_update_in_place_touches_nothing_else(by_positions, cpu_path):
 
     total = step(of.asarray(memory), of.ones(memory.shape[1]), of.asarray([1])).item()
     assert (total, memory[:2, -1].tolist()) == (2 * memory.shape[1], [0, 2])
+
+
+def test_updates_stay_in_place_though_each_checks_its_own_positions():
+    memory = np.frombuffer(mmap.mmap(-1, 16 * mmap.PAGESIZE), np.float32).reshape(2, 8, -1)
+    for cache in memory:
+        assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(cache[2].ctypes.data), 6 * mmap.PAGESIZE, 0) == 0
+
+    @of.compile
+    def step(caches, row, positions):
+        for cache, position in zip(caches, positions, strict=True):
+            cache[position] = row
+            row = of.sum(cache[:2], 0) + 1
+        return row
+
+    caches, row = list(map(of.asarray, memory)), of.ones(memory.shape[2])
+    with pytest.raises(IndexError):
+        step(caches, row, [of.asarray([0]), of.asarray([8])])
+    assert not memory[:, :2].any()
+    assert step(caches, row, [of.asarray([1]), of.asarray([0])])[0].item() == 3
+    assert memory[:, :2, -1].tolist() == [[0, 1], [2, 0]]
