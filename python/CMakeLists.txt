@@ -5,11 +5,25 @@ find_package(nanobind CONFIG REQUIRED)
 
 # The build folder holds a whole package: the extension, its stubs, and links to the Python sources.
 set(package "${CMAKE_CURRENT_BINARY_DIR}/onefold")
-file(MAKE_DIRECTORY "${package}")
-file(GLOB package_sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/onefold" onefold/*.py onefold/py.typed)
+file(GLOB_RECURSE old_links "${package}/*.py")
+foreach(link IN LISTS old_links)
+  if(NOT EXISTS "${link}")
+    file(REMOVE "${link}")
+  endif()
+endforeach()
+file(GLOB_RECURSE package_sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/onefold"
+  onefold/*.py onefold/py.typed)
 foreach(name IN LISTS package_sources)
+  cmake_path(GET name PARENT_PATH folder)
+  file(MAKE_DIRECTORY "${package}/${folder}")
   file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/onefold/${name}" "${package}/${name}" SYMBOLIC)
 endforeach()
+
+# It also has the entry point of pyproject.toml, by which torch.compile finds its back end. Under a name of its own, pip
+# does not take it for an installed onefold.
+set(metadata "${CMAKE_CURRENT_BINARY_DIR}/onefold_checkout.dist-info")
+file(WRITE "${metadata}/METADATA" "Metadata-Version: 2.1\nName: onefold-checkout\nVersion: ${PROJECT_VERSION}\n")
+file(WRITE "${metadata}/entry_points.txt" "[torch_dynamo_backends]\nonefold = onefold.torch:backend\n")
 
 # Otherwise nanobind checks for the GIL at each change of a reference count.
 add_compile_definitions($<$<CONFIG:Release>:NDEBUG>)

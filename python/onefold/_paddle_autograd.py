@@ -8,8 +8,8 @@ from typing import Any
 import paddle
 
 from ._core import Tensor, copy, from_dlpack, support
-from ._pullbacks import Flat, backward_of, vjp_by
-from ._transforms import _leaves, _name_of, _rebuilt
+from ._pullbacks import Flat, backward_of, split_leaves, vjp_by
+from ._transforms import _name_of
 
 
 def _borrowed(x: Any) -> Tensor:
@@ -120,20 +120,6 @@ def _run(name: str, flat: Flat, tensors: Sequence[Any]) -> list[Any]:
     return outputs
 
 
-def _split(tree: object, kind: Any) -> tuple[list[Any], Callable[[Sequence[object]], Any]]:
-    """The leaves of this kind, and a function that gives the tree with others in their place."""
-    leaves = list(_leaves(tree))
-    chosen = [isinstance(leaf, kind) for leaf in leaves]
-    frame = _rebuilt(tree, (None if is_chosen else leaf for leaf, is_chosen in zip(leaves, chosen, strict=True)))
-
-    def joined(others: Sequence[object]) -> Any:
-        following = iter(others)
-        pairs = zip(_leaves(frame), chosen, strict=True)
-        return _rebuilt(frame, (next(following) if is_chosen else leaf for leaf, is_chosen in pairs))
-
-    return [leaf for leaf, is_chosen in zip(leaves, chosen, strict=True) if is_chosen], joined
-
-
 def function(fn: Callable[..., Any]) -> Callable[..., Any]:
     """fn, as a function that takes and returns Paddle tensors without copies, and that Paddle can differentiate.
 
@@ -146,13 +132,13 @@ def function(fn: Callable[..., Any]) -> Callable[..., Any]:
     def on_paddle(*args: object, **kwargs: object) -> Any:
         if not paddle.in_dynamic_mode():
             raise RuntimeError(f"{name}: Onefold functions need Paddle's dynamic mode, and cannot join a static graph")
-        tensors, arguments_around = _split((args, kwargs), paddle.Tensor)
+        tensors, arguments_around = split_leaves((args, kwargs), paddle.Tensor)
         results_around: Any = None
 
         def flat(*inputs: Tensor) -> list[Tensor]:
             nonlocal results_around
             positional, keywords = arguments_around(inputs)
-            results, results_around = _split(fn(*positional, **keywords), Tensor)
+            results, results_around = split_leaves(fn(*positional, **keywords), Tensor)
             return results
 
         outputs = _run(name, flat, tensors)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ._core import Tensor
-from ._transforms import vjp
+from ._transforms import _leaves, _rebuilt, vjp
 
 Flat = Callable[..., Sequence[Tensor]]
 
@@ -33,3 +33,17 @@ def backward_of(flat: Flat, count: int, varied: Sequence[int], seeded: Sequence[
         return pullback([seeds.get(i) for i in range(len(outputs))])
 
     return gradients
+
+
+def split_leaves(tree: object, kind: Any) -> tuple[list[Any], Callable[[Sequence[object]], Any]]:
+    """The leaves of this kind, and a function that gives the tree with others in their place."""
+    leaves = list(_leaves(tree))
+    chosen = [isinstance(leaf, kind) for leaf in leaves]
+    frame = _rebuilt(tree, (None if is_chosen else leaf for leaf, is_chosen in zip(leaves, chosen, strict=True)))
+
+    def joined(others: Sequence[object]) -> Any:
+        following = iter(others)
+        pairs = zip(_leaves(frame), chosen, strict=True)
+        return _rebuilt(frame, (next(following) if is_chosen else leaf for leaf, is_chosen in pairs))
+
+    return [leaf for leaf, is_chosen in zip(leaves, chosen, strict=True) if is_chosen], joined

@@ -171,14 +171,7 @@ nb::object capsule_of(nb::handle producer, Device device) {
   }
 }
 
-Tensor from_dlpack(nb::handle producer) {
-  if (!nb::hasattr(producer, "__dlpack__")) {
-    fail(ErrorKind::dtype, "expected an object with __dlpack__, got ", class_name(producer));
-  }
-  check(!is_jax_array(producer) || !nb::cast<bool>(producer.attr("is_deleted")()), ErrorKind::state,
-        "the JAX array has been deleted or donated");
-  const Device device = announced_device(producer);
-  const nb::object capsule = capsule_of(producer, device);
+Tensor from_capsule(nb::handle capsule, Device device, bool is_from_jax) {
   nb::ndarray<> writable;
   nb::ndarray<nb::ro> array;
   if (nb::try_cast(capsule, writable, false)) {
@@ -196,11 +189,21 @@ Tensor from_dlpack(nb::handle producer) {
   check(dtype.has_value(), ErrorKind::dtype, "the elements must be of one of Onefold's dtypes, ",
         "got DLPack type code ", int{array.dtype().code}, " with ", int{array.dtype().bits}, " bits");
   std::shared_ptr<JaxLoan> loan;
-  if (is_jax_array(producer)) loan = std::shared_ptr<JaxLoan>(new JaxLoan(array), DeleteWithGil());
+  if (is_from_jax) loan = std::shared_ptr<JaxLoan>(new JaxLoan(array), DeleteWithGil());
   const auto borrow = device.is_cpu() ? Tensor::borrow : cuda::take_over;
   return borrow(
       const_cast<void*>(array.data()), Dims(std::span(array.shape_ptr(), array.ndim())), *dtype,
       {Dims(std::span(array.stride_ptr(), array.ndim())), !writable.is_valid() || loan, [array, loan] {}, device});
+}
+
+Tensor from_dlpack(nb::handle producer) {
+  if (!nb::hasattr(producer, "__dlpack__")) {
+    fail(ErrorKind::dtype, "expected an object with __dlpack__, got ", class_name(producer));
+  }
+  check(!is_jax_array(producer) || !nb::cast<bool>(producer.attr("is_deleted")()), ErrorKind::state,
+        "the JAX array has been deleted or donated");
+  const Device device = announced_device(producer);
+  return from_capsule(capsule_of(producer, device), device, is_jax_array(producer));
 }
 
 constexpr int dlpack_opencl = 4;
@@ -377,6 +380,10 @@ void bind_interop(nb::module_& module, nb::class_<Tensor>& tensor) {
       },
       "x"_a, nb::kw_only(), "device"_a = nb::none(), "copy"_a = nb::none(),
       "A tensor on the memory of an object that has __dlpack__.");
+  nb::borrow<nb::module_>(module.attr("support"))
+      .def(
+          "from_capsule", [](nb::handle capsule) { return from_capsule(capsule, Device(), false); }, "capsule"_a,
+          "from_dlpack of the CPU's memory, without the protocol's calls to Python.");
 
   tensor.def(
       "__array__",

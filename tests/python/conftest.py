@@ -11,6 +11,11 @@ os.environ["SCIPY_ARRAY_API"] = "1"  # for test_clients.py; SciPy reads it when 
 pytest.register_assert_rewrite("checking", "sampling")
 
 
+def pytest_ignore_collect(collection_path, config):
+    """These import PyTorch as they load."""
+    return (collection_path.name.startswith("test_torch_") and not config.getoption("--peers")) or None
+
+
 @contextlib.contextmanager
 def using_cpu_path(path):
     before = of.cpu_path()

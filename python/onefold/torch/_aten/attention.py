@@ -1,0 +1,126 @@
+"""PyTorch's fused attention kernels, as Onefold's one operator.
+
+The backward passes compute the weights again. The forward ones still give the true logarithms of the softmax's sums,
+in case PyTorch gets to run the backward.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import onefold as of
+
+from .._values import static_shape
+from .table import gradients_of, lowers, wide
+
+QUERY_BLOCK = 256
+
+
+class Attention(NamedTuple):
+    query: of.Tensor
+    key: of.Tensor
+    value: of.Tensor
+    mask: of.Tensor | None
+    dropout_p: float
+    is_causal: bool
+    scale: float | None
+
+    def result(self) -> of.Tensor:
+        if self.dropout_p:
+            raise NotImplementedError("the kernel's own dropout cannot be reproduced")
+        is_grouped = self.query.shape[1] != self.key.shape[1]
+        return of.scaled_dot_product_attention(*self[:4], 0, self.is_causal, scale=self.scale, enable_gqa=is_grouped)
+
+    def gradients(self, gradient: of.Tensor, by_mask: bool = False) -> tuple[of.Tensor, ...]:
+        def result(query: of.Tensor, key: of.Tensor, value: of.Tensor, mask: Any = self.mask) -> of.Tensor:
+            return self._replace(query=query, key=key, value=value, mask=mask).result()
+
+        varied: Any = self[: 3 + by_mask]
+        return gradients_of(result, gradient, *varied)
+
+    def log_sums(self) -> of.Tensor:
+        """A block of queries at a time, so that memory grows linearly."""
+        _, heads, length, width = self.query.shape
+        keys = of.repeat(wide(self.key), heads // self.key.shape[1], 1).mT
+        parts = []
+        for first in range(0, length, QUERY_BLOCK):
+            rows = (..., slice(first, first + QUERY_BLOCK), slice(None))
+            scores = wide(self.query[rows]) @ keys * (1 / math.sqrt(width) if self.scale is None else self.scale)
+            if self.mask is not None:
+                scores = scores + (self.mask if self.mask.shape[-2] == 1 else self.mask[rows])
+            if self.is_causal:
+                is_seen = of.arange(scores.shape[-1]) <= of.arange(first, first + scores.shape[-2])[:, None]
+                scores = of.where(is_seen, scores, -math.inf)
+            sums = of.logsumexp(scores, -1)
+            parts.append(of.where(sums == -math.inf, 0, sums))
+        return of.concat(parts, -1)
+
+
+def _of(operands: Any, mask: of.Tensor | None, options: Any, scale: float | None) -> Attention:
+    """The options start with dropout_p and is_causal, unless those have their defaults."""
+    return Attention._make((*operands, mask, *(*options, *(0, False)[len(options) :])[:2], scale))
+
+
+def _of_flash(operands: Any, options: Any, scale: float | None) -> Attention:
+    attention = _of(operands, None, options, scale)
+    if attention.is_causal and attention.query.shape[2] != attention.key.shape[2]:
+        raise NotImplementedError("this kernel aligns a causal mask at the last key")
+    return attention
+
+
+@lowers("_scaled_dot_product_flash_attention_for_cpu")
+def _on_cpu(*args: Any, attn_mask: of.Tensor | None = None, scale: float | None = None) -> Any:
+    attention = _of(args[:3], attn_mask, args[3:], scale)
+    return attention.result(), attention.log_sums()
+
+
+@lowers("_scaled_dot_product_flash_attention_for_cpu_backward")
+def _on_cpu_backward(gradient: of.Tensor, *args: Any, attn_mask: Any = None, scale: float | None = None) -> Any:
+    return _of(args[:3], attn_mask, args[5:], scale).gradients(gradient)
+
+
+def _with_bookkeeping(attention: Attention, log_sums: of.Tensor, like: Any) -> list[Any]:
+    """The CUDA kernels also return the two lengths, and tensors that only dropout and ragged batches use."""
+    lengths = iter((attention.query.shape[2], attention.key.shape[2]))
+
+    def filler(fake: Any) -> Any:
+        if hasattr(fake, "shape"):
+            return of.zeros([size or 0 for size in static_shape(fake)], of.int64)
+        return None if fake is None else next(lengths)
+
+    return [attention.result(), log_sums, *map(filler, like[2:])]
+
+
+@lowers("_scaled_dot_product_flash_attention")
+def _flash(*args: Any, scale: float | None = None, like: Any) -> Any:
+    attention = _of_flash(args[:3], args[3:], scale)
+    return _with_bookkeeping(attention, attention.log_sums(), like)
+
+
+@lowers("_scaled_dot_product_efficient_attention")
+def _efficient(*args: Any, scale: float | None = None, like: Any) -> Any:
+    attention = _of(args[:3], args[3], args[5:], scale)
+    padded = of.pad(attention.log_sums(), (0, -attention.query.shape[2] % 32))
+    return _with_bookkeeping(attention, padded if args[4] else padded[..., :0], like)
+
+
+@lowers("_scaled_dot_product_cudnn_attention")
+def _cudnn(*args: Any, scale: float | None = None, like: Any) -> Any:
+    attention = _of(args[:3], args[3], args[5:], scale)
+    return _with_bookkeeping(attention, attention.log_sums()[..., None], like)
+
+
+@lowers("_scaled_dot_product_flash_attention_backward")
+def _flash_backward(gradient: of.Tensor, *args: Any, scale: float | None = None) -> Any:
+    return _of_flash(args[:3], args[9:], scale).gradients(gradient)
+
+
+@lowers("_scaled_dot_product_efficient_attention_backward")
+def _efficient_backward(gradient: of.Tensor, *args: Any, scale: float | None = None) -> Any:
+    dropout_p, wanted, *is_causal = args[8:]
+    gradients = _of(args[:3], args[3], (dropout_p, *is_causal), scale).gradients(gradient, by_mask=wanted[3])
+    return *gradients, None
+
+
+@lowers("_scaled_dot_product_cudnn_attention_backward")
+def _cudnn_backward(gradient: of.Tensor, *args: Any, scale: float | None = None) -> Any:
+    return _of(args[:3], args[7], args[12:], scale).gradients(gradient)

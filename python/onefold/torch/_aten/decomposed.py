@@ -1,0 +1,50 @@
+"""The operators that PyTorch's own decompositions turn into those of the table, which Onefold then fuses again."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch._decomp import _core_aten_decompositions_post_autograd, get_decompositions
+
+from .table import LOWERINGS
+
+BEYOND_CORE = """
+    addmv dist grid_sampler_2d linalg_vector_norm permute_copy tril_indices triu_indices unbind_copy
+    _batch_norm_no_update _batch_norm_with_update_functional batch_norm_backward native_batch_norm
+    upsample_bicubic2d upsample_bilinear2d upsample_trilinear3d upsample_nearest1d upsample_nearest2d upsample_nearest3d
+    _upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d
+    reflection_pad1d_backward replication_pad1d_backward replication_pad2d_backward replication_pad3d_backward
+"""
+# The optimisers use these on lists of tensors.
+FOR_EACH = "abs add addcdiv addcmul clamp_max clamp_min div lerp maximum minimum mul neg pow reciprocal sign sqrt sub"
+
+
+def _for_each(name: str) -> Callable[..., Any]:
+    def on_one(*args: Any, **kwargs: Any) -> Any:
+        if name.startswith("addc") and len(args) == 4:
+            return getattr(torch, name)(*args[:3], value=args[3])
+        if name in ("maximum", "minimum"):  # which here take numbers too
+            return (torch.clamp_min if name == "maximum" else torch.clamp_max)(*args)
+        return getattr(torch, name)(*args, **kwargs)
+
+    def on_lists(*args: Any, **kwargs: Any) -> Any:
+        if name.startswith("addc") and isinstance(args[-1], torch.Tensor):
+            return NotImplemented  # one tensor of all the factors
+        count = next(len(arg) for arg in args if isinstance(arg, list | tuple))
+        columns = [arg if isinstance(arg, list | tuple) else [arg] * count for arg in args]
+        return [on_one(*row, **kwargs) for row in zip(*columns, strict=True)]
+
+    return on_lists
+
+
+@functools.cache
+def decompositions() -> dict[Any, Callable[..., Any]]:
+    aten = torch.ops.aten
+    table = _core_aten_decompositions_post_autograd()
+    table |= get_decompositions([getattr(aten, name) for name in BEYOND_CORE.split() if hasattr(aten, name)])
+    for name in FOR_EACH.split():
+        packet = getattr(aten, f"_foreach_{name}")
+        overloads = (overload for overload in packet.overloads() if not overload.endswith("out"))
+        table |= {getattr(packet, overload): _for_each(name) for overload in overloads}
+    return {operator: rule for operator, rule in table.items() if str(operator) not in LOWERINGS}

@@ -1,0 +1,132 @@
+"""Reading and writing at positions that tensors give."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch.fx import Node
+
+import onefold as of
+
+from .._values import static_shape, value_of
+from .table import Function, add, cast, lowers, wide, with_axis
+
+Indices = Sequence[of.Tensor | None]
+SUM, MEAN, MAX = range(3)
+
+
+def reads_data(name: str, node: Node) -> bool:
+    """Whether the lowering needs the values of its tensors, and so cannot be traced."""
+    if name not in ("aten.index.Tensor", "aten.index_put.default"):
+        return name in ("aten.nonzero.default", "aten.masked_select.default")
+    indices = [value_of(index) for index in node.args[1] if index is not None]
+    if all(index.dtype not in (torch.bool, torch.uint8) for index in indices):
+        return False
+    return name == "aten.index.Tensor" or len(indices) > 1 or any(n != 1 for n in static_shape(value_of(node.args[2])))
+
+
+def _key(indices: Indices) -> tuple[Any, ...]:
+    return tuple(slice(None) if i is None else cast(i, of.bool) if i.dtype == of.uint8 else i for i in indices)
+
+
+@lowers("index_put _unsafe_index_put")
+def _index_put(x: of.Tensor, indices: Indices, values: of.Tensor, accumulate: bool = False) -> of.Tensor:
+    key, values = _key(indices), cast(values, x.dtype)
+    axes = [axis for axis, index in enumerate(indices) if index is not None]
+    mask = key[axes[0]]
+    if len(axes) == 1 and mask.dtype == of.bool and values.size == 1:
+        mask = of.reshape(mask, (*mask.shape, *[1] * (x.ndim - axes[0] - mask.ndim)))
+        values = of.reshape(values, ())
+        return of.where(mask, x + values if accumulate else values, x)
+    if not accumulate:
+        result = of.copy(x)
+        result[key] = values
+        return result
+    if len(axes) == len(indices):
+        return of.index_put(x, key, values, True)
+    # Onefold adds along the first axes only.
+    places = of.reshape(of.arange(x.size), x.shape)[key]
+    return of.reshape(of.index_put(of.reshape(x, (x.size,)), [places], values, True), x.shape)
+
+
+@lowers("masked_select")
+def _masked_select(x: of.Tensor, mask: of.Tensor) -> of.Tensor:
+    x, mask = of.broadcast_arrays(with_axis(x), mask)
+    return x[mask]
+
+
+@lowers("gather")
+def _gather(x: of.Tensor, dim: int, index: of.Tensor, sparse_grad: bool = False) -> of.Tensor:
+    if index.size == 0:
+        return of.zeros(index.shape, x.dtype)
+    x, index = with_axis(x), with_axis(index)
+    covered = tuple(slice(None if axis == dim % x.ndim else size) for axis, size in enumerate(index.shape))
+    return of.take_along_axis(x[covered], index, dim)
+
+
+def scattering(scatter: Function) -> Function:
+    def lowering(x: of.Tensor, dim: int, index: of.Tensor, source: Any, *args: Any, **options: Any) -> Any:
+        source = with_axis(source) if isinstance(source, of.Tensor) else source
+        return scatter(with_axis(x), dim, with_axis(index), source, *args, **options) if index.size else x
+
+    return lowering
+
+
+add(
+    {
+        "scatter.src scatter.value": of.scatter,
+        "scatter_add": of.scatter_add,
+        "scatter_reduce.two": of.scatter_reduce,
+        "index_add": of.index_add,
+        "index_copy": of.index_copy,
+    },
+    scattering,
+)
+
+
+@lowers("_embedding_bag _embedding_bag_forward_only")
+def _embedding_bag(
+    weight: of.Tensor,
+    indices: of.Tensor,
+    offsets: of.Tensor,
+    _scale_grad_by_freq: bool = False,
+    mode: int = SUM,
+    _sparse: bool = False,
+    per_sample_weights: of.Tensor | None = None,
+    include_last_offset: bool = False,
+    padding_idx: int = -1,
+    *,
+    like: Any,
+) -> tuple[of.Tensor, ...]:
+    """The results after the first are for PyTorch's backward, and their shapes depend on the device."""
+    count, width = offsets.size - include_last_offset, weight.shape[1]
+    positions = of.arange(indices.size)
+    bags = of.searchsorted(offsets, positions, side="right") - 1
+    counted = of.where(indices == padding_idx, count, bags)  # a spare bag takes the padding
+    sizes = of.index_add(of.zeros(count + 1, of.int64), 0, counted, of.ones_like(counted))
+    rows = wide(of.embedding(indices, weight))
+    if per_sample_weights is not None:
+        rows = rows * per_sample_weights[:, None]
+    places = of.broadcast_to(counted[:, None], rows.shape)
+    empty = of.zeros((count + 1, width), rows.dtype)
+    result = of.scatter_reduce(empty, 0, places, rows, ("sum", "mean", "amax")[mode], include_self=False)
+    if mode == MAX:
+        winning = of.where(rows == of.take(result, counted, 0), positions[:, None], indices.size)
+        first = of.scatter_reduce(of.full(empty.shape, indices.size), 0, places, winning, "amin")
+        winners = of.take(of.concat([indices, of.zeros(1, indices.dtype)]), first[:count])
+    else:
+        winners = sizes[: count if like[0].is_cpu else 0]
+    has_bags = static_shape(like[1]) != (0,)
+    return result[:count], bags if has_bags else bags[:0], sizes[: count if like[0].is_cpu else offsets.size], winners
+
+
+add(
+    {
+        "index.Tensor _unsafe_index.Tensor": lambda x, indices: x[_key(indices)],
+        "index_select": lambda x, dim, index: of.take(with_axis(x), with_axis(index), dim),
+        "embedding": lambda weight, indices, *_for_gradients: of.embedding(indices, weight),
+        "masked_fill.Scalar masked_fill.Tensor": of.masked_fill,
+        "masked_scatter": of.masked_scatter,
+        "nonzero": lambda x: of.stack(of.nonzero(with_axis(x)), 1)[:, : x.ndim],
+    }
+)

@@ -1,0 +1,162 @@
+"""Elementwise operators. PyTorch's promotion is not Onefold's, so the operands are converted first."""
+
+import math
+from typing import Any
+
+import torch
+
+import onefold as of
+
+from .._exchange import DTYPES
+from .table import Function, add, cast
+
+WORKING = {of.float16: of.float32, of.bfloat16: of.float32, of.bool: of.int32}
+TORCH_DTYPES = {ours: theirs for theirs, ours in DTYPES.items()}
+SAME_NAMES = """
+    acos acosh asin asinh atan atan2 atanh ceil copysign.Tensor copysign.Scalar cos cosh erf erfc erfinv exp expm1
+    floor hypot log log10 log1p log2 logaddexp reciprocal round rsqrt sin sinh sqrt tan tanh trunc
+    gelu hardsigmoid hardswish leaky_relu mish relu sigmoid silu
+"""
+COMPARES = {
+    "eq": of.equal,
+    "ne": of.not_equal,
+    "lt": of.less,
+    "le": of.less_equal,
+    "gt": of.greater,
+    "ge": of.greater_equal,
+}
+
+
+def _all_as(operands: tuple[Any, ...], dtype: of.DType) -> list[Any]:
+    return [cast(x, dtype) if isinstance(x, of.Tensor) else x for x in operands]
+
+
+def in_working_dtype(function: Function) -> Function:
+    return lambda *operands, dtype, **options: function(*_all_as(operands, WORKING.get(dtype, dtype)), **options)
+
+
+def in_result_dtype(function: Function) -> Function:
+    return lambda *operands, dtype: function(*_all_as(operands, dtype))
+
+
+def in_common_dtype(function: Function) -> Function:
+    def compare(a: of.Tensor, b: Any) -> Any:
+        if not isinstance(b, of.Tensor) or a.dtype == b.dtype:
+            return function(a, b)
+        examples = (torch.empty((0,) * min(x.ndim, 1), dtype=TORCH_DTYPES[x.dtype], device="meta") for x in (a, b))
+        return function(*_all_as((a, b), DTYPES[torch.result_type(*examples)]))
+
+    return compare
+
+
+def _tensors(a: Any, b: Any) -> tuple[of.Tensor, of.Tensor]:
+    dtype = (a if isinstance(a, of.Tensor) else b).dtype
+    first, second = (x if isinstance(x, of.Tensor) else of.full((), x, dtype) for x in (a, b))
+    return first, second
+
+
+def _is_integral(x: of.Tensor) -> bool:
+    return of.isdtype(x.dtype, "integral")
+
+
+def _times(x: Any, alpha: Any) -> Any:
+    return x if alpha == 1 else x * alpha
+
+
+def _fmod(x1: Any, x2: Any) -> of.Tensor:
+    a, b = _tensors(x1, x2)
+    if not _is_integral(a):
+        return of.copysign(of.remainder(of.abs(a), of.abs(b)), a)
+    rest = of.remainder(a, b)
+    return of.where((rest != 0) & ((a < 0) != (b < 0)), rest - b, rest)
+
+
+def _divide(x1: Any, x2: Any, rounding_mode: str | None = None) -> of.Tensor:
+    if rounding_mode is None:
+        return of.divide(x1, x2)
+    a, b = _tensors(x1, x2)
+    if rounding_mode == "trunc":
+        return of.floor_divide(a - _fmod(a, b), b) if _is_integral(a) else of.trunc(a / b)
+    quotient = of.floor_divide(a, b)
+    if _is_integral(a):
+        return quotient
+    # At infinities PyTorch follows Python, and Onefold the Array API.
+    quotient = of.where(of.isinf(b) & (of.sign(a) * b < 0), -1, quotient)
+    return of.where(of.isinf(a) & (b != 0), math.nan, quotient)
+
+
+def _power(x1: Any, x2: Any) -> of.Tensor:
+    base, exponent = _tensors(x1, x2)
+    if isinstance(x2, of.Tensor) and _is_integral(base):
+        return of.where((exponent < 0) & (of.abs(base) != 1), 0, of.pow(base, of.abs(exponent)))
+    if not isinstance(x2, of.Tensor) and x2 in (0.5, -0.5, -2):
+        return of.sqrt(base) if x2 == 0.5 else of.rsqrt(base) if x2 == -0.5 else 1 / (base * base)
+    return of.pow(base, x2)
+
+
+def _clamp(x: of.Tensor, min: Any = None, max: Any = None) -> of.Tensor:
+    x = x if min is None else of.maximum(x, min)
+    return x if max is None else of.minimum(x, max)
+
+
+def _elu(x: of.Tensor, alpha: float = 1, scale: float = 1, input_scale: float = 1) -> of.Tensor:
+    return of.where(x > 0, _times(x, scale), of.expm1(_times(x, input_scale)) * (alpha * scale))
+
+
+def _round(x: of.Tensor, decimals: int) -> of.Tensor:
+    unit = 10.0 ** abs(decimals)
+    return of.round(x * unit) / unit if decimals >= 0 else of.round(x / unit) * unit
+
+
+add({name: getattr(of, name.partition(".")[0]) for name in SAME_NAMES.split()}, in_working_dtype)
+add(
+    {
+        "add.Tensor add.Scalar": lambda a, b, alpha=1: of.add(a, _times(b, alpha)),
+        "sub.Tensor sub.Scalar": lambda a, b, alpha=1: of.subtract(a, _times(b, alpha)),
+        "mul.Tensor mul.Scalar": of.multiply,
+        "div.Tensor div.Scalar div.Tensor_mode div.Scalar_mode": _divide,
+        "fmod.Tensor fmod.Scalar": _fmod,
+        "remainder.Tensor remainder.Scalar remainder.Scalar_Tensor": of.remainder,
+        "pow.Tensor_Tensor pow.Tensor_Scalar pow.Scalar": _power,
+        "prims::fma": lambda a, b, c: a * b + c,
+        "neg": of.negative,
+        "sign": lambda x: of.where(of.isnan(x), 0, of.sign(x)),
+        "exp2": lambda x: of.pow(2, x),
+        "round.decimals": _round,
+        "clamp clamp.Tensor clamp_min clamp_min.Tensor": _clamp,
+        "clamp_max clamp_max.Tensor": of.minimum,
+        "hardtanh": lambda x, min_val=-1, max_val=1: _clamp(x, min_val, max_val),
+        "elu": _elu,
+        "softplus": lambda x, beta=1, threshold=20: of.softplus(x, beta, threshold),
+    },
+    in_working_dtype,
+)
+add(
+    {
+        "maximum": of.maximum,
+        "minimum": of.minimum,
+        "nextafter": of.nextafter,
+        "bitwise_not": of.bitwise_invert,
+        "bitwise_and.Tensor bitwise_and.Scalar": of.bitwise_and,
+        "bitwise_or.Tensor bitwise_or.Scalar": of.bitwise_or,
+        "bitwise_xor.Tensor bitwise_xor.Scalar": of.bitwise_xor,
+        "bitwise_left_shift.Tensor bitwise_left_shift.Tensor_Scalar __lshift__.Tensor __lshift__.Scalar": (
+            of.bitwise_left_shift
+        ),
+        "bitwise_right_shift.Tensor bitwise_right_shift.Tensor_Scalar __rshift__.Tensor __rshift__.Scalar": (
+            of.bitwise_right_shift
+        ),
+    },
+    in_result_dtype,
+)
+add({f"{name}.Tensor {name}.Scalar": function for name, function in COMPARES.items()}, in_common_dtype)
+add({name: getattr(of, name) for name in ("isinf", "isnan", "signbit", "complex", "angle")})
+add({f"logical_{name}": getattr(of, f"logical_{name}") for name in ("and", "or", "xor", "not")})
+add(
+    {
+        "abs": lambda x: x if x.dtype == of.bool else of.abs(x),
+        "_conj_physical": of.conj,
+        "polar": lambda radius, angle: of.complex(radius * of.cos(angle), radius * of.sin(angle)),
+        "where.self": lambda condition, a, b, *, dtype: of.where(condition, cast(a, dtype), cast(b, dtype)),
+    }
+)

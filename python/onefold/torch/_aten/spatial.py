@@ -1,0 +1,96 @@
+"""Convolution, pooling and sampling, with their gradients."""
+
+import math
+from typing import Any
+
+import onefold as of
+
+from .table import Dims, Function, add, gradients_of, lowers, wide
+
+
+def _per_axis(values: Dims) -> int | Dims:
+    return values[0] if len(values) == 1 else values
+
+
+@lowers("convolution")
+def _convolution(
+    x: of.Tensor,
+    weight: of.Tensor,
+    bias: of.Tensor | None,
+    stride: Dims,
+    padding: Dims,
+    dilation: Dims,
+    transposed: bool,
+    output_padding: Dims,
+    groups: int,
+) -> Any:
+    options = {"stride": stride, "padding": padding, "dilation": dilation}
+    if transposed:
+        options["output_padding"] = output_padding
+    convolve = getattr(of, f"conv{'_transpose' * transposed}{weight.ndim - 2}d")
+    return convolve(x, weight, bias, groups=groups, **{name: _per_axis(values) for name, values in options.items()})
+
+
+@lowers("convolution_backward")
+def _convolution_backward(
+    gradient: of.Tensor, x: of.Tensor, weight: of.Tensor, _bias_sizes: Dims, *options: Any
+) -> Any:
+    by_operands = gradients_of(lambda x, weight: _convolution(x, weight, None, *options[:-1]), gradient, x, weight)
+    return *by_operands, of.sum(gradient, (0, *range(2, gradient.ndim)))
+
+
+def _window(kernel: Dims, stride: Dims = (), padding: Dims = (0,)) -> tuple[int | Dims, ...]:
+    return _per_axis(kernel), _per_axis(stride or kernel), _per_axis(padding)
+
+
+def _average_pool(rank: int) -> Function:
+    pool = getattr(of, f"avg_pool{rank}d")
+    return lambda x, *options: pool(x, *_window(*options[:3]), *options[3:])
+
+
+def _max_pool(rank: int) -> Function:
+    pool, with_indices = getattr(of, f"max_pool{rank}d"), getattr(of, f"max_pool{rank}d_with_indices")
+
+    def lowering(
+        x: of.Tensor, kernel: Dims, stride: Dims = (), padding: Dims = (0,), dilation: Dims = (1,), ceil: bool = False
+    ) -> Any:
+        options = (*_window(kernel, stride, padding), _per_axis(dilation), ceil)
+        return pool(x, *options), with_indices(x, *options)[1]  # inference needs only the first, which is faster
+
+    return lowering
+
+
+def _backward_of(pool: Function) -> Function:
+    return lambda gradient, x, *options: gradients_of(lambda x: pool(x, *options), gradient, x)[0]
+
+
+def _adaptive_backward_of(pool: Function, rank: int) -> Function:
+    return lambda gradient, x: _backward_of(pool)(gradient, x, gradient.shape[-rank:])
+
+
+def _to_the_maxima(rank: int) -> Function:
+    def lowering(gradient: of.Tensor, x: of.Tensor, *options: Any) -> of.Tensor:
+        def flat(y: of.Tensor) -> of.Tensor:
+            return of.reshape(y, (*y.shape[:-rank], math.prod(y.shape[-rank:])))
+
+        zeros = of.zeros_like(wide(x))
+        return of.reshape(of.scatter_add(flat(zeros), -1, flat(options[-1]), flat(wide(gradient))), x.shape)
+
+    return lowering
+
+
+for rank in (2, 3):
+    adaptive_average = getattr(of, f"adaptive_avg_pool{rank}d")
+    add(
+        {
+            f"avg_pool{rank}d": _average_pool(rank),
+            f"avg_pool{rank}d_backward": _backward_of(_average_pool(rank)),
+            f"_adaptive_avg_pool{rank}d": adaptive_average,
+            f"_adaptive_avg_pool{rank}d_backward": _adaptive_backward_of(adaptive_average, rank),
+            f"max_pool{rank}d_with_indices": _max_pool(rank),
+            f"adaptive_max_pool{rank}d": getattr(of, f"adaptive_max_pool{rank}d_with_indices"),
+            f"max_pool{rank}d_with_indices_backward adaptive_max_pool{rank}d_backward": _to_the_maxima(rank),
+        }
+    )
+
+add({"im2col": of.unfold, "col2im": of.fold})

@@ -1,0 +1,80 @@
+"""The table of lowerings, and what they share.
+
+A lowering takes the arguments of an ATen operator, with Onefold's tensors and plain numbers. Its result is then cast
+to the dtype that PyTorch gives, and its shape is checked. If it raises, as it does on an argument that it does not
+know, the operator falls back. It may ask for these by keyword:
+
+- `dtype`: that of its first result
+- `like`: the fake tensors of its results
+- `random_key`: a key of its own
+"""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from types import FunctionType
+from typing import Any, NamedTuple, TypeVar
+
+import onefold as of
+
+Function = Callable[..., Any]
+F = TypeVar("F", bound=Function)
+Dims = Sequence[int]
+
+HALVES = (of.float16, of.bfloat16)
+COMPLEX = (of.complex64, of.complex128)
+
+
+class Lowering(NamedTuple):
+    function: Function
+    keywords: frozenset[str]
+    is_view: bool
+
+
+LOWERINGS: dict[str, Lowering] = {}
+
+
+def full_name(name: str) -> str:
+    """The namespace is aten and the overload is the default, unless they are given: "add.Tensor", "prims::fma"."""
+    namespace, _, name = name.rpartition("::")
+    return f"{namespace or 'aten'}.{name}{'' if '.' in name else '.default'}"
+
+
+def lowers(names: str, is_view: bool = False) -> Callable[[F], F]:
+    def register(function: F) -> F:
+        keywords = inspect.getfullargspec(function).kwonlyargs if isinstance(function, FunctionType) else ()
+        for name in names.split():
+            LOWERINGS[full_name(name)] = Lowering(function, frozenset(keywords), is_view)
+        return function
+
+    return register
+
+
+def add(table: Mapping[str, Function], through: Callable[[Function], Function] | None = None) -> None:
+    for names, function in table.items():
+        lowers(names)(through(function) if through else function)
+
+
+def cast(x: of.Tensor, dtype: of.DType) -> of.Tensor:
+    if x.dtype == dtype:
+        return x
+    return of.astype(of.real(x) if x.dtype in COMPLEX and dtype not in (*COMPLEX, of.bool) else x, dtype)
+
+
+def wide(x: of.Tensor) -> of.Tensor:
+    """PyTorch computes half types in float32."""
+    return cast(x, of.float32) if x.dtype in HALVES else x
+
+
+def with_axis(x: of.Tensor) -> of.Tensor:
+    """To PyTorch, a 0-D tensor has the axes 0 and -1."""
+    return x if x.ndim else of.reshape(x, (1,))
+
+
+def along(x: of.Tensor, dim: int, key: Any) -> tuple[Any, ...]:
+    """An index that applies the key to one axis."""
+    return (*[slice(None)] * (dim % x.ndim), key)
+
+
+def gradients_of(function: Function, gradient: of.Tensor, *primals: of.Tensor) -> tuple[of.Tensor, ...]:
+    """The compiler drops whatever of the forward pass they do not need."""
+    return of.vjp(function, *primals)[1](gradient)

@@ -1,0 +1,302 @@
+"""The torch.compile back end: layouts, aliasing, mutation, symbolic sizes, fallbacks and options."""
+
+import mmap
+import resource
+import subprocess
+import sys
+import tomllib
+from importlib.metadata import entry_points
+from pathlib import Path
+
+import pytest
+import torch
+from test_plugins import sample  # noqa: F401
+from torch.nn import functional
+from torch_checking import assert_same, check, compiled, fresh_compiler  # noqa: F401
+
+import onefold as of
+import onefold.torch
+
+pytestmark = pytest.mark.peers
+
+
+@pytest.fixture
+def traces(monkeypatch):
+    """The operators of each Onefold graph that is traced."""
+    found, graph_of = [], of.graph_of
+
+    def recording(*args):
+        graph = graph_of(*args)
+        found.append(graph.operators())
+        return graph
+
+    monkeypatch.setattr(of, "graph_of", recording)
+    return found
+
+
+def test_onefold_imports_no_torch_and_a_checkout_has_the_entry_point_of_a_wheel():
+    subprocess.run([sys.executable, "-c", "import onefold, sys; assert 'torch' not in sys.modules"], check=True)
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    found = entry_points(group="torch_dynamo_backends")["onefold"]
+    assert found.value == project["entry-points"]["torch_dynamo_backends"]["onefold"]
+    assert found.load() is onefold.torch.backend
+
+
+def test_a_graph_is_one_call_with_its_layers_whole(traces):
+    def block(image, kernel, weight):
+        tokens = functional.layer_norm(functional.conv2d(image, kernel), (4,), weight)
+        return functional.scaled_dot_product_attention(tokens, tokens, tokens, is_causal=True)
+
+    run, args = compiled(block), (torch.randn(1, 2, 6, 6), torch.randn(3, 2, 3, 3), torch.randn(4))
+    for _ in range(2):
+        assert_same(run(*args), block(*args))
+        args[1].mul_(2)
+    (operators,) = traces
+    assert {"conv2d", "layer_norm", "scaled_dot_product_attention"} <= set(operators)
+
+
+def test_outputs_have_eagers_strides():
+    def results(x, image):
+        doubled = x.permute(2, 0, 1) * 2
+        return doubled, doubled.contiguous(), (x + 1)[:, ::2, 1], x.sum(0).expand(2, -1, -1), image.relu(), x[:0] + 1
+
+    check(results, torch.randn(2, 3, 4), torch.randn(2, 3, 4, 5).contiguous(memory_format=torch.channels_last))
+
+
+def test_outputs_alias_as_in_eager():
+    def results(x):
+        y = x + 1
+        return y, y[0], y.T, *y.split(1), x[1], x.clone(), x + 1
+
+    def sharing(outputs):
+        addresses = [tensor.untyped_storage().data_ptr() for tensor in (x, *outputs)]
+        return [addresses.index(address) for address in addresses], [tensor.storage_offset() for tensor in outputs]
+
+    x = torch.randn(2, 3)
+    assert sharing(check(results, x)) == sharing(results(x))
+
+
+def test_views_of_storage_and_lazy_conjugates():
+    def results(x, z):
+        return (x.T * 2).as_strided((2, 2), (1, 2), 1) + 1, (x + 1).view(torch.int32) + 1, z * 2, z.conj().imag + 1
+
+    check(results, torch.randn(2, 3), torch.randn(3, dtype=torch.complex64).conj())
+
+
+def test_a_result_with_gaps_falls_back():
+    def spliced(x):
+        return torch.slice_scatter(x, torch.ones(1, 2), 0, 0, 1)
+
+    check(spliced, torch.randn(3, 4)[:, ::2], options={})
+
+
+def _swap(a, b):
+    kept = a.clone()
+    a.copy_(b)
+    b.copy_(kept)
+    return kept
+
+
+def _update(a, b):
+    before = a * 1
+    a[1:].mul_(2)
+    b.add_(a.flip(0))
+    return before, a
+
+
+@pytest.mark.parametrize("function", [_swap, _update])
+@pytest.mark.parametrize("interleaved", [False, True])
+def test_inputs_are_written_as_in_eager(function, interleaved):
+    ours = torch.randn(3, 2).T if interleaved else torch.randn(2, 3)
+    theirs = ours.clone()
+    assert_same(
+        compiled(function, options={"strict": not interleaved})(ours[0], ours[1]), function(theirs[0], theirs[1])
+    )
+    assert_same(ours, theirs)
+
+
+def test_inputs_that_overlap_are_written_as_in_eager():
+    ours = torch.randn(4)
+    theirs = ours.clone()
+    assert_same(compiled(_update, options={})(ours[:3], ours[1:]), _update(theirs[:3], theirs[1:]))
+    assert_same(ours, theirs)
+
+
+def test_misaligned_tensors():
+    def misaligned():
+        return torch.frombuffer(bytearray(13), dtype=torch.float32, offset=1).fill_(1)
+
+    weight, total = torch.nn.Parameter(misaligned()), misaligned()
+    alias, run = weight.detach(), compiled(lambda weight, total: total.add_(weight) * 2)
+    with torch.no_grad():
+        assert run(weight, total).tolist() == [4] * 3
+        alias.add_(1)
+        assert (run(weight, total).tolist(), total.tolist()) == ([8] * 3, [4] * 3)
+    assert weight.data_ptr() % 4 == 0
+
+
+def test_autograd_notices_a_write():
+    x, weight = torch.ones(2), torch.ones(2, requires_grad=True)
+    product = (x * weight).sum()
+    compiled(lambda x: x.add_(1))(x)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        product.backward()
+
+
+WRITES = {
+    "index_copy": lambda cache, position, row: cache.index_copy_(1, position, row),
+    "index_put": lambda cache, position, row: cache.__setitem__((slice(None), position), row),
+    "slice": lambda cache, position, row: cache[:, 1:2].copy_(row),
+}
+
+
+@pytest.mark.parametrize("write", WRITES.values(), ids=WRITES)
+@pytest.mark.parametrize("falls_back", [False, True])
+def test_a_cache_is_updated_in_place(write, falls_back):
+    """A copy would touch each of the caches' pages, of which none is yet mapped."""
+    pages, width = 4096, mmap.PAGESIZE // 4
+
+    def decode(caches, positions, row):
+        for cache, position in zip(caches, positions, strict=True):
+            write(cache, position, row)
+            position.add_(1)
+            row = cache[:, :2].sum(1, keepdim=True) + 1
+            row = torch.lgamma(row) + 2 if falls_back else row
+        return row
+
+    def new_arguments():
+        maps = [mmap.mmap(-1, 2 * pages * mmap.PAGESIZE) for _ in range(2)]
+        caches = [torch.frombuffer(memory, dtype=torch.float32).view(2, pages, width) for memory in maps]
+        return caches, [torch.tensor([1]), torch.tensor([0])], torch.ones(2, 1, width)
+
+    run = compiled(decode, options={})
+    run(*new_arguments())
+    ours, theirs = new_arguments(), new_arguments()
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    result = run(*ours)
+    assert resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before < 100
+    assert_same(result, decode(*theirs))
+    assert_same([ours[1], [cache[:, :3] for cache in ours[0]]], [theirs[1], [cache[:, :3] for cache in theirs[0]]])
+
+
+def test_an_index_out_of_range_changes_nothing():
+    cache = torch.zeros(3)
+    with pytest.raises(IndexError, match="3"):
+        compiled(lambda cache, i: cache.index_copy_(0, i, torch.ones(2)))(cache, torch.tensor([0, 3]))
+    assert not cache.any()
+
+
+def test_sizes_and_numbers_may_vary():
+    def function(x, count, rate):
+        longer = torch.cat([x, x[:1]]).T * rate
+        return longer, longer.reshape(-1)[: count // 2] + count, longer.shape[1] * 2, torch.arange(x.shape[0]) / count
+
+    run = compiled(function, dynamic=True)
+    run(torch.randn(7, 5), 6, 0.5)
+    with torch.compiler.set_stance("fail_on_recompile"):
+        for args in ((torch.randn(4, 3), 4, 0.25), (torch.randn(9, 2), 9, -3.0)):
+            assert_same(run(*args), function(*args))
+
+
+def test_a_growing_cache_costs_one_small_trace_for_all_layers(traces):
+    def decode(x, caches):
+        grown = []
+        for cache in caches:
+            for _ in range(15):
+                x = torch.sin(x) + 0.5
+            grown.append(torch.cat([cache, x]))
+            x = grown[-1].mean(0, keepdim=True)
+        return x, grown
+
+    run, x, caches = compiled(decode, dynamic=True), torch.randn(1, 3), list(torch.randn(4, 5, 3))
+    for _ in range(5):
+        traces.clear()
+        expected = decode(x, caches)
+        x, caches = run(x, caches)
+        assert_same((x, caches), expected)
+    assert traces and all("sin" not in operators for operators in traces)
+    assert len(traces) < len(caches)
+
+
+def test_shapes_that_depend_on_data():
+    def picking(x):
+        return x[x > 0] * 2, x.nonzero() + 1, x * x.max().item()
+
+    run = compiled(picking)
+    for x in (torch.randn(3, 4), torch.randn(3, 4), torch.zeros(3, 4)):
+        assert_same(run(x), picking(x))
+
+
+def test_fallbacks_are_reported_and_strict_mode_refuses_them():
+    def function(x):
+        pooled = functional.max_pool2d(x.long(), 2)
+        return torch.lgamma(x + 1).T.sin(), pooled + 1, (x * 2).to(torch.float8_e5m2).float()
+
+    x = torch.rand(1, 4, 4) * 9
+    run = compiled(function, options={})
+    for _ in range(2):
+        assert_same(run(x), function(x))
+    found = {(case.operator_name, case.reason.partition(",")[0], case.count) for case in onefold.torch.fallbacks()}
+    assert ("aten.lgamma.default", "Onefold has no such operator", 2) in found
+    assert ("aten._to_copy.default", "Onefold has no torch.float8_e5m2", 4) in found
+    assert [count for name, reason, count in found if "max_pool2d" in name and "floating" in reason] == [2]
+    assert len(found) == 3
+    onefold.torch.reset_fallbacks()
+    with pytest.raises(RuntimeError, match="strict mode refuses to run aten.lgamma.default in PyTorch"):
+        compiled(lambda x: torch.lgamma(x))(x)
+    with pytest.raises(RuntimeError, match="strict mode refuses to run aten.max_pool2d_with_indices.default"):
+        compiled(lambda x: functional.max_pool2d(x, 2))(x.long())
+    assert onefold.torch.fallbacks() == []
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"strikt": True}, "the options are 'strict' and 'device', got 'strikt'"),
+        ({"strict": "no"}, "must be True or False"),
+        ({"device": "abacus"}, "abacus"),
+    ],
+)
+def test_bad_options_are_named(options, message):
+    with pytest.raises(RuntimeError, match=message):
+        compiled(lambda x: x + 1, options=options)(torch.ones(1))
+
+
+def test_a_plugin_runs_both_directions(sample):  # noqa: F811
+    def step(x, weight, total):
+        total.add_(x.sum())
+        return (torch.tanh(x @ weight) + torch.arange(2)).T
+
+    results = []
+    for function in (compiled(step, options={"strict": True, "device": sample}), step):
+        torch.manual_seed(0)
+        x, weight, total = torch.randn(4, 3), torch.randn(3, 2, requires_grad=True), torch.ones(())
+        y = function(x, weight, total)
+        results.append((y, total, torch.autograd.grad(y.square().sum(), weight)))
+    assert_same(*results)
+    assert {(case.device, case.primitive) for case in of.host_fallbacks()} >= {(sample, "tanh")}
+
+
+def test_dropout_follows_the_seed_and_its_gradient_the_mask():
+    run = compiled(lambda x: (functional.dropout(x, 0.25), functional.dropout(x, 0.25)))
+    x = torch.ones(4000, requires_grad=True)
+    torch.manual_seed(1)
+    first, second = run(x)
+    assert_same(torch.autograd.grad(first.sum(), x)[0], first.detach())
+    assert first.unique().tolist() == pytest.approx([0, 4 / 3])
+    assert (first == 0).float().mean().item() == pytest.approx(0.25, abs=0.03)
+    assert not torch.equal(first, second) and not torch.equal(first, run(x)[0])
+    torch.manual_seed(1)
+    assert torch.equal(first, run(x)[0])
+
+
+@pytest.mark.parametrize("foreach", [False, True])
+def test_a_compiled_optimiser_takes_eagers_steps(foreach):
+    weights = [torch.ones(3, 2, requires_grad=True) for _ in range(2)]
+    optimisers = [torch.optim.AdamW([weight], 0.1, foreach=foreach) for weight in weights]
+    steps = [compiled(optimisers[0].step, fullgraph=False), optimisers[1].step]
+    for gradient in torch.randn(3, 3, 2):
+        for weight, step in zip(weights, steps, strict=True):
+            weight.grad = gradient
+            step()
+    assert_same(*weights)
