@@ -111,6 +111,21 @@ def _growth(figures: dict[str, float]) -> str:
     return _table(header, body)
 
 
+def _backend(result: Result) -> str:
+    peers = [peer for peer in targets.BACKEND_MEANS if peer in result.rows[0].turns]
+    header = ["Model", "Input", "Threads", "Onefold", *(cell for peer in peers for cell in (TITLES[peer], "Speed-up"))]
+    header += ["First call", "Inductor's first call"][: len(peers)]
+    body = []
+    for row in result.rows:
+        ours = row.seconds(OURS)
+        against = [
+            cell for peer in peers for cell in (format_time(row.seconds(peer)), f"{row.seconds(peer) / ours:.2f}x")
+        ]
+        first = [f"{seconds:.1f} s" for seconds in targets.first_calls(result, row)]
+        body.append([*_naming(row), format_time(ours), *against, *first])
+    return "\n\n".join(filter(None, [_table(header, body), "\n".join(_doubts(result.rows))]))
+
+
 def _headline_rows(results: dict[str, Result]) -> list[Row]:
     return [row for name in HEADLINE_SECTIONS if name in results for row in results[name].rows]
 
@@ -138,6 +153,7 @@ def markdown(results: dict[str, Result], chart: str | None = None) -> str:
         "Two threads on compute-bound rows": (gains := targets.gains(rows)) and _scaling(gains),
         "Growth of compile time and memory": "growth" in results and _growth(results["growth"].figures),
         "Whole models": "models" in results and results["models"].markdown.strip(),
+        "Under torch.compile": "pytorch" in results and _backend(results["pytorch"]),
     }
     blocks = ["\n".join(_setting(results))]
     if figures := list(targets.figures(rows, results)):

@@ -57,7 +57,7 @@ SUITES = {
     "avx2": Suite(SAMPLE, [name for name in PEERS if name != "paddle"], HELD_TO_AVX2),
     "portable": Suite(SAMPLE, ["eager"], {"ONEFOLD_CPU": "portable"}),
 }
-SECTIONS = [*SUITES, "latency", "growth", "models"]
+SECTIONS = [*SUITES, "latency", "growth", "models", "pytorch"]
 
 
 @dataclass
@@ -170,6 +170,8 @@ def run(section: str, options: Options) -> Result:
         result.figures = _latency() | _in_new_process(options.cpus, {}, _python_calls)
     elif section == "growth":
         result.figures = _growth(options.rounds)
+    elif section == "pytorch":
+        importlib.import_module(".pytorch", __package__).measure(options, result)
     else:
         result.markdown = importlib.import_module(".models", __package__).run(options.cpus, options.threads)
     return result

@@ -12,6 +12,8 @@ PATH_MEANS = {"avx2": ("AVX2 against peers held to it", 1.5), "portable": ("Port
 SHARE = 0.85
 TWO_THREADS = 1.7
 GROWTH = 12
+BACKEND_MEANS = {"eager": ("PyTorch eager", 1.2), "inductor": ("Inductor", 1.0)}
+FIRST_CALL_SHARE = 1 / 3
 # By the label that latency.cpp prints.
 LATENCIES = {
     "cached call on one element": ("Cached call on one element, from C++", 0.25e-6),
@@ -83,6 +85,28 @@ def _growth(values: dict[str, float]) -> Iterator[Figure]:
         yield Figure(label, f"{ratio:.1f}x", f"<= {GROWTH}x", ratio <= GROWTH)
 
 
+def first_calls(result: Result, row: Row) -> list[float]:
+    """The seconds that a model took to its first result under torch.compile: with Onefold, and then with Inductor."""
+    labels = (f"{row.workload.case} {library} first call" for library in (OURS, "inductor"))
+    return [result.figures[label] for label in labels if label in result.figures]
+
+
+def _backend(result: Result) -> Iterator[Figure]:
+    for peer, (title, target) in BACKEND_MEANS.items():
+        if ratios := [row.seconds(peer) / row.seconds(OURS) for row in result.rows if peer in row.turns]:
+            label = f"torch.compile back end against {title}: geometric mean of {len(ratios)} models"
+            yield _at_least(label, statistics.geometric_mean(ratios), target)
+    pairs = {row.workload.case: first_calls(result, row) for row in result.rows}
+    if shares := {name: pair[0] / pair[1] for name, pair in pairs.items() if len(pair) == 2}:
+        worst = max(shares, key=shares.__getitem__)
+        for name, value in (
+            (f"geometric mean of {len(shares)} models", statistics.geometric_mean(shares.values())),
+            (f"worst ({worst})", shares[worst]),
+        ):
+            label = f"Its first call, as a share of Inductor's: {name}"
+            yield Figure(label, f"{value:.0%}", f"<= {FIRST_CALL_SHARE:.0%}", value <= FIRST_CALL_SHARE)
+
+
 def figures(rows: Sequence[Row], results: dict[str, Result]) -> Iterator[Figure]:
     """`rows` are those of the default path."""
     yield from _means("Against the fastest peer", rows, MEAN)
@@ -102,3 +126,5 @@ def figures(rows: Sequence[Row], results: dict[str, Result]) -> Iterator[Figure]
         yield from _latency(results["latency"].figures)
     if "growth" in results:
         yield from _growth(results["growth"].figures)
+    if "pytorch" in results:
+        yield from _backend(results["pytorch"])

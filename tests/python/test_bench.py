@@ -187,6 +187,15 @@ def made_up_results():
         "portable": sections.Result("Another", rows=[row("less", "1x4096", 1, onefold=1, eager=0.85)]),
         "growth": sections.Result("A processor", figures=growth),
         "models": sections.Result("A processor", markdown="Their table"),
+        "pytorch": sections.Result(
+            "A processor",
+            rows=[
+                row("bert", "1x128", 2, onefold=1, eager=4, inductor=0.5),
+                row("t5", "1x128", 2, onefold=2, eager=2, inductor=2),
+            ],
+            figures={"bert onefold first call": 1, "bert inductor first call": 8}
+            | {"t5 onefold first call": 5, "t5 inductor first call": 10},
+        ),
     }
 
 
@@ -208,6 +217,11 @@ def made_up_results():
         "| - The heap was not warm for Paddle in adamw",
         "Other work ran beside 1 of the rows",
         "### Whole models Their table",
+        "against PyTorch eager: geometric mean of 2 models | 2.00x | >= 1.2x | met |",
+        "against Inductor: geometric mean of 2 models | 0.71x | >= 1x | MISSED |",
+        "Inductor's: geometric mean of 2 models | 25% | <= 33% | met |",
+        "Inductor's: worst (t5) | 50% | <= 33% | MISSED |",
+        "| bert | 1x128 | 2 | 1000 ms | 4000 ms | 4.00x | 500 ms | 0.50x | 1.0 s | 8.0 s |",
     ],
 )
 def test_the_report_sets_medians_beside_their_targets(line):
