@@ -447,12 +447,20 @@ def test_bfloat16_is_as_near_to_float32_as_it_is_in_transformers():
     import torch
 
     checkpoint = Checkpoint(generate.DEFAULT_MODEL, dtype=of.bfloat16)
-    ids = generate.encode_prompt(checkpoint, checkpoint.tokenizer(), "What is the capital of France?")
+    # One token's error may be five times another's, in either library, so a single prompt is too small a sample.
+    texts = ["What is the capital of France?", "Why is the sky blue?", "Write a poem on rain.", "Add 17 and 25."]
+    prompts = [generate.encode_prompt(checkpoint, checkpoint.tokenizer(), text) for text in texts]
+    logits_of = lambda model: np.array([model(torch.tensor([ids])).logits[0, -8:].float().numpy() for ids in prompts])
     reference = reference_model(checkpoint.name)
-    want = reference(torch.tensor([ids])).logits[0, -8:].numpy()
-    theirs = reference.bfloat16()(torch.tensor([ids])).logits[0, -8:].float().numpy()
-    sequence = llama.Sequence(llama.Llama(checkpoint), len(ids))
-    ours = np.array([sequence.extend(tokens).tolist() for tokens in (ids[:-7], *([token] for token in ids[-7:]))])
+    want = logits_of(reference)
+    theirs = logits_of(reference.bfloat16())
+    model = llama.Llama(checkpoint)
+
+    def last_logits(ids):
+        sequence = llama.Sequence(model, len(ids))
+        return [sequence.extend(tokens).tolist() for tokens in (ids[:-7], *([token] for token in ids[-7:]))]
+
+    ours = np.array([last_logits(ids) for ids in prompts])
     assert np.linalg.norm(ours - want) < 1.5 * np.linalg.norm(theirs - want)
 
 
