@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "core/widest_loop.h"
 #include "runtime/parallel.h"
 
 namespace onefold {
@@ -52,16 +53,19 @@ constexpr auto add = [](auto& place, auto update) { place += update; };
 constexpr auto replace = [](auto& place, auto update) { place = update; };
 
 template <class To, class From, class Update>
+void update_dense(void* places, const void* updates, const void* /*b*/, const void* /*c*/, std::int64_t count) {
+#pragma omp simd
+  for (std::int64_t i = 0; i < count; ++i) Update()(static_cast<To*>(places)[i], static_cast<const From*>(updates)[i]);
+}
+
+template <class To, class From, class Update>
 void update_row(const Sheet<To>& to, std::int64_t place, const Sheet<From>& from, std::int64_t position,
                 std::int64_t width, const Update& update) {
   To* const places = &to.at(place, 0);
   const From* const updates = &from.at(position, 0);
-  if (to.column_step != 1 || from.column_step != 1) {
-    for (std::int64_t i = 0; i < width; ++i) update(places[i * to.column_step], updates[i * from.column_step]);
-    return;
-  }
-#pragma omp simd
-  for (std::int64_t i = 0; i < width; ++i) update(places[i], updates[i]);
+  if (to.column_step == 1 && from.column_step == 1)
+    return widest<update_dense<To, From, Update>, To>()(places, updates, nullptr, nullptr, width);
+  for (std::int64_t i = 0; i < width; ++i) update(places[i * to.column_step], updates[i * from.column_step]);
 }
 
 template <class T, class To, class From>
@@ -72,25 +76,34 @@ void copy_places(const Sheet<To>& to, const Sheet<From>& from, const Block<T>& b
   for (std::int64_t place = 0; place < block.places; ++place) update_row(to, place, from, place, block.width, replace);
 }
 
+template <class T, class To, class Update>
+[[gnu::always_inline]] inline void scatter_column(const Sheet<To> target, const Block<T> block, const Update& update) {
+  constexpr std::int64_t ahead = 256;
+  constexpr int run = 8;
+  const auto apply = [&](std::int64_t i) { update(target.at(block.place_of(i, 0), 0), block.updates.at(i, 0)); };
+  std::int64_t done = 0;
+  for (; done + run <= block.count; done += run) {
+    prefetch(block.index, done + ahead);
+    prefetch(block.updates, done + ahead);
+    // The next block's places usually follow these.
+    prefetch(block.base, block.places + std::min(done, block.places));
+    prefetch(block.target, block.places + std::min(done, block.places));
+#pragma GCC unroll 8
+    for (int i = 0; i < run; ++i) apply(done + i);
+  }
+  for (; done < block.count; ++done) apply(done);
+}
+
 /// Applies the updates in order, to `target` in place of the block's own.
 template <class T, class To, class Update>
-void scatter_into(const Sheet<To> target, const Block<T> block, const Update& update) {
+void scatter_into(Sheet<To> target, Block<T> block, const Update& update) {
   if (block.width == 1) {
-    constexpr std::int64_t ahead = 256;
-    constexpr int run = 8;
-    const auto apply = [&](std::int64_t i) { update(target.at(block.place_of(i, 0), 0), block.updates.at(i, 0)); };
-    std::int64_t done = 0;
-    for (; done + run <= block.count; done += run) {
-      prefetch(block.index, done + ahead);
-      prefetch(block.updates, done + ahead);
-      // The next block's places usually follow these.
-      prefetch(block.base, block.places + std::min(done, block.places));
-      prefetch(block.target, block.places + std::min(done, block.places));
-#pragma GCC unroll 8
-      for (int i = 0; i < run; ++i) apply(done + i);
+    // In the first copy of the loop these steps are constants, which leaves registers for the rest.
+    if (target.step == 1 && block.index.step == 1 && block.updates.step == 1) {
+      target.step = block.index.step = block.updates.step = 1;
+      return scatter_column(target, block, update);
     }
-    for (; done < block.count; ++done) apply(done);
-    return;
+    return scatter_column(target, block, update);
   }
   for (std::int64_t i = 0; i < block.count; ++i) {
     if (block.shares_indices()) {
