@@ -1,5 +1,6 @@
 #include "backends/cpu/x86/generator.h"
 
+#include <bit>
 #include <cstddef>
 #include <map>
 
@@ -357,6 +358,12 @@ class Generator {
     if (instruction.reduction == Reduction::sum && is_floating(source.dtype) && source.is(Primitive::mul) &&
         term >= block_.begin) {
       return arithmetic_.multiply_add(source.dtype, values_[source.operands[0]][k], values_[source.operands[1]][k],
+                                      partial);
+    }
+    // AMD's adders also convert, so a widened term goes to the multipliers. The sum is the same.
+    if (instruction.reduction == Reduction::sum && source.dtype == DType::float64 && source.is(Primitive::cast) &&
+        __builtin_cpu_is("amd")) {
+      return arithmetic_.multiply_add(source.dtype, values_[term][k], constant(std::bit_cast<Bits>(1.0), source.dtype),
                                       partial);
     }
     return arithmetic_.apply(combiner_of(instruction.reduction), instruction.dtype, partial, values_[term][k]);
