@@ -1,5 +1,6 @@
 #include "compiler/stripes.h"
 
+#include <functional>
 #include <numeric>
 #include <unordered_map>
 
@@ -48,13 +49,23 @@ class Gatherer {
 
   /// Returns whether it joined the group.
   bool add(const Step& step, int number) {
-    if (join(step, number)) return true;
+    if (join(step, number, [](const Cut& /*cut*/) { return true; })) return true;
     if (!keeps_its_turn(step) && !conflicts(step, in_group_) && !conflicts(step, in_later_)) {
       earlier.push_back(number);
     } else {
       note_later(step);
     }
     return false;
+  }
+
+  /// Puts the step just before the product at the head of the group, if it makes a large operand stripe by stripe.
+  void add_producer(const Step& step, int number) {
+    if (!std::holds_alternative<Kernel>(step)) return;
+    const auto feeds = [&](const Shift& x) { return x.writes && is_in_step(x) && x.bytes >= least_stripe_bytes; };
+    const auto suits = [&](const Cut& cut) { return !cut.rest && std::ranges::any_of(cut.shifts, feeds); };
+    if (members.front().cut.rest || !join(step, number, suits)) return;
+    std::swap(members[0], members[1]);
+    saves_traffic = true;
   }
 
   std::vector<int> earlier;
@@ -99,7 +110,7 @@ class Gatherer {
     return (!shift.writes && !use->second.writes) || is_in_step(shift);
   }
 
-  bool join(const Step& step, int number) {
+  bool join(const Step& step, int number, const std::function<bool(const Cut&)>& suits) {
     const auto* product = std::get_if<Matmul>(&step);
     const auto* kernel = std::get_if<Kernel>(&step);
     const bool has_same_rows = product != nullptr && leading_extent(*product) == extent_;
@@ -111,7 +122,7 @@ class Gatherer {
           product != nullptr && !cut.rest && !is_batch(*product) && bytes_of(*product, product->b) > most_shared_bytes;
       const bool belongs = (has_same_rows && !cut.rest) ||
                            std::ranges::any_of(cut.shifts, [&](const Shift& x) { return is_in_step(x); });
-      if (repeats_much || !belongs || keeps_its_turn(cut.first) || conflicts(cut.first, in_later_) ||
+      if (repeats_much || !belongs || !suits(cut) || keeps_its_turn(cut.first) || conflicts(cut.first, in_later_) ||
           !std::ranges::all_of(cut.shifts, [&](const Shift& x) { return is_independent(x); })) {
         continue;
       }
@@ -218,12 +229,13 @@ std::optional<Striped> in_stripes(const Fused& fused, const std::vector<bool>& i
     if (result.fused.buffer_bytes.empty()) result.fused.buffer_bytes = fused.buffer_bytes;
     Gatherer gatherer(is_callers, *product, count, static_cast<int>(result.fused.buffer_bytes.size()));
     if (!gatherer.add(fused.steps[first], first)) continue;
+    if (first > copied) gatherer.add_producer(fused.steps[first - 1], first - 1);
     int last = first;
     for (int step = first + 1; step < size && step <= last + most_steps_between; ++step) {
       if (gatherer.add(fused.steps[step], step)) last = step;
     }
     if (gatherer.saves_traffic) {
-      copy_up_to(first);
+      copy_up_to(gatherer.members.front().step);
       append_group(fused, gatherer, count, result);
       copied = last + 1;
     }

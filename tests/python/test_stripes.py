@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import torch
 
 import onefold as of
 
@@ -41,9 +40,12 @@ def training_step(parameters, x):
     return loss, *gradients
 
 
+@pytest.mark.peers
 @pytest.mark.parametrize("rows", [ROWS, 1155, 1031])
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 1e-5), (np.float64, 1e-12)])
 def test_a_training_step_matches_pytorch(cpu_path, rows, dtype, tolerance):
+    import torch
+
     parameters, x = network(rows, dtype)
     leaves = [torch.tensor(p, dtype=torch.float64, requires_grad=True) for p in parameters]
     loss = network_loss(torch, leaves, torch.tensor(x, dtype=torch.float64))
@@ -100,8 +102,11 @@ def test_any_use_of_a_striped_value_matches_numpy(cpu_path, name):
     assert bool(striped(compiled, of.asarray(x), of.asarray(w))) == (of.cpu_path() != "portable")
 
 
+@pytest.mark.peers
 @pytest.mark.parametrize(("dtype", "tolerance"), [(of.float32, 1e-5), (of.bfloat16, 1e-2)])
 def test_attention_runs_an_item_of_the_batch_at_a_time(cpu_path, dtype, tolerance):
+    import torch
+
     operands = [of.moveaxis(of.astype(of.asarray(normal(6, 70, 4, 32) * 4), dtype), 2, 1) for _ in range(3)]
     mask = RANDOM.random((6, 1, 1, 70)) < 0.8
     exact = [torch.tensor(np.asarray(of.astype(x, of.float64))) for x in operands]
@@ -109,7 +114,35 @@ def test_attention_runs_an_item_of_the_batch_at_a_time(cpu_path, dtype, toleranc
     arguments = *operands, of.asarray(mask)
     assert_close([of.astype(of.scaled_dot_product_attention(*arguments), of.float64)], [expected], tolerance)
     if of.cpu_path() != "portable":
-        assert striped(of.scaled_dot_product_attention, *arguments)[:3] == ["matmul", "row", "matmul"]
+        assert striped(of.scaled_dot_product_attention, *arguments)[:4] == ["map", "matmul", "row", "matmul"]
+
+
+def test_a_convolution_copies_the_windows_of_one_image_at_a_time(cpu_path):
+    x, w = normal(6, 4, 20, 20), normal(16, 4, 3, 3)
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(x, [(0, 0), (0, 0), (1, 1), (1, 1)]), (3, 3), (2, 3))
+    layer = of.compile(lambda x, w: of.conv2d(x, w, padding=1))
+    assert_close([layer(of.asarray(x), of.asarray(w))], [np.einsum("nchwij,ocij->nohw", windows, w)])
+    assert striped(layer, of.asarray(x), of.asarray(w)) == ([] if cpu_path == "portable" else ["map", "matmul"])
+
+
+# Each makes the operand of the first product.
+SOURCES = {
+    "rows": lambda xp, x: x / xp.sum(x * x, axis=1, keepdims=True),
+    "columns": lambda xp, x: x - xp.mean(x, axis=0),
+    "reversed": lambda xp, x: xp.exp(xp.flip(x, axis=0)),
+    "joined": lambda xp, x: xp.concat([x[ROWS // 2 :] * 2, xp.exp(x[: ROWS // 2])], axis=0),
+    "positions": lambda xp, x: x * xp.arange(ROWS)[:, None],
+}
+
+
+@pytest.mark.parametrize("name", SOURCES)
+def test_any_source_of_a_striped_operand_matches_numpy(cpu_path, name):
+    def function(xp, x, w):
+        h = SOURCES[name](xp, x)
+        return [xp.tanh(h @ w), xp.sum(h * h, axis=0), h[::-1] @ w]
+
+    x, w = normal(ROWS, 64), normal(64, 64)
+    assert_close(of.compile(lambda x, w: function(of, x, w))(of.asarray(x), of.asarray(w)), function(np, x, w))
 
 
 def test_operands_that_are_updated_in_place_are_read_first(cpu_path):

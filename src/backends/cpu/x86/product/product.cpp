@@ -20,6 +20,7 @@ namespace {
 constexpr std::int64_t most_depth = 768;               // words to sum in one go, which also bounds the drift of the sum
 constexpr std::int64_t most_packed_bytes = 384 << 10;  // they stay in the second-level cache
 constexpr std::int64_t most_cached_bytes = 8 << 20;    // in the last-level cache
+constexpr std::int64_t least_bytes_from_afar = 1 << 20;  // an operand this large is not in the second-level cache
 constexpr std::int64_t least_work_to_look_ahead = 1 << 16;
 constexpr std::int64_t most_stride_in_place = 512;  // further apart, the words of a row crowd into few cache sets
 
@@ -260,7 +261,7 @@ class ProductStep final : public Executable {
     }
   }
 
-  /// What to prefetch during a group of rows: the next group's rows and results.
+  /// What to prefetch during a group of rows: the next group's rows and results, and a share of the next block.
   Lookahead look_ahead(const Block& block, const Block& next, Range rows, Range group, Runs& runs) const {
     const bool is_last = group.end == rows.end;
     const Block& owner = is_last ? next : block;
@@ -268,6 +269,12 @@ class ProductStep final : public Executable {
     const Range next_group = rows.part(is_last ? rows.begin : group.end, rows_per_group);
     runs.add(region_of(rows_, owner.item.rows, next_group, owner.words));
     runs.add(result_region(owner.item, next_group, owner.columns));
+    if (next.item.columns != nullptr && columns_.count * depth_ * word_ > least_bytes_from_afar) {
+      const auto share = [&](std::int64_t row) {
+        return next.words.begin + next.words.size() * (row - rows.begin) / rows.size();
+      };
+      runs.add(region_of(columns_, next.item.columns, next.columns, {share(group.begin), share(group.end)}));
+    }
     const TileLoop& tile = tile_for(std::min(panel_width_, block.columns.size()));
     const std::int64_t tiles = ceil_div(block.columns.size(), panel_width_) * ceil_div(group.size(), tile.rows);
     return runs.spread_over(tiles * (block.words.size() / words_per_turn), tile);
