@@ -17,6 +17,8 @@ LAYERS = [
     "include",
 ]
 USERS = ["python", "diopi", "plugins", "tools", "examples"]
+# A plug-in that hosts a DIOPI library shares the declarations of that interface.
+FOR_PLUGINS = ["diopi/abi.h", "diopi/functions.h"]
 INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')
 STANDARD_HEADER = re.compile(r"[a-z_]+|std[a-z]+\.h")
 
@@ -29,11 +31,13 @@ def fault_of(root: Path, file: Path, header: str) -> str | None:
     part = part_of(root, file)
     if part is None:
         return "the file is in no layer"
-    candidates = ((folder / header).resolve() for folder in (file.parent, root / "src", root / "include"))
+    candidates = ((folder / header).resolve() for folder in (file.parent, root / "src", root / "include", root))
     target = next((candidate for candidate in candidates if candidate.is_file()), None)
     if target is None:
         third_party = part == "include" and not STANDARD_HEADER.fullmatch(header)
         return "a public header may include no third-party header" if third_party else None
+    if part == "plugins" and header in FOR_PLUGINS:
+        return None
     allowed = LAYERS[LAYERS.index(part) :] if part in LAYERS else [part, "include"]
     return None if part_of(root, target) in allowed else f"{part} may include only {', '.join(allowed)}"
 

@@ -1,0 +1,73 @@
+#include "device.h"
+
+#include "trial.h"
+
+namespace onefold::diopi {
+
+const Mapping* VendorDevice::mapping_for(const OnefoldCall& call, std::string& objection) {
+  const bool is_whole = call.op == ONEFOLD_OP_COMPOSITE;
+  const char* missing = nullptr;
+  OnefoldReason unsuited = nullptr;
+  OnefoldReason otherwise = "DIOPI has no function for it";
+  for (const Mapping& mapping : is_whole ? composite_mappings() : primitive_mappings()) {
+    if (is_whole ? !is_composite(call, mapping.composite) : mapping.op != call.op) continue;
+    if (!is_among(dtype_of(call), mapping.dtypes)) {
+      otherwise = "DIOPI's function is not used for this dtype";
+    } else if (functions_.find(mapping.function) == nullptr) {
+      if (missing == nullptr) missing = mapping.function;
+    } else if (const OnefoldReason reason = mapping.screen != nullptr ? mapping.screen(call) : nullptr) {
+      unsuited = reason;
+    } else {
+      return &mapping;
+    }
+  }
+  objection = missing != nullptr ? std::string("the library has no ") + missing : unsuited ? unsuited : otherwise;
+  return nullptr;
+}
+
+std::string VendorDevice::objection_to(const OnefoldCall& call) {
+  std::string objection;
+  const Mapping* mapping = mapping_for(call, objection);
+  if (mapping == nullptr) return objection;
+  if (const OnefoldReason reason = profile.screen(call)) return reason;
+  return try_out(*mapping, call);
+}
+
+std::string VendorDevice::try_out(const Mapping& mapping, const OnefoldCall& call) {
+  Trial trial(call);
+  auto key = std::pair(&mapping, trial.key());
+  if (const auto known = verdicts_.find(key); known != verdicts_.end()) return known->second;
+  std::string objection;
+  try {
+    // Staging waits for the stream, so an error after it is the trial's own.
+    invoke(mapping, trial.staged(context_));
+    runtime_->wait();
+  } catch (const OutOfMemory& error) {
+    context_.end_call();
+    return error.what();  // which says nothing of the next time
+  } catch (const std::exception& error) {
+    context_.end_call();
+    objection = error.what();
+  }
+  return verdicts_.emplace(std::move(key), objection).first->second;
+}
+
+void VendorDevice::run(const OnefoldCall& call) {
+  std::string objection;
+  const Mapping* mapping = mapping_for(call, objection);
+  if (mapping == nullptr) throw std::runtime_error(objection);
+  invoke(*mapping, call);
+}
+
+void VendorDevice::invoke(const Mapping& mapping, const OnefoldCall& call) {
+  try {
+    Invocation invocation(context_, functions_, call, mapping.function);
+    mapping.run(invocation);
+  } catch (...) {
+    context_.end_call();
+    throw;
+  }
+  context_.end_call();
+}
+
+}  // namespace onefold::diopi

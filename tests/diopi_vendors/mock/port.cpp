@@ -1,0 +1,129 @@
+// The functions that both vendors export.
+
+#include "port.h"
+
+#include <dlfcn.h>
+
+#include <map>
+#include <mutex>
+#include <stdexcept>
+
+#include "plugins/diopi/binding.h"
+
+namespace mock {
+namespace {
+
+enum : int { throws_text = -1, throws_exception = -2, fails_later = -3 };
+
+struct Record {
+  long calls = 0;
+  int answer = 0;
+};
+
+std::mutex mutex;
+std::map<std::string, Record> records;
+
+void* kernel_named(const char* name) {
+  static void* const kernels = [] {
+    void* const loaded = dlopen(KERNELS_PATH, RTLD_NOW | RTLD_NOLOAD);
+    return loaded != nullptr ? loaded : load_bound(KERNELS_PATH, HOST_PATH);
+  }();
+  return dlsym(kernels, name);
+}
+
+Int width_of(TypeCode type) {
+  constexpr Int widths[] = {1, 1, 2, 2, 4, 4, 8, 8, 2, 4, 8, 1, 2};
+  return widths[static_cast<int>(type)];
+}
+
+}  // namespace
+
+Facts::Facts(Input x) {
+  Sizes extents{}, steps{};
+  diopiGetTensorDtype(x, &type);
+  diopiGetTensorShape(x, &extents);
+  diopiGetTensorStride(x, &steps);
+  insist(extents.count >= 0 && extents.count < 64 && steps.count == extents.count, "the handle is another host's");
+  shape.assign(extents.values, extents.values + extents.count);
+  strides.assign(steps.values, steps.values + steps.count);
+  for (const Int stride : strides) insist(stride >= 0, "a stride is negative");
+  for (const Int size : shape) insist(size > 0, "a tensor is empty");
+  check_limits(*this);
+}
+
+Output Launch::hold(Input x) {
+  if (x == nullptr) return nullptr;
+  const Facts& facts = *keep(Facts(x));
+  const Int rank = std::ssize(facts.shape);
+  return &tensors_.emplace_back(HostTensor{.data = const_cast<void*>(address_of(x)),
+                                           .shape = {facts.shape.data(), rank},
+                                           .strides = {facts.strides.data(), rank},
+                                           .type = facts.type,
+                                           .place = Place::device});
+}
+
+Sizes Launch::hold(Sizes x) { return {keep(std::vector(x.values, x.values + x.count))->data(), x.count}; }
+
+void Launch::reach_all() {
+  for (HostTensor& x : tensors_) {
+    Int span = 1;
+    for (Int axis = 0; axis < x.shape.count; ++axis) span += (x.shape.values[axis] - 1) * x.strides.values[axis];
+    x.data = reach(x.data, span * width_of(x.type));
+  }
+}
+
+Status submit(const char* name, Context context, std::shared_ptr<Launch> launch, std::function<Status(void*)> work) {
+  const int answer = [&] {
+    const std::lock_guard lock(mutex);
+    ++records[name].calls;
+    return records[name].answer;
+  }();
+  if (answer == throws_text) throw "bad tensor shape";  // NOLINT(bugprone-std-exception-baseclass): as Kunlunxin's does
+  if (answer == throws_exception) throw std::runtime_error("device error");
+  if (answer > 0) return static_cast<Status>(answer);
+  if (const Status status = prepare(context); status != Status::success) return status;
+  void* stream = nullptr;
+  diopiGetStream(context, &stream);
+  enqueue(stream, [name, answer, launch = std::move(launch), work = std::move(work)]() -> std::string {
+    if (answer == fails_later) return "a kernel trapped";
+    launch->reach_all();
+    const Status status = work(kernel_named(name));
+    // As an error of the stream it would count as a refusal, and so hide a call that the plug-in made wrongly.
+    insist(status == Status::success, reinterpret_cast<Text (*)()>(kernel_named("diopiGetLastErrorString"))());
+    return "";
+  });
+  return Status::success;
+}
+
+}  // namespace mock
+
+long mock_calls(const char* name) { return mock::records[name].calls; }
+void mock_answer(const char* name, int status) { mock::records[name].answer = status; }
+
+namespace onefold::diopi {
+extern "C" {
+
+Text diopiGetLastErrorString() { return "the mock was told to fail"; }
+
+/// Real libraries call their own exported functions too.
+Status diopiCastDtype(Context context, Output out, Input x) { return diopiCopyInp(context, x, out); }
+
+Status diopiCopyInp(Context context, Input x, Output out) { FORWARD(x, out); }
+Status diopiFill(Context context, Output x, Scalar value) { FORWARD(x, value); }
+Status diopiFlip(Context context, Output out, Input x, Sizes axes) { FORWARD(out, x, axes); }
+Status diopiAdd(Context context, Output out, Input x, Input y, Scalar alpha) { FORWARD(out, x, y, alpha); }
+Status diopiSub(Context context, Output out, Input x, Input y, Scalar alpha) { FORWARD(out, x, y, alpha); }
+BINARY(diopiMul)
+UNARY(diopiRelu)
+Status diopiLinear(Context context, Output out, Input x, Input weight, Input bias) { FORWARD(out, x, weight, bias); }
+
+Status diopiAddmm(Context context, Output out, Input x, Input a, Input b, Scalar beta, Scalar alpha) {
+  FORWARD(out, x, a, b, beta, alpha);
+}
+
+Status diopiSort(Context context, Output values, Output indices, Input x, Int axis, bool descending,
+                 const bool* stable) {
+  FORWARD(values, indices, x, axis, descending, stable);
+}
+}
+}  // namespace onefold::diopi
