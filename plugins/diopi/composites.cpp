@@ -146,12 +146,11 @@ void linear(Invocation& call) {
 
 constexpr OnefoldOp whole = ONEFOLD_OP_COMPOSITE;
 
-// Arithmetic takes no half type: inside another operator, its result must stay in float32.
 constexpr Mapping mappings[] = {
-    {whole, "add", "diopiAdd", numbers, pair, screen_pair},
-    {whole, "subtract", "diopiSub", numbers, pair, screen_pair},
-    {whole, "multiply", "diopiMul", numbers, pair, screen_pair},
-    {whole, "divide", "diopiDiv", single, pair, screen_pair},
+    {whole, "add", "diopiAdd", floats | integers, pair, screen_pair},
+    {whole, "subtract", "diopiSub", floats | integers, pair, screen_pair},
+    {whole, "multiply", "diopiMul", floats | integers, pair, screen_pair},
+    {whole, "divide", "diopiDiv", floats, pair, screen_pair},
     {whole, "equal", "diopiEq", any_dtype, pair, screen_pair},
     {whole, "not_equal", "diopiNe", any_dtype, pair, screen_pair},
     {whole, "less", "diopiLt", floats | integers, pair, screen_pair},

@@ -12,6 +12,7 @@ namespace {
 struct Context {
   int depth = 0;
   std::shared_ptr<const Callee> outermost;
+  bool is_last = true;  ///< The call's results are rounded before anything reads them.
 };
 
 /// Inside a composite, a value whose type says half may be held as float32.
@@ -24,7 +25,7 @@ class Inliner {
   /// `argument(position, type)` gives the node of each input.
   template <class Input>
   NodeList inline_call(const std::shared_ptr<const Callee>& callee, const Input& argument, Context context) {
-    if (const std::optional<NodeList> whole = keep_whole(callee, argument)) return *whole;
+    if (const std::optional<NodeList> whole = keep_whole(callee, argument, context)) return *whole;
     const bool rounds = context.depth == 0;
     if (!callee->transparent && context.depth++ == 0) context.outermost = callee;
     const Dag& dag = *callee->definition;
@@ -36,7 +37,11 @@ class Inliner {
       if (node.kind == Node::Kind::input) {
         built[id] = argument(node.attributes[0], node.type);
       } else if (node.kind == Node::Kind::composite) {
-        std::ranges::copy(inline_nested(node.callee, renumber(node.operands, built), context), built.begin() + id);
+        Context inner = context;
+        const bool is_result =
+            node.callee->definition->outputs.size() == 1 && uses[id] == 1 && std::ranges::count(dag.outputs, id) == 1;
+        inner.is_last = context.depth == 0 || (context.is_last && is_result);
+        std::ranges::copy(inline_nested(node.callee, renumber(node.operands, built), inner), built.begin() + id);
       } else if (node.kind == Node::Kind::primitive) {
         built[id] = add_primitive(node, renumber(node.operands, built), dag, context);
         if (context.depth == 0) built[id] = builder_.cast(built[id], node.type.dtype);
@@ -56,7 +61,8 @@ class Inliner {
 
   /// The outputs of the composite, if the vendor has a routine for this call of it.
   template <class Input>
-  std::optional<NodeList> keep_whole(const std::shared_ptr<const Callee>& callee, const Input& argument) {
+  std::optional<NodeList> keep_whole(const std::shared_ptr<const Callee>& callee, const Input& argument,
+                                     const Context& context) {
     const Vendor* vendor = capabilities_.vendor;
     if (vendor == nullptr || callee->transparent || callee->input_count == absent ||
         !callee->definition->captures.empty() || !vendor->has_composite(callee->name)) {
@@ -69,7 +75,11 @@ class Inliner {
       // A half value that is held as float32 must not be rounded on its way in.
       if (input.present && builder_.dtype(operands.back()) != input.dtype) return std::nullopt;
     }
-    if (std::ranges::any_of(call.outputs, &Argument::is_number) || !vendor->takes(call)) return std::nullopt;
+    // Nor may one be rounded on its way out.
+    const auto is_unfit = [&](const Argument& x) {
+      return x.is_number || (x.present && is_half(x.dtype) && !context.is_last);
+    };
+    if (std::ranges::any_of(call.outputs, is_unfit) || !vendor->takes(call)) return std::nullopt;
     return builder_.composite(callee, std::move(operands));
   }
 

@@ -85,6 +85,14 @@ def test_ascend_decomposes_on_the_device_what_its_profile_screens():
 
 
 @isolated
+def test_a_half_result_comes_from_the_vendor_only_if_it_would_be_rounded_anyway():
+    mock, x, w = Mock("ascend"), np.float16([[2048, 1]]), np.float16([[1, 1]])
+    expect(mock, of.composite(lambda x, w: of.linear(x, w)), [x, w], np.float16([[2048]]), "diopiLinear")
+    expect(mock, of.compile(lambda x, w: of.linear(x, w) - 2048), [x, w], np.float16([[0]]), "diopiLinear")
+    expect(mock, of.composite(lambda x, w: of.linear(x, w) - 2048), [x, w], np.float16([[1]]))
+
+
+@isolated
 def test_a_scatter_sets_on_the_device_only_where_no_place_can_repeat():
     mock, base = Mock("ascend"), np.zeros(3, np.float32)
     put = lambda x, index, values: of.scatter(x, 0, index, values)
