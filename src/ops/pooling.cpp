@@ -132,11 +132,10 @@ Tensor counted(const Slides& slides, bool count_include_pad) {
 /// The windows of adaptive pooling. Where they are uneven, gathering lays them side by side at the widest one's width.
 class Bins {
  public:
-  Bins(const Tensor& x, const Dims& output_size, int rank) : sizes_(pooled_sizes(x, rank)) {
-    const Dims counts = per_axis("output_size", output_size, rank, -1);
+  Bins(const Tensor& x, const Dims& output_size, int rank)
+      : sizes_(pooled_sizes(x, rank)), wanted_(per_axis("output_size", output_size, rank, -1)) {
     for (int i = 0; i < rank; ++i) {
-      const std::int64_t count = counts[i] < 0 ? sizes_[i] : counts[i];
-      check(count > 0, ErrorKind::value, "output_size must be positive, or -1 to keep a size, got ", output_size);
+      const std::int64_t count = wanted_[i] < 0 ? sizes_[i] : std::max<std::int64_t>(wanted_[i], 1);
       // A bin starts at most count - gcd parts in count after a whole position.
       const std::int64_t width = (sizes_[i] + count - std::gcd(sizes_[i], count) + count - 1) / count;
       slides_.push_back({.size = count * width, .taps = width, .stride = width, .count = count});
@@ -177,6 +176,14 @@ class Bins {
     return count;
   }
 
+  /// An axis of no bins is pooled as one, which this takes away.
+  Tensor trimmed(Tensor result) const {
+    for (int i = 0; i < wanted_.size(); ++i) {
+      if (wanted_[i] == 0) result = narrowed(result, result.ndim() - wanted_.size() + i, 0, 0);
+    }
+    return result;
+  }
+
  private:
   bool is_even(int i) const { return slides_[i].size == sizes_[i]; }
 
@@ -187,6 +194,7 @@ class Bins {
   }
 
   Dims sizes_;
+  Dims wanted_;
   Slides slides_;
 };
 
@@ -217,14 +225,14 @@ auto average_pooling(std::string name, int rank) {
 auto adaptive_averages(std::string name, int rank) {
   return Composite(std::move(name), [rank](const Tensor& x, const Dims& output_size) {
     const Bins bins(x, output_size, rank);
-    return convert(window_means(bins.laid_out(working(x), 0), bins.counted(), bins.slides()), x.dtype());
+    return bins.trimmed(convert(window_means(bins.laid_out(working(x), 0), bins.counted(), bins.slides()), x.dtype()));
   });
 }
 
 auto adaptive_maxima(std::string name, int rank) {
   return Composite(std::move(name), [rank](const Tensor& x, const Dims& output_size) {
     const Bins bins(x, output_size, rank);
-    return window_maxima(bins.laid_out(x), bins.slides());
+    return bins.trimmed(window_maxima(bins.laid_out(x), bins.slides()));
   });
 }
 
@@ -232,7 +240,7 @@ auto adaptive_maxima_with_indices(std::string name, int rank) {
   return Composite(std::move(name), [rank](const Tensor& x, const Dims& output_size) {
     const Bins bins(x, output_size, rank);
     const auto [maxima, positions] = maxima_with_indices(bins.laid_out(x), bins.slides());
-    return WithIndices{maxima, bins.original(positions)};
+    return WithIndices{bins.trimmed(maxima), bins.trimmed(bins.original(positions))};
   });
 }
 

@@ -59,6 +59,13 @@ def test_a_nan_reaches_only_the_windows_that_hold_it():
     assert np.isnan(of.adaptive_avg_pool1d(of.asarray([[1, 1, np.nan, 1, 1]]), 3)).tolist() == [[False, True, False]]
 
 
+def test_adaptive_pooling_to_a_size_of_zero_is_empty():
+    x = of.ones((2, 5, 4))
+    results = [of.adaptive_avg_pool2d(x, (3, 0)), *of.adaptive_max_pool2d_with_indices(x, (3, 0))]
+    assert [result.shape for result in results] == [(2, 3, 0)] * 3
+    assert of.grad(lambda a: of.sum(of.adaptive_max_pool2d(a, 0)))(x).tolist() == of.zeros_like(x).tolist()
+
+
 def test_operands_promote():
     pixels = of.asarray([[[200, 100]]], of.uint8)
     assert_exact(of.conv1d(pixels, of.ones((1, 1, 2), of.float16), of.ones(1, of.float64)), [[[301]]], "float64")

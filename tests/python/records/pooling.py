@@ -146,7 +146,7 @@ RECORDS = [
         adaptive,
         2,
         [Call(Operand(2, 3, 4, 5), 1), Call(Operand(2, 5, 7), (3, 2))],
-        [Bad(Call(Operand(1, 4, 4), (2, 0)), ValueError, "output_size", "[2, 0]")],
+        [Bad(Call(Operand(1, 4, 4), (2, -2)), ValueError, "output_size", "-2")],
     ),
     means("adaptive_avg_pool", adaptive, 3, [Call(Operand(1, 3, 2, 4), (2, None, 2))]),
     *maxima("adaptive_max_pool", adaptive, 1, [Call(Operand(2, 2, 8), 2)]),
