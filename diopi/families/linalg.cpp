@@ -33,9 +33,15 @@ Tensor added_product(X x, X a, X b, const Factor& beta, const Factor& alpha) {
   return scaled(beta.defined() ? where(beta == 0, 0, x) : x, beta) + scaled(product<Rank>(a, b), alpha);
 }
 
-Tensors linear_gradients(X gradient, X x, X weight) {
-  const auto forward = [](const Tensors& in) { return linear(in[0], in[1], in[2]); };
-  return pulled_back(gradient, {x, weight, zeros({weight.shape(0)}, weight.dtype())}, forward);
+/// The bias may have any shape that broadcasts.
+Tensor affine(X x, X weight, X bias) {
+  return !bias.defined() || bias.shape() == Dims{weight.shape(0)} ? linear(x, weight, bias) : linear(x, weight) + bias;
+}
+
+Tensors linear_gradients(const Form& /*of_x*/, const Form& /*of_weight*/, const Form& of_bias, X gradient, X x,
+                         X weight) {
+  const Tensor bias = zeros(of_bias.given ? of_bias.shape : Dims{weight.shape(0)}, weight.dtype());
+  return pulled_back(gradient, {x, weight, bias}, [](const Tensors& in) { return affine(in[0], in[1], in[2]); });
 }
 
 Tensors product_gradients(X gradient, X a, X b) {
@@ -112,7 +118,7 @@ DIOPI(Mm, 3, product<2>);
 DIOPI(Bmm, 3, product<3>);
 DIOPI(Addmm, 6, added_product<2>);
 DIOPI_AND_IN_PLACE(Baddbmm, BaddbmmInp, 6, added_product<3>);
-DIOPI(Linear, 4, linear);
+DIOPI(Linear, 4, affine);
 DIOPI(LinearBackward, 6, linear_gradients);
 DIOPI(SpMM, 3, sparse_product);
 

@@ -269,9 +269,10 @@ def linear_algebra():
     case("Addmm", [c[0, 0], a[0], b[0], 2, 0.5], torch.addmm(c[0, 0], a[0], b[0], beta=2, alpha=0.5))
     case("Addmm", [c[0] * torch.nan, a[0], b[0], 0, 1], a[0] @ b[0])
     case("Baddbmm BaddbmmInp", [c, a, b, 0.5, -1], c.baddbmm(a, b, beta=0.5, alpha=-1))
-    weight, bias = real(5, 4), real(5)
-    case("Linear", [a, weight, bias], F.linear(a, weight, bias))
-    backward("LinearBackward", F.linear, [a, weight, bias], a, weight)
+    weight = real(5, 4)
+    for x, bias in ((a, real(5)), (a[0], real(3, 5))):
+        case("Linear", [x, weight, bias], F.linear(x, weight, bias))
+        backward("LinearBackward", F.linear, [x, weight, bias], x, weight)
     left, right = a[0].relu(), b[0].relu()
     for other in (right, compressed(right.numpy())):
         case("SpMM", [compressed(left.numpy()), other], left @ right)
@@ -337,6 +338,9 @@ def images():
         smooth = lambda a, aligns=aligns, mode=mode: F.interpolate(a, (7, 3), mode=mode, align_corners=aligns)
         case("UpsampleLinear", [x, [7, 3], aligns, mode], smooth(x))
         backward("UpsampleLinearBackward", smooth, [x], [7, 3], x.shape, aligns, mode)
+    case("AdaptiveAvgPool2d", [x, [0, 3]], F.adaptive_avg_pool2d(x, (0, 3)))
+    backward("AdaptiveAvgPool2dBackward", lambda a: a[:, :, :0, :3], [x], x)
+    case("AdaptiveMaxPool2dWithIndices", [x, [3, 0]], F.adaptive_max_pool2d(x, (3, 0), True))
     grid = real(2, 3, 3, 2, low=-1.2, high=1.2)
     case("GridSample", [x, grid, "bilinear"], F.grid_sample(x, grid, align_corners=False))
 
