@@ -83,7 +83,7 @@ void compare_all() {
   std::vector<Output> handles(3000);
   for (Output& handle : handles) handle = handle_of(many.emplace_back(sample({4, 4})));
   std::size_t at = 0;
-  const auto move_on = [&] { at = (at + 3) % many.size(); };
+  const auto move_on = [&] { at = (at + 4) % many.size(); };
   compare(
       "diopiAdd, new addresses",
       [&] {
@@ -93,6 +93,18 @@ void compare_all() {
       [&] {
         move_on();
         add(many[at + 1], many[at + 2], -1, into(many[at]));
+      });
+  for (const Tensor& tensor : many) abs(tensor, into(tensor));  // as Adam's squares are
+  compare(
+      "diopiAdam, new addresses",
+      [&] {
+        move_on();
+        return diopiAdam(c, in_place(handles[at]), handles[at + 1], in_place(handles[at + 2]),
+                         in_place(handles[at + 3]), nullptr, 1e-3F, 0.9F, 0.999F, 1e-8F, 0, 3, false);
+      },
+      [&] {
+        move_on();
+        optim::adam(many[at], many[at + 1], many[at + 2], many[at + 3], 3, 1e-3, 0.9, 0.999, 1e-8, 0.0);
       });
 }
 

@@ -73,6 +73,12 @@ struct Value {
 template <class T>
 struct Parameter;
 
+template <>
+struct Parameter<Tensor> {
+  static constexpr Want want = Want::tensor;
+  static X from(const Value& value) { return value.tensors[0]; }
+};
+
 #define ONEFOLD_PARAMETER(Type, how, ...)                                                 \
   template <>                                                                             \
   struct Parameter<Type> {                                                                \
@@ -82,7 +88,6 @@ struct Parameter;
 
 Form form_from(std::span<const Int> words);
 
-ONEFOLD_PARAMETER(Tensor, tensor, value.tensors[0]);
 ONEFOLD_PARAMETER(Stored, stored, {value.tensors[0]});
 ONEFOLD_PARAMETER(Factor, factor, {value.tensors[0]});
 ONEFOLD_PARAMETER(Rate, rate, {value.tensors[0]});

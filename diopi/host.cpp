@@ -148,9 +148,14 @@ Tensor Session::borrow(Input handle) const {
   auto& known = recent<Borrowed>(reinterpret_cast<std::uintptr_t>(data));
   if (!known.tensor.defined() || known.data != data || known.code != code || known.device != device ||
       !are_equal(known.shape, shape) || !are_equal(known.strides, strides)) {
-    known.tensor = Tensor::borrow(const_cast<void*>(data), dims_of(shape), dtype_coded(code),
-                                  {.strides = dims_of(strides), .device = device});
-    known = {data, code, device, known.tensor.shape(), known.tensor.strides(), std::move(known.tensor)};
+    known.tensor = {};  // so that an error leaves no match
+    known.data = data;
+    known.code = code;
+    known.device = device;
+    known.shape = dims_of(shape);
+    known.strides = dims_of(strides);
+    known.tensor = Tensor::borrow(const_cast<void*>(data), known.shape, dtype_coded(code),
+                                  {.strides = known.strides, .device = device});
   }
   return known.tensor;
 }

@@ -99,7 +99,8 @@ Tensor Tensor::borrow(void* data, const Dims& shape, DType dtype, BorrowOptions 
   storage->read_only = options.read_only;
   return blaming("borrow", [&] {
     check_shape(shape);
-    const Dims strides = options.strides.value_or(Layout::row_major(shape).strides);
+    if (!options.strides) options.strides = Layout::row_major(shape).strides;
+    const Dims& strides = *options.strides;
     check(strides.size() == shape.size(), ErrorKind::shape, "strides ", strides, " do not match shape ", shape);
     if (shape.product() != 0) {
       check(data != nullptr, ErrorKind::value, "the pointer is null, but the shape is ", shape);
