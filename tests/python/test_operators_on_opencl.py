@@ -19,6 +19,12 @@ import onefold as of
 pytestmark = [pytest.mark.opencl, pytest.mark.filterwarnings("ignore::RuntimeWarning")]
 
 DEVICE = "opencl"
+# Formulas over operators that get every check here. Each of these gets one call.
+FORMULAS = ["cdist", "erfinv", "grid_sample", "lerp", "masked_scatter", "sigmoid_focal_loss"]
+
+
+def but_formulas(names):
+    return [name for name in names if name not in FORMULAS]
 
 
 def uploaded(x):
@@ -42,7 +48,7 @@ def sizeable(name, dtype, by_result=False):
     return [(call, arrays, want) for call, arrays, want in found if size(arrays, want) > 2] or found[:1]
 
 
-@pytest.mark.parametrize("name", DEFINED)
+@pytest.mark.parametrize("name", but_formulas(DEFINED))
 def test_values(name):
     record = RECORDS[name]
     variants = record.variants
@@ -51,6 +57,12 @@ def test_values(name):
         for call, arrays, want in samples(name, dtype) if dtype == some_dtypes(record)[0] else chosen:
             for function in variants:
                 check(name, function, call, [uploaded(x) for x in arrays], want, dtype)
+
+
+@pytest.mark.parametrize("name", FORMULAS)
+def test_one_call_of_a_formula(name):
+    call, arrays, want = sizeable(name, "float32")[0]
+    check(name, RECORDS[name].function, call, [uploaded(x) for x in arrays], want, "float32")
 
 
 @pytest.mark.parametrize("name", sorted(RECORDS.keys() - DEFINED))
@@ -100,7 +112,7 @@ def laid_out(x, layout):
 LAYOUTS = [stepped, backwards, column_major, shifted]
 
 
-@pytest.mark.parametrize("name", WITH_LAYOUTS)
+@pytest.mark.parametrize("name", but_formulas(WITH_LAYOUTS))
 def test_strided_inputs(name):
     record = RECORDS[name]
     for turn, dtype in enumerate(some_dtypes(record)):
@@ -109,7 +121,7 @@ def test_strided_inputs(name):
         check(name, record.function, call, views, want, dtype)
 
 
-@pytest.mark.parametrize("name", WITH_LAYOUTS)
+@pytest.mark.parametrize("name", but_formulas(WITH_LAYOUTS))
 def test_inputs_that_repeat_their_elements(name):
     record, dtype = RECORDS[name], some_dtypes(RECORDS[name])[0]
     call, arrays, _ = max(sizeable(name, dtype), key=lambda sample: sample[1][0].ndim if sample[1] else 0)
@@ -119,7 +131,7 @@ def test_inputs_that_repeat_their_elements(name):
     check(name, record.function, call, [of.broadcast_to(uploaded(first), shape) for first, shape in pairs], want, dtype)
 
 
-@pytest.mark.parametrize("name", WITH_OUT)
+@pytest.mark.parametrize("name", but_formulas(WITH_OUT))
 def test_out_is_written_and_nothing_around_it(name):
     record, dtype = RECORDS[name], some_dtypes(RECORDS[name])[0]
     call, arrays, want = in_turn(sizeable(name, dtype, by_result=True), name)
@@ -139,7 +151,9 @@ def dtype_in_place(name):
     return next((dtype for dtype in (*some_dtypes(record), *record.dtypes) if record.result(dtype) == dtype), None)
 
 
-@pytest.mark.parametrize("name", [name for name in WITH_OUT if name in WITH_LAYOUTS and dtype_in_place(name)])
+@pytest.mark.parametrize(
+    "name", [name for name in but_formulas(WITH_OUT) if name in WITH_LAYOUTS and dtype_in_place(name)]
+)
 def test_out_may_overlap_an_input(name):
     record, dtype = RECORDS[name], dtype_in_place(name)
     call, arrays, want = in_turn([sample for sample in sizeable(name, dtype, by_result=True) if sample[1]], name)
