@@ -23,7 +23,7 @@ add(
         "full": lambda size, value, *, dtype: of.full(size, value, dtype),
         "full_like fill.Scalar fill.Tensor": lambda x, value, *, dtype: of.full(x.shape, value, dtype),
         "scalar_tensor": lambda value, *, dtype: of.full((), value, dtype),
-        "zeros empty.memory_format": lambda size, *, dtype: of.zeros(size, dtype),
+        "zeros _efficientzerotensor empty.memory_format": lambda size, *, dtype: of.zeros(size, dtype),
         "empty_strided empty_permuted": lambda size, _layout, *, dtype: of.zeros(size, dtype),
         "new_empty_strided": lambda _x, size, _strides, *, dtype: of.zeros(size, dtype),
         "zeros_like empty_like": lambda x, *, dtype: of.zeros(x.shape, dtype),

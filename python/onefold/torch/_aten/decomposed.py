@@ -10,11 +10,10 @@ from torch._decomp import _core_aten_decompositions_post_autograd, get_decomposi
 from .table import LOWERINGS
 
 BEYOND_CORE = """
-    addmv dist grid_sampler_2d linalg_vector_norm permute_copy tril_indices triu_indices unbind_copy
+    addmv dist grid_sampler_2d narrow_copy permute_copy tril_indices triu_indices unbind_copy view_copy
     _batch_norm_no_update _batch_norm_with_update_functional batch_norm_backward native_batch_norm
     upsample_bicubic2d upsample_bilinear2d upsample_trilinear3d upsample_nearest1d upsample_nearest2d upsample_nearest3d
     _upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d
-    reflection_pad1d_backward replication_pad1d_backward replication_pad2d_backward replication_pad3d_backward
 """
 # The optimisers use these on lists of tensors.
 FOR_EACH = "abs add addcdiv addcmul clamp_max clamp_min div lerp maximum minimum mul neg pow reciprocal sign sqrt sub"

@@ -9,7 +9,7 @@ from torch.fx import Node
 import onefold as of
 
 from .._values import static_shape, value_of
-from .table import Function, add, cast, lowers, wide, with_axis
+from .table import Function, add, cast, gradients_of, lowers, wide, with_axis
 
 Indices = Sequence[of.Tensor | None]
 SUM, MEAN, MAX = range(3)
@@ -18,7 +18,7 @@ SUM, MEAN, MAX = range(3)
 def reads_data(name: str, node: Node) -> bool:
     """Whether the lowering needs the values of its tensors, and so cannot be traced."""
     if name not in ("aten.index.Tensor", "aten.index_put.default"):
-        return name in ("aten.nonzero.default", "aten.masked_select.default")
+        return name in ("aten.nonzero.default", "aten.masked_select.default", "aten.repeat_interleave.Tensor")
     indices = [value_of(index) for index in node.args[1] if index is not None]
     if all(index.dtype not in (torch.bool, torch.uint8) for index in indices):
         return False
@@ -53,6 +53,12 @@ def _index_put(x: of.Tensor, indices: Indices, values: of.Tensor, accumulate: bo
 def _masked_select(x: of.Tensor, mask: of.Tensor) -> of.Tensor:
     x, mask = of.broadcast_arrays(with_axis(x), mask)
     return x[mask]
+
+
+@lowers("masked_scatter_backward")
+def _masked_scatter_backward(gradient: of.Tensor, mask: of.Tensor, source_shape: Sequence[int]) -> of.Tensor:
+    source = of.zeros(source_shape, gradient.dtype)
+    return gradients_of(lambda source: of.masked_scatter(gradient, mask, source), gradient, source)[0]
 
 
 @lowers("gather")
@@ -124,6 +130,8 @@ add(
     {
         "index.Tensor _unsafe_index.Tensor": lambda x, indices: x[_key(indices)],
         "index_select": lambda x, dim, index: of.take(with_axis(x), with_axis(index), dim),
+        "take": of.take,
+        "repeat_interleave.Tensor": lambda counts, output_size=None: of.repeat(of.arange(counts.size), counts),
         "embedding": lambda weight, indices, *_for_gradients: of.embedding(indices, weight),
         "masked_fill.Scalar masked_fill.Tensor": of.masked_fill,
         "masked_scatter": of.masked_scatter,

@@ -135,6 +135,8 @@ add(
     {
         "maximum": of.maximum,
         "minimum": of.minimum,
+        "fmax": lambda a, b: of.where(of.isnan(b) | (a > b), a, b),
+        "fmin": lambda a, b: of.where(of.isnan(b) | (a < b), a, b),
         "nextafter": of.nextafter,
         "bitwise_not": of.bitwise_invert,
         "bitwise_and.Tensor bitwise_and.Scalar": of.bitwise_and,

@@ -4,7 +4,7 @@ from typing import Any
 
 import onefold as of
 
-from .table import add, lowers, wide
+from .table import add, gradients_of, lowers, wide
 
 
 @lowers("addmm baddbmm")
@@ -18,6 +18,12 @@ def _addmm(bias: of.Tensor, a: of.Tensor, b: of.Tensor, beta: Any = 1, alpha: An
     return product if beta == 0 else product + wide(bias) * beta  # which ignores NaN in an unused bias
 
 
+@lowers("_cdist_backward")
+def _cdist_backward(gradient: of.Tensor, x1: of.Tensor, x2: of.Tensor, p: float, _distances: of.Tensor) -> of.Tensor:
+    x1 = of.broadcast_to(x1, (*gradient.shape[:-2], *x1.shape[-2:]))
+    return gradients_of(lambda x1: of.cdist(x1, x2, p), gradient, x1)[0]
+
+
 @lowers("_pdist_forward")
 def _pdist(x: of.Tensor, p: float = 2) -> of.Tensor:
     rows = of.arange(x.shape[0])
@@ -25,4 +31,10 @@ def _pdist(x: of.Tensor, p: float = 2) -> of.Tensor:
     return of.linalg.vector_norm(of.take(x, first, 0) - of.take(x, second, 0), axis=1, ord=p)
 
 
-add({"mm bmm": of.matmul, "_cdist_forward": lambda x1, x2, p, _compute_mode: of.cdist(x1, x2, p)})
+add(
+    {
+        "mm bmm": of.matmul,
+        "_cdist_forward": lambda x1, x2, p, _compute_mode: of.cdist(x1, x2, p),
+        "_pdist_backward": lambda gradient, x, p, _: gradients_of(lambda x: _pdist(x, p), gradient, x)[0],
+    }
+)

@@ -113,6 +113,3 @@ add(
         "sym_numel": lambda x: x.size,
     }
 )
-for rank in (1, 2, 3):
-    lowers(f"reflection_pad{rank}d")(lambda x, padding: of.pad(x, padding, "reflect"))
-    lowers(f"replication_pad{rank}d")(lambda x, padding: of.pad(x, padding, "replicate"))

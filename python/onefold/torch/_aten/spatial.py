@@ -1,11 +1,14 @@
-"""Convolution, pooling and sampling, with their gradients."""
+"""Convolution, pooling, padding and sampling, with their gradients."""
 
+import functools
 import math
 from typing import Any
 
 import onefold as of
 
 from .table import Dims, Function, add, gradients_of, lowers, wide
+
+SAMPLING_MODES = ("bilinear", "nearest", "bicubic")
 
 
 def _per_axis(values: Dims) -> int | Dims:
@@ -94,3 +97,18 @@ for rank in (2, 3):
     )
 
 add({"im2col": of.unfold, "col2im": of.fold})
+for name, mode in (("reflection", "reflect"), ("replication", "replicate")):
+    padded = functools.partial(of.pad, mode=mode)
+    for rank in (1, 2, 3):
+        add({f"{name}_pad{rank}d": padded, f"{name}_pad{rank}d_backward": _backward_of(padded)})
+
+
+@lowers("grid_sampler_3d")
+def _grid_sample(x: of.Tensor, grid: of.Tensor, mode: int, padding: int, align_corners: bool) -> of.Tensor:
+    """In two dimensions PyTorch's decomposition takes its place, since that has the bicubic mode too."""
+    return of.grid_sample(x, grid, SAMPLING_MODES[mode], ("zeros", "border", "reflection")[padding], align_corners)
+
+
+@lowers("grid_sampler_2d_backward grid_sampler_3d_backward")
+def _grid_sample_backward(gradient: of.Tensor, x: of.Tensor, grid: of.Tensor, *options: Any) -> Any:
+    return gradients_of(lambda x, grid: _grid_sample(x, grid, *options[:-1]), gradient, x, grid)
