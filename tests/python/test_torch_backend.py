@@ -198,6 +198,14 @@ def test_sizes_and_numbers_may_vary():
             assert_same(run(*args), function(*args))
 
 
+def test_a_draw_that_nothing_uses():
+    def function(x):
+        torch.rand(3)
+        return x.shape[0] * 2, x[1:]
+
+    check(function, torch.ones(4), dynamic=True)
+
+
 def test_a_growing_cache_costs_one_small_trace_for_all_layers(traces):
     def decode(x, caches):
         grown = []

@@ -72,7 +72,7 @@ class Cut:
                 continue
             if node in needed_outside and role not in (Role.VIEW, Role.WRITE):
                 group.outputs[node] = None
-            if node in needed_inside or node in group.outputs or role is Role.WRITE:
+            if node in needed_inside or node in group.outputs or role is Role.WRITE or not node.users:
                 needed_inside.add(node)
                 for source in node.all_input_nodes:
                     (needed_inside if self.groups.get(source) is group else needed_outside).add(source)
