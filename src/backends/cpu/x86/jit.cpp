@@ -6,6 +6,7 @@
 #include <array>
 #include <cstring>
 
+#include "backends/cpu/generated_code.h"
 #include "backends/cpu/x86/arithmetic.h"
 #include "backends/cpu/x86/generator.h"
 #include "backends/cpu/x86/polynomials.h"
@@ -70,8 +71,7 @@ std::vector<Isa> usable_isas() {
   const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && (answer[2] & bit_F16C) != 0;
   const bool has_avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
                           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
-  const std::byte just_return{0xc3};
-  if (!has_avx2 || !MachineCode::load({&just_return, 1})) return {};
+  if (!has_avx2 || !allows_generated_code()) return {};
   if (!has_avx512) return {Isa::avx2};
   return {Isa::avx512, Isa::avx2};
 }
