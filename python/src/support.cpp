@@ -8,6 +8,7 @@
 #include <iterator>
 
 #include "arguments.h"
+#include "onefold/libraries.h"
 #include "onefold/ops/creation.h"
 #include "onefold/transforms.h"
 
@@ -51,6 +52,7 @@ void extend_type_of(nb::handle function, const char* name, nb::handle value) {
 
 void bind_support(nb::module_& support) {
   support.attr("max_rank") = max_rank;
+  support.def("libraries", libraries, "The optional libraries that this build uses.");
   support.def("current_device", [] { return default_device().name(); });
   support.def("native_dtypes", native_dtypes, "device"_a.none(), "The real dtypes that it computes in by itself.");
   support.def("is_recorded", is_recorded, "x"_a, "Whether it is traced, or a gradient under way flows through it.");

@@ -1,5 +1,7 @@
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 
@@ -19,3 +21,15 @@ def test_the_demo_shows_each_family_fused_and_right(tmp_path):
 def test_the_demo_reports_a_wrong_result(capsys):
     assert not _demo.report(_demo.Case("mismatch", of.sin, np.cos, (np.ones(4, np.float32),)))
     assert "WRONG" in capsys.readouterr().out
+
+
+def test_info_names_the_version_the_path_the_libraries_and_the_devices():
+    environment = {**os.environ, "ONEFOLD_CPU": "portable", "OMP_NUM_THREADS": "3"}
+    result = subprocess.run([sys.executable, "-m", "onefold", "info"], capture_output=True, text=True, env=environment)
+    version, path, threads, libraries, devices = result.stdout.splitlines()
+    assert (version, threads.split()) == (f"Onefold {of.__version__}", ["Threads", "3"])
+    assert path.startswith("CPU path   portable (of ")
+    assert devices.startswith("Devices    cpu")
+    loaded = Path("/proc/self/maps").read_text()
+    for name, file in {"SLEEF": "sleef", "oneDNN": "dnnl", "OpenMP": "gomp"}.items():
+        assert (name in libraries) == (f"/lib{file}.so" in loaded)
