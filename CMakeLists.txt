@@ -15,6 +15,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${ONEFOLD_WERROR}>:-Werror>)
 
 add_subdirectory(src)
+include(cmake/install.cmake)
 add_subdirectory(plugins/sample)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   add_subdirectory(plugins/diopi)

@@ -5,7 +5,7 @@ file(GLOB sources CONFIGURE_DEPENDS
 add_library(onefold SHARED ${sources})
 add_library(onefold::onefold ALIAS onefold)
 target_compile_features(onefold PUBLIC cxx_std_20)
-target_include_directories(onefold PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
+target_include_directories(onefold PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE .)
 # Only the graph compiler may fuse a multiply with an add.
 target_compile_options(onefold PRIVATE
   -ffp-contract=off -fno-math-errno -fno-trapping-math -fopenmp-simd -fno-semantic-interposition -fvisibility-inlines-hidden)
