@@ -124,6 +124,8 @@ def _exchange(
     # In the order of their names, so that dicts match by key.
     places = sorted((place for place, leaf in enumerate(leaves) if leaf is not None), key=paths.__getitem__)
     tensors = {place: _tensor(channel.caller, paths[place], leaves[place]) for place in places}
+    if support.is_recorded(of.asarray(0)):  # a function that is being traced may also capture the tensors
+        raise RuntimeError(f"{channel.caller}: a collective cannot be traced: call it outside compile and vmap")
     buckets = _buckets(tensors, bucket_bytes)
     kinds = {place: f"{x.dtype} {x.shape} on {x.device.partition(':')[0]}" for place, x in tensors.items()}
     channel.agree(

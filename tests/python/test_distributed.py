@@ -170,6 +170,9 @@ def bad_calls(distributed, rank):
     for transform in (of.grad, of.compile):
         with pytest.raises(RuntimeError, match="all_reduce: .*cannot be traced or differentiated"):
             transform(lambda a: of.sum(distributed.all_reduce(a)))(x)
+    for transform in (of.compile, of.vmap):
+        with pytest.raises(RuntimeError, match="all_reduce: a collective cannot be traced"):
+            transform(lambda a: a + distributed.all_reduce(x))(x)
 
     # None of that has put the processes out of step.
     slopes = of.grad(lambda a: of.sum(a * distributed.all_reduce(of.stop_gradient(a))))(x)
