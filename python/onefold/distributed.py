@@ -43,7 +43,8 @@ def init(backend: str | None = None, timeout: float = 300, **options: Any) -> No
     """Joins the processes that torchrun started. A call that waits for one over `timeout` seconds fails.
 
     The back end is Gloo, and NCCL for CUDA tensors where PyTorch has both it and a GPU. The options go to
-    torch.distributed.init_process_group: without torchrun, give init_method, rank and world_size.
+    torch.distributed.init_process_group: without torchrun, give init_method, rank and world_size. A group from
+    torch.distributed.new_group does not inherit the timeout.
     """
     if not 0 < timeout < math.inf:
         raise ValueError(f"init: timeout must be a positive number of seconds, got {timeout}")
