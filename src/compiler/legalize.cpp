@@ -8,6 +8,9 @@
 namespace onefold {
 namespace {
 
+/// A longer one would drift in float32, where a library adds in blocks.
+constexpr std::int64_t longest_narrow_sum = 8192;
+
 /// Where in the nest of calls a node stands. Compiled functions do not count.
 struct Context {
   int depth = 0;
@@ -112,7 +115,7 @@ class Inliner {
       return builder_.cast(sums, DType::float32);
     }
     if (node.is(Primitive::matmul) && !suits_library(operands[0], operands[1], node.type.shape)) {
-      return sum_of_products(operands[0], operands[1], node.type.shape);
+      return as_reductions(operands[0], operands[1], node.type.shape);
     }
     const bool may_fail = node.is(Primitive::require) || node.is(Primitive::lapack) || checks_itself;
     return builder_.add(node.primitive, std::move(operands), node.attributes, may_fail ? context.outermost : nullptr);
@@ -163,7 +166,33 @@ class Inliner {
                              (dtype == DType::float64 && capabilities_.float64_matmul) ||
                              (dtype == DType::bfloat16 && capabilities_.bfloat16_matmul);
     const auto [least, most] = std::minmax({left[left.size() - 2], left.back(), builder_.shape(b).back()});
-    return has_library && least > 1 && most <= INT32_MAX;
+    return has_library && least > 1 && most <= INT32_MAX && !is_few_vectors(a, result_shape);
+  }
+
+  /// Whether it is so few rows times a large matrix that a tile's lanes would mostly idle.
+  bool is_few_vectors(int a, const Dims& result_shape) const {
+    constexpr std::int64_t least_side = 128;
+    const std::int64_t rows = result_shape[result_shape.size() - 2];
+    const std::int64_t depth = builder_.shape(a).back();
+    return rows > 1 && rows <= capabilities_.most_vectors && std::min(result_shape.back(), depth) >= least_side &&
+           depth <= longest_narrow_sum;
+  }
+
+  /// A few rows get a reduction each. Those share a kernel, which reads the matrix once.
+  int as_reductions(int a, int b, const Dims& result_shape) {
+    if (!is_few_vectors(a, result_shape)) return sum_of_products(a, b, result_shape);
+    const int rank = result_shape.size();
+    const int axis = rank - 2;
+    Dims row_shape = builder_.shape(a);
+    Dims part_shape = result_shape;
+    row_shape[axis] = part_shape[axis] = 1;
+    NodeList parts;
+    for (Dims start = Dims::filled(rank, 0); start[axis] < result_shape[axis]; ++start[axis]) {
+      AttributeList slice;
+      for (const Dims& field : {start, Dims::filled(rank, 1), row_shape}) slice.append(field.begin(), field.end());
+      parts.push_back(sum_of_products(builder_.add(Primitive::slice, {a}, std::move(slice)), b, part_shape));
+    }
+    return builder_.add(Primitive::concat, std::move(parts), {axis});
   }
 
   int sum_of_products(int a, int b, const Dims& result_shape) {
@@ -177,8 +206,6 @@ class Inliner {
     b = builder_.view(Primitive::permute, builder_.view(Primitive::reshape, b, {batch, 1, k, n}), {0, 1, 3, 2});
     const int products = builder_.add(
         Primitive::mul, {builder_.view(Primitive::broadcast, a, all), builder_.view(Primitive::broadcast, b, all)});
-    // A long sum would drift in float32, where a library adds in blocks.
-    constexpr std::int64_t longest_narrow_sum = 8192;
     const DType dtype = builder_.dtype(a);
     const int terms = builder_.cast(
         products, capabilities_.float64 && is_floating(dtype) && k > longest_narrow_sum ? DType::float64 : dtype);

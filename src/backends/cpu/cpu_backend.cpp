@@ -37,7 +37,8 @@ class CpuBackend final : public Backend {
             .bfloat16_matmul = isa_.has_value(),
             .widens_scatter = true,
             .whole_scatter = true,
-            .accumulates = true};
+            .accumulates = true,
+            .most_vectors = isa_ ? 4 : 1};
   }
 
   std::unique_ptr<Executable> compile(const Step& step, std::span<const BufferFacts> buffers) const override {
