@@ -10,6 +10,7 @@
 #include "backends/cpu/x86/arithmetic.h"
 #include "backends/cpu/x86/generator.h"
 #include "backends/cpu/x86/polynomials.h"
+#include "core/widest_loop.h"
 
 namespace onefold::x86 {
 namespace {
@@ -69,10 +70,8 @@ std::vector<Isa> usable_isas() {
   std::array<unsigned, 4> answer{};
   __cpuid(1, answer[0], answer[1], answer[2], answer[3]);
   const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && (answer[2] & bit_F16C) != 0;
-  const bool has_avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
-                          __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
   if (!has_avx2 || !allows_generated_code()) return {};
-  if (!has_avx512) return {Isa::avx2};
+  if (!has_avx512()) return {Isa::avx2};
   return {Isa::avx512, Isa::avx2};
 }
 
