@@ -8,6 +8,7 @@ import tomllib
 from importlib.metadata import entry_points
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from test_plugins import sample  # noqa: F401
@@ -122,17 +123,37 @@ def test_inputs_that_overlap_are_written_as_in_eager():
     assert_same(ours, theirs)
 
 
-def test_misaligned_tensors():
-    def misaligned():
-        return torch.frombuffer(bytearray(13), dtype=torch.float32, offset=1).fill_(1)
+def misaligned(memory):
+    return torch.frombuffer(memory, dtype=torch.float32, offset=1).fill_(1)
 
-    weight, total = torch.nn.Parameter(misaligned()), misaligned()
+
+@pytest.fixture
+def checkpoint(tmp_path):
+    with (tmp_path / "weights").open("w+b") as file:
+        file.truncate(13)
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+
+
+def test_misaligned_tensors(checkpoint):
+    weight, total = torch.nn.Parameter(misaligned(checkpoint)), misaligned(bytearray(13))
     alias, run = weight.detach(), compiled(lambda weight, total: total.add_(weight) * 2)
     with torch.no_grad():
         assert run(weight, total).tolist() == [4] * 3
         alias.add_(1)
         assert (run(weight, total).tolist(), total.tolist()) == ([8] * 3, [4] * 3)
     assert weight.data_ptr() % 4 == 0
+
+
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_a_misaligned_parameter_stays_in_the_memory_of_its_owner(is_shared):
+    memory = mmap.mmap(-1, 13) if is_shared else bytearray(13)
+    weight, owners = torch.nn.Parameter(misaligned(memory)), np.frombuffer(memory, np.float32, offset=1)
+    run = compiled(lambda weight: weight.add_(1) * 2)
+    with torch.no_grad():
+        run(weight)
+        assert owners.tolist() == [2] * 3
+        owners += 1
+        assert run(weight).tolist() == [8] * 3
 
 
 def test_autograd_notices_a_write():

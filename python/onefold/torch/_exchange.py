@@ -1,5 +1,6 @@
 """Tensors and dtypes between the two libraries, by DLPack."""
 
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -18,22 +19,36 @@ def can_share(tensor: Any) -> bool:
     return tensor.data_ptr() % tensor.dtype.to_real().itemsize == 0 and not tensor.is_conj() and not tensor.is_neg()
 
 
-def _align(storage: Any) -> None:
-    """Moves a storage, which all its tensors follow. The old memory stays, since another library may point at it."""
-    other = storage.clone()
-    storage._swap_data_ptr_(other)
-    storage.before_alignment = other
+def _is_in_private_file_mapping(address: int) -> bool:
+    with suppress(OSError), open("/proc/self/maps", "rb") as mappings:
+        for span, permissions, _, _, inode, *_ in map(bytes.split, mappings):
+            start, end = (int(bound, 16) for bound in span.split(b"-"))
+            if start <= address < end:
+                return permissions.endswith(b"p") and inode != b"0"
+    return False
+
+
+def _align_checkpoint(storage: Any) -> None:
+    """Weights that are mapped from a file may lie at any byte, and are too large to copy on every call.
+
+    Their storage moves, and all its tensors follow. Any other memory stays, since an array or a process may share it.
+    """
+    if not hasattr(storage, "_swap_data_ptr_") or hasattr(storage, "must_stay"):
+        return
+    if _is_in_private_file_mapping(storage.data_ptr()):
+        other = storage.clone()
+        storage._swap_data_ptr_(other)
+        storage.before_alignment = other  # another library may point at it
+    else:
+        storage.must_stay = True
 
 
 def to_onefold(tensor: Any) -> of.Tensor:
     """On the same memory, where it can be shared."""
     if not can_share(tensor):
-        # Weights that are mapped from a file may lie at any byte, and are too large to copy on every call.
-        is_weight = isinstance(tensor, torch.nn.Parameter) and not tensor.is_conj() and not tensor.is_neg()
-        if is_weight and hasattr(torch.UntypedStorage, "_swap_data_ptr_"):
-            _align(tensor.untyped_storage())
-        else:
-            tensor = tensor.detach().clone()
+        if isinstance(tensor, torch.nn.Parameter) and not tensor.is_conj() and not tensor.is_neg():
+            _align_checkpoint(tensor.untyped_storage())
+        tensor = tensor if can_share(tensor) else tensor.detach().clone()
     return support.from_capsule(to_dlpack(tensor)) if tensor.is_cpu else of.from_dlpack(tensor.detach())
 
 
