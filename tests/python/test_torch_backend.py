@@ -156,6 +156,14 @@ def test_a_misaligned_parameter_stays_in_the_memory_of_its_owner(is_shared):
         assert run(weight).tolist() == [8] * 3
 
 
+def test_a_write_reaches_a_buffer_that_moves_with_a_parameter(checkpoint):
+    both = misaligned(checkpoint)
+    total, weight = both[:1], torch.nn.Parameter(both[2:])
+    with torch.no_grad():
+        compiled(lambda total, weight: total.mul_(3).add_(weight))(total, weight)
+    assert both.tolist() == [4, 1, 1]
+
+
 def test_autograd_notices_a_write():
     x, weight = torch.ones(2), torch.ones(2, requires_grad=True)
     product = (x * weight).sum()

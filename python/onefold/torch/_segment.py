@@ -92,9 +92,10 @@ class Segment:
     def _run_anywhere(self, inputs: Sequence[Any], tensors: list[Any], sizes: tuple[Any, ...]) -> Any:
         """On any device. A write goes by way of a copy if it lies among the bytes of another input."""
         with of.default_device(self._device):
+            # This comes first, since a parameter may align a storage after another tensor of it was copied.
+            copied = [at for at in self._written if self._device != str(self._home) or not can_share(tensors[at])]
             arguments = [to_onefold(tensor).to_device(self._device) for tensor in tensors]
             trace = self._trace_for(inputs, arguments, sizes)
-            copied = [at for at in self._written if self._device != str(self._home) or not can_share(tensors[at])]
             try:
                 results = trace(*arguments)
             except ValueError:
