@@ -58,6 +58,8 @@ CASES = {
         ("bitwise_and.Scalar bitwise_or.Scalar bitwise_xor.Scalar __lshift__.Scalar __rshift__.Scalar", INTS, 3),
         ("eq.Scalar ne.Scalar lt.Scalar le.Scalar gt.Scalar ge.Scalar", ODD, 1),
         ("eq.Tensor ne.Tensor lt.Tensor le.Tensor gt.Tensor ge.Tensor", ODD, torch.tensor(0.3, dtype=torch.float64)),
+        ("eq.Scalar lt.Scalar", INTS.byte(), -7),
+        ("ne.Scalar ge.Scalar", INTS.char(), 249),
         ("pow.Scalar", 2, X),
         ("pow.Tensor_Scalar", ODD, -0.5),
         ("clamp", ODD, 1, 0),

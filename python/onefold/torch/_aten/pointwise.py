@@ -41,6 +41,9 @@ def in_result_dtype(function: Function) -> Function:
 
 def in_common_dtype(function: Function) -> Function:
     def compare(a: of.Tensor, b: Any) -> Any:
+        if isinstance(b, int) and _is_integral(a):  # PyTorch wraps it, so a uint8 of 255 equals -1
+            limits = of.iinfo(a.dtype)
+            b = (b - limits.min) % 2**limits.bits + limits.min
         if not isinstance(b, of.Tensor) or a.dtype == b.dtype:
             return function(a, b)
         examples = (torch.empty((0,) * min(x.ndim, 1), dtype=TORCH_DTYPES[x.dtype], device="meta") for x in (a, b))
