@@ -22,6 +22,7 @@ Dims = Sequence[int]
 
 HALVES = (of.float16, of.bfloat16)
 COMPLEX = (of.complex64, of.complex128)
+NARROW_INTEGERS = (of.int8, of.uint8, of.int16, of.uint16)
 
 
 class Lowering(NamedTuple):
@@ -57,7 +58,10 @@ def add(table: Mapping[str, Function], through: Callable[[Function], Function] |
 def cast(x: of.Tensor, dtype: of.DType) -> of.Tensor:
     if x.dtype == dtype:
         return x
-    return of.astype(of.real(x) if x.dtype in COMPLEX and dtype not in (*COMPLEX, of.bool) else x, dtype)
+    x = of.real(x) if x.dtype in COMPLEX and dtype not in (*COMPLEX, of.bool) else x
+    if of.isdtype(x.dtype, "real floating") and dtype in NARROW_INTEGERS:
+        x = of.astype(x, of.int64)  # PyTorch wraps what does not fit, where Onefold saturates
+    return of.astype(x, dtype)
 
 
 def wide(x: of.Tensor) -> of.Tensor:
