@@ -61,6 +61,7 @@ CASES = {
         ("eq.Scalar lt.Scalar", INTS.byte(), -7),
         ("ne.Scalar ge.Scalar", INTS.char(), 249),
         ("pow.Scalar", 2, X),
+        ("pow.Scalar", -1, torch.tensor([-128, -3, 2], dtype=torch.int8)),
         ("pow.Tensor_Scalar", ODD, -0.5),
         ("clamp", ODD, 1, 0),
         ("clamp.Tensor", X, None, ROW),

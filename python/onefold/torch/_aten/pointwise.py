@@ -91,7 +91,8 @@ def _divide(x1: Any, x2: Any, rounding_mode: str | None = None) -> of.Tensor:
 def _power(x1: Any, x2: Any) -> of.Tensor:
     base, exponent = _tensors(x1, x2)
     if isinstance(x2, of.Tensor) and _is_integral(base):
-        return of.where((exponent < 0) & (of.abs(base) != 1), 0, of.pow(base, of.abs(exponent)))
+        power = of.pow(base, of.where(exponent < 0, exponent & 1, exponent))
+        return of.where((exponent < 0) & (of.abs(base) != 1), 0, power)
     if not isinstance(x2, of.Tensor) and x2 in (0.5, -0.5, -2):
         return of.sqrt(base) if x2 == 0.5 else of.rsqrt(base) if x2 == -0.5 else 1 / (base * base)
     return of.pow(base, x2)
