@@ -215,6 +215,14 @@ def test_an_index_out_of_range_changes_nothing():
     assert not cache.any()
 
 
+def test_a_loss_refuses_a_negative_label_that_it_does_not_ignore():
+    run, logits = compiled(lambda logits, labels: functional.cross_entropy(logits, labels)), torch.randn(2, 3)
+    labels = torch.tensor([-100, 2])
+    assert_same(run(logits, labels), functional.cross_entropy(logits, labels))
+    with pytest.raises(IndexError, match="-1"):
+        run(logits, torch.tensor([-1, 2]))
+
+
 def test_sizes_and_numbers_may_vary():
     def function(x, count, rate):
         longer = torch.cat([x, x[:1]]).T * rate

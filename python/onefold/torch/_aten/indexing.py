@@ -67,7 +67,9 @@ def _gather(x: of.Tensor, dim: int, index: of.Tensor, sparse_grad: bool = False)
         return of.zeros(index.shape, x.dtype)
     x, index = with_axis(x), with_axis(index)
     covered = tuple(slice(None if axis == dim % x.ndim else size) for axis, size in enumerate(index.shape))
-    return of.take_along_axis(x[covered], index, dim)
+    # An embedding refuses a negative index. Counted from the end, a label of -1 would give a loss the last class.
+    checked = of.embedding(index, of.arange(x.shape[dim])[:, None])[..., 0]
+    return of.take_along_axis(x[covered], checked, dim)
 
 
 def scattering(scatter: Function) -> Function:
