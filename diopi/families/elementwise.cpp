@@ -84,7 +84,7 @@ Tensor comparable(X x, X other) {
 
 template <Aligned Op>
 Tensor compared(X x, X y) {
-  return Op(comparable(x, y), comparable(y, x), -1, {});
+  return Op(comparable(x, y), wrapped(comparable(y, x), x), -1, {});
 }
 
 void all_equal(void* result, X x, X y) {

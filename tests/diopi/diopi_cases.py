@@ -80,6 +80,7 @@ def elementwise():
     binary("ClampMax", torch.clamp_max, i, i.flip(0), 2)
     for name in ("Eq", "Ne", "Lt", "Le", "Gt", "Ge"):
         binary(name, getattr(torch, name.lower()), i, j, 2.0)
+        case(f"{name}Scalar", [i, 256 + int(i[0, 0])], getattr(torch, name.lower())(i, 256 + int(i[0, 0])))
     tenth = torch.tensor([0.1, 0.2])
     binary("Eq", torch.eq, tenth, torch.tensor(0.1, dtype=torch.float64), 0.1)
     binary("Eq", torch.eq, tenth.half(), torch.tensor(0.1), 0.1)
