@@ -4,6 +4,7 @@ add_executable(onefold_tests ${sources})
 target_link_libraries(onefold_tests PRIVATE onefold GTest::gtest_main)
 target_compile_options(onefold_tests PRIVATE -O1)
 set_source_files_properties(containers_test.cpp PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/src)
+set_source_files_properties(sweep_test.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-math-errno;-fno-trapping-math")
 add_test(NAME cpu COMMAND onefold_tests --gtest_filter=-OpenCl.*)
 add_test(NAME opencl COMMAND onefold_tests --gtest_filter=OpenCl.*)
 

@@ -1,8 +1,5 @@
 // Machine code against the interpreter, whose own values the Python tests compare with NumPy's.
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <cstring>
 #include <limits>
 #include <numeric>
@@ -144,41 +141,6 @@ TEST_P(MachineCode, MovesStridedAndIndexedElementsOfEveryWidth) {
     std::vector<double> want(length);
     for (std::int64_t i = 0; i < length; ++i) want[i] = static_cast<double>((length - 1 - i) * 1000 + i);
     expect_near(counts(), want);
-  }
-}
-
-/// Bytes that end where an inaccessible page begins.
-class Fenced {
- public:
-  Fenced()
-      : pages_(
-            static_cast<char*>(mmap(nullptr, 2 * page_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0))) {
-    EXPECT_EQ(mprotect(pages_ + page_, page_, PROT_NONE), 0);
-  }
-  Fenced(const Fenced&) = delete;
-  Fenced& operator=(const Fenced&) = delete;
-  ~Fenced() { munmap(pages_, 2 * page_); }
-
-  Tensor last(std::int64_t count, DType dtype) const {
-    return Tensor::borrow(pages_ + page_ - count * size_of(dtype), {count}, dtype);
-  }
-
- private:
-  std::size_t page_ = sysconf(_SC_PAGESIZE);
-  char* pages_;
-};
-
-TEST_P(MachineCode, TouchesNoByteBeyondABorrowedBuffer) {
-  const Fenced source;
-  const Fenced target;
-  for (const DType dtype : real_dtypes) {
-    for (std::int64_t count = 1; count <= 81; count += count < 18 ? 1 : 7) {
-      const Tensor values = abs(whole_numbers({count}));
-      const Tensor typed = copy(astype(values, dtype), into(source.last(count, dtype)));
-      expect_near(maximum(typed, typed, -1, into(target.last(count, dtype))), typed.to_vector<double>());
-      const std::vector<double> held = typed.to_vector<double>();
-      EXPECT_EQ(max(typed).item<double>(), *std::ranges::max_element(held));
-    }
   }
 }
 

@@ -7,6 +7,7 @@
 #include <random>
 
 #include "support.h"
+#include "ulps.h"
 
 namespace onefold::testing {
 namespace {
@@ -33,19 +34,6 @@ const std::vector<MathFunction> functions{
     {"pow", Primitive::pow, [](long double x, long double y) { return std::pow(x, y); }, 4},
     {"atan2", Primitive::atan2, [](long double x, long double y) { return std::atan2(x, y); }, 2},
 };
-
-template <class T>
-double ulps(T got, long double want) {
-  using Limits = std::numeric_limits<T>;
-  const auto rounded = static_cast<T>(want);
-  if (std::isnan(want) || std::isnan(got)) return std::isnan(want) == std::isnan(got) ? 0 : Limits::infinity();
-  if (std::signbit(got) != std::signbit(want)) return Limits::infinity();
-  if (got == rounded && std::isinf(got)) return 0;
-  // Infinity counts as the number after the largest.
-  const long double value = std::isinf(got) ? std::copysign(std::ldexp(1.0L, Limits::max_exponent), got) : got;
-  const int exponent = std::max(want == 0 ? INT32_MIN : std::ilogb(want), Limits::min_exponent - 1);
-  return static_cast<double>(std::abs(value - want) / std::ldexp(1.0L, exponent - Limits::digits + 1));
-}
 
 /// Every pair of special values, then random ones: any bits, everyday sizes, large angles, whole quarter turns, and
 /// results near the ends of the range.
