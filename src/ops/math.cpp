@@ -147,7 +147,7 @@ Tensor erfinv_value(const Tensor& input) {
   Tensor y = rough_erfinv(a);
   // Each of Halley's steps triples the digits. Near 1, only erfc has any left for the residual.
   for (int step = x.dtype() == DType::float64 ? 3 : 2; step > 0; --step) {
-    const Tensor change = where(a < 0.5, erf(y) - a, (1 - a) - erfc(y)) * erfinv_slope(y);
+    const Tensor change = where(a < 0.75, erf(y) - a, (1 - a) - erfc(y)) * erfinv_slope(y);
     y = y - change / (1 + y * change);
   }
   return copysign(where(a == 1, HUGE_VAL, y), x);
