@@ -112,6 +112,11 @@ Call call_of(const Callee& composite) {
   return call;
 }
 
+bool has_check(const Step& step) {
+  const auto* kernel = std::get_if<Kernel>(&step);
+  return kernel != nullptr ? !kernel->checks.empty() : std::holds_alternative<Lapack>(step);
+}
+
 void for_each_buffer(const Step& step, const std::function<void(int, bool)>& visit) {
   if (const auto* kernel = std::get_if<Kernel>(&step)) {
     for (const Instruction& instruction : kernel->code) {

@@ -203,6 +203,9 @@ std::pair<std::string, std::string> describe(const Step& step, const std::functi
 /// Calls `visit(buffer, writes)` for each access of the step.
 void for_each_buffer(const Step& step, const std::function<void(int, bool)>& visit);
 
+/// Whether the step checks its data, and so may end a run with an error.
+bool has_check(const Step& step);
+
 /// One line of a listing, given how to name an access or a parameter.
 std::string describe(const Instruction& instruction, int number, const std::string& slot_text);
 

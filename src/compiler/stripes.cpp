@@ -86,8 +86,7 @@ class Gatherer {
 
   /// Steps that may fail, or that write to the caller's memory, stay in order and only ever move later.
   bool keeps_its_turn(const Step& step) const {
-    const auto* kernel = std::get_if<Kernel>(&step);
-    bool keeps = std::holds_alternative<Lapack>(step) || (kernel != nullptr && !kernel->checks.empty());
+    bool keeps = has_check(step);
     for_each_buffer(step, [&](int buffer, bool writes) {
       keeps |= writes && buffer < std::ssize(is_callers_) && is_callers_[buffer];
     });

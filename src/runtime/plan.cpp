@@ -26,11 +26,6 @@ bool reads_where_it_stores(const Kernel& kernel, int input, int output) {
   });
 }
 
-bool has_check(const Step& step) {
-  const auto* kernel = std::get_if<Kernel>(&step);
-  return kernel != nullptr ? !kernel->checks.empty() : std::holds_alternative<Lapack>(step);
-}
-
 /// Puts the checks, and what they depend on, before the other steps. Those can then write to the caller's memory: each
 /// layer of a model may check a position of its own, and still update its cache in place.
 void check_first(Fused& fused) {
