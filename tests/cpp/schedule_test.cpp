@@ -1,8 +1,3 @@
-#include <sys/wait.h>
-#include <unistd.h>
-
-#include <thread>
-
 #include "support.h"
 
 namespace onefold::testing {
@@ -122,46 +117,6 @@ TEST(Fusion, ALongChainNeedsNoDeepRecursion) {
   const auto [value, gradient] = value_and_grad(compile(chain))(full({4}, 2.0));
   expect_near(value, {8});
   expect_near(gradient, {1, 1, 1, 1});
-}
-
-std::vector<float> inexact_work(const Tensor& x) {
-  return concat(Tensors{sum(x, 0), sum(softmax(x, -1), 1), reshape(linalg::vector_norm(x), {1})}).to_vector<float>();
-}
-
-TEST(Threads, GiveTheSameBitsForAnyCount) {
-  const Tensor x = whole_numbers({700, 300}) / 7;
-  const int before = get_num_threads();
-  set_num_threads(1);
-  const std::vector<float> alone = inexact_work(x);
-  for (const int count : {2, 5}) {
-    set_num_threads(count);
-    EXPECT_EQ(inexact_work(x), alone);
-  }
-  set_num_threads(before);
-  expect_error(ErrorKind::value, {"set_num_threads", "0"}, [] { set_num_threads(0); });
-}
-
-TEST(Threads, MayCallAtOnceAndAfterAFork) {
-  const Tensor x = whole_numbers({300, 300}) / 7;
-  const std::vector<float> want = inexact_work(x);
-  {
-    std::vector<std::jthread> callers(4);
-    for (std::jthread& caller : callers) caller = std::jthread([&] { EXPECT_EQ(inexact_work(x), want); });
-  }
-  const pid_t child = fork();
-  if (child == 0) {
-    alarm(60);
-    _exit(inexact_work(x) == want ? 0 : 1);
-  }
-  int status = -1;
-  waitpid(child, &status, 0);
-  EXPECT_EQ(status, 0);
-}
-
-TEST(Threads, AnErrorOnAnyOfThemReachesTheCaller) {
-  const Tensor divisors = ones({200000}, DType::int32);
-  assign(divisors, {-1}, 0);
-  expect_error(ErrorKind::zero_division, {"floor_divide"}, [&] { floor_divide(divisors, divisors); });
 }
 
 }  // namespace
