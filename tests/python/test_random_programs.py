@@ -1,6 +1,7 @@
 """The quick set of random programs, and checks that the method can find a fault."""
 
 import functools
+import re
 import subprocess
 import sys
 import types
@@ -9,39 +10,44 @@ from pathlib import Path
 import numpy as np
 import pytest
 from checking import COMPLEXES, DTYPES
-from random_programs.generator import generate
+from random_programs.generator import THEMES, generate
 from random_programs.reference import OPERATORS, evaluate, mismatch
-from random_programs.runners import Route, check, restoring_settings, routes_through, script
+from random_programs.runners import Route, Runner, check, is_threaded, restoring_settings, routes_through, script
 from random_programs.shrinker import report, shrink
 
 import onefold as of
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
-PROGRAMS = 1000
-BATCH = 250
-generated = functools.cache(generate)
+BATCHES = 4
+
+
+@functools.cache
+def batch(number):
+    """Plain seeds, and some more of each theme that is rare but cheap."""
+    rare = [theme for theme in THEMES if 0.1 < theme.share < 1]
+    cases = [generate(seed) for seed in range(number, 800, BATCHES)]
+    return cases + [generate(seed, [theme]) for theme in rare for seed in range(number, 8, BATCHES)]
 
 
 def quick_set():
-    return map(generated, range(PROGRAMS))
+    return (case for number in range(BATCHES) for case in batch(number))
 
 
-def run_all(seeds, *places):
-    for seed in seeds:
-        program, arrays, expected = generated(seed)
+def run_all(cases, *places):
+    for program, arrays, expected in cases:
         if failure := check(program, arrays, expected, routes_through(*places)):
-            pytest.fail(f"seed {seed}:\n{report(program, failure)}", pytrace=False)
+            pytest.fail(report(program, failure), pytrace=False)
 
 
-@pytest.mark.parametrize("first", range(0, PROGRAMS, BATCH))
-def test_on_each_cpu_path_and_the_sample_plugin(first):
-    run_all(range(first, first + BATCH), *of.cpu_paths(), "sample")
+@pytest.mark.parametrize("number", range(BATCHES))
+def test_on_each_cpu_path_and_the_sample_plugin(number):
+    run_all(batch(number), *of.cpu_paths(), "sample")
 
 
 @pytest.mark.opencl
 def test_on_opencl():
-    run_all(range(5), "opencl")
+    run_all(map(generate, range(5)), "opencl")
 
 
 def test_the_quick_set_has_every_operator_dtype_and_rank():
@@ -52,6 +58,25 @@ def test_the_quick_set_has_every_operator_dtype_and_rank():
     assert {len(item.shape) for item in inputs} == set(range(9))
     assert any(0 in item.shape for item in inputs)
     assert {program.order for program in programs if program.by} == {1, 2}
+
+
+def test_the_quick_set_reaches_every_schedule():
+    reports = []
+
+    def explaining(function):
+        return lambda *args: reports.extend(of.explain(function, *args).kernels) or []
+
+    for program, arrays, expected in quick_set():
+        if is_threaded(expected):
+            runner = Runner(program, arrays)
+            runner.functions[True] = explaining(runner.functions[False])
+            with restoring_settings():
+                runner.run(Route(of.cpu_paths()[0], fused=True))
+    assert {kernel.schedule for kernel in reports} >= {"map", "row", "column", "split"}
+    by_row = [kernel.code for kernel in reports if kernel.schedule == "row"]
+    assert any(re.search(r"\] (add|min|max)= ", code) for code in by_row), "no kernel reduces both rows and columns"
+    if of.cpu_paths()[0] != "portable":
+        assert all(any(mark in kernel.code for kernel in reports) for mark in ("stripes", "is transposed"))
 
 
 def test_the_bounds_are_tight():
@@ -89,7 +114,8 @@ def with_a_wrong_slope(x):
 
 def by_thread_count(x, **options):
     """Within the bounds, but for other bits."""
-    return of.exp(x, **options) if of.get_num_threads() < 5 or options else of.exp(x) * (1 + 2.0**-23)
+    result = of.sum(x, **options)
+    return result * (1 + 2.0**-23) if of.get_num_threads() == 5 and result.dtype == of.float32 else result
 
 
 @pytest.mark.parametrize(
@@ -99,7 +125,7 @@ def by_thread_count(x, **options):
         ("sum", without_the_tail, "wrong result", 1, 20),
         ("add", heedless_of_overlap, "wrong result", 2, 4),
         ("sin", with_a_wrong_slope, "wrong result", 3, 4),
-        ("exp", by_thread_count, "changed bits", 1, 5000),
+        ("sum", by_thread_count, "changed bits", 1, 5000),
     ],
 )
 def test_a_planted_fault_is_found_and_shrunk(name, planted, kind, most_steps, most_elements):

@@ -15,7 +15,7 @@ from .generator import generate
 from .runners import check, is_threaded, routes_through, script
 from .shrinker import report
 
-BATCH = 2000
+BATCH = 5000
 SECONDS_FOR_A_PROGRAM = 300
 
 

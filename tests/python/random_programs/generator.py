@@ -1,30 +1,19 @@
-"""Makes a program from a seed. Each rule adds steps to a draft, or raises if they do not suit its operand."""
+"""Makes a program from a seed."""
 
 import contextlib
-import math
 import random
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 
-from checking import COMPLEXES, FLOATS, INTEGERS
+from checking import COMPLEXES
 
-from . import along_axes, elementwise, movement
 from .bounded import INEXACT
-from .drafting import ANY_DTYPE, Draft
-from .program import Program, Step
+from .drafting import ANY_DTYPE, COMMON_DTYPES, Draft
+from .program import Program
 from .promotion import require
 from .reference import MOST_AXES, REFUSALS
-
-# On both sides of each vector width, of unrolled loops and of the interpreter's tile.
-SIZES = (1, 1, 2, 2, 3, 3, 4, 5, 6, 7, 8, 9, 12, 15, 16, 17, 24, 31, 32, 33, 63, 64, 65, 127, 130, 255, 257)
-# Ranges of elements, with their shares: for threads, for chunks and stripes, for split rows, and past the cache.
-SCALES = {
-    None: 96,
-    (4000, 20_000): 2.8,
-    (33_000, 140_000): 1.1,
-    (270_000, 600_000): 0.07,
-    (4_200_000, 4_400_000): 0.004,
-}
-NUMBERS = (0, 1, 1, 2, 2, 3, 7, -1, -3)
-FRACTIONS = (0.0, 0.5, 1.0, 2.0, -1.5, 0.1)
+from .rules import NETWORK, RULES, SIZES, product, rows_then_columns, widening_product
 
 
 def small_shape(rng):
@@ -39,8 +28,9 @@ def small_shape(rng):
     return rng.sample(shape, rank)
 
 
-def large_shape(rng, elements):
+def large_shape(least, most, rng):
     """Many short rows, few long ones, a square, whole stripes, or several axes."""
+    elements = rng.randint(least, most)
     side = rng.choice([rng.randint(1, 40), rng.randint(1, 7), rng.choice([64, 128, 256]), rng.randint(60, 400)])
     shape = [max(elements // side, 1), side]
     if rng.random() < 0.4:
@@ -53,265 +43,54 @@ def large_shape(rng, elements):
     return shape[:MOST_AXES]
 
 
-def some_axis(draft, x):
-    require(draft[x].ndim)
-    return draft.rng.choice([-1, draft.rng.randrange(-draft[x].ndim, draft[x].ndim)])
+def matrix_shape(rng):
+    return [rng.choice([64, 66, 96, 99, 128, 200]), rng.choice([64, 65, 80, 127, 130])]
 
 
-def some_axes(draft, x):
-    return tuple(axis for axis in range(draft[x].ndim) if draft.chance(0.4))
+def tall_shape(rng):
+    rows = rng.choice([[512], [520], [640], [1000], [1024], [4, 128], [6, 50], [8, 33], [2, 4, 64]])
+    return [*rows, rng.choice([2, 8, 17, 32, 64])]
 
 
-def number_for(draft, x):
-    return draft.rng.choice(FRACTIONS if draft.chance(0.6 if draft[x].dtype in INEXACT else 0.05) else NUMBERS)
+def weights_shape(rng):
+    return [rng.choice([128, 130, 200]), rng.choice([128, 131, 160])]
 
 
-def resized(shape, axis, size):
-    shape = list(shape)
-    shape[axis] = size
-    return shape
+@dataclass
+class Theme:
+    """A family of programs. The compiler takes some paths only for certain shapes, and after a certain `opening`."""
+
+    share: float
+    shape: Callable
+    most_elements: int
+    step_counts: tuple
+    opening: Callable | None = None
 
 
-def operands(draft, x):
-    pair = [x, number_for(draft, x) if draft.chance(0.2) else draft.partner(x)]
-    return pair[::-1] if draft.chance(0.3) else pair
+THEMES = [
+    Theme(95, small_shape, 6000, (1, 2, 3, 4, 5, 6, 8, 10, 14)),
+    Theme(0.3, small_shape, 6000, (60,)),  # more than one kernel holds
+    Theme(2, partial(large_shape, 4000, 20_000), 40_000, range(1, 7)),  # threads, columns, transposed tiles
+    Theme(0.8, partial(large_shape, 33_000, 100_000), 200_000, range(1, 7)),  # split rows
+    Theme(0.05, partial(large_shape, 270_000, 600_000), 1_200_000, range(1, 5)),  # split rows, however many
+    Theme(0.003, partial(large_shape, 4_200_000, 4_400_000), 5_000_000, (1, 2)),  # stores past the cache
+    Theme(0.6, matrix_shape, 40_000, range(3, 9), rows_then_columns),  # shared passes
+    Theme(0.5, tall_shape, 150_000, range(2, 7), widening_product),  # stripes
+    Theme(0.2, weights_shape, 40_000, range(1, 5), product),  # few vectors
+]
 
 
-def unary(draft, x):
-    return draft.add(draft.rng.choice(list(elementwise.UNARY)), x)
-
-
-def function(draft, x):
-    name = draft.rng.choice(list(elementwise.MATH))
-    if name in ("log", "sqrt", "rsqrt", "log1p") and draft.chance(0.8):
-        x = draft.add("add", draft.add("abs", x), 1)
-    return draft.add(name, x)
-
-
-def arithmetic(draft, x):
-    return draft.add(draft.rng.choice([*elementwise.ARITHMETIC, "add", "multiply"]), *operands(draft, x))
-
-
-def binary(draft, x):
-    name = draft.rng.choice([*elementwise.BINARY, "divide", "divide"])
-    a, b = operands(draft, x)
-    if name in ("floor_divide", "remainder") and draft[x].dtype in INTEGERS and isinstance(b, str):
-        b = draft.add("bitwise_or", b, 1)
-    if name == "pow" and isinstance(a, str) and draft[a].dtype in FLOATS:
-        a = draft.add("add", draft.add("abs", a), 0.5)
-    return draft.add(name, a, b)
-
-
-def choice(draft, x):
-    if draft.chance(0.15):
-        return draft.add("clip", x, *sorted([number_for(draft, x), number_for(draft, x)]))
-    condition = draft.add(draft.rng.choice(list(elementwise.COMPARES)), *operands(draft, x))
-    return draft.add("where", condition, *operands(draft, x)) if draft.chance(0.7) else condition
-
-
-def cast(draft, x):
-    return draft.add("astype", x, dtype=draft.rng.choice(ANY_DTYPE))
-
-
-def made(draft, x):
-    shape, dtype = draft[x].shape, draft[x].dtype
-    if draft.chance(0.4):
-        other = draft.add("full", shape, draft.rng.choice(NUMBERS), dtype=dtype)
-    else:
-        shape = shape if draft.chance(0.5) else [size if draft.chance(0.5) else 1 for size in shape]
-        counting = dtype if dtype in ("int32", "float32", "float64") else "int64"
-        other = draft.add("reshape", draft.add("arange", math.prod(shape), dtype=counting), tuple(shape))
-    return draft.add(draft.rng.choice(list(elementwise.ARITHMETIC)), x, other)
-
-
-def sliced(draft, x):
-    rng, index = draft.rng, []
-    for size in draft[x].shape:
-        if draft.chance(0.05):
-            index.append(None)
-        if size and draft.chance(0.08):
-            index.append(rng.randrange(-size, size))
-        else:
-            length = rng.choice([size, max(size - 1, 0), (size + 1) // 2, rng.randint(min(size, 1), size)])
-            index.append(draft.slice_of(size, length) if draft.chance(0.6) else slice(None))
-    return draft.add("getitem", x, tuple(index) or (...,))
-
-
-def permuted(draft, x):
-    if draft.chance(0.2):
-        return draft.add("flip", x, some_axes(draft, x))
-    return draft.add("permute_dims", x, tuple(draft.rng.sample(range(draft[x].ndim), draft[x].ndim)))
-
-
-def reshaped(draft, x):
-    rng, shape = draft.rng, list(draft[x].shape) or [1]
-    for _ in range(rng.randint(1, 3)):
-        axis = rng.randrange(len(shape))
-        size = math.prod(shape[axis : axis + (span := rng.choice([1, 2, 2, 3]))])
-        factor = rng.choice([d for d in range(1, 34) if size % d == 0])
-        shape[axis : axis + span] = [size] if draft.chance(0.4) else rng.sample([factor, size // factor], 2)
-    return draft.add("reshape", x, tuple(shape))
-
-
-def stretched(draft, x):
-    shape = (1,) * draft.chance(0.5) + draft[x].shape
-    return draft.add("broadcast_to", x, tuple(draft.rng.choice(SIZES[:16]) if n == 1 else n for n in shape))
-
-
-def with_own_view(draft, x):
-    """Reads one memory in two ways, which matters most if the result goes there too."""
-    shape = draft[x].shape
-    if draft.chance(0.5):
-        lengths = [max(size - draft.rng.choice([0, 1, 1, size // 2]), 0) for size in shape]
-        a, b = (draft.add("getitem", x, tuple(map(draft.slice_of, shape, lengths)) or (...,)) for _ in range(2))
-    else:
-        a, b = x, draft.add("reshape", permuted(draft, x), shape)
-    return draft.add(draft.rng.choice(list(elementwise.ARITHMETIC)), a, b)
-
-
-def reduction(draft, x):
-    rng = draft.rng
-    name = rng.choice([*along_axes.REDUCTIONS, *["sum"] * 6, "max", "mean"])
-    axis = rng.choice([None, some_axes(draft, x), *[some_axis(draft, x) for _ in range(3 if draft[x].ndim else 0)]])
-    keepdims = draft.chance(0.6)
-    result = draft.add(name, x, axis=axis, keepdims=keepdims)
-    if keepdims and draft.chance(0.6):
-        return draft.add(rng.choice(list(elementwise.ARITHMETIC)), x, result)
-    return result
-
-
-def along_an_axis(draft, x):
-    name = draft.rng.choice(
-        ["cumulative_sum"] * 3 + ["softmax"] * 2 + ["cumulative_prod", "log_softmax", "sort", "argsort"]
-    )
-    options = {"descending": draft.chance(0.5)} if "sort" in name else {}
-    return draft.add(name, x, axis=some_axis(draft, x), **options)
-
-
-def joined(draft, x):
-    rng, shape, dtype = draft.rng, draft[x].shape, draft[x].dtype if draft.chance(0.8) else None
-    count = rng.choice([1, 1, 1, 2, 2, 3, 17 if draft[x].size < 50 else 1])
-    if draft.chance(0.3):
-        parts = [x, *(draft.partner(x, shape, dtype) for _ in range(count))]
-        return draft.add("stack", parts, axis=rng.randint(-1, len(shape)))
-    axis = some_axis(draft, x)
-    sizes = [rng.choice([shape[axis], shape[axis], 0, 1, 2, 5]) for _ in range(count)]
-    parts = [x, *(draft.partner(x, resized(shape, axis, size), dtype) for size in sizes)]
-    return draft.add("concat", rng.sample(parts, len(parts)), axis=axis)
-
-
-def copied(draft, x):
-    rng, axis = draft.rng, some_axis(draft, x)
-    name = rng.choice([*movement.COPIES, "pad", "pad", "pad"])
-    if name == "pad":
-        widths = tuple(rng.choice([0, 0, 1, 1, 2, 5, -1]) for _ in range(2 * rng.randint(1, min(draft[x].ndim, 3))))
-        return draft.add("pad", x, widths, mode=rng.choice([*movement.PADDING, "constant"]))
-    if name in ("roll", "repeat"):
-        return draft.add(name, x, rng.randint(-5, 5) if name == "roll" else rng.randint(1, 3), axis=axis)
-    if name == "tile":
-        return draft.add(name, x, tuple(rng.choice([1, 1, 2, 3]) for _ in range(rng.randint(1, 2))))
-    return draft.add(name, x) if name == "copy" else draft.add(name, x, k=rng.randint(-2, 2))
-
-
-def indexed(draft, x):
-    rng, shape, axis = draft.rng, draft[x].shape, some_axis(draft, x)
-    size, count = shape[axis], rng.choice([shape[axis], shape[axis], rng.choice(SIZES), 0 if draft.chance(0.2) else 2])
-    require(size)
-    name = rng.choice(["take", "take", "take_along_axis", "scatter", "scatter_add", "index_add"])
-    index_shape = [count] if name in ("take", "index_add") else resized(shape, axis, count)
-    if draft.chance(0.2):  # computed in the same kernel
-        index = draft.add("remainder", draft.partner(x, index_shape, "int64"), size)
-    else:
-        index = draft.input(
-            rng.choice(["int64", "int64", "int32", "uint8" if size < 256 else "int64"]), index_shape, size
-        )
-    if name.startswith("take"):
-        return draft.add(name, x, index, axis=axis)
-    return draft.add(name, x, axis, index, draft.partner(x, resized(shape, axis, count), draft[x].dtype))
-
-
-def assignment(draft, x):
-    if not draft.evaluation.differentiates:
-        return draft.add("setitem", x)
-    shape = draft[x].shape
-    lengths = [draft.rng.randint(min(size, 1), size) for size in shape]
-    values = draft.partner(x, lengths, draft[x].dtype)
-    target = draft.add("copy", x)  # which no gradient needs yet
-    draft.append(Step(target, "setitem", (values,), into=tuple(map(draft.slice_of, shape, lengths))), draft[values])
-    return target
-
-
-def product(draft, x):
-    rng, shape, dtype = draft.rng, draft[x].shape, draft[x].dtype
-    require(shape)
-    is_large = draft[x].size > 10_000
-    width = rng.choice([shape[-1], shape[-1], 128, 200] if is_large else [shape[-1], *SIZES[:22]])
-    require(math.prod(shape[:-1]) * width <= draft.most_elements and draft[x].size * width < 5e7)
-    if draft.chance(0.2):
-        return draft.add("linear", x, draft.partner(x, (width, shape[-1]), dtype), draft.partner(x, (width,), dtype))
-    batch = [size if draft.chance(0.8) else 1 for size in shape[:-2]] if draft.chance(0.5) else []
-    if len(shape) > 1 and draft.chance(0.25):
-        rows = rng.choice([1, 2, 4, 5, 33])
-        return draft.add("matmul", draft.partner(x, [*batch, rows, shape[-2]] if rows > 1 else shape[-2:-1], dtype), x)
-    other = shape[-1:] if draft.chance(0.1) else [*batch, shape[-1], width]
-    return draft.add("matmul", x, draft.partner(x, other, dtype if draft.chance(0.9) else None))
-
-
-def layer(draft, x):
-    rng, shape, dtype = draft.rng, draft[x].shape, draft[x].dtype
-    require(shape and dtype in FLOATS)
-    weights = lambda *sizes: draft.partner(x, sizes, dtype)
-    if len(shape) == 4 and draft.chance(0.7):
-        kernel, stride = (rng.randint(1, 3), rng.randint(1, 3)), rng.choice([1, 1, 2, 3])
-        if draft.chance(0.3):
-            return draft.add("avg_pool2d", x, kernel_size=kernel, stride=stride)
-        options = {"stride": stride, "padding": rng.randint(0, 2), "dilation": rng.choice([1, 1, 2])}
-        return draft.add("conv2d", x, weights(rng.choice([1, 3, 8, 17]), shape[1], *kernel), **options)
-    name = rng.choice(["rms_norm", "layer_norm", "rotary_embedding", "scaled_dot_product_attention"])
-    if name == "rotary_embedding":
-        table = (*shape[rng.randint(0, len(shape) - 1) : -1], shape[-1] // 2)
-        return draft.add(name, x, weights(*table), weights(*table), interleaved=draft.chance(0.5))
-    if name == "scaled_dot_product_attention":
-        keys = (*shape[:-2], rng.choice(SIZES), shape[-1])
-        require(math.prod(shape[:-1]) * keys[-2] <= draft.most_elements)
-        return draft.add(name, x, weights(*keys), weights(*keys))
-    return draft.add(name, x, *(weights(shape[-1]) for _ in range(1 + (name == "layer_norm"))), eps=0.125)
-
-
-RULES = {
-    unary: 4,
-    function: 4,
-    arithmetic: 8,
-    binary: 5,
-    choice: 3,
-    cast: 3,
-    made: 1,
-    sliced: 4,
-    permuted: 4,
-    reshaped: 4,
-    stretched: 1,
-    with_own_view: 2,
-    reduction: 9,
-    along_an_axis: 3,
-    joined: 3,
-    copied: 3,
-    indexed: 4,
-    assignment: 1,
-    product: 3,
-    layer: 3,
-}
-
-
-def add_steps(draft, latest, count):
+def add_steps(draft, latest, rules, count):
     """Some rules are left out and others favoured, so that rare pairs meet."""
     rng = draft.rng
-    weights = [weight * rng.choice([0.01, 1, 1, 4]) for weight in RULES.values()]
-    for rule in rng.choices(list(RULES), weights, k=4 * count):
+    factors = rng.choice([(0.01, 1, 1, 4), (0.01, 0.01, 0.01, 1)])
+    weights = [weight * rng.choice(factors) for weight in rules.values()]
+    for rule in rng.choices(list(rules), weights, k=4 * count):
         if len(draft.steps) >= count:
             break
         names = list(draft.evaluation.values)
         with contextlib.suppress(*REFUSALS):
-            latest = rule(draft, latest if latest in names and draft.chance(0.65) else rng.choice(names))
+            latest = rule(draft, latest if latest in names and draft.chance(0.7) else rng.choice(names))
 
 
 def add_loss(draft, names):
@@ -326,18 +105,16 @@ def add_loss(draft, names):
     return loss
 
 
-def attempt(rng):
-    (elements,) = rng.choices(list(SCALES), SCALES.values())
-    if elements is None:
-        shape, most_elements = small_shape(rng), 6000
-        count = 60 if rng.random() < 0.003 else rng.choice([1, 2, 3, 4, 5, 6, 8, 10, 14])  # 60 fill several kernels
-    else:
-        shape = large_shape(rng, rng.randint(*elements))
-        most_elements, count = math.prod(shape) + elements[1], rng.randint(1, 6 if elements[1] < 1e6 else 2)
-    draft = Draft(rng, most_elements, differentiates=rng.random() < 0.22)
-    differentiates = draft.evaluation.differentiates
-    dtypes = [dtype for dtype in ANY_DTYPE if dtype in INEXACT or not differentiates]
-    add_steps(draft, draft.input(rng.choice(dtypes), shape), count)
+def attempt(rng, theme):
+    differentiates = rng.random() < (0.4 if theme.opening else 0.22)
+    draft = Draft(rng, theme.most_elements, differentiates)
+    dtypes = COMMON_DTYPES if theme.opening else ANY_DTYPE
+    latest = draft.input(
+        rng.choice([dtype for dtype in dtypes if dtype in INEXACT or not differentiates]), theme.shape(rng)
+    )
+    if theme.opening:
+        latest = theme.opening(draft, latest)
+    add_steps(draft, latest, NETWORK if theme.opening and draft.chance(0.8) else RULES, rng.choice(theme.step_counts))
 
     values = draft.evaluation.values
     read = {name for step in draft.steps for name in step.reads() if name != step.name}
@@ -356,9 +133,10 @@ def attempt(rng):
     return program, draft.evaluation.arrays, draft.evaluation.results(program)
 
 
-def generate(seed):
+def generate(seed, themes=THEMES):
     """The program, and what `evaluate` gives for it."""
     rng = random.Random(seed)
+    (theme,) = rng.choices(themes, [theme.share for theme in themes])
     while True:
         with contextlib.suppress(*REFUSALS):
-            return attempt(rng)
+            return attempt(rng, theme)

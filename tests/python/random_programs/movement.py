@@ -62,8 +62,9 @@ def take_along_axis(x, index, axis):
 
 def places_of(x, axis, index, source):
     require(source.shape == index.shape and source.dtype == x.dtype and index.ndim == x.ndim)
-    require(all(n == m for i, (n, m) in enumerate(zip(x.shape, index.shape, strict=True)) if i != axis % x.ndim))
-    return np.take_along_axis(np.arange(x.size).reshape(x.shape), positions(index, x.shape[axis]), axis)
+    covered = tuple(slice(None if i == axis % x.ndim else size) for i, size in enumerate(index.shape))
+    require(all(part.stop is None or part.stop <= size for part, size in zip(covered, x.shape, strict=True)))
+    return np.take_along_axis(np.arange(x.size).reshape(x.shape)[covered], positions(index, x.shape[axis]), axis)
 
 
 def scatter(x, axis, index, source):
@@ -83,7 +84,9 @@ def scatter_add(x, axis, index, source):
 
 
 def index_add(x, axis, index, source):
-    require(index.shape == (source.shape[axis],))
+    require(
+        index.shape == (source.shape[axis],) and np.array_equal(np.delete(x.shape, axis), np.delete(source.shape, axis))
+    )
     along = [-1 if i == axis % x.ndim else 1 for i in range(x.ndim)]
     return scatter_add(x, axis, stretched(reshaped(index, along), source.shape), source)
 
