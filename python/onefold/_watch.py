@@ -2,18 +2,24 @@
 
 import dis
 import functools
+import gc
 import io
+import operator
 import os
 import sys
 import sysconfig
+import threading
+import weakref
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection
 from contextlib import suppress
+from contextvars import ContextVar
 from itertools import chain
 from types import (
     BuiltinMethodType,
     CodeType,
     FunctionType,
+    MappingProxyType,
     MemberDescriptorType,
     MethodType,
     MethodWrapperType,
@@ -21,20 +27,25 @@ from types import (
 )
 from typing import Any, NamedTuple, cast
 
-from ._core import DType, Tensor
-from ._core.tracing import Place, holds
+from ._bytecode import global_names, imported_modules, names_read, nested_code, strings_in
+from ._core import DType, DTypeError, Tensor, asarray
+from ._core.tracing import Place, byte_count, holds, memory_of
 from ._transforms import Compiled
 
 _ABSENT = NotImplemented
 _ATOMS = frozenset({type(None), type(_ABSENT), bool, int, float, complex, str, bytes, Tensor, DType})
 _COLLECTIONS = (list, dict, set, deque, tuple, frozenset)
+_VIEWS = (MappingProxyType, type({}.keys()), type({}.values()), type({}.items()))
+_GETTERS = (operator.attrgetter, operator.methodcaller)
+_WRAPPER_ATTRIBUTES = {*functools.WRAPPER_ASSIGNMENTS, "__wrapped__", "_parts", "_is_composite"}
+_MOST_WATCHED_BYTES = 64 << 10  # comparing them takes a few microseconds
 _LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib"))
 
 
 class Fact(NamedTuple):
     place: Place
     holder: object
-    key: str | None
+    key: object
     value: object
     name: str  # what the code calls it, or the collection that it is in
 
@@ -66,10 +77,14 @@ def _all_parts(value: object) -> list[object]:
     return [len(attributes), *attributes, *(value if isinstance(value, tuple | frozenset) else ())]
 
 
-def _own_attributes(owner: object) -> Mapping[str, object] | None:
+def _own_attributes(owner: object) -> dict[str, object] | None:
+    own: Any = None
     with suppress(AttributeError):
-        return vars(owner) if isinstance(owner, type) else object.__getattribute__(owner, "__dict__")
-    return None
+        is_special = isinstance(owner, type | threading.local)
+        own = vars(owner) if is_special else object.__getattribute__(owner, "__dict__")
+    # A class shows its dict through a proxy, in which a look-up is several times slower.
+    own = gc.get_referents(own)[0] if isinstance(own, MappingProxyType) else own
+    return own if isinstance(own, dict) else None
 
 
 def _implicit_methods(owner: object) -> set[str]:
@@ -88,32 +103,27 @@ def _is_opaque_iterator(value: object) -> bool:
     return not (advance is None or isinstance(advance, FunctionType) or isinstance(value, io.IOBase))
 
 
-def _nested_code(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _nested_code(constant)
+def _is_watched_memory(value: object) -> bool:
+    """Whether it is an array whose values a trace may have fixed, and that is worth comparing on each call."""
+    if (size := byte_count(value)) is None or size <= _MOST_WATCHED_BYTES:
+        return size is not None
+    try:
+        asarray(cast(Any, value), copy=False)
+    except ValueError as error:
+        return not isinstance(error, DTypeError)  # even an operator reads it through a copy
+    return False
 
 
-def _names_read(code: CodeType) -> set[str]:
-    """The names that the code loads, other than to count (`n += 1`) or to log (`calls.append(x)`)."""
-    steps = list(dis.get_instructions(code))
-    starts = [step.positions and (step.positions.lineno, step.positions.col_offset) for step in steps]
-    only_written = {
-        starts[i]
-        for i, step in enumerate(steps)
-        if (step.argrepr == "+=" and isinstance(steps[i - 1].argval, int)) or step.argval == "append"
-    }
-    return {
-        step.argval
-        for step, start in zip(steps, starts, strict=True)
-        if isinstance(step.argval, str) and step.opname.startswith("LOAD") and start not in only_written
-        if step.opname != "LOAD_CLOSURE"
-    }
+def _value_of(variable: ContextVar[object]) -> object:
+    with suppress(LookupError):
+        return variable.get()
+    return _ABSENT
 
 
 def _listed(names: set[str]) -> str:
-    return ", ".join(repr(name) if name else "an argument or default" for name in sorted(names))
+    return ", ".join(
+        repr(name) if name else "an argument, a default or an object's attributes" for name in sorted(names)
+    )
 
 
 class Watch:
@@ -125,22 +135,46 @@ class Watch:
         self._attribute_names: set[str] = set()
         self._iterator_names: set[str] = set()
         self._strings: set[str] = set()
+        self._texts: set[str] = set()  # the strings among the values
+        self._name_parts: set[str] = set()  # the strings in code that computes the names of attributes
+        self._computes_names = False
+        self._reads_all_attributes = False
+        self._unloaded_modules: set[str] = set()
         self._own_package: str | None = None
         self._seen: dict[tuple[int, str], object] = {}
         self._pending = deque((root, "") for root in roots)
-        self._owners: list[tuple[object, set[str]]] = []
+        self._owners: list[tuple[object, set[tuple[str, str]]]] = []
 
         # An attribute matters once any code names it, and its value may be more code.
         while self._pending:
             while self._pending:
                 self._visit(*self._pending.popleft())
             for owner, done in self._owners:
-                names = (self._attribute_names | _implicit_methods(owner)) - done
-                for name in sorted(names):
-                    self._visit_attribute(owner, name)
-                done |= names
+                named = {(name, name) for name in self._attribute_names | _implicit_methods(owner)}
+                attributes = (named | {(name, "") for name in self._computed_names(owner)}) - done
+                for attribute, name in sorted(attributes):
+                    self._visit_attribute(owner, attribute, name)
+                done |= attributes
 
-    def _note(self, place: Place, holder: object, key: str, value: object, name: str) -> None:
+    def _computed_names(self, owner: object) -> set[str]:
+        """The attributes that code may reach without naming them."""
+        whole = {"__dict__"} if self._reads_all_attributes and not isinstance(owner, type | ModuleType) else set()
+        if not self._computes_names:
+            return whole
+        parts = tuple(self._name_parts)
+        return whole | {
+            name
+            for name in chain(_own_attributes(owner) or (), vars(type(owner)))
+            if isinstance(name, str) and name[:2] != "__"
+            if name in self._texts or name.startswith(parts) or name.endswith(parts)
+        }
+
+    def _add_owner(self, owner: object) -> None:
+        self._owners.append((owner, set()))
+        if not isinstance(owner, type | ModuleType | threading.local) and (own := _own_attributes(owner)) is not None:
+            self._facts.append(Fact(Place.instance, owner, type(owner), own, ""))
+
+    def _note(self, place: Place, holder: object, key: object, value: object, name: str) -> None:
         self._facts.append(Fact(place, holder, key, value, name))
         self._pending.append((value, name))
 
@@ -152,41 +186,74 @@ class Watch:
         return package != self._own_package and file.startswith(_LIBRARY_FOLDERS)
 
     def _visit(self, value: object, name: str) -> None:
+        if type(value) in _ATOMS:
+            if isinstance(value, str):
+                self._texts.add(value)
+            return
+        if type(value) in weakref.ProxyTypes:
+            with suppress(ReferenceError, AttributeError):
+                self._pending.append((cast(Any, value).__sizeof__.__self__, name))
+            return
         if _is_opaque_iterator(value):
             self._iterator_names.add(name)
-        # A collection may be written under one name and read under another.
-        identity = (id(value), name if isinstance(value, _COLLECTIONS) else "")
-        if type(value) in _ATOMS or identity in self._seen:
+        # A collection or an array may be written under one name and read under another.
+        is_memory = _is_watched_memory(value)
+        identity = (id(value), name if is_memory or isinstance(value, _COLLECTIONS) else "")
+        if identity in self._seen:
             return
         self._seen[identity] = value
-        parts: Collection[object] = ()
-        if isinstance(value, FunctionType):
-            self._visit_function(value)
-        elif isinstance(value, Compiled):
-            parts = value._parts
-        elif isinstance(value, MethodType):
-            parts = (value.__func__, value.__self__)
-        elif isinstance(value, BuiltinMethodType | MethodWrapperType):
-            parts = (value.__self__,)
-        elif isinstance(value, functools.partial | functools.partialmethod):
-            parts = (value.func, value.args, value.keywords)
-        elif isinstance(value, staticmethod | classmethod):
-            parts = (value.__func__,)
-        elif isinstance(value, property):
-            parts = (value.fget,)
-        elif isinstance(value, type | ModuleType):
-            if not self._is_library(value.__module__ if isinstance(value, type) else value.__name__):
-                self._owners.append((value, set()))
-            parts = (*value.__bases__, type(value)) if isinstance(value, type) else ()
-        else:
-            if isinstance(value, _COLLECTIONS):
-                parts = contents(value)
-                if not isinstance(value, tuple | frozenset):
-                    self._facts.append(Fact(Place.contents, value, None, parts, name))
-            if type(value).__module__ != "builtins":
-                self._owners.append((value, set()))
-                parts = (*parts, type(value))
+        if is_memory:
+            self._facts.append(Fact(Place.result, value, memory_of, memory_of(value), name))
+        parts = self._visit_parts(value, name)
+        self._texts.update(part for part in parts if type(part) is str)
         self._pending.extend((part, name) for part in parts if type(part) not in _ATOMS)
+
+    def _visit_parts(self, value: object, name: str) -> Collection[object]:
+        """Notes what can change in the value itself, and returns the other values that it leads to."""
+        if isinstance(value, FunctionType | Compiled) and vars(value).keys() - _WRAPPER_ATTRIBUTES:
+            self._add_owner(value)
+        match value:
+            case FunctionType():
+                self._visit_function(value)
+            case Compiled():
+                return value._parts
+            case MethodType():
+                return value.__func__, value.__self__
+            case BuiltinMethodType() | MethodWrapperType():
+                return (value.__self__,)
+            case functools.partial() | functools.partialmethod():
+                return value.func, value.args, value.keywords
+            case staticmethod() | classmethod():
+                return (value.__func__,)
+            case property():
+                return (value.fget,)
+            case weakref.ref():
+                return (value(),)
+            case ContextVar():
+                self._note(Place.result, value, _value_of, _value_of(value), name)
+            case type() | ModuleType():
+                if not self._is_library(value.__module__ if isinstance(value, type) else value.__name__):
+                    self._add_owner(value)
+                return (*value.__bases__, type(value)) if isinstance(value, type) else ()
+            case _ if isinstance(value, _VIEWS + _GETTERS):
+                self._computes_names |= isinstance(value, _GETTERS)
+                return gc.get_referents(value)
+            case _:
+                return self._visit_instance(value, name)
+        return ()
+
+    def _visit_instance(self, value: object, name: str) -> Collection[object]:
+        kind, parts = type(value), contents(value) if isinstance(value, _COLLECTIONS) else ()
+        if isinstance(value, _COLLECTIONS) and not isinstance(value, tuple | frozenset):
+            self._facts.append(Fact(Place.contents, value, None, parts, name))
+        if kind.__module__ == "builtins":
+            return parts
+        self._add_owner(value)
+        # A library's code is not read, so its containers may keep their items under any attribute.
+        getters = (getattr(kind, method, None) for method in ("__getitem__", "__getattr__"))
+        if any(isinstance(getter, FunctionType) and self._is_library(getter.__module__) for getter in getters):
+            parts = (*parts, _own_attributes(value))
+        return (*parts, kind)
 
     def _visit_function(self, function: FunctionType) -> None:
         module_name = str(function.__globals__.get("__name__"))
@@ -204,40 +271,61 @@ class Watch:
                 self._note(Place.attribute, cell, "cell_contents", value, name)
         if self._is_library(module_name):
             return
-        for defaults in ("__defaults__", "__kwdefaults__"):
-            if value := getattr(function, defaults):
-                self._note(Place.attribute, function, defaults, value, "")
+        for attribute in ("__code__", "__defaults__", "__kwdefaults__"):
+            if value := getattr(function, attribute):
+                self._note(Place.attribute, function, attribute, value, "")
 
-        code = list(_nested_code(function.__code__))
+        code = list(nested_code(function.__code__))
         names = {name for part in code for name in part.co_names}
         strings = {text for part in code for text in part.co_consts if isinstance(text, str) and text.isidentifier()}
         self._code += code
         self._strings |= strings
-        self._attribute_names |= names | strings
-        steps = chain.from_iterable(map(dis.get_instructions, code))
-        global_names = {step.argval for step in steps if step.opname.endswith(("_GLOBAL", "_NAME"))}
-        for name in sorted(global_names & function.__globals__.keys()):
-            self._note(Place.item, function.__globals__, name, function.__globals__[name], name)
+        self._attribute_names |= (names | strings) - {"__dict__"}
+        self._texts.update(strings_in(constant for part in code for constant in part.co_consts))
+        self._reads_all_attributes |= not names.isdisjoint({"vars", "__dict__", "asdict", "astuple"})
+        if not names.isdisjoint({"getattr", "attrgetter", "methodcaller"}):
+            self._computes_names = True
+            self._name_parts |= strings
 
-    def _visit_attribute(self, owner: object, name: str) -> None:
+        steps = [step for part in code for step in dis.get_instructions(part)]
+        scope = function.__globals__
+        for name in sorted(global_names(steps) | (strings if "globals" in names else set())):
+            self._note(Place.item, scope, name, scope.get(name, _ABSENT), name)
+        for name in imported_modules(steps, scope.get("__package__")):
+            if name in sys.modules:
+                self._pending.append((sys.modules[name], name))
+            else:
+                self._unloaded_modules.add(name)
+
+    def _visit_attribute(self, owner: object, attribute: str, name: str) -> None:
         own = _own_attributes(owner)
-        inherited = next((vars(base)[name] for base in type(owner).__mro__ if name in vars(base)), _ABSENT)
-        if isinstance(inherited, MemberDescriptorType) and not name.startswith("__"):
-            self._note(Place.attribute, owner, name, getattr(owner, name, _ABSENT), name)
-        elif own is not None and name in own:
-            self._note(Place.item, own, name, own[name], name)
-        elif isinstance(own, dict) and (name in self._strings or inherited is not _ABSENT) and name[:2] != "__":
-            self._note(Place.item, own, name, _ABSENT, name)  # set later, it would hide a default
+        bases = owner.__mro__[1:] if isinstance(owner, type) else type(owner).__mro__
+        inherited = next((vars(base)[attribute] for base in bases if attribute in vars(base)), _ABSENT)
+        is_slot = isinstance(inherited, MemberDescriptorType) and not isinstance(owner, type)
+        is_of_thread = isinstance(owner, threading.local) and (attribute in vars(owner) or attribute in self._strings)
+        has_default = inherited is not _ABSENT or (attribute in self._strings and not isinstance(owner, type))
+        if attribute == "__dict__":
+            self._pending.append((own, name))
+        elif (is_slot or is_of_thread) and attribute[:2] != "__":
+            self._note(Place.attribute, owner, attribute, getattr(owner, attribute, _ABSENT), name)
+        elif own is not None and attribute in own:
+            self._note(Place.item, own, attribute, own[attribute], name)
+        elif own is not None and attribute[:2] != "__" and has_default:
+            self._note(Place.item, own, attribute, _ABSENT, name)  # set later, it would hide the default
 
     def _those_read(self, names: set[str]) -> set[str]:
-        return names & {""}.union(*map(_names_read, self._code)) if names else names
+        return names & {""}.union(*map(names_read, self._code)) if names else names
 
     def _changed_and_read(self) -> set[str]:
         return self._those_read(self._iterator_names | {fact.name for fact in self._facts if not holds(fact)})
 
     def settled_facts(self) -> list[Fact] | None:
         """After the trace, what must stay true for it to serve again. None if it changed state that it reads."""
-        return None if self._changed_and_read() else [fact for fact in self._facts if holds(fact)]
+        imported = self._unloaded_modules & sys.modules.keys()
+        if self._changed_and_read() or not all(map(self._is_library, imported)):
+            return None  # a module that the trace has loaded is watched from the next one
+        arrays = self._those_read({fact.name for fact in self._facts if fact.key is memory_of})
+        return [fact for fact in self._facts if holds(fact) and (fact.key is not memory_of or fact.name in arrays)]
 
     def allows_retry(self, error: BaseException) -> bool:
         """Whether a trace that raised would start from the same state again. If not, the error is told why."""

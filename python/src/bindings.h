@@ -47,12 +47,14 @@ inline nb::object checked(PyObject* result) {
 /// For C slots, which cannot throw: hands the exception being handled over to Python.
 void restore_exception() noexcept;
 
+/// Calls `function(argument)` with the GIL, from any thread. After the interpreter has gone, it does nothing.
+void call_with_gil(void (*function)(void*), void* argument) noexcept;
+
 /// Deletes something that holds Python objects, from any thread. After the interpreter has gone, it is left alone.
 struct DeleteWithGil {
   template <class T>
   void operator()(T* owner) const {
-    if (!nb::is_alive()) return;
-    if (const nb::gil_scoped_acquire gil; gil.is_valid()) delete owner;
+    call_with_gil([](void* doomed) { delete static_cast<T*>(doomed); }, owner);
   }
 };
 

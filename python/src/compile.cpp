@@ -6,9 +6,11 @@
 #include <algorithm>
 #include <memory>
 
+#include "gil.h"
 #include "guards.h"
 #include "onefold/graph.h"
 #include "onefold/ops/creation.h"
+#include "support.h"
 #include "tree.h"
 
 namespace onefold::python {
@@ -35,7 +37,8 @@ Tensors Signature::differentiate(const Backward& call) const {
     if (!gradients[i].defined()) gradients[i] = zeros_like(call.outputs[i]);
   }
   const nb::object both = arguments.rebuild(call.inputs);
-  const nb::object found = rule(results.rebuild(gradients), results.rebuild(call.outputs), both[0], both[1]);
+  const nb::object found =
+      call_python(rule, results.rebuild(gradients), results.rebuild(call.outputs), both[0], both[1]);
   return arguments.gather(nb::make_tuple(found, nb::none()));
 }
 
@@ -63,7 +66,7 @@ nb::object watch_of(std::initializer_list<nb::handle> functions, const Layout& a
     if (function.is_valid()) roots.append(function);
   }
   for (const nb::object& held : arguments.objects()) roots.append(held);
-  return nb::module_::import_("onefold._watch").attr("Watch")(roots);
+  return call_python(package_function("_watch", "Watch"), roots);
 }
 
 bool same_tensors(const Tensors& a, const Tensors& b) {
@@ -84,7 +87,7 @@ struct Tracer {
       const Tracing tracing;
       const nb::object both = arguments.layout.rebuild(leaves);
       const Tree before(both, floats_fixed);
-      const nb::object result = function(*both[0], **both[1]);
+      const nb::object result = apply_python(function, both[0], both[1]);
       const Tree after(both, floats_fixed);
       check(after.layout.matches(before.layout) && same_tensors(after.leaves, before.leaves), ErrorKind::trace,
             options.name,
@@ -93,7 +96,8 @@ struct Tracer {
       Tree results = blaming(options.name, [&] { return Tree(result, {.any_object = false}); });
       signature->results = std::move(results.layout);
       // The rule is traced by the first gradient that needs it, and that trace serves every call of this graph.
-      if (rule.is_valid()) signature->rule = watch_of({rule}, arguments.layout).attr("pinned")(rule, options.name);
+      if (rule.is_valid())
+        signature->rule = call_python(watch_of({rule}, arguments.layout).attr("pinned"), rule, options.name);
       return std::move(results.leaves);
     };
     TraceOptions with_rule = options;
@@ -107,7 +111,7 @@ struct Tracer {
       return trace_as(arguments);
     } catch (const nb::python_error& error) {
       if (!arguments.has_floats || !error.matches(PyExc_Exception)) throw;
-      if (!nb::cast<bool>(watch.attr("allows_retry")(error.value()))) throw;
+      if (!nb::cast<bool>(call_python(watch.attr("allows_retry"), error.value()))) throw;
       return std::nullopt;
     }
   }
@@ -197,7 +201,7 @@ class Compiled {
     const nb::object watch = tracer_.watch(arguments);
     const auto entry = std::make_shared<Entry>(Entry{trace(watch), {}});
     if (const std::optional<Graph>& graph = entry->traced.graph) {
-      const nb::object facts = graph->reusable() ? watch.attr("settled_facts")() : nb::none();
+      const nb::object facts = graph->reusable() ? call_python(watch.attr("settled_facts")) : nb::none();
       if (facts.is_none()) return entry;
       entry->guards = Guards(facts);
     }
@@ -312,12 +316,7 @@ void bind_graph(nb::module_& module, nb::module_& tracing) {
 
 void bind_compile(nb::module_& module, nb::module_& tracing) {
   bind_graph(module, tracing);
-
-  nb::enum_<Guards::Place>(tracing, "Place")
-      .value("item", Guards::Place::item)
-      .value("attribute", Guards::Place::attribute)
-      .value("contents", Guards::Place::contents);
-  tracing.def("holds", [](nb::handle fact) { return Guards(nb::make_tuple(fact)).hold(); });
+  bind_guards(tracing);
 
   static const std::array<PyType_Slot, 5> slots{{{Py_tp_call, reinterpret_cast<void*>(call_compiled)},
                                                  {Py_tp_traverse, reinterpret_cast<void*>(traverse_compiled)},

@@ -24,11 +24,6 @@ void define_on_device(nb::module_& module, const char* name, Function function, 
   module.def(name, call, "device"_a = nb::none(), text(doc, " Without a device, it takes the default one.").c_str());
 }
 
-void synchronize_without_gil(Device device) {
-  const nb::gil_scoped_release release;
-  synchronize(device);
-}
-
 }  // namespace
 
 Device device_beside(const Tensor& x) {
@@ -44,7 +39,7 @@ Device device_among(Siblings siblings) {
 
 void bind_devices(nb::module_& module, nb::module_& tracing) {
   module.def("devices", devices, "The devices that can run operators here.");
-  define_on_device(module, "synchronize", synchronize_without_gil,
+  define_on_device(module, "synchronize", synchronize,
                    "Waits for the device's work, and raises the first error that it met.");
   define_on_device(module, "cached_memory", cached_memory, "Bytes that the device's allocator holds for reuse.");
   define_on_device(module, "release_cached_memory", release_cached_memory,

@@ -1,7 +1,14 @@
 #include "guards.h"
 
+#include <nanobind/stl/optional.h>
+
 #include <algorithm>
 #include <bit>
+#include <cstring>
+#include <memory>
+
+#include "gil.h"
+#include "support.h"
 
 namespace onefold::python {
 namespace {
@@ -16,7 +23,8 @@ bool same_value(PyObject* a, PyObject* b) {
     return same_bits(PyComplex_RealAsDouble(a), PyComplex_RealAsDouble(b)) &&
            same_bits(PyComplex_ImagAsDouble(a), PyComplex_ImagAsDouble(b));
   }
-  return (PyLong_CheckExact(a) || PyUnicode_CheckExact(a)) && nb::handle(a).equal(nb::handle(b));
+  return (PyLong_CheckExact(a) || PyUnicode_CheckExact(a) || PyBytes_CheckExact(a)) &&
+         nb::handle(a).equal(nb::handle(b));
 }
 
 bool same_contents(PyObject* holder, PyObject* snapshot) {
@@ -25,7 +33,7 @@ bool same_contents(PyObject* holder, PyObject* snapshot) {
   if (!PyDict_CheckExact(holder)) {
     // A subclass of dict may keep an order of its own.
     const nb::object flat = PyDict_Check(holder)
-                                ? nb::module_::import_("onefold._watch").attr("contents")(nb::handle(holder))
+                                ? call_python(package_function("_watch", "contents"), nb::handle(holder))
                                 : checked(PySequence_Fast(holder, "expected a collection"));
     return PySequence_Fast_GET_SIZE(flat.ptr()) == count &&
            std::equal(expected, expected + count, PySequence_Fast_ITEMS(flat.ptr()), same_value);
@@ -39,7 +47,46 @@ bool same_contents(PyObject* holder, PyObject* snapshot) {
   return true;
 }
 
+using HeldBuffer = std::unique_ptr<Py_buffer, decltype(&PyBuffer_Release)>;
+
+/// Null with an error set, if it offers none. No format is asked for, since some dtypes have none.
+HeldBuffer buffer_of(nb::handle object, Py_buffer& view) {
+  return {PyObject_GetBuffer(object.ptr(), &view, PyBUF_STRIDED_RO) == 0 ? &view : nullptr, PyBuffer_Release};
+}
+
+std::optional<Py_ssize_t> byte_count(nb::handle object) {
+  if (PyObject_CheckBuffer(object.ptr()) == 0) return std::nullopt;
+  Py_buffer view;
+  if (const HeldBuffer held = buffer_of(object, view)) return view.len;
+  PyErr_Clear();
+  return std::nullopt;
+}
+
+nb::bytes memory_of(nb::handle object) {
+  Py_buffer view;
+  const HeldBuffer held = buffer_of(object, view);
+  if (!held) throw nb::python_error();
+  const Py_ssize_t shape_bytes = view.ndim * Py_ssize_t{sizeof(Py_ssize_t)};
+  const nb::object bytes = checked(PyBytes_FromStringAndSize(nullptr, shape_bytes + view.len));
+  char* const start = PyBytes_AS_STRING(bytes.ptr());
+  if (shape_bytes > 0) std::memcpy(start, view.shape, shape_bytes);
+  if (PyBuffer_ToContiguous(start + shape_bytes, &view, view.len, 'A') != 0) throw nb::python_error();
+  return nb::borrow<nb::bytes>(bytes);
+}
+
 }  // namespace
+
+void bind_guards(nb::module_& tracing) {
+  nb::enum_<Guards::Place>(tracing, "Place")
+      .value("item", Guards::Place::item)
+      .value("attribute", Guards::Place::attribute)
+      .value("contents", Guards::Place::contents)
+      .value("instance", Guards::Place::instance)
+      .value("result", Guards::Place::result);
+  tracing.def("holds", [](nb::handle fact) { return Guards(nb::make_tuple(fact)).hold(); });
+  tracing.def("byte_count", byte_count, "The size of the buffer that it offers, or None.");
+  tracing.def("memory_of", memory_of, "The shape and the elements of its buffer, for comparing.");
+}
 
 Guards::Guards(nb::handle facts) {
   for (const nb::handle fact : facts) facts_.push_back({nb::cast<Place>(fact[0]), fact[1], fact[2], fact[3]});
@@ -50,6 +97,11 @@ bool Guards::Fact::holds() const {
   nb::object found;
   if (place == Place::attribute) {
     found = nb::steal(PyObject_GetAttr(holder.ptr(), key.ptr()));
+  } else if (place == Place::instance) {
+    if (!holder.type().is(key)) return false;
+    found = nb::steal(PyObject_GenericGetDict(holder.ptr(), nullptr));
+  } else if (place == Place::result) {
+    found = nb::steal(PyObject_CallOneArg(key.ptr(), holder.ptr()));
   } else if (PyDict_CheckExact(holder.ptr())) {
     found = nb::borrow(PyDict_GetItemWithError(holder.ptr(), key.ptr()));
   } else {

@@ -15,6 +15,8 @@ class Guards {
     item,       ///< holder[key]
     attribute,  ///< getattr(holder, key)
     contents,   ///< All of a collection, as a tuple. A dict gives each key and then its value.
+    instance,   ///< holder.__dict__, while the holder's class is still the key.
+    result,     ///< key(holder)
   };
 
   Guards() = default;
@@ -36,5 +38,8 @@ class Guards {
 
   std::vector<Fact> facts_;
 };
+
+/// Adds `Place`, and the functions that `_watch.py` makes and tests facts with.
+void bind_guards(nb::module_& tracing);
 
 }  // namespace onefold::python

@@ -140,6 +140,25 @@ nb::object nest(const Tensor& x) {
   return nest(x.to_vector<T>(), next, x.shape(), 0);
 }
 
+/// A view can have far more elements than memory, and Python would take them one by one until none is left.
+void check_room_for_lists(const Tensor& x) {
+  constexpr double list_bytes = 64;
+  constexpr double too_few_to_check = 2e9;  // a larger block is not cached, so asking for one leaves nothing behind
+  double items = 1;
+  double bytes = 0;
+  for (const std::int64_t size : x.shape()) {
+    bytes += items * (list_bytes + static_cast<double>(size) * sizeof(PyObject*));
+    items *= static_cast<double>(size);
+  }
+  bytes += items * (is_inexact(x.dtype()) ? 40 : 8);  // a staged copy, and an object unless Python may share them
+  if (bytes < too_few_to_check) return;
+  try {
+    Tensor::allocate({static_cast<std::int64_t>(std::min(bytes, 0x1p56))}, DType::uint8);
+  } catch (const Error&) {
+    fail(ErrorKind::memory, "tolist: cannot allocate ", bytes, " bytes for lists of shape ", x.shape());
+  }
+}
+
 Tensor stacked(nb::handle object, std::optional<DType> dtype, int depth) {
   check(depth <= max_rank, ErrorKind::shape, "lists may nest at most ", max_rank, " deep");
   if (!is_nested(object) || nb::len(object) == 0) return to_array(object, dtype);
@@ -164,6 +183,7 @@ Tensor from_lists(nb::handle object, std::optional<DType> dtype) {
 }
 
 nb::object to_lists(const Tensor& x) {
+  if (x.ndim() > 0) check_room_for_lists(x);
   if (is_complex(x.dtype())) return nest<std::complex<double>>(x);
   if (is_floating(x.dtype())) return nest<double>(x);
   if (x.dtype() == DType::uint64) return nest<std::uint64_t>(x);

@@ -1,16 +1,24 @@
 // vmap, jvp and jacobian on flat lists of tensors, and what takes nested values apart for them.
 
-#include <nanobind/stl/function.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 
+#include "gil.h"
 #include "onefold/transforms.h"
 #include "tree.h"
 
 namespace onefold::python {
+namespace {
 
 using namespace nb::literals;
+
+/// `function` takes a list of tensors and returns one. It must outlive the result.
+Function flat(const nb::callable& function) {
+  return [&function](const Tensors& tensors) { return nb::cast<Tensors>(call_python(function, tensors)); };
+}
+
+}  // namespace
 
 void bind_mapping(nb::module_& tracing) {
   nb::class_<Tree>(tracing, "Nest", "A nested value, split into its tensors and the rest.")
@@ -46,25 +54,26 @@ void bind_mapping(nb::module_& tracing) {
 
   tracing.def(
       "vmap",
-      [](const Function& function, const Tensors& arguments, const MappedAxes& in_axes) {
+      [](const nb::callable& function, const Tensors& arguments, const MappedAxes& in_axes) {
         const auto traced = [&](const Tensors& items) {
           const Tracing tracing;
-          return function(items);
+          return flat(function)(items);
         };
         return vmap(traced, arguments, in_axes);
       },
       "fn"_a, "arguments"_a, "in_axes"_a);
   tracing.def(
       "jvp",
-      [](const Function& function, const Tensors& primals, const std::vector<std::optional<Tensor>>& given) {
+      [](const nb::callable& function, const Tensors& primals, const std::vector<std::optional<Tensor>>& given) {
         Tensors tangents;
         for (const std::optional<Tensor>& tangent : given) tangents.push_back(tangent.value_or(Tensor()));
-        Jvp result = jvp(function, primals, tangents);
+        Jvp result = jvp(flat(function), primals, tangents);
         return std::pair(std::move(result.outputs), std::move(result.tangents));
       },
       "fn"_a, "primals"_a, "tangents"_a);
   tracing.def(
-      "jacobian", [](const Function& function, const Tensors& primals) { return jacobian(function, primals); }, "fn"_a,
+      "jacobian",
+      [](const nb::callable& function, const Tensors& primals) { return jacobian(flat(function), primals); }, "fn"_a,
       "primals"_a);
 }
 

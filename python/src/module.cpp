@@ -5,6 +5,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings.h"
+#include "gil.h"
 #include "onefold/settings.h"
 #include "support.h"
 
@@ -108,6 +109,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   nb::set_leak_warnings(false);
   nb::module_ tracing = module.def_submodule("tracing", "What the transforms are built on.");
   nb::module_ support = module.def_submodule("support", "What pickling and inspection are built on.");
+  release_gil_for_long_work();
   bind_errors(module);
   bind_dtypes(module);
   bind_settings(module);

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "arguments.h"
+#include "gil.h"
 #include "onefold/ops/arithmetic.h"
 #include "onefold/ops/compare.h"
 #include "onefold/ops/creation.h"
@@ -137,7 +138,8 @@ nb::object only_real_element(const Tensor& x, const char* reader) {
 }
 
 nb::str to_text(Self self) {
-  return nb::str(package_function("_printing", "describe")(self.h, self.p->is_traced() || Tracing::active()));
+  return nb::str(
+      call_python(package_function("_printing", "describe"), self.h, self.p->is_traced() || Tracing::active()));
 }
 
 void bind_reading(nb::class_<Tensor>& tensor) {
@@ -254,7 +256,7 @@ void bind_tensor(nb::module_& module) {
   tensor.def("__copy__", [](const Tensor& x) { return copy(x); });
   tensor.def("__deepcopy__", [](const Tensor& x, nb::handle /*memo*/) { return copy(x); });
   tensor.def(
-      "__reduce__", [](Self self) { return package_function("_pickling", "reduce_tensor")(self.h); },
+      "__reduce__", [](Self self) { return call_python(package_function("_pickling", "reduce_tensor"), self.h); },
       nb::sig("def __reduce__(self) -> tuple[typing.Any, ...]"));
 
   bind_python_operators(tensor);

@@ -4,6 +4,8 @@
 #include <bit>
 
 #include "arguments.h"
+#include "gil.h"
+#include "support.h"
 
 namespace onefold::python {
 namespace {
@@ -26,7 +28,7 @@ bool same_object(const nb::object& a, const nb::object& b) {
   if (a.is(b)) return true;
   if (!a.type().is(b.type()) || !is_hashable(a) || !is_hashable(b) || !a.equal(b)) return false;
   return PyUnicode_CheckExact(a.ptr()) ||
-         nb::cast<bool>(nb::module_::import_("onefold._watch").attr("interchangeable")(a, b));
+         nb::cast<bool>(call_python(package_function("_watch", "interchangeable"), a, b));
 }
 
 }  // namespace

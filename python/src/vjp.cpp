@@ -1,4 +1,5 @@
 #include "arguments.h"
+#include "gil.h"
 #include "onefold/ops/creation.h"
 #include "onefold/transforms.h"
 #include "tree.h"
@@ -19,7 +20,7 @@ class Pullback {
       leaf = asarray(leaf);
     }
     const auto flat = [&](const Tensors& leaves) {
-      Tree outputs(function(*primals_.rebuild(leaves)), {});
+      Tree outputs(apply_python(function, primals_.rebuild(leaves)), {});
       outputs_ = std::move(outputs.layout);
       return std::move(outputs.leaves);
     };

@@ -2,17 +2,17 @@
 
 #include <charconv>
 #include <map>
-#include <mutex>
 
 #include "backends/gpu/cuda/device.h"
 #include "backends/gpu/opencl/device.h"
+#include "core/fork.h"
 #include "onefold/settings.h"
 
 namespace onefold {
 namespace {
 
 struct Registry {
-  std::mutex mutex;
+  ForkSafeMutex mutex;
   std::vector<DeviceFamily> families{opencl::family(), cuda::family()};
   std::map<std::string, const Accelerator*> opened;
 };

@@ -1,7 +1,8 @@
 #include "backends/host_trip.h"
 
 #include <atomic>
-#include <mutex>
+
+#include "core/fork.h"
 
 namespace onefold {
 namespace {
@@ -9,7 +10,7 @@ namespace {
 std::atomic<bool> is_strict = false;
 
 struct Ledger {
-  std::mutex mutex;
+  ForkSafeMutex mutex;
   std::vector<HostFallback> entries;
 };
 

@@ -48,19 +48,23 @@ class BoundedCache {
  public:
   explicit BoundedCache(std::size_t capacity) : capacity_(capacity) {}
 
+  /// Takes the entries that a call drops, for a caller that must not free them under its lock.
+  using Dropped = KeyMap<T>;
+
   /// The result is valid until the next call.
-  T* find(const Key& key) {
+  T* find(const Key& key, Dropped* dropped = nullptr) {
     if (auto* hit = recent_.find(key)) return &hit->second;
     auto* old = older_.find(key);
     if (old == nullptr) return nullptr;
     auto [own_key, value] = std::move(*old);  // which leaves an empty key
-    return &insert(own_key, std::move(value));
+    return &insert(own_key, std::move(value), dropped);
   }
 
-  T& insert(const Key& key, T value) {
+  T& insert(const Key& key, T value, Dropped* dropped = nullptr) {
     if (recent_.size() >= capacity_ / 2) {
       // Freeing a value may run the user's code, which must find the cache whole.
-      const KeyMap<T> oldest = std::exchange(older_, std::exchange(recent_, {}));
+      Dropped oldest = std::exchange(older_, std::exchange(recent_, {}));
+      if (dropped != nullptr) *dropped = std::move(oldest);
     }
     return recent_[key] = std::move(value);
   }

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "core/device_state.h"
+#include "core/long_work.h"
 #include "onefold/error.h"
 
 namespace onefold {
@@ -36,6 +37,8 @@ Device default_device() { return scoped_device; }
 DeviceScope::DeviceScope(Device device) : before_(std::exchange(scoped_device, device)) {}
 DeviceScope::~DeviceScope() { scoped_device = before_; }
 
-void synchronize(Device device) { device.state().synchronize(); }
+void synchronize(Device device) {
+  if (!device.is_cpu()) wait_long([&] { device.state().synchronize(); });
+}
 
 }  // namespace onefold

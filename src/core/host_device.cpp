@@ -1,4 +1,3 @@
-#include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -8,6 +7,7 @@
 
 #include "core/allocator.h"
 #include "core/device_state.h"
+#include "core/fork.h"
 
 namespace onefold {
 namespace {
@@ -31,11 +31,10 @@ class HostDevice final : public DeviceState {
   void download(void* to, const std::byte* from, std::size_t bytes) const override { std::memcpy(to, from, bytes); }
   void synchronize() const override {}
 
+  using DeviceState::cache;
+
  private:
-  HostDevice() : DeviceState("cpu", std::min(most_cached, physical_memory() / 8)) {
-    const auto unlock = [] { instance().cache().mutex().unlock(); };
-    pthread_atfork([] { instance().cache().mutex().lock(); }, unlock, unlock);
-  }
+  HostDevice() : DeviceState("cpu", std::min(most_cached, physical_memory() / 8)) {}
 
   std::byte* allocate(std::size_t size) const override {
     // The system may promise more than it has, and then kill the process that touches it.
@@ -54,5 +53,7 @@ class HostDevice final : public DeviceState {
 }  // namespace
 
 const DeviceState& host_device() { return HostDevice::instance(); }
+
+std::mutex& host_cache_mutex() { return HostDevice::instance().cache().mutex(); }
 
 }  // namespace onefold

@@ -2,6 +2,7 @@
 
 #include "core/device_state.h"
 #include "core/element.h"
+#include "core/long_work.h"
 #include "core/recycler.h"
 #include "core/tensor_state.h"
 
@@ -88,7 +89,13 @@ Tensor Tensor::allocate(const Dims& shape, DType dtype, Device device) {
 
 Tensor Tensor::copy_of(const void* data, const Dims& shape, DType dtype, Device device) {
   Tensor tensor = allocate(shape, dtype, device);
-  if (tensor.size() > 0) device.state().upload(value_of(tensor).data, data, tensor.size() * size_of(dtype));
+  if (tensor.size() == 0) return tensor;
+  const auto upload = [&] { device.state().upload(value_of(tensor).data, data, tensor.size() * size_of(dtype)); };
+  if (device.is_cpu()) {
+    upload();
+  } else {
+    wait_long(upload);
+  }
   return tensor;
 }
 
@@ -144,7 +151,7 @@ bool Tensor::is_read_only() const { return with_data(*this).storage->read_only |
 void* Tensor::data() const { return with_data(*this).data; }
 
 void Tensor::read(void* destination, DType dtype) const {
-  const Value& value = with_data(*this);
+  const Value value = with_data(*this);  // a copy, which keeps the memory while other threads run
   check(open_traces() == 0 || value.type.number, ErrorKind::trace, "cannot read the data of a captured ",
         value.type.dtype, value.type.shape,
         " tensor inside a composite or compile, since later calls would not see it change");
@@ -155,10 +162,11 @@ void Tensor::read(void* destination, DType dtype) const {
   Allocation downloaded;
   if (!value.device.is_cpu()) {
     const auto [first, last] = value.layout().span();
-    const int size = size_of(value.type.dtype);
-    downloaded = Allocation((last - first + 1) * size);
-    value.device.state().download(downloaded.data(), data + first * size, (last - first + 1) * size);
-    data = downloaded.data() - first * size;
+    const std::int64_t start = first * size_of(value.type.dtype);
+    const std::int64_t bytes = (last - first + 1) * size_of(value.type.dtype);
+    downloaded = Allocation(bytes);
+    wait_long([&] { value.device.state().download(downloaded.data(), data + start, bytes); });
+    data = downloaded.data() - start;
   }
   const DType from = value.type.dtype;
   Layout runs = value.layout().coalesced();

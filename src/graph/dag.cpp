@@ -33,11 +33,25 @@ std::string describe_primitive_attributes(const Node& node) {
   return "";  // the type says the rest
 }
 
+/// Users name operators, and a name must neither start a line of its own nor control a terminal.
+std::string on_one_line(std::string_view name) {
+  constexpr std::string_view digits = "0123456789abcdef";
+  std::string shown;
+  for (const unsigned char letter : name) {
+    if (letter < ' ' || letter == 0x7f) {
+      shown += {'\\', 'x', digits[letter / 16], digits[letter % 16]};
+    } else {
+      shown += static_cast<char>(letter);
+    }
+  }
+  return shown;
+}
+
 std::string describe_operation(const Node& node) {
   switch (node.kind) {
     case Node::Kind::input: return text("input ", node.attributes[0]);
     case Node::Kind::result: return text("result ", node.attributes[0]);
-    case Node::Kind::composite: return node.callee->name;
+    case Node::Kind::composite: return on_one_line(node.callee->name);
     case Node::Kind::primitive: break;
   }
   const std::string attributes = describe_primitive_attributes(node);
@@ -50,7 +64,7 @@ std::string list_values(const NodeList& nodes) {
   return list;
 }
 
-/// Users name operators, and a name must stay text in a quoted label.
+/// A name must also stay text in a quoted label.
 std::string escape_label(std::string_view label) {
   std::string escaped;
   for (const char letter : label) {
@@ -58,7 +72,7 @@ std::string escape_label(std::string_view label) {
     if (letter == '&') {
       escaped += "&amp;";
     } else {
-      escaped += static_cast<unsigned char>(letter) < ' ' ? ' ' : letter;
+      escaped += letter;
     }
   }
   return escaped;

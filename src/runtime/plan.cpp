@@ -5,6 +5,7 @@
 
 #include "compiler/host_work.h"
 #include "compiler/lower_complex.h"
+#include "core/long_work.h"
 #include "core/overlap.h"
 #include "core/per_thread.h"
 
@@ -170,7 +171,7 @@ std::vector<int> Plan::unsafe_outputs(std::span<const Tensor> inputs, std::span<
   return unsafe;
 }
 
-void Plan::run(std::span<const Tensor> inputs, std::span<Tensor> outputs) const {
+void Plan::run(std::span<const Tensor> inputs, std::span<Tensor> outputs, OutputsHandler when_partly_written) const {
   // Borrowed for its capacity. A step that runs a plan of its own finds it empty.
   auto& spare = per_thread<SpareAddresses>().addresses;
   std::vector<std::byte*> addresses = std::move(spare);
@@ -192,8 +193,33 @@ void Plan::run(std::span<const Tensor> inputs, std::span<Tensor> outputs) const 
     addresses.resize(size);
     std::rotate(addresses.begin() + input_count_, addresses.end() - host_results_, addresses.end());
   }
-  steps_.run(addresses);
+  if (steps_.is_long()) {
+    run_as_long_work(inputs, outputs, addresses, when_partly_written);
+  } else {
+    steps_.run(addresses);
+  }
   spare = std::move(addresses);
+}
+
+[[gnu::noinline]] void Plan::run_as_long_work(std::span<const Tensor> inputs, std::span<const Tensor> outputs,
+                                              std::vector<std::byte*>& addresses,
+                                              OutputsHandler when_partly_written) const {
+  // Other code runs meanwhile. It may push this plan out of its cache, or move a tensor to new memory under `grad`.
+  const std::shared_ptr<const Plan> self = shared_from_this();
+  std::vector<std::shared_ptr<Storage>> in_use;
+  in_use.reserve(inputs.size() + outputs.size());
+  for (const std::span<const Tensor> tensors : {inputs, outputs}) {
+    for (const Tensor& tensor : tensors) {
+      if (tensor.defined()) in_use.push_back(value_of(tensor).storage);
+    }
+  }
+  bool has_written = false;
+  try {
+    run_long([&](const Checkpoint& checkpoint) { steps_.run(addresses, checkpoint, has_written); });
+  } catch (...) {
+    if (has_written && when_partly_written != nullptr) when_partly_written(outputs);
+    throw;
+  }
 }
 
 std::vector<KernelReport> Plan::report() const {

@@ -10,8 +10,10 @@
 namespace onefold {
 
 /// A call compiled for exact shapes, strides and dtypes, on one device.
-class Plan {
+class Plan : public std::enable_shared_from_this<Plan> {
  public:
+  using OutputsHandler = void (*)(std::span<const Tensor>);
+
   /// The tensors show the layouts to plan for. An undefined output is one that the plan will allocate.
   Plan(const std::shared_ptr<const Callee>& call, std::span<const Tensor> inputs, std::span<const Tensor> outputs,
        Device device);
@@ -23,7 +25,10 @@ class Plan {
   /// error could still follow.
   std::vector<int> unsafe_outputs(std::span<const Tensor> inputs, std::span<const Tensor> outputs) const;
 
-  void run(std::span<const Tensor> inputs, std::span<Tensor> outputs) const;
+  /// A `shared_ptr` must own the plan. If a checkpoint stops the run after it has begun to write to the given outputs,
+  /// `when_partly_written` is called with the outputs before the exception goes on.
+  void run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
+           OutputsHandler when_partly_written = nullptr) const;
 
   std::vector<KernelReport> report() const;
 
@@ -42,6 +47,8 @@ class Plan {
     std::vector<BufferFacts> facts;
   };
 
+  void run_as_long_work(std::span<const Tensor> inputs, std::span<const Tensor> outputs,
+                        std::vector<std::byte*>& addresses, OutputsHandler when_partly_written) const;
   void plan_host_work(Dag& dag, Signature& signature);
   void note_hazards(const Fused& fused);
   int output_buffer(int output) const { return input_count_ + host_results_ + output; }

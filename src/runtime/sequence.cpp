@@ -2,6 +2,7 @@
 
 #include "onefold/settings.h"
 #include "runtime/arena.h"
+#include "runtime/step_cost.h"
 #include "runtime/striped_step.h"
 
 namespace onefold {
@@ -37,6 +38,24 @@ void forget_unaligned(const Stripes& group, std::span<BufferFacts> buffers) {
   }
 }
 
+bool takes_long(const Fused& fused) {
+  constexpr double cost_of_a_launch = 1000;
+  constexpr double least_long_cost = 1 << 20;
+  double cost = 0;
+  for (const Step& step : fused.steps) cost += cost_of_a_launch + rough_cost(step);
+  return cost >= least_long_cost;
+}
+
+/// `buffers` describes the inputs and outputs alone.
+bool writes_to_caller(std::span<const Step> steps, std::span<const BufferFacts> buffers) {
+  bool found = false;
+  const auto note = [&](int buffer, bool writes) {
+    found |= writes && buffer < std::ssize(buffers) && buffers[buffer].fresh_bytes == 0;
+  };
+  for (const Step& step : steps) for_each_buffer(step, note);
+  return found;
+}
+
 }  // namespace
 
 std::vector<Lifetime> lifetimes_of(const Fused& fused) {
@@ -51,10 +70,12 @@ std::vector<Lifetime> lifetimes_of(const Fused& fused) {
   return lifetimes;
 }
 
-Sequence::Sequence(const Fused& whole, std::vector<BufferFacts> buffers, Device device) : device_(device) {
+Sequence::Sequence(const Fused& whole, std::vector<BufferFacts> buffers, Device device)
+    : device_(device), is_long_(takes_long(whole)) {
   const std::optional<Striped> striped = striped_form(whole, buffers, device);
   const Fused& fused = striped ? striped->fused : whole;
   const std::span<const Stripes> groups = striped ? std::span(striped->groups) : std::span<const Stripes>();
+  const std::vector<BufferFacts> given = is_long_ ? buffers : std::vector<BufferFacts>();
   const auto first_temporary = static_cast<int>(buffers.size());
   const std::vector<std::pair<int, int>> spans = spans_of(fused, groups);
   std::vector<std::vector<int>> born(fused.steps.size());
@@ -71,6 +92,7 @@ Sequence::Sequence(const Fused& whole, std::vector<BufferFacts> buffers, Device 
   ArenaPlanner arena;
   auto group = groups.begin();
   for (int step = 0; step < std::ssize(fused.steps); ++step) {
+    const int first = step;
     for (const int buffer : born[step]) offset_of(buffer) = arena.take(fused.buffer_bytes[buffer]);
     if (striped && group != groups.end() && group->begin == step) {
       steps_.push_back({std::make_unique<StripedStep>(*striped, *group, buffers)});
@@ -82,20 +104,41 @@ Sequence::Sequence(const Fused& whole, std::vector<BufferFacts> buffers, Device 
       steps_.push_back({std::move(executable), bytes == 0 ? 0 : arena.take(bytes), copied_between(fused.steps[step])});
       arena.give_back(steps_.back().workspace, bytes);
     }
+    steps_.back().writes_to_caller =
+        is_long_ && writes_to_caller(std::span(fused.steps).subspan(first, step + 1 - first), given);
     for (const int buffer : dying[step]) arena.give_back(offset_of(buffer), fused.buffer_bytes[buffer]);
   }
   arena_bytes_ = arena.size();
 }
 
-void Sequence::run(std::vector<std::byte*>& addresses) const {
+template <class RunStep>
+void Sequence::for_each_step(std::vector<std::byte*>& addresses, const RunStep& run_step) const {
   for (const std::function<void()>& guard : guards_) guard();
   const Allocation arena = arena_bytes_ == 0 ? Allocation() : Allocation(arena_bytes_, device_);
   for (const std::int64_t offset : temporary_offsets_) addresses.push_back(arena.data() + offset);
-  for (const auto& [executable, workspace, copied] : steps_) {
+  for (const PlannedStep& step : steps_) {
     // An update of part of a tensor starts with a copy of it all, which an update in place does not need.
-    if (copied && addresses[copied->first] == addresses[copied->second]) continue;
-    executable->run(addresses.data(), arena.data() + workspace);
+    if (step.copied && addresses[step.copied->first] == addresses[step.copied->second]) continue;
+    run_step(step, arena.data() + step.workspace);
   }
+}
+
+void Sequence::run(std::vector<std::byte*>& addresses) const {
+  for_each_step(addresses, [&](const PlannedStep& step, std::byte* workspace) {
+    step.executable->run(addresses.data(), workspace);
+  });
+}
+
+void Sequence::run(std::vector<std::byte*>& addresses, const Checkpoint& checkpoint, bool& has_written) const {
+  for_each_step(addresses, [&](const PlannedStep& step, std::byte* workspace) {
+    if (&step != steps_.data()) checkpoint(has_written);
+    has_written |= step.writes_to_caller;
+    if (const auto* group = dynamic_cast<const StripedStep*>(step.executable.get())) {
+      group->run_in_rounds(addresses.data(), [&] { checkpoint(has_written); });
+    } else {
+      step.executable->run(addresses.data(), workspace);
+    }
+  });
 }
 
 std::vector<KernelReport> Sequence::report(const BufferNamer& name) const {

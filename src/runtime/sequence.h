@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "compiler/fuse.h"
+#include "onefold/long_work.h"
 #include "runtime/backend.h"
 
 namespace onefold {
@@ -28,6 +29,10 @@ class Sequence {
 
   /// `addresses` holds those of the inputs and outputs. The temporaries' are appended.
   void run(std::vector<std::byte*>& addresses) const;
+  /// The same, with checkpoints. It sets `has_written` before it first writes to an output that the caller gave.
+  void run(std::vector<std::byte*>& addresses, const Checkpoint& checkpoint, bool& has_written) const;
+  /// Whether a run takes so long that going through `run_long` adds little to it.
+  bool is_long() const { return is_long_; }
   std::vector<KernelReport> report(const BufferNamer& name) const;
 
  private:
@@ -35,13 +40,19 @@ class Sequence {
     std::unique_ptr<Executable> executable;
     std::int64_t workspace;
     std::optional<std::pair<int, int>> copied;  ///< From and to, if it only copies a buffer.
+    bool writes_to_caller = false;
   };
+
+  /// Calls `run_step(step, workspace)` for each step that has work to do.
+  template <class RunStep>
+  void for_each_step(std::vector<std::byte*>& addresses, const RunStep& run_step) const;
 
   Device device_;
   std::vector<PlannedStep> steps_;
   std::vector<std::function<void()>> guards_;
   std::vector<std::int64_t> temporary_offsets_;
   std::int64_t arena_bytes_ = 0;
+  bool is_long_ = false;
 };
 
 }  // namespace onefold

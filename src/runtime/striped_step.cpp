@@ -5,16 +5,12 @@
 #include "core/allocator.h"
 #include "runtime/arena.h"
 #include "runtime/parallel.h"
+#include "runtime/step_cost.h"
 
 namespace onefold {
 namespace {
 
-std::int64_t rough_cost(const Step& step) {
-  if (const auto* product = std::get_if<Matmul>(&step))
-    return product->result.layout.shape.product() * product->a.layout.shape.back() / 2;
-  const auto& kernel = std::get<Kernel>(step);
-  return kernel.extents.product() * std::ssize(kernel.code);
-}
+constexpr std::int64_t cost_of_a_round = std::int64_t{1} << 30;  // for each thread
 
 }  // namespace
 
@@ -41,16 +37,37 @@ StripedStep::StripedStep(const Striped& striped, const Stripes& group, std::span
       if (striped.is_local[shift.buffer] && last_users[shift.buffer] == i)
         arena.give_back(offsets[shift.buffer], shift.bytes);
     }
-    cost_ += rough_cost(step);
+    cost_ += static_cast<std::int64_t>(rough_cost(step));
   }
   arena_bytes_ = arena.size();
 }
 
 void StripedStep::run(std::byte* const* buffers, std::byte* /*workspace*/) const {
+  run_stripes(buffers, 0, count_, threads());
+}
+
+void StripedStep::run_in_rounds(std::byte* const* buffers, const std::function<void()>& between) const {
+  const int team = threads();
+  const std::int64_t round = team * ceil_div(cost_of_a_round, std::max<std::int64_t>(cost_, 1));
+  for (std::int64_t first = 0; first < count_; first += round) {
+    if (first > 0) between();
+    run_stripes(buffers, first, std::min(round, count_ - first), team);
+  }
+}
+
+int StripedStep::threads() const {
+  // Stripes that would leave many threads idle run in turn, if their steps are large enough to be shared instead.
+  const int threads = threads_for(count_ * cost_);
+  const bool is_balanced = 8 * count_ >= 7 * round_up(count_, threads);
+  const bool shares_steps = !is_balanced && threads_for(cost_ / std::ssize(parts_) / 8) == threads;
+  return shares_steps ? 1 : threads;
+}
+
+void StripedStep::run_stripes(std::byte* const* buffers, std::int64_t first, std::int64_t count, int threads) const {
   const auto work = [&](std::int64_t begin, std::int64_t end) {
     const Allocation arena = arena_bytes_ == 0 ? Allocation() : Allocation(arena_bytes_);
     const auto addresses = std::make_unique_for_overwrite<std::byte*[]>(buffer_count_);
-    for (std::int64_t stripe = begin; stripe < end; ++stripe) {
+    for (std::int64_t stripe = first + begin; stripe < first + end; ++stripe) {
       for (const Part& part : parts_) {
         for (const auto& [buffer, is_local, bytes] : part.places)
           addresses[buffer] = is_local ? arena.data() + bytes : buffers[buffer] + stripe * bytes;
@@ -58,11 +75,7 @@ void StripedStep::run(std::byte* const* buffers, std::byte* /*workspace*/) const
       }
     }
   };
-  // Stripes that would leave many threads idle run in turn, if their steps are large enough to be shared instead.
-  const int threads = threads_for(count_ * cost_);
-  const bool is_balanced = 8 * count_ >= 7 * round_up(count_, threads);
-  const bool shares_steps = !is_balanced && threads_for(cost_ / std::ssize(parts_) / 8) == threads;
-  parallel_for(count_, shares_steps ? 1 : threads, std::cref(work));
+  parallel_for(count, threads, std::cref(work));
 }
 
 std::vector<KernelReport> StripedStep::reports(const BufferNamer& name) const {

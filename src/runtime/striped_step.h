@@ -15,6 +15,8 @@ class StripedStep final : public Executable {
   StripedStep(const Striped& striped, const Stripes& group, std::span<const BufferFacts> buffers);
 
   void run(std::byte* const* buffers, std::byte* workspace) const override;
+  /// The same, in rounds of some tens of milliseconds, with a call of `between` from each to the next.
+  void run_in_rounds(std::byte* const* buffers, const std::function<void()>& between) const;
   /// That of the first step.
   KernelReport report(const BufferNamer& name) const override { return reports(name).front(); }
   std::vector<KernelReport> reports(const BufferNamer& name) const;
@@ -31,6 +33,9 @@ class StripedStep final : public Executable {
     std::vector<Place> places;
     std::int64_t workspace = 0;
   };
+
+  int threads() const;
+  void run_stripes(std::byte* const* buffers, std::int64_t first, std::int64_t count, int threads) const;
 
   std::int64_t count_;
   std::size_t buffer_count_;

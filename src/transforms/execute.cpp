@@ -13,7 +13,7 @@ namespace {
 constexpr std::size_t most_plans = 4096;
 
 struct PlanCache {
-  BoundedCache<std::unique_ptr<const Plan>> plans{most_plans};
+  BoundedCache<std::shared_ptr<const Plan>> plans{most_plans};
   Key key;  ///< Kept for its capacity.
 };
 
@@ -43,12 +43,12 @@ struct Whereabouts {
   }
 }
 
-[[gnu::noinline]] std::unique_ptr<const Plan> new_plan(const OperatorState& op, std::span<const Tensor> inputs,
+[[gnu::noinline]] std::shared_ptr<const Plan> new_plan(const OperatorState& op, std::span<const Tensor> inputs,
                                                        Attributes attributes, std::span<const Tensor> outputs,
                                                        Device device) {
   const std::shared_ptr<const Callee> callee = op.callee(inputs, attributes, device);
   check_output_count(*callee, outputs.size());
-  return op.take_blame([&] { return std::make_unique<const Plan>(callee, inputs, outputs, device); });
+  return op.take_blame([&] { return std::make_shared<const Plan>(callee, inputs, outputs, device); });
 }
 
 /// The result is valid until this thread asks for another plan.
@@ -101,7 +101,7 @@ void check_writable(std::span<const Tensor> outputs) {
   op.take_blame([&] { check_writable(outputs); });
   const std::vector<int> unsafe = plan.unsafe_outputs(inputs, outputs);
   if (unsafe.empty()) {
-    plan.run(inputs, outputs);
+    plan.run(inputs, outputs, WriteLog::note_writes);
     WriteLog::note_writes(outputs);
     return;
   }

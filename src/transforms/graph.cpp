@@ -172,7 +172,7 @@ Explanation Graph::explain(std::span<const Tensor> arguments) const {
 std::ostream& operator<<(std::ostream& stream, const Graph& graph) { return stream << graph.to_string(); }
 
 struct detail::GraphCache::State {
-  std::mutex mutex;
+  ForkSafeMutex mutex;
   BoundedCache<std::optional<Graph>> graphs{256};
 };
 
@@ -182,14 +182,15 @@ Tensors detail::GraphCache::call(const Function& function, const Tensors& argume
   Key key{reinterpret_cast<std::intptr_t>(&blaming("compile", [&] { return device_of_call(arguments); }).state())};
   append_types(key, arguments);
   key.insert(key.end(), structure.begin(), structure.end());
+  decltype(state_->graphs)::Dropped dropped;  // freeing what they captured may run the user's code
   std::unique_lock lock(state_->mutex);
-  const std::optional<Graph>* known = state_->graphs.find(key);
+  const std::optional<Graph>* known = state_->graphs.find(key, &dropped);
   std::optional<Graph> graph = known != nullptr ? *known : std::nullopt;
   lock.unlock();
   if (!graph) {
     graph = trace(function, arguments);
     const std::lock_guard relock(state_->mutex);
-    if (graph->reusable()) state_->graphs.insert(key, graph);
+    if (graph->reusable() && state_->graphs.find(key, &dropped) == nullptr) state_->graphs.insert(key, graph, &dropped);
   }
   return (*graph)(arguments);
 }

@@ -55,17 +55,18 @@ std::shared_ptr<const Callee> OperatorState::callee(std::span<const Tensor> inpu
                                                     Device device) const {
   std::shared_ptr<const Dag> definition = graph;
   Key key;
+  decltype(definitions_)::Dropped dropped;  // freeing what they captured may run the user's code
   if (!definition) {
     key.push_back(reinterpret_cast<std::intptr_t>(&device.state()));
     append_types(key, inputs);
     key.append(attributes.begin(), attributes.end());
     const std::lock_guard lock(mutex_);
-    if (const auto* known = definitions_.find(key)) definition = *known;
+    if (const auto* known = definitions_.find(key, &dropped)) definition = *known;
   }
   if (!definition) {
     definition = take_blame([&] { return trace_definition(inputs, attributes, device); });
     const std::lock_guard lock(mutex_);
-    definitions_.insert(key, definition);
+    if (definitions_.find(key, &dropped) == nullptr) definitions_.insert(key, definition, &dropped);
   }
   return std::make_shared<const Callee>(Callee{shared_from_this(), name, transparent, std::move(definition),
                                                primitive || graph ? absent : static_cast<int>(inputs.size()),

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <optional>
 
 #include "core/cache.h"
+#include "core/fork.h"
 #include "graph/dag.h"
 
 namespace onefold {
@@ -40,7 +40,7 @@ struct OperatorState : std::enable_shared_from_this<OperatorState> {
   std::shared_ptr<const Dag> trace_definition(std::span<const Tensor> inputs, Attributes attributes,
                                               Device device) const;
 
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   mutable BoundedCache<std::shared_ptr<const Dag>> definitions_{256};
   mutable std::shared_ptr<const OperatorState> backward_;
   mutable std::shared_ptr<const OperatorState> batched_;

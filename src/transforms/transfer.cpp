@@ -1,6 +1,7 @@
 #include <bit>
 
 #include "core/device_state.h"
+#include "core/long_work.h"
 #include "transforms/dispatch.h"
 #include "transforms/execute.h"
 
@@ -15,10 +16,12 @@ Tensor moved(Tensor x, Device device) {
     execute(primitive_operator(Primitive::cast), {&source, 1},
             Key{static_cast<int>(dtype), static_cast<int>(CastMode::exact)}, {&x, 1});
   }
+  x = make_tensor(value_of(x));  // it keeps the memory while other threads run
   if (x.device().is_cpu()) return Tensor::copy_of(x.data(), x.shape(), dtype, device);
   synchronize(x.device());
   Tensor host = Tensor::allocate(x.shape(), dtype);
-  if (x.size() > 0) x.device().state().download(host.data(), value_of(x).data, x.size() * size_of(dtype));
+  if (x.size() > 0)
+    wait_long([&] { x.device().state().download(host.data(), value_of(x).data, x.size() * size_of(dtype)); });
   return device.is_cpu() ? host : Tensor::copy_of(host.data(), x.shape(), dtype, device);
 }
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <atomic>
 #include <map>
-#include <mutex>
 
+#include "core/fork.h"
 #include "core/overlap.h"
 
 namespace onefold {
@@ -14,7 +14,7 @@ std::atomic<int> readers = 0;
 std::atomic<WriteLog::Time> time_now = 0;
 
 struct Writes {
-  std::mutex mutex;
+  ForkSafeMutex mutex;
   std::map<ByteSpan, WriteLog::Time> latest;
 };
 

@@ -116,5 +116,22 @@ TEST(Threads, WriteInPlaceWhileOthersRecordGradients) {
   });
 }
 
+TEST(Threads, AChildForkedWhileOthersFillTheCachesFindsThemUnlocked) {
+  const auto work = [](int size) { return sum(ones({size}) * 2).item<float>() == 2.0F * static_cast<float>(size); };
+  const std::jthread busy([&](const std::stop_token& stop) {
+    for (int size = 1; !stop.stop_requested(); ++size) EXPECT_TRUE(work(size % 10000));
+  });
+  for (int turn = 0; turn < 30; ++turn) {
+    const pid_t child = fork();
+    if (child == 0) {
+      alarm(60);
+      _exit(work(20000 + turn) ? 0 : 1);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    ASSERT_EQ(status, 0);
+  }
+}
+
 }  // namespace
 }  // namespace onefold::testing

@@ -1,6 +1,7 @@
 """What needs a fresh process: missing libraries, the cache on disk, and Python's side of DLPack."""
 
 import ctypes
+import os
 import stat
 import sys
 
@@ -81,6 +82,36 @@ def test_a_folder_that_others_can_write_is_not_used(tmp_path):
     on_mock(tmp_path, "-c", ONE_KERNEL)
     on_mock(tmp_path, "-c", ONE_KERNEL, ONEFOLD_CACHE_DIR=str(tmp_path / "log"))  # not a folder at all
     assert len(compilations(tmp_path)) == 3
+
+
+def test_an_entry_that_others_can_write_is_not_used(tmp_path):
+    on_mock(tmp_path, "-c", ONE_KERNEL)
+    (entry,) = (tmp_path / "cuda").iterdir()
+    entry.chmod(0o666)
+    on_mock(tmp_path, "-c", ONE_KERNEL)
+    assert len(compilations(tmp_path)) == 2
+    assert stat.S_IMODE(entry.stat().st_mode) == 0o600
+
+
+def test_the_entries_unused_longest_go_beyond_256_mib(tmp_path):
+    folder = tmp_path / "cuda"
+    folder.mkdir(0o700)
+    files = [folder / name for name in ("notes.txt", "0" * 16, "1" * 16, "2" * 16)]
+    for last_use, file in enumerate(files):
+        file.touch()
+        os.truncate(file, 100 << 20)
+        os.utime(file, (last_use, last_use))
+    on_mock(tmp_path, "-c", ONE_KERNEL)
+    assert [file.exists() for file in files] == [True, False, True, True]
+
+
+@pytest.mark.usefixtures("caps")
+def test_an_operators_name_reaches_neither_source_nor_file_names(tmp_path):
+    name = '../MARK */ "\n#error MARK\n'
+    script = f"import onefold as of; of.composite(lambda x: x * x, name={name!r})(of.ones(2, device='cuda'))"
+    on_mock(tmp_path, "-c", script)
+    assert compilations(tmp_path)
+    assert "MARK" not in str([compilations(tmp_path), *tmp_path.rglob("*")])
 
 
 def test_dlpack(tmp_path):

@@ -229,7 +229,8 @@ def test_changing_a_list_argument_is_refused(change):
 
 def test_captured_memory_is_read_afresh():
     weight, offset = of.ones(2), np.zeros(2, np.float32)
-    compiled, traces = counted(lambda x: x * (weight * 2) + offset)
+    shared = of.asarray(offset)
+    compiled, traces = counted(lambda x: x * (weight * 2) + shared)
     assert compiled(of.ones(2)).tolist() == [2, 2]
     weight[0] = 5
     offset[1] = 1

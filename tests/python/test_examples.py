@@ -89,6 +89,7 @@ def tiny_llama(tmp_path):
     return saved(tmp_path, {"config.json": LLAMA, "tokenizer.json": byte_tokenizer().to_str()})
 
 
+@pytest.mark.usefixtures("caps")
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r", " \r\n\t\r\n\r\n"])
 def test_text_is_read_as_people_save_it(tmp_path, encoding, newline):

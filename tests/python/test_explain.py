@@ -67,6 +67,7 @@ def test_a_graph_refuses_other_signatures():
             graph(*args)
 
 
+@pytest.mark.usefixtures("caps")
 @pytest.mark.parametrize("name", ["plain", 'a"]; x -> y [label="', "back\\slash\\N\\", "<b>&amp;{a|b}</b>", "naïve ∑"])
 def test_graphviz_draws_operator_names_as_text(name):
     def drawn(label):
@@ -77,3 +78,12 @@ def test_graphviz_draws_operator_names_as_text(name):
     reference = drawn("REFERENCE")
     assert any("REFERENCE" in text for text in reference)
     assert drawn(name) == [text.replace("REFERENCE", name) for text in reference]
+
+
+@pytest.mark.usefixtures("caps")
+def test_a_name_stays_on_its_line_and_out_of_the_kernels(device):
+    square, x = of.composite(lambda x: x * x, name="MARK\n#error */\x1b[2J"), of.asarray([3.0], device=device)
+    explanation = of.explain(lambda x: square(x), x)
+    assert r"MARK\x0a#error */\x1b[2J" in str(explanation.traced)
+    assert ["MARK" in kernel.code for kernel in explanation.kernels] == [False]
+    assert square(x).tolist() == [9]

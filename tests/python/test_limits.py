@@ -1,42 +1,14 @@
 """The library keeps working at its limits. Each test has a process of its own, with caps on memory and time."""
 
 import ctypes
-import functools
-import inspect
-import os
 import resource
-import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
+from capping import SKIPPED, capped
 
 import onefold as of
-
-MOST_BYTES = 8 << 30
-MOST_CPU_SECONDS = 120
-SKIPPED = 77
-
-
-def capped(test):
-    @functools.wraps(test)
-    def run():
-        source = f"import test_limits as tests; tests.run_under_caps(tests.{test.__name__})"
-        result = subprocess.run(
-            [sys.executable, "-c", source], cwd=Path(__file__).parent, capture_output=True, text=True, timeout=600
-        )
-        if result.returncode == SKIPPED:
-            pytest.skip(result.stdout)
-        assert result.returncode == 0, result.stderr
-
-    return run
-
-
-def run_under_caps(test):
-    resource.setrlimit(resource.RLIMIT_DATA, (MOST_BYTES, MOST_BYTES))
-    resource.setrlimit(resource.RLIMIT_CPU, (MOST_CPU_SECONDS, MOST_CPU_SECONDS))
-    inspect.unwrap(test)()
 
 
 def repeated(*shape):
@@ -62,6 +34,8 @@ IMPOSSIBLE = [
     (lambda: of.ones(4)[of.asarray([2**64 - 1], dtype=of.uint64)], IndexError, "18446744073709551615 is out of range"),
     (lambda: of.zeros(2**40), MemoryError, "zeros: cannot allocate 4398046511104 bytes"),
     (lambda: of.sort(repeated(2**38)), MemoryError, "sort: cannot allocate"),
+    (lambda: repeated(2**40).tolist(), MemoryError, "tolist: cannot allocate"),
+    (lambda: of.zeros((2**40, 0)).tolist(), MemoryError, "tolist: cannot allocate"),
 ]
 
 
@@ -119,17 +93,6 @@ def test_a_million_calls_with_changing_shapes_hold_memory_flat():
 
     settled = peak_after(range(50_000, 40_000, -1))
     assert peak_after(range(40_000, 0, -1)) < settled + (8 << 20)
-
-
-@capped
-def test_a_forked_child_works_after_the_threads_have_started():
-    of.set_num_threads(2)
-    x = of.ones((512, 512))
-    work = lambda: of.sum(of.exp(x @ x - 512)).item()
-    assert work() == 512 * 512
-    if (child := os.fork()) == 0:
-        os._exit(0 if work() == 512 * 512 and of.max(of.tanh(x - 1)).item() == 0 else 1)
-    assert os.waitpid(child, 0)[1] == 0
 
 
 @capped

@@ -2,7 +2,6 @@
 #include <cstdlib>
 #include <deque>
 #include <iostream>
-#include <mutex>
 
 #include "backends/cpu/fused_step.h"
 #include "backends/cpu/interpreter/along_axis.h"
@@ -14,6 +13,7 @@
 #include "backends/cpu/x86/product/product.h"
 #include "backends/cpu/x86/transpose.h"
 #include "backends/cpu/x86/vector_math.h"
+#include "core/fork.h"
 #include "onefold/settings.h"
 
 namespace onefold {
@@ -80,7 +80,7 @@ class CpuBackend final : public Backend {
 
   std::string_view path_;
   std::optional<x86::Isa> isa_;
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   mutable BoundedCache<CompiledProgram> routines_{most_routines};
 };
 

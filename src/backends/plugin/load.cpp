@@ -6,6 +6,7 @@
 
 #include "backends/devices.h"
 #include "backends/plugin/device.h"
+#include "core/fork.h"
 #include "onefold/plugins.h"
 
 namespace onefold {
@@ -70,7 +71,7 @@ const Accelerator* open_device(const OnefoldPlugin& table, int index) {
 
 Device load_plugin(const std::string& path) {
   return blaming("load_plugin", [&] {
-    static std::mutex mutex;
+    static ForkSafeMutex mutex;
     static std::map<void*, std::string> names;
     const std::lock_guard lock(mutex);
     // Without a folder, the name would be looked up among the system's libraries.

@@ -2,6 +2,7 @@
 
 #ifdef ONEFOLD_HAS_LAPACK
 #include "backends/cpu/library/factorizer.h"
+#include "backends/cpu/library/library_call.h"
 #include "backends/cpu/library/matmul.h"
 #include "runtime/parallel.h"
 #endif
@@ -28,8 +29,10 @@ class LapackStep final : public Executable {
   void run(std::byte* const* buffers, std::byte* /*workspace*/) const override {
     const std::int64_t count = batch_.product();
     const int threads = threads_for(count * cost_of(step_.problem));
+    const bool shares_items = shares_whole_items(count, threads);
+    const LibraryCall call(!shares_items && threads > 1);
     blaming(step_.blamed, [&] {
-      if (shares_whole_items(count, threads)) {
+      if (shares_items) {
         parallel_for(count, threads, [&](std::int64_t begin, std::int64_t end) { run_items(buffers, begin, end, 1); });
       } else {
         run_items(buffers, 0, count, threads);

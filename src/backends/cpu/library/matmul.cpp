@@ -1,6 +1,7 @@
 #include "backends/cpu/library/matmul.h"
 
 #include "backends/cpu/generated_code.h"
+#include "backends/cpu/library/library_call.h"
 #include "compiler/fuse.h"
 #include "runtime/parallel.h"
 
@@ -84,7 +85,9 @@ class MatmulStep final : public Executable {
     };
     const std::int64_t count = batch_.product();
     const int threads = threads_for(count * product_.m * product_.n * product_.k);
-    if (shares_whole_items(count, threads)) {
+    const bool shares_items = shares_whole_items(count, threads);
+    const LibraryCall call(library_.name == "blas" && !shares_items && threads > 1);
+    if (shares_items) {
       parallel_for(count, threads, [&](std::int64_t begin, std::int64_t end) { multiply(begin, end, 1); });
     } else {
       multiply(0, count, threads);

@@ -1,14 +1,17 @@
 #include "backends/gpu/cuda/disk_cache.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
-#include <fstream>
 #include <iomanip>
 #include <optional>
+#include <tuple>
+#include <vector>
 
 #include "onefold/error.h"
 
@@ -18,6 +21,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int digest_size = 16;
+constexpr std::int64_t most_bytes = std::int64_t{256} << 20;
+constexpr std::string_view temporary_suffix = ".XXXXXX";
 
 std::string digest(std::string_view bytes) {
   return text(std::hex, std::setfill('0'), std::setw(digest_size), std::hash<std::string_view>()(bytes));
@@ -33,17 +38,58 @@ std::optional<fs::path> chosen_folder() {
 }
 
 /// The entries are code, so nobody else may be able to write them.
+bool is_private(const struct stat& status) {
+  return status.st_uid == geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+}
+
 bool make_private(const fs::path& folder) {
-  std::error_code ignored;
-  fs::create_directories(folder.parent_path(), ignored);
-  mkdir(folder.c_str(), S_IRWXU);
+  fs::path so_far;
+  for (const fs::path& part : folder) mkdir((so_far /= part).c_str(), S_IRWXU);
   struct stat status {};
-  return stat(folder.c_str(), &status) == 0 && status.st_uid == geteuid() &&
-         (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+  return stat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) && is_private(status);
+}
+
+/// Empty unless the file is private too: whoever can write to a folder further up could have swapped ours for theirs.
+std::string read_private(const fs::path& path) {
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+  if (file < 0) return "";
+  struct stat status {};
+  std::string bytes;
+  if (fstat(file, &status) == 0 && is_private(status) && status.st_size <= most_bytes) {
+    bytes.resize(status.st_size);
+    if (read(file, bytes.data(), bytes.size()) != status.st_size) bytes.clear();
+    futimens(file, nullptr);  // the time of its last use
+  }
+  close(file);
+  return bytes;
+}
+
+/// An entry, or what `write_atomically` left of one. The user may keep other files in the folder.
+bool is_ours(const fs::path& path) {
+  const std::string stem = path.stem();
+  return stem.size() == digest_size && stem.find_first_not_of("0123456789abcdef") == std::string::npos &&
+         (!path.has_extension() || path.extension().string().size() == temporary_suffix.size());
+}
+
+/// Removes the entries that have gone unused longest, beyond the cap.
+void trim(const fs::path& folder) {
+  std::vector<std::tuple<std::time_t, std::int64_t, fs::path>> entries;
+  std::error_code error;
+  for (fs::directory_iterator next(folder, error), end; !error && next != end; next.increment(error)) {
+    struct stat status {};
+    if (is_ours(next->path()) && lstat(next->path().c_str(), &status) == 0)
+      entries.emplace_back(status.st_mtime, status.st_size, next->path());
+  }
+  std::ranges::sort(entries, std::greater());
+  std::int64_t total = 0;
+  for (const auto& [last_use, bytes, path] : entries) {
+    total += bytes;
+    if (total > most_bytes) unlink(path.c_str());
+  }
 }
 
 void write_atomically(const fs::path& path, const std::string& bytes) {
-  std::string temporary = path.string() + ".XXXXXX";
+  std::string temporary = path.string().append(temporary_suffix);
   const int file = mkstemp(temporary.data());
   if (file < 0) return;
   const bool is_whole = write(file, bytes.data(), bytes.size()) == std::ssize(bytes);
@@ -58,11 +104,12 @@ std::string cached_on_disk(const std::string& key, const std::function<std::stri
   if (!folder || !make_private(*folder)) return make();
   const fs::path path = *folder / digest(key);
   const std::string heading = key + '\0';
-  const std::string entry = text(std::ifstream(path, std::ios::binary).rdbuf());
+  const std::string entry = read_private(path);
   const std::string_view rest = std::string_view(entry).substr(std::min<std::size_t>(digest_size, entry.size()));
   if (rest.starts_with(heading) && entry.starts_with(digest(rest))) return std::string(rest.substr(heading.size()));
   std::string value = make();
   write_atomically(path, digest(heading + value) + heading + value);
+  trim(*folder);
   return value;
 }
 

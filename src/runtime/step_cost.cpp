@@ -1,0 +1,43 @@
+#include "runtime/step_cost.h"
+
+namespace onefold {
+namespace {
+
+double elements_in(const Layout& layout) { return static_cast<double>(layout.shape.product()); }
+
+double cost_of(const Kernel& kernel) {
+  return static_cast<double>(kernel.extents.product()) * static_cast<double>(kernel.code.size());
+}
+
+double cost_of(const Matmul& product) {
+  return elements_in(product.result.layout) * static_cast<double>(product.a.layout.shape.back()) / 2;
+}
+
+double cost_of(const Scatter& scatter) {
+  return 16 * elements_in(scatter.updates.layout) + (scatter.base ? elements_in(scatter.base->layout) : 0);
+}
+
+double cost_of(const AlongAxis& along) {
+  return elements_in(along.source.layout) * (along.primitive == Primitive::argsort ? 256 : 16);
+}
+
+double cost_of(const Lapack& step) {
+  return elements_in(step.operands.front().layout) * 16 * static_cast<double>(step.problem.rows) +
+         elements_in(step.result.layout) * static_cast<double>(step.problem.rows);
+}
+
+/// A vendor's routine may be anything, a product included.
+double cost_of(const Call& call) {
+  double elements = 0;
+  for (const Argument& x : call.inputs) elements += elements_in(x.layout);
+  for (const Argument& x : call.outputs) elements += elements_in(x.layout);
+  return 64 * elements;
+}
+
+}  // namespace
+
+double rough_cost(const Step& step) {
+  return std::visit([](const auto& kind) { return cost_of(kind); }, step);
+}
+
+}  // namespace onefold

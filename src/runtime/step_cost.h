@@ -1,0 +1,10 @@
+#pragma once
+
+#include "compiler/kernel.h"
+
+namespace onefold {
+
+/// In additions, to within a small factor.
+double rough_cost(const Step& step);
+
+}  // namespace onefold
