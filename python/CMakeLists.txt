@@ -1,7 +1,10 @@
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
-  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
-find_package(nanobind CONFIG REQUIRED)
+  OUTPUT_VARIABLE nanobind_cmake OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+# pip puts nanobind in a new folder for each build. A copy's path stays the same, so ccache can reuse objects.
+cmake_path(GET nanobind_cmake PARENT_PATH nanobind_package)
+file(COPY "${nanobind_package}" DESTINATION "${PROJECT_BINARY_DIR}")
+find_package(nanobind CONFIG REQUIRED PATHS "${PROJECT_BINARY_DIR}/nanobind/cmake" NO_DEFAULT_PATH)
 
 # The build folder holds a whole package: the extension, its stubs, and links to the Python sources.
 set(package "${CMAKE_CURRENT_BINARY_DIR}/onefold")

@@ -1,10 +1,11 @@
 """Runs Python in a process of its own, in which the mock driver stands in for NVIDIA's."""
 
 import os
-import subprocess
 import sys
 import sysconfig
 from pathlib import Path
+
+from commands import run
 
 HERE = Path(__file__).parent
 MOCKS = HERE.parents[1] / "build/tests/cuda"
@@ -15,16 +16,13 @@ def on_mock(folder, *arguments, nvrtc=MOCKS / "nvrtc", **variables):
     """What the process prints. It fails if it breaks one of the driver's rules."""
     assert (MOCKS / "cuda/libcuda.so.1").exists(), "the mock driver is not built: run ./dev test"
     environment = {
-        **os.environ,
         "LD_LIBRARY_PATH": os.pathsep.join(map(str, [MOCKS / "cuda", MOCKS / "cublas", nvrtc])),
         "PYTHONPATH": str(HERE.parent / "python"),
         "ONEFOLD_CACHE_DIR": str(folder),
         "MOCK_NVRTC_LOG": str(folder / "log"),
         **variables,
     }
-    done = subprocess.run([sys.executable, *arguments], env=environment, capture_output=True, encoding="utf-8")
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+    return run(sys.executable, *arguments, **environment)
 
 
 def compilations(folder):

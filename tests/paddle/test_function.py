@@ -1,13 +1,12 @@
 import gc
-import re
 import weakref
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import paddle
 import pytest
 from comparing import assert_alike, random, tensor
+from manual import snippets
 
 import onefold as of
 from onefold.paddle import function
@@ -185,8 +184,7 @@ def test_bad_calls():
 
 
 def test_the_example_on_the_page_trains():
-    page = (Path(__file__).parents[2] / "docs/paddle.md").read_text()
     names = {}
     paddle.seed(0)
-    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
+    exec(snippets("docs/paddle.md", "python")[0], names)
     assert names["loss"].item() < 0.01

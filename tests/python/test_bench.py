@@ -1,6 +1,5 @@
 import importlib.util
 import os
-import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -9,6 +8,7 @@ import numpy as np
 import pytest
 import scipy.special
 import scipy.stats
+from commands import attempt
 
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT))
@@ -17,8 +17,7 @@ from bench import cases, measure, report, rows, sections, with_onefold  # noqa: 
 
 
 def bench(*arguments):
-    command = [sys.executable, "-m", "bench", *map(str, arguments)]
-    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    return attempt(sys.executable, "-m", "bench", *arguments, cwd=ROOT)
 
 
 def standardized(x):

@@ -1,8 +1,8 @@
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from commands import attempt
 
 TOOL = Path(__file__).parents[2] / "tools" / "check_includes.py"
 
@@ -13,7 +13,7 @@ def check(root, file, header):
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).touch()
     (root / file).write_text(f"#pragma once\n#include {header}\n")
-    return subprocess.run([sys.executable, TOOL, root], capture_output=True, text=True)
+    return attempt(sys.executable, TOOL, root)
 
 
 @pytest.mark.parametrize(

@@ -1,18 +1,15 @@
-import os
-import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+from commands import run
 
 import onefold as of
 from onefold import _demo
 
 
 def test_the_demo_shows_each_family_fused_and_right(tmp_path):
-    result = subprocess.run([sys.executable, "-m", "onefold", "demo"], capture_output=True, text=True, cwd=tmp_path)
-    assert result.returncode == 0, result.stdout + result.stderr
-    lines = result.stdout.splitlines()
+    lines = run(sys.executable, "-m", "onefold", "demo", cwd=tmp_path).splitlines()
     for family in ("rotary_embedding", "diag", "less", "divide", "p_norm"):
         assert any(line.startswith(family) and f"({of.cpu_path()})" in line for line in lines)
     assert lines[-1] == "Every result agrees with NumPy."
@@ -24,9 +21,8 @@ def test_the_demo_reports_a_wrong_result(capsys):
 
 
 def test_info_names_the_version_the_path_the_libraries_and_the_devices():
-    environment = {**os.environ, "ONEFOLD_CPU": "portable", "OMP_NUM_THREADS": "3"}
-    result = subprocess.run([sys.executable, "-m", "onefold", "info"], capture_output=True, text=True, env=environment)
-    version, path, threads, libraries, devices = result.stdout.splitlines()
+    info = run(sys.executable, "-m", "onefold", "info", ONEFOLD_CPU="portable", OMP_NUM_THREADS=3)
+    version, path, threads, libraries, devices = info.splitlines()
     assert (version, threads.split()) == (f"Onefold {of.__version__}", ["Threads", "3"])
     assert path.startswith("CPU path   portable (of ")
     assert devices.startswith("Devices    cpu")

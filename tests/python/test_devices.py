@@ -1,14 +1,13 @@
 """Where tensors go, how they move, and what may not be mixed."""
 
 import copy
-import os
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from checking import DTYPES, assert_exact, fetched, special_values
+from commands import attempt
 
 import onefold as of
 
@@ -189,8 +188,7 @@ def test_dlpack_names_the_device_and_copies_on_request(x):
 
 def test_a_missing_driver_is_named(tmp_path):
     program = "import onefold as of; print(of.devices()); of.zeros(1, device='opencl')"
-    environment = {**os.environ, "OCL_ICD_VENDORS": str(tmp_path), "OCL_ICD_FILENAMES": ""}
-    result = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True)
+    result = attempt(sys.executable, "-c", program, OCL_ICD_VENDORS=tmp_path, OCL_ICD_FILENAMES="")
     assert (result.returncode, "cpu" in result.stdout, "opencl" in result.stdout) == (1, True, False)
     last = result.stderr.splitlines()[-1]
     assert last.startswith("RuntimeError: zeros: ")

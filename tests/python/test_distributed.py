@@ -3,17 +3,16 @@
 import datetime
 import multiprocessing
 import os
-import re
 import signal
-import subprocess
 import sys
 import time
 from collections import namedtuple
-from pathlib import Path
 
 import ml_dtypes
 import numpy as np
 import pytest
+from commands import run
+from manual import snippets
 
 import onefold as of
 
@@ -249,14 +248,13 @@ def test_a_silent_process_makes_the_other_fail_at_its_timeout(tmp_path):
 
 
 def test_torchrun_trains_to_the_weights_of_one_process(tmp_path):
-    page = (Path(__file__).parents[2] / "docs/distributed.md").read_text()
-    example = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
+    (example,) = snippets("docs/distributed.md", "python")
     saving = "import numpy\nnumpy.savez(f'{distributed.rank()}.npz', **params)\n"
     (tmp_path / "train.py").write_text(example + saving)
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
-    environment = {**os.environ, "GLOO_SOCKET_IFNAME": "lo"}
-    command = [*torchrun, "--nproc-per-node=2", "train.py"]
-    subprocess.run(command, cwd=tmp_path, env=environment, check=True, timeout=2 * PATIENCE)
+    (commands,) = snippets("docs/distributed.md", "sh")
+    options = commands.splitlines()[0].removeprefix("torchrun").split()
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--local-addr=127.0.0.1"]
+    run(*torchrun, *options, cwd=tmp_path, timeout=2 * PATIENCE, GLOO_SOCKET_IFNAME="lo")
 
     alone = {}
     single = "distributed = types.SimpleNamespace(init=str, rank=int, world_size=lambda: 1, broadcast=lambda x: x, "

@@ -2,13 +2,13 @@ import array
 import ctypes
 import gc
 import hashlib
-import subprocess
 import sys
 import weakref
 
 import ml_dtypes
 import numpy as np
 import pytest
+from commands import attempt
 
 import onefold as of
 
@@ -24,7 +24,7 @@ EXPORTS = pytest.mark.parametrize("lend", [np.asarray, np.from_dlpack])
 
 
 def run_python(source):
-    result = subprocess.run([sys.executable, "-c", source], capture_output=True, text=True, timeout=120)
+    result = attempt(sys.executable, "-c", source, timeout=120)
     # A build without an optional library says so once.
     complaints = [line for line in result.stderr.splitlines() if not line.startswith("onefold: this build")]
     return result.returncode, result.stdout, complaints

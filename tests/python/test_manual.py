@@ -1,17 +1,21 @@
-"""The manual's snippets run. Those of one page share their names."""
+"""The manual's Python, C++ and C snippets run, and its links lead somewhere.
 
-import os
-import subprocess
+Shell and CMake snippets build the library again, so tests/package runs those.
+"""
+
+import functools
+import itertools
+import re
 import sys
+from urllib.parse import urlsplit
 
 import pytest
-from manual import BUILD, PAGES, ROOT, snippets
+from commands import BUILD, ROOT, run
+from manual import PAGES, snippets, tokens
 
-ELSEWHERE = {
-    "docs/cuda.md": "it needs a GPU",
-    "docs/diopi.md": "it quotes the library's own source",
-    "docs/distributed.md": "test_distributed.py runs it under torchrun",
-    "docs/training.md": "test_optim.py runs it",
+RUN_ELSEWHERE = {
+    ("docs/distributed.md", "python"),  # by test_distributed.py, under torchrun
+    ("docs/training.md", "python"),  # by test_optim.py
 }
 MARKS = {
     "docs/devices.md": pytest.mark.opencl,
@@ -34,34 +38,103 @@ for source in sys.argv[1:]:
         exec(source, names)
 """
 
+# With no GPU, this page runs on the mock driver. PyTorch would need a real one, so Onefold takes its own tensor back.
+CUDA_PAGE = "docs/cuda.md"
+CUDA_PYTHON_NAMES = "import onefold as of, onefold as torch"
+CUDA_CPP_NAMES = 'const Device device("cuda");\nconst cuda::Stream my_stream = cuda::current_stream(device);\n'
+CUDA_MOCKS = ":".join(str(BUILD / "tests/cuda" / name) for name in ("cuda", "cublas", "nvrtc"))
+
+C_MAIN = """
+int main(void) {
+  const OnefoldPlugin plugin = {.composites = composites, .supports = supports};
+  int64_t attributes[] = {0, 0, 0};
+  const OnefoldCall call = {.op = ONEFOLD_OP_COMPOSITE, .name = plugin.composites[0], .attributes = attributes};
+  if (plugin.supports(NULL, &call) != NULL) return 1;
+  attributes[1] = 1;
+  return plugin.supports(NULL, &call) == NULL;
+}
+"""
+
 
 def pages_with(language):
-    pages = (page for page in PAGES if snippets(page, language) and page not in ELSEWHERE)
+    pages = (page for page in PAGES if snippets(page, language) and (page, language) not in RUN_ELSEWHERE)
     return [pytest.param(page, marks=MARKS.get(page, ())) for page in pages]
 
 
-def run(*command):
-    environment = {**os.environ, "LD_LIBRARY_PATH": str(BUILD / "src")}
-    result = subprocess.run(list(map(str, command)), cwd=ROOT, env=environment, capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout + result.stderr
+def environment(page, folder):
+    return {"LD_LIBRARY_PATH": CUDA_MOCKS, "ONEFOLD_CACHE_DIR": folder} if page == CUDA_PAGE else {}
+
+
+def quotes_the_library(source):
+    """Such a snippet is built and tested where it stands."""
+    files = (*ROOT.glob("src/ops/*.cpp"), *ROOT.glob("diopi/families/*.cpp"))
+    return any(set(source.splitlines()) <= set(file.read_text().splitlines()) for file in files)
+
+
+def as_program(source):
+    if "#include" not in source:
+        headers = "#include <onefold/cuda.h>\n#include <onefold/onefold.h>\n"
+        return f"{headers}using namespace onefold;\nint main() {{\n{source}}}"
+    return source if "main()" in source else source + "int main() {}"
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_each_snippet_is_in_a_language_that_is_run(page):
+    languages = {token.info for token in tokens(page) if token.type in ("fence", "code_block")}
+    assert languages <= {"python", "cpp", "c", "sh", "cmake", "text"}
 
 
 @pytest.mark.parametrize("page", pages_with("python"))
-def test_python(page):
+def test_python(page, tmp_path):
+    """The snippets of one page share their names."""
     sources = snippets(page, "python")
     for placeholder, path in PATHS.items():
         sources = [source.replace(placeholder, str(path)) for source in sources]
-    run(sys.executable, "-c", RUNNER, *sources)
+    if page == CUDA_PAGE:
+        sources.insert(0, CUDA_PYTHON_NAMES)
+    run(sys.executable, "-c", RUNNER, *sources, cwd=ROOT, **environment(page, tmp_path))
 
 
 @pytest.mark.parametrize("page", pages_with("cpp"))
 def test_cpp(page, tmp_path):
-    """A page's later snippets quote the library's own source."""
-    source = snippets(page, "cpp")[0]
-    if "#include" not in source:
-        source = f"#include <onefold/onefold.h>\nusing namespace onefold;\nint main() {{\n{source}}}"
-    elif "main()" not in source:
-        source += "int main() {}"
-    (tmp_path / "main.cpp").write_text(source)
-    run("c++", "-std=c++20", "-Iinclude", tmp_path / "main.cpp", f"-L{BUILD}/src", "-lonefold", "-o", tmp_path / "main")
-    run(tmp_path / "main")
+    linking = [f"-L{BUILD}/src", f"-Wl,-rpath,{BUILD}/src", "-lonefold"]
+    for source in snippets(page, "cpp"):
+        if quotes_the_library(source):
+            continue
+        (tmp_path / "main.cpp").write_text(as_program(CUDA_CPP_NAMES + source if page == CUDA_PAGE else source))
+        run("c++", "-std=c++20", f"-I{ROOT}/include", "main.cpp", *linking, cwd=tmp_path)
+        run(tmp_path / "a.out", **environment(page, tmp_path))
+
+
+@pytest.mark.parametrize("page", pages_with("c"))
+def test_c(page, tmp_path):
+    (source,) = snippets(page, "c")
+    (tmp_path / "main.c").write_text(f"#include <onefold/plugin.h>\n{source}{C_MAIN}")
+    run("cc", "-std=c11", "-Wall", "-Werror", f"-I{ROOT}/include", "main.c", cwd=tmp_path)
+    run(tmp_path / "a.out")
+
+
+def links(page):
+    spans = (span for token in tokens(page) for span in token.children or ())
+    addresses = (span.attrs.get("href") or span.attrs.get("src") for span in spans)
+    return [link for link in map(urlsplit, filter(None, addresses)) if not link.scheme]
+
+
+def anchors(page):
+    """As GitHub makes them."""
+    pairs = itertools.pairwise(tokens(page))
+    headings = (text.content for token, text in pairs if token.type == "heading_open")
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links(page):
+    anchors_of = functools.cache(anchors)
+    for link in links(page):
+        target = (ROOT / page).parent / link.path if link.path else ROOT / page
+        assert target.exists(), link.geturl()
+        assert not link.fragment or link.fragment in anchors_of(target), link.geturl()
+
+
+def test_the_readme_lists_every_page():
+    assert set(PAGES[1:]) <= {link.path for link in links("README.md")}

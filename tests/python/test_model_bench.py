@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from commands import attempt
 
 import onefold as of
 
@@ -17,7 +18,7 @@ from bench.models import llama_cpp, measure, report, startup, with_onefold, work
 
 
 def bench(*arguments):
-    return subprocess.run([sys.executable, "-m", "bench.models", *arguments], cwd=ROOT, capture_output=True, text=True)
+    return attempt(sys.executable, "-m", "bench.models", *arguments, cwd=ROOT)
 
 
 def last_cells(table):

@@ -1,14 +1,13 @@
 import contextlib
 import io
-import os
 import re
-import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 from checking import FLOATS, HALVES, array, assert_close, fetched
+from commands import attempt
+from manual import snippets
 
 import onefold as of
 
@@ -154,8 +153,8 @@ for step in range(1, 6):
 
 def test_a_new_step_or_rate_makes_no_new_plan():
     """Every trace or kernel of a call is made for a plan, and ONEFOLD_DEBUG prints each plan as it is made."""
-    environment = os.environ | {"ONEFOLD_DEBUG": "1"}
-    log = subprocess.run([sys.executable, "-c", PLANS], env=environment, capture_output=True, text=True, check=True)
+    log = attempt(sys.executable, "-c", PLANS, ONEFOLD_DEBUG=1)
+    assert log.returncode == 0, log.stderr
     first, *later = (re.findall(r"^== (.*)", part, re.MULTILINE) for part in log.stderr.split("stepped"))
     assert {"sgd", "adam", "adamw", "clip_grad_norm", "train"} <= set(first)
     # This plan would copy a result that could not be written in place.
@@ -303,10 +302,9 @@ def test_a_compiled_step_that_fails_changes_nothing(device):
 
 
 def test_the_examples_on_the_training_page():
-    page = (Path(__file__).parents[2] / "docs/training.md").read_text()
     names = {}
     with contextlib.redirect_stdout(io.StringIO()):
-        for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+        for block in snippets("docs/training.md", "python"):
             exec(block, names)
     assert names["optimiser"].steps.item() == 200
     assert names["accuracy"] > 0.95

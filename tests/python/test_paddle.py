@@ -1,21 +1,25 @@
 """Runs tests/paddle in processes of their own: importing Paddle sets OMP_NUM_THREADS and takes over signals."""
 
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from commands import run
 
 pytestmark = pytest.mark.peers
 
 
-def run_python(*arguments):
-    done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, timeout=600)
-    assert done.returncode == 0, done.stdout + done.stderr
-
-
 def test_against_real_paddle():
-    run_python("-m", "pytest", "-q", "-p", "no:cacheprovider", Path(__file__).parents[1] / "paddle")
+    run(
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "-p",
+        "no:cacheprovider",
+        Path(__file__).parents[1] / "paddle",
+        timeout=600,
+    )
 
 
 @pytest.mark.parametrize("order", ["onefold, paddle", "paddle, onefold"])
@@ -32,4 +36,4 @@ for path in onefold.cpu_paths():
             for product in (paddle.matmul, onefold.paddle.function(onefold.matmul)):
                 numpy.testing.assert_allclose(product(x, inverse(x)).numpy(), numpy.eye(200), atol=1e-4)
 """
-    run_python("-c", source)
+    run(sys.executable, "-c", source, timeout=600)

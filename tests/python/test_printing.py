@@ -1,10 +1,10 @@
 import math
-import subprocess
 import sys
 
 import ml_dtypes
 import numpy as np
 import pytest
+from commands import run
 
 import onefold as of
 
@@ -114,5 +114,5 @@ def test_printing_and_pickling_need_no_numpy():
         "import pickle, sys; sys.modules['numpy'] = None; import onefold as of\n"
         "print(pickle.loads(pickle.dumps(of.asarray([1.5, 2], dtype=of.bfloat16))))"
     )
-    printed = subprocess.run([sys.executable, "-c", source], capture_output=True, text=True, check=True).stdout
+    printed = run(sys.executable, "-c", source)
     assert printed == "Tensor([1.5, 2.0], dtype=bfloat16)\n"

@@ -1,14 +1,13 @@
-import subprocess
 import sys
 
 import pytest
-from manual import ROOT
+from commands import ROOT, attempt
 
 pytestmark = pytest.mark.peers
 
 
 def check(*arguments):
-    return subprocess.run([sys.executable, ROOT / "tools/public_names.py", *arguments], capture_output=True, text=True)
+    return attempt(sys.executable, ROOT / "tools/public_names.py", *arguments)
 
 
 def test_the_public_names_are_those_listed():
