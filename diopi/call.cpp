@@ -114,6 +114,7 @@ class Call {
     words_.assign(
         {static_cast<Int>(mode), reinterpret_cast<Int>(formula.function), reinterpret_cast<Int>(formula.signature), 0});
     sort(arguments);
+    check(!writes_ || mode == Mode::eager, ErrorKind::state, "a formula that writes its outputs needs DIOPI_EAGER");
     check(writes_ || !outputs_.empty() || words_[output_count_word] == 0, ErrorKind::value,
           "an output is needed, got null");
     if (mode == Mode::backward) pack(Want::tensor);

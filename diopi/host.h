@@ -6,6 +6,7 @@
 
 #include "abi.h"
 #include "onefold/cuda.h"
+#include "onefold/long_work.h"
 #include "onefold/tensor.h"
 
 namespace onefold::diopi {
@@ -30,6 +31,7 @@ class Session {
   void finish() const;
 
  private:
+  WithoutLongWorkHook unhooked_;  ///< Python's would run signal handlers, and release a GIL that the host counts on.
   Context context_;
   Device device_;
   DeviceScope device_scope_;

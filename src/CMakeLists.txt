@@ -93,4 +93,6 @@ if(missing)
   message(WARNING "Onefold will be slower without: ${missing}")
 endif()
 set_source_files_properties(backends/cpu/cpu_backend.cpp PROPERTIES
-  COMPILE_DEFINITIONS "ONEFOLD_MISSING=\"${missing}\";ONEFOLD_VERSION=\"${PROJECT_VERSION}\"")
+  COMPILE_DEFINITIONS "ONEFOLD_MISSING=\"${missing}\"")
+set_source_files_properties(backends/cpu/library/libraries.cpp PROPERTIES
+  COMPILE_DEFINITIONS "ONEFOLD_VERSION=\"${PROJECT_VERSION}\"")

@@ -14,8 +14,8 @@ namespace onefold {
 using Function = std::function<Tensors(const Tensors&)>;
 
 struct KernelReport {
-  std::string schedule;  ///< "map", "row", "column" or "split"; or the name of a step that is not fused.
-  std::string path;      ///< What runs it: "avx512", "avx2", "portable", "onednn", "blas", or a device.
+  std::string schedule;  ///< "map", "row", "column", "split" or "reduction"; or the name of an unfused step.
+  std::string path;      ///< What runs it: a CPU path, a library such as "blas", a device or a `plugin_path`.
   std::string code;      ///< Its loops and instructions.
 };
 

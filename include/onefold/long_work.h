@@ -20,4 +20,13 @@ using LongWorkHook = void (*)(const LongWork& work);
 /// Sends every thread's long work through `hook`, which may be null. Returns the one before. Python's package sets one.
 LongWorkHook set_long_work_hook(LongWorkHook hook);
 
+/// While it lives, this thread's long work passes the hook by: for a library whose callers know nothing of the hook.
+class WithoutLongWorkHook {
+ public:
+  WithoutLongWorkHook();
+  WithoutLongWorkHook(const WithoutLongWorkHook&) = delete;
+  WithoutLongWorkHook& operator=(const WithoutLongWorkHook&) = delete;
+  ~WithoutLongWorkHook();
+};
+
 }  // namespace onefold

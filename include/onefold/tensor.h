@@ -128,7 +128,8 @@ Tensor to_device(const Tensor& x, Device device);
 /// Where an operator writes its result: a new tensor by default, or `into(tensor)`.
 ///
 /// The tensor must have the result's shape, and a dtype of the result's kind or a higher one. It may have any strides
-/// under which it does not overlap itself, and it may overlap the inputs. After an error it is unchanged.
+/// under which it does not overlap itself, and it may overlap the inputs. After an error it is unchanged, unless
+/// a checkpoint has stopped long work that had begun to write.
 struct Out {
   const Tensor* tensor = nullptr;
 };

@@ -41,9 +41,8 @@ Device::Device(std::string_view name) {
   if (name == "cpu") return;
   const std::string_view kind = name.substr(0, name.find(':'));
   int index = 0;
-  const bool is_well_formed =
-      kind == name || (name.size() > kind.size() + 1 &&
-                       std::from_chars(name.begin() + kind.size() + 1, name.end(), index).ptr == name.end());
+  const auto [end, error] = std::from_chars(name.begin() + std::min(kind.size() + 1, name.size()), name.end(), index);
+  const bool is_well_formed = kind == name || (error == std::errc() && end == name.end());
   Registry& all = registry();
   const std::lock_guard lock(all.mutex);
   const auto family = std::ranges::find(all.families, kind, &DeviceFamily::kind);
@@ -52,15 +51,15 @@ Device::Device(std::string_view name) {
     for (const DeviceFamily& known : all.families) kinds += ", " + known.kind;
     fail(ErrorKind::value, "the device must be one of ", kinds, ", got '", name, "'");
   }
-  const Accelerator*& device = all.opened[device_name(kind, index)];
-  if (device == nullptr) {
-    device = blaming(kind, [&] {
+  const std::string full_name = device_name(kind, index);
+  if (!all.opened.contains(full_name)) {
+    all.opened[full_name] = blaming(kind, [&] {
       const int count = family->count();
       check(index >= 0 && index < count, ErrorKind::value, "there is no device ", index, " among the ", count, " here");
       return family->open(index);
     });
   }
-  state_ = device;
+  state_ = all.opened[full_name];
 }
 
 std::vector<std::string> devices() {

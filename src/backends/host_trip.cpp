@@ -1,24 +1,9 @@
 #include "backends/host_trip.h"
 
-#include <atomic>
-
-#include "core/fork.h"
+#include "backends/fallback_ledger.h"
 
 namespace onefold {
 namespace {
-
-std::atomic<bool> is_strict = false;
-
-struct Ledger {
-  ForkSafeMutex mutex;
-  std::vector<HostFallback> entries;
-};
-
-/// Never destroyed, since other threads may outlive `main`.
-Ledger& ledger() {
-  static auto* const instance = new Ledger;
-  return *instance;
-}
 
 /// The step over the mirrors of its operands and then of its result.
 Lapack over_mirrors(Lapack step) {
@@ -53,6 +38,8 @@ class LapackOnHost final : public Executable {
     mirrors.back().write_back();
   }
 
+  bool waits() const override { return true; }
+
   std::function<void()> guard() const override {
     return [this] { refuse_if_strict(entry_); };
   }
@@ -72,41 +59,6 @@ class LapackOnHost final : public Executable {
 };
 
 }  // namespace
-
-void count_fallback(const HostFallback& entry) {
-  const auto identity = [](const HostFallback& x) {
-    return std::tie(x.device, x.operator_name, x.primitive, x.reason);
-  };
-  const std::lock_guard lock(ledger().mutex);
-  std::vector<HostFallback>& entries = ledger().entries;
-  const auto known = std::ranges::find(entries, identity(entry), identity);
-  ++(known != entries.end() ? *known : entries.emplace_back(entry)).count;
-}
-
-std::vector<HostFallback> host_fallbacks() {
-  const std::lock_guard lock(ledger().mutex);
-  std::vector<HostFallback> entries = ledger().entries;
-  std::ranges::stable_sort(entries, std::greater(), &HostFallback::count);
-  return entries;
-}
-
-void reset_host_fallbacks() {
-  const std::lock_guard lock(ledger().mutex);
-  ledger().entries.clear();
-}
-
-bool strict_mode() { return is_strict; }
-void set_strict_mode(bool strict) { is_strict = strict; }
-
-std::string describe(const HostFallback& entry) {
-  return text(entry.device, " leaves ", entry.primitive, " to the host: ", entry.reason);
-}
-
-void refuse_if_strict(const HostFallback& entry) {
-  blaming(entry.operator_name, [&] {
-    if (strict_mode()) fail(ErrorKind::state, "strict mode allows no host fallback, but ", describe(entry));
-  });
-}
 
 Mirror::Mirror(const DeviceState& device, std::byte* origin, DType dtype, const Layout& layout, bool on_host,
                bool reads)

@@ -2,15 +2,9 @@
 #pragma once
 
 #include "core/allocator.h"
-#include "onefold/plugins.h"
 #include "runtime/backend.h"
 
 namespace onefold {
-
-/// Adds one to the entry's count in `host_fallbacks()`.
-void count_fallback(const HostFallback& entry);
-std::string describe(const HostFallback& entry);
-void refuse_if_strict(const HostFallback& entry);
 
 /// The host's copy of a strided view of a device's memory, from its lowest element to its highest.
 class Mirror {

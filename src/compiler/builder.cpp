@@ -44,13 +44,10 @@ int Builder::constant(Bits bits, DType dtype, const Dims& shape) {
 NodeList Builder::composite(std::shared_ptr<const Callee> callee, NodeList operands) {
   const Dag& definition = *callee->definition;
   const int first =
-      dag_.add({.kind = Node::Kind::composite, .operands = std::move(operands), .callee = std::move(callee)});
+      dag_.add_call({.kind = Node::Kind::composite, .operands = std::move(operands), .callee = std::move(callee)});
   NodeList results(definition.outputs.size(), absent);
   for (int i = 0; i < std::ssize(results); ++i) {
-    if (i > 0) dag_.add({.kind = Node::Kind::result, .operands = {first}, .attributes = {i}});
-    if (definition.outputs[i] == absent) continue;
-    results[i] = first + i;
-    dag_.nodes[first + i].type = definition.nodes[definition.outputs[i]].type;
+    if (definition.outputs[i] != absent) results[i] = first + i;
   }
   return results;
 }
@@ -139,9 +136,13 @@ std::optional<int> Builder::simplify_cast(const Node& node) {
     if (was_exact) return cast(x.operands[0], to);
   }
   // Rounding the parts rather than the whole lets them be written straight to their places.
-  if (is_half(to) && (x.is(Primitive::concat) || x.is(Primitive::overwrite) || x.is(Primitive::reshape))) {
+  constexpr int deepest = 32;  // a chain of writes may be far longer than the stack allows
+  const bool has_parts = x.is(Primitive::concat) || x.is(Primitive::overwrite) || x.is(Primitive::reshape);
+  if (is_half(to) && has_parts && cast_depth_ < deepest) {
     Node whole = x;  // new nodes may move it
+    ++cast_depth_;
     for (int& part : whole.operands) part = cast(part, to);
+    --cast_depth_;
     return add(whole.primitive, whole.operands, whole.attributes);
   }
   return std::nullopt;

@@ -42,6 +42,7 @@ class Builder {
   Dag dag_;
   HashIndex known_;
   int blamed_ = 0;  ///< The nodes before this one.
+  int cast_depth_ = 0;
 };
 
 }  // namespace onefold

@@ -10,10 +10,7 @@ constexpr std::int64_t least_lines = 16;  // of a stripe of a matrix
 /// Notes that the first stripe touches `place`, and each later one `step` elements further on. It fails if the buffer
 /// is already known to move differently.
 bool add_shift(Cut& cut, int buffer, const Layout& place, std::int64_t step, DType dtype, bool writes) {
-  std::int64_t low = place.offset;
-  std::int64_t high = place.offset;
-  for (int axis = 0; axis < place.shape.size(); ++axis)
-    (place.strides[axis] < 0 ? low : high) += (place.shape[axis] - 1) * place.strides[axis];
+  const auto [low, high] = place.span();
   const Shift shift{buffer, step * size_of(dtype), low >= 0 && high < step, writes};
   const auto known = std::ranges::find(cut.shifts, buffer, &Shift::buffer);
   if (known == cut.shifts.end()) {
@@ -23,12 +20,6 @@ bool add_shift(Cut& cut, int buffer, const Layout& place, std::int64_t step, DTy
   known->is_confined &= shift.is_confined;
   known->writes |= writes;
   return known->bytes == shift.bytes;
-}
-
-Instruction load_of(DType dtype) { return {.opcode = Opcode::load, .dtype = dtype}; }
-
-Instruction store_of(DType dtype, int value) {
-  return {.opcode = Opcode::store, .dtype = dtype, .operands = {value, absent, absent}};
 }
 
 /// Moves all that follows the kernel's reductions to `cut.rest`. It fails if that is more than one element to a row.

@@ -10,6 +10,7 @@
 #include "compiler/roots.h"
 #include "compiler/shared_passes.h"
 #include "core/cache.h"
+#include "core/matrix_layout.h"
 
 namespace onefold {
 namespace {
@@ -368,25 +369,11 @@ class Fuser {
   Fused fused_;
 };
 
-/// Whether one axis is dense and the other steps over it, within what a library's 32-bit sizes hold.
-bool is_matrix(const Layout& layout, int dense_axis, int other_axis) {
-  const std::int64_t step = layout.strides[other_axis];
-  return layout.strides[dense_axis] == 1 && step >= layout.shape[dense_axis] && step <= INT32_MAX;
-}
-
 }  // namespace
 
 Fused fuse(const Dag& dag, std::span<const Layout> inputs, std::span<const Layout> outputs,
            const Capabilities& capabilities) {
   return Fuser(dag, inputs, outputs, capabilities).run();
-}
-
-bool is_row_major_matrix(const Layout& layout) {
-  return is_matrix(layout, layout.shape.size() - 1, layout.shape.size() - 2);
-}
-
-bool is_column_major_matrix(const Layout& layout) {
-  return is_matrix(layout, layout.shape.size() - 2, layout.shape.size() - 1);
 }
 
 }  // namespace onefold

@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
-#include "compiler/kernel.h"
 #include "compiler/legalize.h"
+#include "compiler/step.h"
 
 namespace onefold {
 
@@ -18,9 +18,5 @@ struct Fused {
 /// it takes, and all else as `Call`s.
 Fused fuse(const Dag& dag, std::span<const Layout> inputs, std::span<const Layout> outputs,
            const Capabilities& capabilities = {});
-
-/// Whether a matrix library can take the last two axes as they lie.
-bool is_row_major_matrix(const Layout& layout);
-bool is_column_major_matrix(const Layout& layout);
 
 }  // namespace onefold

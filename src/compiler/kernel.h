@@ -3,13 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <functional>
-#include <optional>
 #include <string>
-#include <variant>
 #include <vector>
 
 #include "graph/dag.h"
-#include "graph/lapack.h"
 
 namespace onefold {
 
@@ -66,6 +63,12 @@ struct Instruction {
   friend bool operator==(const Instruction&, const Instruction&) = default;
 };
 
+inline Instruction load_of(DType dtype) { return {.opcode = Opcode::load, .dtype = dtype}; }
+
+inline Instruction store_of(DType dtype, int value) {
+  return {.opcode = Opcode::store, .dtype = dtype, .operands = {value, absent, absent}};
+}
+
 /// What to say when a `require` fails.
 struct Check {
   Requirement requirement;
@@ -110,101 +113,6 @@ struct Kernel {
   /// Without the writes that `keep` refuses, and without what only they used.
   Kernel pruned(const std::function<bool(const Access&)>& keep) const;
 };
-
-/// A whole strided operand of a step that is not fused.
-struct Operand {
-  int buffer;
-  Layout layout;
-};
-
-/// result = a @ b. Each operand is row-major or column-major in its last two axes, and the result is contiguous.
-struct Matmul {
-  DType dtype;
-  Operand a, b, result;
-};
-
-/// More float32 updates than this, added one by one to the same place, could lose digits that matter.
-inline constexpr std::int64_t longest_serial_sum = 64;
-
-/// Updates `target` in place. The indices are in range, and there is no `base`, unless `Capabilities::whole_scatter`.
-struct Scatter {
-  DType dtype;
-  ScatterMode mode;
-  int axis;
-  Operand index, updates, target;
-  std::optional<Operand> base;  ///< What the target starts from, in place of its own elements.
-  std::string blamed;
-};
-
-/// A scan or an argsort, along the last axis of both operands.
-struct AlongAxis {
-  Primitive primitive;
-  DType dtype;  ///< Of the source.
-  bool descending;
-  Operand source, result;
-};
-
-/// LAPACK's routine on each item of a batch. The last axis holds an item, and the result is contiguous.
-struct Lapack {
-  DType dtype;
-  LapackProblem problem;
-  std::vector<Operand> operands;
-  Operand result;
-  std::string blamed;
-};
-
-/// An input or an output of a `Call`. Without a buffer, all its elements are `constant`.
-struct Argument {
-  DType dtype = DType::float32;
-  Layout layout;
-  int buffer = Access::no_buffer;
-  Bits constant = 0;
-  bool is_number = false;  ///< The composite takes it as a host number.
-  bool present = true;
-};
-
-/// One primitive, or one whole composite, on strided views. Only a `Vendor` is given these.
-///
-/// `stop_gradient` is a copy, and the base of a `scatter` is its output.
-struct Call {
-  Primitive primitive = Primitive::stop_gradient;
-  std::string composite;  ///< Empty for a primitive.
-  std::vector<std::int64_t> attributes;
-  std::vector<Argument> inputs, outputs;
-  std::string blamed;
-};
-
-using Step = std::variant<Kernel, Matmul, Scatter, AlongAxis, Lapack, Call>;
-
-/// A back end that has a list of routines, and may decline anything.
-class Vendor {
- public:
-  virtual bool has_composite(const std::string& name) const = 0;
-  /// Whether the device does it by itself. Only the layouts of the arguments count, not their places.
-  virtual bool takes(const Call& call) const = 0;
-  virtual bool has_compiler() const = 0;
-  virtual bool takes(const Kernel& kernel) const = 0;
-
- protected:
-  ~Vendor() = default;
-};
-
-/// A row-major argument that has no place yet.
-inline Argument argument_like(const ValueType& type) {
-  return {.dtype = type.dtype, .layout = Layout::row_major(type.shape), .is_number = type.number};
-}
-
-/// The call of a composite that has an `input_count`, with such arguments.
-Call call_of(const Callee& composite);
-
-/// The schedule and the listing that `explain` shows for a step that is not fused.
-std::pair<std::string, std::string> describe(const Step& step, const std::function<std::string(int)>& buffer_name);
-
-/// Calls `visit(buffer, writes)` for each access of the step.
-void for_each_buffer(const Step& step, const std::function<void(int, bool)>& visit);
-
-/// Whether the step checks its data, and so may end a run with an error.
-bool has_check(const Step& step);
 
 /// One line of a listing, given how to name an access or a parameter.
 std::string describe(const Instruction& instruction, int number, const std::string& slot_text);

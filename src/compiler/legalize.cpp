@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "compiler/builder.h"
-#include "compiler/kernel.h"
+#include "compiler/step.h"
 
 namespace onefold {
 namespace {

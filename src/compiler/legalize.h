@@ -16,6 +16,7 @@ struct Capabilities {
   bool widens_scatter = false;   ///< Its scatter does so by itself, past `longest_serial_sum`.
   bool whole_scatter = false;    ///< Its scatter takes unchecked indices and a base, and so may fail half done.
   bool accumulates = false;      ///< A kernel that reduces its rows may `accumulate` too.
+  bool stripes = false;          ///< Its products are as fast in small pieces, and so may run `in_stripes`.
   int most_vectors = 1;          ///< Up to this many rows times a large matrix are faster as reductions.
   const Vendor* vendor = nullptr;
 };

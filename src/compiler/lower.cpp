@@ -37,9 +37,7 @@ class Attempt {
     const int value = reduction ? add_reduction(node, index) : value_at(job.node, through(job.part, index, absent));
     Access destination = through(job.destination.layout, index, absent);
     destination.buffer = job.destination.buffer;
-    if (!failed_)
-      kernel_.add({.opcode = Opcode::store, .dtype = node.type.dtype, .operands = {value, absent, absent}},
-                  destination);
+    if (!failed_) kernel_.add(store_of(node.type.dtype, value), destination);
   }
 
   bool failed() const { return failed_; }

@@ -136,13 +136,11 @@ class Lowering {
       if (in_parts) call.operands.push_back(im);
     }
     const Dag& definition = *callee->definition;
-    const int first = dag_.add(std::move(call));
+    const int first = dag_.add_call(std::move(call));
     const int width = in_parts ? 2 : 1;
     std::vector<Parts> results(definition.outputs.size() / width);
     for (int i = 0; i < std::ssize(definition.outputs); ++i) {
-      if (i > 0) dag_.add({.kind = Node::Kind::result, .operands = {first}, .attributes = {i}});
       if (definition.outputs[i] == absent) continue;
-      dag_.nodes[first + i].type = definition.nodes[definition.outputs[i]].type;
       (i % width == 0 ? results[i / width].re : results[i / width].im) = first + i;
     }
     return results;

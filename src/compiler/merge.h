@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "compiler/kernel.h"
+#include "compiler/step.h"
 
 namespace onefold {
 

@@ -79,8 +79,7 @@ std::optional<Sharing> shared(Kernel by_row, const Kernel& by_column, const std:
       const int buffer = first_buffer + static_cast<int>(result.buffer_bytes.size());
       result.buffer_bytes.push_back(chunks * columns * size_of(x.dtype));
       const int identity = result.identities.add({.dtype = x.dtype, .bits = identity_of(x.reduction, x.dtype)});
-      result.identities.add({.opcode = Opcode::store, .dtype = x.dtype, .operands = {identity, absent, absent}},
-                            {buffer, 0, {1}});
+      result.identities.add(store_of(x.dtype, identity), {buffer, 0, {1}});
       Instruction accumulate = x;
       accumulate.opcode = Opcode::accumulate;
       terms.add(accumulate, {buffer, 0, {columns, 0, 1}});

@@ -85,13 +85,7 @@ class Gatherer {
   }
 
   /// Steps that may fail, or that write to the caller's memory, stay in order and only ever move later.
-  bool keeps_its_turn(const Step& step) const {
-    bool keeps = has_check(step);
-    for_each_buffer(step, [&](int buffer, bool writes) {
-      keeps |= writes && buffer < std::ssize(is_callers_) && is_callers_[buffer];
-    });
-    return keeps;
-  }
+  bool keeps_its_turn(const Step& step) const { return has_check(step) || writes_to_any(step, is_callers_); }
 
   void note_later(const Step& step) {
     for_each_buffer(step, [&](int buffer, bool writes) { in_later_[buffer].writes |= writes; });

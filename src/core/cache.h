@@ -18,7 +18,6 @@ class KeyMap {
   using Entry = std::pair<Key, T>;
 
   std::size_t size() const { return entries_.size(); }
-  Entry* end() { return nullptr; }
   Entry* find(const Key& key) { return find(key, hash_of(key)); }
 
   T& operator[](const Key& key) {

@@ -42,6 +42,8 @@ inline bool advance(Dims& position, const Dims& shape) {
   return false;
 }
 
+inline Dims without_last(const Dims& shape, int axes) { return Dims(std::span(shape.begin(), shape.end() - axes)); }
+
 /// Over the axes that `position` has.
 inline std::int64_t dot(const Dims& position, const Dims& strides) {
   std::int64_t sum = 0;

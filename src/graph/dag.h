@@ -58,6 +58,8 @@ struct Dag {
   int size() const { return static_cast<int>(nodes.size()); }
   int add(Node&& node);
   int add(const Node& node) { return add(Node(node)); }
+  /// Appends a composite, which stands for its first result, and then a node for each other. Returns the first.
+  int add_call(Node&& call);
 
   /// The type of a primitive's result on these nodes.
   ValueType type_of(Primitive primitive, std::span<const int> operands, Attributes attributes) const;

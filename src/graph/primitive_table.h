@@ -15,6 +15,7 @@
 //   scatter {axis, mode}       reduce {reduction, axes...}    scan {axis}    argsort {axis, descending}
 //   cast {dtype, mode}         bitcast {dtype}            require {requirement, bound}
 //   window {axis, size, step, dilation}                   lapack {routine, result_length, flags...}
+//   matmul {}, or {result dtype} inside the compiler
 
 namespace onefold {
 

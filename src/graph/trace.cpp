@@ -82,12 +82,9 @@ void Trace::add_composite(std::shared_ptr<const Callee> callee, std::span<const 
             .attributes = attributes,
             .callee = std::move(callee)};
   for (const Tensor& capture : definition.captures) call.operands.push_back(node_of(capture));
-  const int first = dag_.add(std::move(call));
+  const int first = dag_.add_call(std::move(call));
   for (int i = 0; i < std::ssize(results); ++i) {
-    if (i > 0) dag_.add({.kind = Node::Kind::result, .operands = {first}, .attributes = {i}});
-    if (definition.outputs[i] == absent) continue;
-    dag_.nodes[first + i].type = definition.nodes[definition.outputs[i]].type;
-    results[i] = stand_in(first + i);
+    if (definition.outputs[i] != absent) results[i] = stand_in(first + i);
   }
 }
 

@@ -4,11 +4,13 @@
 #include <cmath>
 
 #include "onefold/composite.h"
+#include "onefold/ops/arithmetic.h"
+#include "onefold/ops/compare.h"
 #include "onefold/ops/creation.h"
 #include "onefold/ops/linalg.h"
+#include "onefold/ops/logic.h"
 #include "onefold/ops/manipulation.h"
 #include "onefold/ops/math.h"
-#include "ops/accumulation.h"
 #include "ops/promotion.h"
 #include "ops/shapes.h"
 #include "ops/softmax.h"

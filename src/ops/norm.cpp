@@ -10,7 +10,6 @@
 #include "onefold/ops/reduction.h"
 #include "ops/accumulation.h"
 #include "ops/promotion.h"
-#include "ops/shapes.h"
 
 namespace onefold {
 

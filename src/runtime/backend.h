@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <memory>
 
-#include "compiler/kernel.h"
 #include "compiler/legalize.h"
+#include "compiler/step.h"
 #include "core/device_state.h"
 #include "onefold/graph.h"
 
@@ -27,6 +27,8 @@ class Executable {
   /// `buffers` holds the address of each of the plan's buffers. On a device, the work may only be queued.
   virtual void run(std::byte* const* buffers, std::byte* workspace) const = 0;
   virtual std::int64_t workspace_bytes() const { return 0; }
+  /// Whether `run` waits for a device's queue.
+  virtual bool waits() const { return false; }
   /// Null, or what may throw to refuse the run. It is called before any step of the plan.
   virtual std::function<void()> guard() const { return nullptr; }
   virtual KernelReport report(const BufferNamer& name) const = 0;

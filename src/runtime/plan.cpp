@@ -16,6 +16,23 @@ struct SpareAddresses {
   std::vector<std::byte*> addresses;
 };
 
+bool is_switched_on(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value != nullptr && *value != '\0' && std::string_view(value) != "0";
+}
+
+std::vector<Lifetime> lifetimes_of(const Fused& fused) {
+  std::vector<Lifetime> lifetimes(fused.buffer_bytes.size());
+  for (int step = 0; step < std::ssize(fused.steps); ++step) {
+    for_each_buffer(fused.steps[step], [&](int buffer, bool writes) {
+      Lifetime& lifetime = lifetimes[buffer];
+      if (!writes) lifetime.last_read = step;
+      if (writes && lifetime.first_write == absent) lifetime.first_write = step;
+    });
+  }
+  return lifetimes;
+}
+
 /// Whether the kernel reads each element of `input` only at the point where it stores that element of `output`.
 bool reads_where_it_stores(const Kernel& kernel, int input, int output) {
   return std::ranges::all_of(kernel.code, [&](const Instruction& read) {
@@ -63,7 +80,7 @@ void check_output(const ValueType& result, const Tensor& out) {
 }
 
 Plan::Plan(const std::shared_ptr<const Callee>& call, std::span<const Tensor> inputs, std::span<const Tensor> outputs,
-           Device device)
+           Device device, const Backend& backend)
     : device_(device),
       captures_(call->definition->captures),
       input_count_(static_cast<int>(inputs.size() + captures_.size())) {
@@ -94,7 +111,7 @@ Plan::Plan(const std::shared_ptr<const Callee>& call, std::span<const Tensor> in
   }
 
   const bool has_outs = std::ranges::any_of(outputs, &Tensor::defined);
-  Capabilities capabilities = backend_for(device).capabilities();
+  Capabilities capabilities = backend.capabilities();
   if (has_outs) capabilities.whole_scatter = false;  // a bad index must leave them as they were
   const auto real_call = lower_complex(call, signature.inputs, signature.outputs, output_dtypes);
   Dag dag = legalize(real_call, output_dtypes, capabilities);
@@ -104,10 +121,10 @@ Plan::Plan(const std::shared_ptr<const Callee>& call, std::span<const Tensor> in
     may_fail_ |= uses[id] > 0 && (dag.nodes[id].is(Primitive::require) || dag.nodes[id].is(Primitive::lapack));
   Fused fused = fuse(dag, signature.inputs, signature.outputs, capabilities);
   if (has_outs && may_fail_ && device.is_cpu()) check_first(fused);
-  steps_ = Sequence(fused, signature.facts, device);
+  steps_ = Sequence(fused, signature.facts, device, backend);
   if (has_outs) note_hazards(fused);
 
-  static const bool prints = std::getenv("ONEFOLD_DEBUG") != nullptr;
+  static const bool prints = is_switched_on("ONEFOLD_DEBUG");
   if (prints) {
     std::cerr << "== " << call->name << '\n' << Explanation{.traced = to_string(definition), .kernels = report()};
   }
@@ -127,7 +144,7 @@ void Plan::plan_host_work(Dag& dag, Signature& signature) {
     host_outputs.push_back(Layout::row_major(host.nodes[handed].type.shape));
   }
   host_work_.emplace(fuse(host, signature.inputs, host_outputs),
-                     std::vector<BufferFacts>(input_count_ + host_outputs.size()), Device());
+                     std::vector<BufferFacts>(input_count_ + host_outputs.size()), Device(), cpu_backend());
   host_results_ = static_cast<int>(host_outputs.size() - outputs_.size());
   signature.inputs.insert(signature.inputs.end(), host_outputs.end() - host_results_, host_outputs.end());
   signature.facts.insert(signature.facts.begin() + input_count_, host_results_, {.on_host = true});
@@ -172,7 +189,7 @@ std::vector<int> Plan::unsafe_outputs(std::span<const Tensor> inputs, std::span<
 }
 
 void Plan::run(std::span<const Tensor> inputs, std::span<Tensor> outputs, OutputsHandler when_partly_written) const {
-  // Borrowed for its capacity. A step that runs a plan of its own finds it empty.
+  // Borrowed for its capacity. A checkpoint that calls an operator finds it empty.
   auto& spare = per_thread<SpareAddresses>().addresses;
   std::vector<std::byte*> addresses = std::move(spare);
   addresses.clear();
@@ -229,21 +246,6 @@ std::vector<KernelReport> Plan::report() const {
     if (output < 0) return text("number", buffer - input_count_);
     return output < std::ssize(outputs_) ? text("out", output) : text("tmp", output - std::ssize(outputs_));
   });
-}
-
-std::string Explanation::to_string() const {
-  std::string result;
-  if (!traced.empty()) result += text("traced:\n", traced, '\n');
-  if (!primitives.empty()) result += text("primitives:\n", primitives, '\n');
-  for (std::size_t i = 0; i < kernels.size(); ++i) {
-    result += text("kernel ", i + 1, " of ", kernels.size(), ": ", kernels[i].schedule, ", on ", kernels[i].path, '\n',
-                   kernels[i].code);
-  }
-  return result;
-}
-
-std::ostream& operator<<(std::ostream& stream, const Explanation& explanation) {
-  return stream << explanation.to_string();
 }
 
 }  // namespace onefold

@@ -9,6 +9,12 @@
 
 namespace onefold {
 
+/// The steps that use a buffer.
+struct Lifetime {
+  int first_write = absent;
+  int last_read = absent;
+};
+
 /// A call compiled for exact shapes, strides and dtypes, on one device.
 class Plan : public std::enable_shared_from_this<Plan> {
  public:
@@ -16,7 +22,7 @@ class Plan : public std::enable_shared_from_this<Plan> {
 
   /// The tensors show the layouts to plan for. An undefined output is one that the plan will allocate.
   Plan(const std::shared_ptr<const Callee>& call, std::span<const Tensor> inputs, std::span<const Tensor> outputs,
-       Device device);
+       Device device, const Backend& backend);
 
   /// Whether it checks data, and so may fail when it runs.
   bool may_fail() const { return may_fail_; }
@@ -25,7 +31,7 @@ class Plan : public std::enable_shared_from_this<Plan> {
   /// error could still follow.
   std::vector<int> unsafe_outputs(std::span<const Tensor> inputs, std::span<const Tensor> outputs) const;
 
-  /// A `shared_ptr` must own the plan. If a checkpoint stops the run after it has begun to write to the given outputs,
+  /// A `shared_ptr` must own the plan. If long work throws after it has begun to write to the given outputs,
   /// `when_partly_written` is called with the outputs before the exception goes on.
   void run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
            OutputsHandler when_partly_written = nullptr) const;

@@ -1,6 +1,5 @@
 #include "runtime/sequence.h"
 
-#include "onefold/settings.h"
 #include "runtime/arena.h"
 #include "runtime/step_cost.h"
 #include "runtime/striped_step.h"
@@ -18,14 +17,9 @@ std::optional<std::pair<int, int>> copied_between(const Step& step) {
   return std::pair(from.buffer, to.buffer);
 }
 
-std::optional<Striped> striped_form(const Fused& fused, std::span<const BufferFacts> buffers, Device device) {
+std::optional<Striped> striped_form(const Fused& fused, const std::vector<bool>& is_callers, const Backend& backend) {
   const auto is_product = [](const Step& step) { return std::holds_alternative<Matmul>(step); };
-  // The portable path's products are a library's, which is slower on small pieces.
-  if (!device.is_cpu() || std::ranges::none_of(fused.steps, is_product) || cpu_path() == "portable")
-    return std::nullopt;
-  std::vector<bool> is_callers;
-  is_callers.reserve(buffers.size());
-  for (const BufferFacts& facts : buffers) is_callers.push_back(facts.fresh_bytes == 0);
+  if (std::ranges::none_of(fused.steps, is_product) || !backend.capabilities().stripes) return std::nullopt;
   return in_stripes(fused, is_callers);
 }
 
@@ -46,36 +40,16 @@ bool takes_long(const Fused& fused) {
   return cost >= least_long_cost;
 }
 
-/// `buffers` describes the inputs and outputs alone.
-bool writes_to_caller(std::span<const Step> steps, std::span<const BufferFacts> buffers) {
-  bool found = false;
-  const auto note = [&](int buffer, bool writes) {
-    found |= writes && buffer < std::ssize(buffers) && buffers[buffer].fresh_bytes == 0;
-  };
-  for (const Step& step : steps) for_each_buffer(step, note);
-  return found;
-}
-
 }  // namespace
 
-std::vector<Lifetime> lifetimes_of(const Fused& fused) {
-  std::vector<Lifetime> lifetimes(fused.buffer_bytes.size());
-  for (int step = 0; step < std::ssize(fused.steps); ++step) {
-    for_each_buffer(fused.steps[step], [&](int buffer, bool writes) {
-      Lifetime& lifetime = lifetimes[buffer];
-      (writes ? lifetime.last_write : lifetime.last_read) = step;
-      if (lifetime.first_write == absent) lifetime.first_write = lifetime.last_write;
-    });
-  }
-  return lifetimes;
-}
-
-Sequence::Sequence(const Fused& whole, std::vector<BufferFacts> buffers, Device device)
+Sequence::Sequence(const Fused& whole, std::vector<BufferFacts> buffers, Device device, const Backend& backend)
     : device_(device), is_long_(takes_long(whole)) {
-  const std::optional<Striped> striped = striped_form(whole, buffers, device);
+  std::vector<bool> is_callers;
+  is_callers.reserve(buffers.size());
+  for (const BufferFacts& facts : buffers) is_callers.push_back(facts.fresh_bytes == 0);
+  const std::optional<Striped> striped = striped_form(whole, is_callers, backend);
   const Fused& fused = striped ? striped->fused : whole;
   const std::span<const Stripes> groups = striped ? std::span(striped->groups) : std::span<const Stripes>();
-  const std::vector<BufferFacts> given = is_long_ ? buffers : std::vector<BufferFacts>();
   const auto first_temporary = static_cast<int>(buffers.size());
   const std::vector<std::pair<int, int>> spans = spans_of(fused, groups);
   std::vector<std::vector<int>> born(fused.steps.size());
@@ -95,17 +69,17 @@ Sequence::Sequence(const Fused& whole, std::vector<BufferFacts> buffers, Device 
     const int first = step;
     for (const int buffer : born[step]) offset_of(buffer) = arena.take(fused.buffer_bytes[buffer]);
     if (striped && group != groups.end() && group->begin == step) {
-      steps_.push_back({std::make_unique<StripedStep>(*striped, *group, buffers)});
+      steps_.push_back({std::make_unique<StripedStep>(*striped, *group, buffers, backend)});
       step = group++->end - 1;
     } else {
-      std::unique_ptr<Executable> executable = backend_for(device).compile(fused.steps[step], buffers);
+      std::unique_ptr<Executable> executable = backend.compile(fused.steps[step], buffers);
       if (std::function<void()> guard = executable->guard()) guards_.push_back(std::move(guard));
+      is_long_ |= executable->waits();
       const std::int64_t bytes = executable->workspace_bytes();
       steps_.push_back({std::move(executable), bytes == 0 ? 0 : arena.take(bytes), copied_between(fused.steps[step])});
       arena.give_back(steps_.back().workspace, bytes);
     }
-    steps_.back().writes_to_caller =
-        is_long_ && writes_to_caller(std::span(fused.steps).subspan(first, step + 1 - first), given);
+    for (int i = first; i <= step; ++i) steps_.back().writes_to_caller |= writes_to_any(fused.steps[i], is_callers);
     for (const int buffer : dying[step]) arena.give_back(offset_of(buffer), fused.buffer_bytes[buffer]);
   }
   arena_bytes_ = arena.size();

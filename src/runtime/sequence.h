@@ -11,21 +11,12 @@
 
 namespace onefold {
 
-/// The steps that use a buffer.
-struct Lifetime {
-  int first_write = absent;
-  int last_write = absent;
-  int last_read = absent;
-};
-
-std::vector<Lifetime> lifetimes_of(const Fused& fused);
-
 /// Compiled steps, with their temporaries planned into one arena.
 class Sequence {
  public:
   Sequence() = default;
   /// `buffers` describes the inputs and then the outputs.
-  Sequence(const Fused& fused, std::vector<BufferFacts> buffers, Device device);
+  Sequence(const Fused& fused, std::vector<BufferFacts> buffers, Device device, const Backend& backend);
 
   /// `addresses` holds those of the inputs and outputs. The temporaries' are appended.
   void run(std::vector<std::byte*>& addresses) const;

@@ -6,7 +6,9 @@ namespace {
 double elements_in(const Layout& layout) { return static_cast<double>(layout.shape.product()); }
 
 double cost_of(const Kernel& kernel) {
-  return static_cast<double>(kernel.extents.product()) * static_cast<double>(kernel.code.size());
+  double cost = 0;
+  for (const Instruction& instruction : kernel.code) cost += instruction.cost();
+  return static_cast<double>(kernel.extents.product()) * cost;
 }
 
 double cost_of(const Matmul& product) {

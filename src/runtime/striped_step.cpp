@@ -14,7 +14,8 @@ constexpr std::int64_t cost_of_a_round = std::int64_t{1} << 30;  // for each thr
 
 }  // namespace
 
-StripedStep::StripedStep(const Striped& striped, const Stripes& group, std::span<const BufferFacts> buffers)
+StripedStep::StripedStep(const Striped& striped, const Stripes& group, std::span<const BufferFacts> buffers,
+                         const Backend& backend)
     : count_(group.count), buffer_count_(buffers.size()) {
   std::unordered_map<int, std::size_t> last_users;
   for (std::size_t i = 0; i < group.shifts.size(); ++i) {
@@ -24,7 +25,7 @@ StripedStep::StripedStep(const Striped& striped, const Stripes& group, std::span
   std::unordered_map<int, std::int64_t> offsets;
   for (std::size_t i = 0; i < group.shifts.size(); ++i) {
     const Step& step = striped.fused.steps[group.begin + i];
-    Part& part = parts_.emplace_back(cpu_backend().compile(step, buffers));
+    Part& part = parts_.emplace_back(backend.compile(step, buffers));
     for (const Shift& shift : group.shifts[i]) {
       const bool is_local = striped.is_local[shift.buffer];
       if (is_local && !offsets.contains(shift.buffer)) offsets[shift.buffer] = arena.take(shift.bytes);

@@ -12,7 +12,8 @@ namespace onefold {
 /// A group of steps that runs a stripe at a time, on the CPU. Threads share out the stripes.
 class StripedStep final : public Executable {
  public:
-  StripedStep(const Striped& striped, const Stripes& group, std::span<const BufferFacts> buffers);
+  StripedStep(const Striped& striped, const Stripes& group, std::span<const BufferFacts> buffers,
+              const Backend& backend);
 
   void run(std::byte* const* buffers, std::byte* workspace) const override;
   /// The same, in rounds of some tens of milliseconds, with a call of `between` from each to the next.

@@ -5,6 +5,7 @@
 #include "onefold/transforms.h"
 #include "runtime/plan.h"
 #include "transforms/dispatch.h"
+#include "transforms/replay.h"
 
 namespace onefold {
 
@@ -165,7 +166,8 @@ Explanation Graph::explain(std::span<const Tensor> arguments) const {
   check(std::ranges::none_of(inputs, [](const Tensor& x) { return x.defined() && x.is_traced(); }), ErrorKind::trace,
         "explain: kernels depend on strides, which a traced tensor does not have");
   const Device device = blaming("explain", [&] { return device_of_call(inputs); });
-  const Plan plan(state_->op->callee(inputs, {}, device), inputs, state_->outputs_for(inputs), device);
+  const Plan plan(state_->op->callee(inputs, {}, device), inputs, state_->outputs_for(inputs), device,
+                  backend_for(device));
   return {to_string(), decompose().to_string(), plan.report()};
 }
 

@@ -68,9 +68,9 @@ std::shared_ptr<const Callee> OperatorState::callee(std::span<const Tensor> inpu
     const std::lock_guard lock(mutex_);
     if (definitions_.find(key, &dropped) == nullptr) definitions_.insert(key, definition, &dropped);
   }
+  const bool is_offered = !primitive && !graph && !derives_from_graph;
   return std::make_shared<const Callee>(Callee{shared_from_this(), name, transparent, std::move(definition),
-                                               primitive || graph ? absent : static_cast<int>(inputs.size()),
-                                               attributes});
+                                               is_offered ? static_cast<int>(inputs.size()) : absent, attributes});
 }
 
 const OperatorState& OperatorState::backward() const {
@@ -96,37 +96,6 @@ const OperatorState& primitive_operator(Primitive primitive) {
     return all;
   }();
   return *operators[static_cast<int>(primitive)];
-}
-
-Tensors replay(const Dag& dag, std::span<const Tensor> inputs, const Interpreter& interpreter) {
-  const NodeTable uses = dag.use_counts();
-  Tensors values(dag.nodes.size());
-  const auto values_at = [&](const NodeList& nodes) {
-    Tensors found;
-    for (const int node : nodes) found.push_back(node == absent ? Tensor() : values[node]);
-    return found;
-  };
-  for (int id = 0; id < dag.size(); ++id) {
-    const Node& node = dag.nodes[id];
-    if (uses[id] == 0 || node.kind == Node::Kind::result) continue;
-    const Tensors operands = values_at(node.operands);
-    const Dag* definition = node.kind == Node::Kind::composite ? node.callee->definition.get() : nullptr;
-    const std::span results(&values[id], definition != nullptr ? definition->outputs.size() : 1);
-    if (node.kind == Node::Kind::input) {
-      values[id] = inputs[node.attributes[0]];
-    } else if (node.is(Primitive::constant)) {
-      values[id] = allocate_tensor(node.type, {});
-      copy_elements(values[id].data(), 0, node.attributes.data(), 0, 1, node.type.dtype);
-    } else if (interpreter && interpreter(node, operands, results)) {
-      continue;
-    } else if (definition == nullptr) {
-      dispatch(primitive_operator(node.primitive), operands, node.attributes, results);
-    } else {
-      dispatch(*node.callee->op, std::span(operands).first(operands.size() - definition->captures.size()),
-               node.attributes, results);
-    }
-  }
-  return values_at(dag.outputs);
 }
 
 }  // namespace onefold

@@ -18,6 +18,7 @@ struct OperatorState : std::enable_shared_from_this<OperatorState> {
   bool transparent = false;          ///< See `Callee`.
   bool is_transfer = false;          ///< It moves its input to another device, and so is never traced.
   bool may_omit_outputs = false;     ///< An undefined output is a gradient of zero.
+  bool derives_from_graph = false;   ///< The user named that graph, so the name must not pick a vendor's routine.
   std::shared_ptr<const Dag> graph;  ///< If set, the definition for every call.
   const std::uint64_t id = unique_id();
 
@@ -55,11 +56,5 @@ inline std::int64_t summary_of(const ValueType& type) {
 
 /// Appends what tracing can see of `tensors`.
 void append_types(Key& key, std::span<const Tensor> tensors);
-
-/// May take the place of a primitive or a composite in `replay`. It fills the results, or else returns false.
-using Interpreter = std::function<bool(const Node& node, const Tensors& operands, std::span<Tensor> results)>;
-
-/// Calls each node of `dag` on `inputs`, which include its captures.
-Tensors replay(const Dag& dag, std::span<const Tensor> inputs, const Interpreter& interpreter = nullptr);
 
 }  // namespace onefold

@@ -3,6 +3,7 @@
 #include "onefold/transforms.h"
 #include "transforms/batching.h"
 #include "transforms/dispatch.h"
+#include "transforms/replay.h"
 
 namespace onefold {
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <map>
+#include <set>
 
 #include "core/fork.h"
 #include "core/overlap.h"
@@ -16,6 +17,7 @@ std::atomic<WriteLog::Time> time_now = 0;
 struct Writes {
   ForkSafeMutex mutex;
   std::map<ByteSpan, WriteLog::Time> latest;
+  std::multiset<WriteLog::Time> starts;  ///< Of the logs that live.
 };
 
 /// Never destroyed, since a pullback may outlive any static.
@@ -26,16 +28,25 @@ Writes& writes() {
 
 }  // namespace
 
-WriteLog::WriteLog() { ++readers; }
+WriteLog::WriteLog() {
+  const std::lock_guard lock(writes().mutex);
+  ++readers;
+  start_ = *writes().starts.insert(time_now);
+}
 
 WriteLog::~WriteLog() {
-  const std::lock_guard lock(writes().mutex);
-  if (--readers == 0) writes().latest.clear();
+  auto& [mutex, latest, starts] = writes();
+  const std::lock_guard lock(mutex);
+  --readers;
+  starts.erase(starts.find(start_));
+  const Time oldest = starts.empty() ? now() : *starts.begin();
+  if (oldest > start_) std::erase_if(latest, [&](const auto& write) { return write.second <= oldest; });
 }
 
 void WriteLog::note_writes(std::span<const Tensor> tensors) {
   if (readers == 0) return;
   const std::lock_guard lock(writes().mutex);
+  if (readers == 0) return;
   for (const Tensor& tensor : tensors) writes().latest[ByteSpan::of(tensor)] = ++time_now;
 }
 

@@ -22,6 +22,9 @@ class WriteLog {
   /// It moves on with each logged write.
   static Time now();
   static bool any_written_since(Time time, std::span<const Tensor> tensors);
+
+ private:
+  Time start_;
 };
 
 }  // namespace onefold

@@ -65,9 +65,9 @@ void expect_inside(const char* name, const std::function<Tensors(std::int64_t)>&
 }
 
 /// One operand, whose sizes of 0 stand for the length.
-auto shaped(const Dims& pattern, DType dtype) {
+auto shaped(const std::vector<std::int64_t>& pattern, DType dtype) {
   return [=](std::int64_t length) {
-    Dims shape = pattern;
+    Dims shape(pattern);
     std::ranges::replace(shape, 0, length);
     return Tensors{whole_numbers(shape, dtype)};
   };

@@ -16,7 +16,7 @@ class LongWorkTest : public ::testing::Test {
   const Tensor large = ones({1024, 1024});
 };
 
-TEST_F(LongWorkTest, ShortCallsPassTheHookBy) {
+TEST_F(LongWorkTest, ShortCallsAndUnhookedOnesPassTheHookBy) {
   calls_of_the_hook = 0;
   set_long_work_hook([](const LongWork& work) {
     ++calls_of_the_hook;
@@ -24,6 +24,9 @@ TEST_F(LongWorkTest, ShortCallsPassTheHookBy) {
   });
   EXPECT_EQ(sum(ones({8})).item<float>(), 8);
   EXPECT_EQ(calls_of_the_hook, 0);
+  EXPECT_EQ(sum(large).item<float>(), 1 << 20);
+  EXPECT_EQ(calls_of_the_hook, 1);
+  const WithoutLongWorkHook unhooked;
   EXPECT_EQ(sum(large).item<float>(), 1 << 20);
   EXPECT_EQ(calls_of_the_hook, 1);
 }

@@ -1,5 +1,7 @@
 // The generated GPU kernels against the CPU. Whole numbers keep sums exact in any order. These also run under Oclgrind.
 
+#include <thread>
+
 #include "support.h"
 
 namespace onefold::testing {
@@ -126,9 +128,21 @@ TEST(OpenCl, RaisesAnErrorAtTheNextSynchronisation) {
   expect_error(ErrorKind::value, {"add", "opencl", "cpu"}, [&] { add(x, to_device(x, Device())); });
 }
 
+TEST(OpenCl, AnErrorThatAnotherThreadFindsFirstStillReachesItsOwn) {
+  const Device device("opencl");
+  const DeviceScope scope(device);
+  const Tensor taken = take(asarray({8, 6, 4, 2}), asarray({0, 9}), 0);
+  const auto expect_the_error = [&] { expect_error(ErrorKind::index, {"9", "size 4"}, [&] { synchronize(device); }); };
+  std::thread(expect_the_error).join();
+  expect_the_error();
+  EXPECT_NO_THROW(synchronize(device));
+}
+
 TEST(Devices, RefuseNamesThatTheyDoNotKnow) {
   expect_error(ErrorKind::value, {"cpu, opencl", "'tpu'"}, [] { return Device("tpu"); });
   expect_error(ErrorKind::value, {"'opencl:x'"}, [] { return Device("opencl:x"); });
+  expect_error(ErrorKind::value, {"'opencl:'"}, [] { return Device("opencl:"); });
+  expect_error(ErrorKind::value, {"'opencl:99999999999'"}, [] { return Device("opencl:99999999999"); });
   expect_error(ErrorKind::value, {"opencl", "no device 99"}, [] { return Device("opencl:99"); });
 }
 

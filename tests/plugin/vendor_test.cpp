@@ -88,6 +88,18 @@ TEST_F(Vendor, ItsKernelIsUsedUnderGradAndCompile) {
   EXPECT_GE(calls_in(grad(compile(loss))), 2);
 }
 
+TEST_F(Vendor, NeverTakesTheBackwardOfATracedFunctionByItsName) {
+  Mock& mock = contiguous_mock();
+  mock.composites["silu_backward"] = {[](const OnefoldCall& /*call*/) { return nullptr; }, [](const OnefoldCall&) {}};
+  const auto work = [](const Tensors& in) {
+    const auto square = [](const Tensors& x) { return Tensors{x[0] * x[0]}; };
+    const Graph own = trace(square, in, {.name = "silu", .composite = true});
+    return Tensors{grad([&](const Tensor& x) { return sum(own(Tensors{x})[0]); })(in[0])};
+  };
+  expect_as_on_cpu(mock.load(), work, {whole_numbers({4})});
+  EXPECT_EQ(mock.count("silu_backward"), 0);
+}
+
 TEST_F(Vendor, ItsOwnBackward) {
   Mock& mock = contiguous_mock();
   // (x, y, gradient of y) {axis, whether x needs a gradient, 1}

@@ -79,6 +79,30 @@ def test_a_chain_of_100_000_operators():
 
 
 @capped
+def test_long_chains_of_writes_joins_and_views():
+    def written(x):
+        y = x * 1
+        for i in range(10_000):
+            y[i % 4] = i % 8
+        return y
+
+    def joined(x):
+        for _ in range(2000):
+            x = of.concat([x, x[:1]])
+        return x
+
+    def viewed(x):
+        for _ in range(20_001):
+            x = of.reshape(of.reshape(x, (2, 2)).T, (4,))
+        return x
+
+    resource.setrlimit(resource.RLIMIT_STACK, (1 << 20, 1 << 20))
+    x = of.arange(4.0)
+    for chain, want in ((written, [4, 5, 6, 7]), (joined, [0, 1, 2, 3] + [0] * 2000), (viewed, [0, 2, 1, 3])):
+        assert of.compile(lambda x, chain=chain: of.astype(chain(x + 0), of.float16))(x).tolist() == want
+
+
+@capped
 def test_a_million_calls_with_changing_shapes_hold_memory_flat():
     memory = of.ones(250)
 

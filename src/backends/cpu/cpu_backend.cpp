@@ -38,6 +38,7 @@ class CpuBackend final : public Backend {
             .widens_scatter = true,
             .whole_scatter = true,
             .accumulates = true,
+            .stripes = isa_.has_value(),
             .most_vectors = isa_ ? 4 : 1};
   }
 
@@ -124,8 +125,6 @@ const CpuBackend& chosen_backend() {
 }  // namespace
 
 const Backend& cpu_backend() { return chosen_backend(); }
-
-std::string_view version() { return ONEFOLD_VERSION; }
 
 std::vector<std::string> cpu_paths() {
   std::vector<std::string> paths;

@@ -1,6 +1,7 @@
 #include "backends/gpu/gpu.h"
 
 #include <cstring>
+#include <map>
 
 #include "backends/gpu/queued_step.h"
 #include "backends/host_trip.h"
@@ -11,7 +12,11 @@ namespace {
 struct FaultRecord {
   std::int64_t number = 0;  ///< A kernel writes its low half.
   Bits value = 0;
+  std::int64_t bound = 0;
 };
+
+/// For each device on which this thread has queued checks since it last waited, the count of faults before the first.
+thread_local std::map<const Gpu*, std::uint64_t> faults_before;
 
 }  // namespace
 
@@ -34,7 +39,8 @@ std::shared_ptr<const Function> Gpu::function_for(const Source& source) const {
   return functions_.insert(key, build(prelude(target_) + source.code, source.group_size));
 }
 
-int Gpu::number_of(const Check& check) const {
+int Gpu::number_of(Check check) const {
+  check.bound = 0;  // the kernel reports it, or the table would grow with each new size
   const std::lock_guard lock(faults_mutex_);
   return 1 + find_or_append(checks_, check);
 }
@@ -47,22 +53,33 @@ std::byte* Gpu::fault_record() const {
     upload(record.data(), &none, sizeof(none));
     fault_record_ = std::move(record);
   }
+  faults_before.try_emplace(this, fault_count_);
   return fault_record_.data();
+}
+
+bool Gpu::collect_fault() const {
+  if (fault_record_.data() == nullptr) return false;
+  FaultRecord fault;
+  download(&fault, fault_record_.data(), sizeof(fault));
+  if (fault.number == 0) return false;
+  const FaultRecord none;
+  upload(fault_record_.data(), &none, sizeof(none));
+  last_failed_ = checks_.at(fault.number - 1);
+  last_failed_.bound = fault.bound;
+  last_value_ = fault.value;
+  ++fault_count_;
+  return true;
 }
 
 void Gpu::synchronize() const {
   wait();
   const std::lock_guard lock(faults_mutex_);
-  if (fault_record_.data() == nullptr) return;
-  FaultRecord fault;
-  download(&fault, fault_record_.data(), sizeof(fault));
-  if (fault.number == 0) return;
-  const FaultRecord none;
-  upload(fault_record_.data(), &none, sizeof(none));
+  const auto own = faults_before.extract(this);
+  // A fault that another thread has collected may have been this one's, whose results would then be wrong.
+  if (!collect_fault() && (own.empty() || own.mapped() == fault_count_)) return;
   // The operator's name becomes part of the rule, since the call that waits may put its own name in front.
-  const Check& failed = checks_.at(fault.number - 1);
-  const Error error = failed.error_for(fault.value);
-  fail(error.kind(), failed.blamed, failed.blamed.empty() ? "" : ": ", error.what());
+  const Error error = last_failed_.error_for(last_value_);
+  fail(error.kind(), last_failed_.blamed, last_failed_.blamed.empty() ? "" : ": ", error.what());
 }
 
 }  // namespace onefold::gpu

@@ -38,8 +38,8 @@ class Gpu : public Accelerator {
   std::shared_ptr<const Function> function_for(const Source& source) const;
 
   /// The number by which a kernel reports that this check failed. It is never 0.
-  int number_of(const Check& check) const;
-  /// Where a kernel about to be launched is to report: a 32-bit number, and at byte 8 a 64-bit value.
+  int number_of(Check check) const;
+  /// Where a kernel about to be launched is to report: a 32-bit number, the value at byte 8 and the bound at 16.
   std::byte* fault_record() const;
 
  protected:
@@ -53,12 +53,18 @@ class Gpu : public Accelerator {
   virtual std::unique_ptr<Executable> library_matmul(const Matmul& /*matmul*/) const { return nullptr; }
 
  private:
+  /// Moves the record's fault, if it holds one, to `last_failed_`. The caller holds `faults_mutex_`.
+  bool collect_fault() const;
+
   Target target_;
   mutable std::mutex functions_mutex_;
   mutable BoundedCache<std::shared_ptr<const Function>> functions_{4096};
   mutable std::mutex faults_mutex_;
   mutable std::vector<Check> checks_;
   mutable Allocation fault_record_;
+  mutable std::uint64_t fault_count_ = 0;
+  mutable Check last_failed_{};
+  mutable Bits last_value_ = 0;
 };
 
 }  // namespace onefold::gpu

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "backends/fallback_ledger.h"
 #include "backends/host_trip.h"
 
 namespace onefold::plugin {
@@ -24,8 +25,9 @@ Sequence compile_for_cpu(const Call& call) {
   dag.outputs = {dag.add(std::move(node))};
   const auto callee = std::make_shared<const Callee>(Callee{.definition = std::make_shared<const Dag>(std::move(dag))});
   const Layout output{result.layout.shape, result.layout.strides};
-  return {fuse(legalize(callee, {&result.dtype, 1}, cpu_backend().capabilities()), inputs, {&output, 1}),
-          std::vector<BufferFacts>(inputs.size() + 1), Device()};
+  const Backend& backend = cpu_backend();
+  return {fuse(legalize(callee, {&result.dtype, 1}, backend.capabilities()), inputs, {&output, 1}),
+          std::vector<BufferFacts>(inputs.size() + 1), Device(), backend};
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "backends/plugin/steps.h"
 
+#include "backends/fallback_ledger.h"
 #include "backends/host_trip.h"
 #include "backends/plugin/adapt.h"
 #include "backends/plugin/fallback.h"
@@ -35,6 +36,10 @@ class CallStep final : public Executable {
   }
 
   std::int64_t workspace_bytes() const override { return adapted_.workspace_bytes; }
+
+  bool waits() const override {
+    return !std::ranges::all_of(adapted_.actions, [](const Action& x) { return std::holds_alternative<OnDevice>(x); });
+  }
 
   std::function<void()> guard() const override {
     if (fallbacks_.empty()) return nullptr;

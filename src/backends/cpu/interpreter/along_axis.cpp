@@ -55,16 +55,15 @@ class AlongAxisStep final : public Executable {
 
  private:
   void run_row(std::byte* const* buffers, const Dims& position, void* row) const {
-    const auto start = [&](const Operand& x, int size) {
-      return buffers[x.buffer] + (x.layout.offset + dot(position, x.layout.strides)) * size;
-    };
     const auto write = [&](const void* values, DType dtype) {
       const int size = size_of(dtype);
-      copy_elements(start(step_.result, size), step_.result.layout.strides.back() * size, values, size, length_, dtype);
+      copy_elements(step_.result.address(buffers, position, size), step_.result.layout.strides.back() * size, values,
+                    size, length_, dtype);
     };
     const DType dtype = step_.dtype;
     const int size = size_of(dtype);
-    copy_elements(row, size, start(step_.source, size), step_.source.layout.strides.back() * size, length_, dtype);
+    copy_elements(row, size, step_.source.address(buffers, position, size), step_.source.layout.strides.back() * size,
+                  length_, dtype);
     if (step_.primitive == Primitive::argsort) {
       if (is_floating(dtype)) return write(order_as<double>(row).data(), DType::int64);
       return write((dtype == DType::uint64 ? order_as<std::uint64_t>(row) : order_as<std::int64_t>(row)).data(),

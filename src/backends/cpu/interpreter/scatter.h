@@ -4,7 +4,7 @@
 
 namespace onefold {
 
-/// Applies the updates in order, on one thread, so the result is the same every time.
+/// Each place takes its updates in order, so the result is the same for any count of threads.
 std::unique_ptr<Executable> compile_scatter(const Scatter& scatter);
 
 }  // namespace onefold

@@ -23,8 +23,7 @@ std::int64_t cost_of(const LapackProblem& problem) {
 template <class T>
 class LapackStep final : public Executable {
  public:
-  explicit LapackStep(const Lapack& step)
-      : step_(step), batch_(std::span(step.result.layout.shape.begin(), step.result.layout.shape.end() - 1)) {}
+  explicit LapackStep(const Lapack& step) : step_(step), batch_(without_last(step.result.layout.shape, 1)) {}
 
   void run(std::byte* const* buffers, std::byte* /*workspace*/) const override {
     const std::int64_t count = batch_.product();

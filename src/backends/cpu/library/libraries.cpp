@@ -1,6 +1,10 @@
 #include "onefold/libraries.h"
 
+#include "onefold/settings.h"
+
 namespace onefold {
+
+std::string_view version() { return ONEFOLD_VERSION; }
 
 std::vector<std::string> libraries() {
   return {

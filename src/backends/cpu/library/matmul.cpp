@@ -2,7 +2,7 @@
 
 #include "backends/cpu/generated_code.h"
 #include "backends/cpu/library/library_call.h"
-#include "compiler/fuse.h"
+#include "core/matrix_layout.h"
 #include "runtime/parallel.h"
 
 #ifdef ONEFOLD_HAS_DNNL
@@ -19,8 +19,7 @@ struct Matrix {
   bool transposed;
   std::int64_t leading;  ///< The step between rows as they are stored.
 
-  explicit Matrix(const Layout& layout)
-      : transposed(!is_row_major_matrix(layout)), leading(layout.strides[layout.shape.size() - (transposed ? 1 : 2)]) {}
+  explicit Matrix(const Layout& layout) : transposed(!is_row_major_matrix(layout)), leading(leading_stride(layout)) {}
 };
 
 struct Product {
@@ -68,7 +67,7 @@ class MatmulStep final : public Executable {
   explicit MatmulStep(const Matmul& matmul)
       : matmul_(matmul),
         library_(library_for(matmul.dtype)),
-        batch_(std::span(matmul.result.layout.shape.begin(), matmul.result.layout.shape.end() - 2)),
+        batch_(without_last(matmul.result.layout.shape, 2)),
         product_{matmul.result.layout.shape[batch_.size()], matmul.result.layout.shape.back(),
                  matmul.a.layout.shape.back(), Matrix(matmul.a.layout), Matrix(matmul.b.layout)} {}
 
@@ -77,9 +76,7 @@ class MatmulStep final : public Executable {
       const LibraryThreads limit(threads);
       for (std::int64_t i = begin; i < end; ++i) {
         const Dims position = unravel(i, batch_);
-        const auto address = [&](const Operand& x) {
-          return buffers[x.buffer] + (x.layout.offset + dot(position, x.layout.strides)) * size_of(matmul_.dtype);
-        };
+        const auto address = [&](const Operand& x) { return x.address(buffers, position, size_of(matmul_.dtype)); };
         library_.multiply(product_, address(matmul_.a), address(matmul_.b), address(matmul_.result));
       }
     };

@@ -33,6 +33,7 @@ class FusedWriter {
               std::span<const int> check_numbers, bool vectors)
       : launch_(without_scratch(stage.kernel)),
         mapping_(stage.mapping),
+        checks_(stage.kernel.checks),
         check_numbers_(check_numbers),
         w_(target, buffers, reach_of(launch_)) {
     if (vectors && mapping_ != Mapping::across) width_ = widest_vector();
@@ -266,12 +267,14 @@ class FusedWriter {
     // A team past the last row holds the identities of its reductions, which are nobody's data.
     w_.line("if (", mapping_ == Mapping::flat ? "" : "exists && ", '!', operands[1], " && CLAIM(",
             w_.pointer(Dispatch::fault_record), ", ", w_.element(check_numbers_[x.slot], DType::int32), ")) ",
-            w_.place(Dispatch::fault_record, "u64", "8"), " = (u", 8 * size_of(x.dtype), ')', operands[0], ';');
+            w_.place(Dispatch::fault_record, "u64", "8"), " = (u", 8 * size_of(x.dtype), ')', operands[0], ", ",
+            w_.place(Dispatch::fault_record, "i64", "16"), " = ", w_.element(checks_[x.slot].bound, DType::int64), ';');
     return text(operands[1], " ? ", operands[0], " : 0");
   }
 
   Launch launch_;
   Mapping mapping_;
+  std::span<const Check> checks_;
   std::span<const int> check_numbers_;
   Writer w_;
   int width_ = 1;  ///< Adjacent elements that a thread takes at a time.

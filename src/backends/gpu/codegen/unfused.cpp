@@ -47,8 +47,6 @@ Position with(Position position, std::initializer_list<std::string> more) {
   return position;
 }
 
-Dims leading(const Dims& shape, int dropped) { return Dims(std::span(shape.begin(), shape.end() - dropped)); }
-
 std::string sum_of(DType dtype, const std::string& a, const std::string& b) {
   return expression(Primitive::add, dtype, dtype, std::array{a, b});
 }
@@ -62,7 +60,7 @@ Dispatch write_matmul(const Matmul& step, const Target& target, std::span<const 
   const int tile = side * each;
   const Dims& shape = step.result.layout.shape;
   const std::string type = type_of(step.dtype);
-  Dims tiles = leading(shape, 2);
+  Dims tiles = without_last(shape, 2);
   const Dims batch = tiles;
   tiles = {batch.product(), ceil_div(shape[batch.size()], tile), ceil_div(shape.back(), tile)};
 
@@ -139,7 +137,7 @@ Dispatch write_scan(const AlongAxis& step, const Target& target, std::span<const
   StepWriter w(target, buffers, {step.source, step.result});
   const DType dtype = step.dtype;
   const std::string type = type_of(dtype);
-  const Dims rows = leading(step.source.layout.shape, 1);
+  const Dims rows = without_last(step.source.layout.shape, 1);
   const std::int64_t length = step.source.layout.shape.back();
   const auto team = static_cast<std::int64_t>(
       std::bit_floor<std::uint64_t>(std::clamp<std::int64_t>(length / least_part, 1, w.group_size())));

@@ -2,7 +2,7 @@
 
 #include <climits>
 
-#include "compiler/fuse.h"
+#include "core/matrix_layout.h"
 
 namespace onefold::cuda {
 namespace {
@@ -39,16 +39,12 @@ void check_cublas(Status status, const char* task) {
         task, ", with status ", status);
 }
 
-/// The step between rows as they are stored.
-std::int64_t leading(const Layout& layout) {
-  return layout.strides[layout.shape.size() - (is_row_major_matrix(layout) ? 2 : 1)];
-}
-
 bool suits_cublas(const Operand& x) {
   const std::int64_t rows = x.layout.shape[x.layout.shape.size() - 2];
   const std::int64_t columns = x.layout.shape.back();
   // A lone element may be a number in the host's memory.
-  return x.layout.shape.product() > 0 && rows * columns > 1 && std::max({rows, columns, leading(x.layout)}) <= INT_MAX;
+  return x.layout.shape.product() > 0 && rows * columns > 1 &&
+         std::max({rows, columns, leading_stride(x.layout)}) <= INT_MAX;
 }
 
 }  // namespace
@@ -56,9 +52,7 @@ bool suits_cublas(const Operand& x) {
 class Blas::Product final : public Executable {
  public:
   Product(Blas& blas, const Matmul& matmul)
-      : blas_(blas),
-        matmul_(matmul),
-        outer_(std::span(matmul.result.layout.shape.begin(), matmul.result.layout.shape.end() - 2)) {
+      : blas_(blas), matmul_(matmul), outer_(without_last(matmul.result.layout.shape, 2)) {
     // One call takes as many of the last batch axes as have a single stride in each operand.
     for (int axis = outer_.size() - 1; axis >= 0; outer_.erase(axis--)) {
       if (outer_[axis] == 1) continue;
@@ -89,17 +83,15 @@ class Blas::Product final : public Executable {
   /// cuBLAS reads matrices by columns, so it is asked for the transpose of the result: b' a'.
   template <class T>
   void multiply(Cublas::Gemm* gemm, std::byte* const* buffers, const Dims& position) const {
-    const auto address = [&](const Operand& x) {
-      return buffers[x.buffer] + (x.layout.offset + dot(position, x.layout.strides)) * std::int64_t{sizeof(T)};
-    };
+    const auto address = [&](const Operand& x) { return x.address(buffers, position, sizeof(T)); };
     const auto& [dtype, a, b, result] = matmul_;
     const std::int64_t rows = a.layout.shape[a.layout.shape.size() - 2];
     const std::int64_t columns = b.layout.shape.back();
     const T one = 1;
     const T zero = 0;
     check_cublas(gemm(blas_.handle_, !is_row_major_matrix(b.layout), !is_row_major_matrix(a.layout), columns, rows,
-                      a.layout.shape.back(), &one, address(b), leading(b.layout), stride_b_, address(a),
-                      leading(a.layout), stride_a_, &zero, address(result), columns, rows * columns, count_),
+                      a.layout.shape.back(), &one, address(b), leading_stride(b.layout), stride_b_, address(a),
+                      leading_stride(a.layout), stride_a_, &zero, address(result), columns, rows * columns, count_),
                  "multiply");
   }
 

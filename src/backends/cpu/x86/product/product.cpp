@@ -54,7 +54,7 @@ class ProductStep final : public Executable {
       : matmul_(matmul),
         tiles_(tiles),
         path_(path),
-        batch_(std::span(matmul.result.layout.shape.begin(), matmul.result.layout.shape.end() - 2)),
+        batch_(without_last(matmul.result.layout.shape, 2)),
         word_(std::max(size_of(matmul.dtype), 4)),
         per_word_(&tiles == &avx512_bfloat16_tiles ? 2 : 1),
         widen_(per_word_ * size_of(matmul.dtype) < word_ ? converter(matmul.dtype, DType::float32) : nullptr),
@@ -128,11 +128,9 @@ class ProductStep final : public Executable {
   };
 
   Item item_at(std::byte* const* buffers, const Dims& position) const {
-    const auto start_of = [&](const Operand& x, int size) {
-      return buffers[x.buffer] + (x.layout.offset + dot(position, x.layout.strides)) * size;
-    };
     const int size = size_of(matmul_.dtype);
-    return {start_of(rows_.operand, size), start_of(columns_.operand, size), start_of(matmul_.result, word_)};
+    return {rows_.operand.address(buffers, position, size), columns_.operand.address(buffers, position, size),
+            matmul_.result.address(buffers, position, word_)};
   }
 
   Region region_of(const Lines& x, const std::byte* start, Range lines, Range words) const {

@@ -1,0 +1,38 @@
+#include "transforms/replay.h"
+
+#include "transforms/dispatch.h"
+
+namespace onefold {
+
+Tensors replay(const Dag& dag, std::span<const Tensor> inputs, const Interpreter& interpreter) {
+  const NodeTable uses = dag.use_counts();
+  Tensors values(dag.nodes.size());
+  const auto values_at = [&](const NodeList& nodes) {
+    Tensors found;
+    for (const int node : nodes) found.push_back(node == absent ? Tensor() : values[node]);
+    return found;
+  };
+  for (int id = 0; id < dag.size(); ++id) {
+    const Node& node = dag.nodes[id];
+    if (uses[id] == 0 || node.kind == Node::Kind::result) continue;
+    const Tensors operands = values_at(node.operands);
+    const Dag* definition = node.kind == Node::Kind::composite ? node.callee->definition.get() : nullptr;
+    const std::span results(&values[id], definition != nullptr ? definition->outputs.size() : 1);
+    if (node.kind == Node::Kind::input) {
+      values[id] = inputs[node.attributes[0]];
+    } else if (node.is(Primitive::constant)) {
+      values[id] = allocate_tensor(node.type, {});
+      copy_elements(values[id].data(), 0, node.attributes.data(), 0, 1, node.type.dtype);
+    } else if (interpreter && interpreter(node, operands, results)) {
+      continue;
+    } else if (definition == nullptr) {
+      dispatch(primitive_operator(node.primitive), operands, node.attributes, results);
+    } else {
+      dispatch(*node.callee->op, std::span(operands).first(operands.size() - definition->captures.size()),
+               node.attributes, results);
+    }
+  }
+  return values_at(dag.outputs);
+}
+
+}  // namespace onefold
