@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-import ml_dtypes
 import torch
 import torch._inductor.cpu_vec_isa
 from torch import Tensor
@@ -87,13 +86,15 @@ def start(threads: int) -> str:
 
 
 def _tensor(array: Array) -> Tensor:
-    if array.dtype == ml_dtypes.bfloat16:
+    if array.dtype.name == "bfloat16":
         return torch.tensor(array.view("int16")).view(torch.bfloat16)
     return torch.tensor(array)
 
 
 def to_numpy(x: Tensor) -> Any:
     if x.dtype == torch.bfloat16:
+        import ml_dtypes  # here, so that tools/gpu-check needs PyTorch alone
+
         return x.view(torch.int16).numpy().view(ml_dtypes.bfloat16)
     return x.detach().numpy()
 

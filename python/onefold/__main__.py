@@ -10,7 +10,7 @@ from ._info import describe
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m onefold")
     commands = parser.add_subparsers(required=True, dest="command")
-    commands.add_parser("demo", help="run the five founding operator families and their gradients beside NumPy")
+    commands.add_parser("demo", help="run the five operator families and their gradients beside NumPy")
     commands.add_parser("info", help="print the version, the CPU path, the libraries and the devices")
     if parser.parse_args().command == "info":
         print(describe())

@@ -1,4 +1,4 @@
-"""The five founding operator families and their gradients, checked and timed against NumPy."""
+"""The five operator families and their gradients, checked and timed against NumPy."""
 
 import timeit
 from collections.abc import Callable

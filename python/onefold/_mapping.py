@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from numbers import Integral, Number
 from typing import Any, TypeVar, cast
 
-from ._core import DTypeError, Tensor, asarray, moveaxis, tracing
-from ._transforms import _check_primals, _first_tensor, _leaves, _name_of, _parts, _varying
+from ._core import DTypeError, Tensor, asarray, moveaxis, support, tracing
+from ._transforms import _check_primals, _name_of, _varying
+from ._trees import first_tensor, leaves_of, parts_of
 
 R = TypeVar("R")
 
@@ -25,26 +26,29 @@ class _Flat:
 
     def primals(self, arguments: object) -> list[Tensor]:
         """Python floats become tensors on the device of the other arguments."""
-        neighbour = _first_tensor(arguments)
+        neighbour = first_tensor(arguments)
         device = None if neighbour is None else neighbour.device
-        return [x if asarray(x) is x else asarray(x, device=device) for x in self.inputs.leaves]
+        return [asarray(x, device=device) if support.is_number(x) else x for x in self.inputs.leaves]
+
+
+def _is_array(value: object) -> bool:
+    return hasattr(type(value), "__dlpack__")
 
 
 def _holds_tensors(leaf: object) -> bool:
-    if isinstance(leaf, Mapping):
-        return _first_tensor(list(leaf.values())) is not None
     fields = [getattr(leaf, name, None) for name in getattr(leaf, "__slots__", ())]
-    return _first_tensor([*fields, *getattr(leaf, "__dict__", {}).values()]) is not None
+    fields += (leaf if isinstance(leaf, Mapping) else getattr(leaf, "__dict__", {})).values()
+    return any(map(_is_array, leaves_of(fields)))
 
 
 def _check_mappable(value: object) -> None:
     """Refuses what looks like a batch, but would reach each item whole."""
-    if type(value) is list and value and all(isinstance(leaf, Number) for leaf in _leaves(value)):
+    if type(value) is list and value and all(isinstance(leaf, Number) for leaf in leaves_of(value)):
         raise DTypeError("vmap: a list of numbers cannot be mapped: use asarray, or give it an axis of None")
-    if (parts := _parts(value)) is not None:
+    if (parts := parts_of(value)) is not None:
         for part in parts:
             _check_mappable(part)
-    elif _holds_tensors(value):
+    elif not _is_array(value) and _holds_tensors(value):
         raise DTypeError(
             f"vmap: the tensors in a {type(value).__name__} cannot be mapped: put them in a list, tuple or dict, or "
             "give it an axis of None"
@@ -88,9 +92,8 @@ def vmap(fn: Callable[..., R], in_axes: object = 0, out_axes: object = 0) -> Cal
 
     def mapped(*args: object, **kwargs: object) -> R:
         flat = _Flat(lambda *items: fn(*items, **kwargs), args, floats=False)
-        # Under compile, a Python float is a stand-in, which asarray does not return as it is.
         axes = zip(_axis_of_each("in_axes", in_axes, args), flat.inputs.leaves, strict=True)
-        results = tracing.vmap(flat, flat.inputs.leaves, [axis if asarray(x) is x else None for axis, x in axes])
+        results = tracing.vmap(flat, flat.inputs.leaves, [None if support.is_number(x) else axis for axis, x in axes])
         places = _axis_of_each("out_axes", out_axes, flat.outputs.rebuild(results))
         return cast(R, flat.outputs.rebuild([_stacked_on(*pair) for pair in zip(places, results, strict=True)]))
 

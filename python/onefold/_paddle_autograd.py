@@ -8,7 +8,7 @@ from typing import Any
 import paddle
 
 from ._core import Tensor, copy, from_dlpack, support
-from ._pullbacks import Flat, backward_of, split_leaves, vjp_by
+from ._pullbacks import Flat, backward_of, call_flat, vjp_by
 from ._transforms import _name_of
 
 
@@ -132,16 +132,6 @@ def function(fn: Callable[..., Any]) -> Callable[..., Any]:
     def on_paddle(*args: object, **kwargs: object) -> Any:
         if not paddle.in_dynamic_mode():
             raise RuntimeError(f"{name}: Onefold functions need Paddle's dynamic mode, and cannot join a static graph")
-        tensors, arguments_around = split_leaves((args, kwargs), paddle.Tensor)
-        results_around: Any = None
-
-        def flat(*inputs: Tensor) -> list[Tensor]:
-            nonlocal results_around
-            positional, keywords = arguments_around(inputs)
-            results, results_around = split_leaves(fn(*positional, **keywords), Tensor)
-            return results
-
-        outputs = _run(name, flat, tensors)
-        return results_around(outputs)
+        return call_flat(fn, (args, kwargs), paddle.Tensor, functools.partial(_run, name))
 
     return on_paddle

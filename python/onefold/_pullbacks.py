@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ._core import Tensor
-from ._transforms import _leaves, _rebuilt, vjp
+from ._transforms import vjp
+from ._trees import leaves_of, rebuilt
 
 Flat = Callable[..., Sequence[Tensor]]
 
@@ -37,13 +38,30 @@ def backward_of(flat: Flat, count: int, varied: Sequence[int], seeded: Sequence[
 
 def split_leaves(tree: object, kind: Any) -> tuple[list[Any], Callable[[Sequence[object]], Any]]:
     """The leaves of this kind, and a function that gives the tree with others in their place."""
-    leaves = list(_leaves(tree))
+    leaves = list(leaves_of(tree))
     chosen = [isinstance(leaf, kind) for leaf in leaves]
-    frame = _rebuilt(tree, (None if is_chosen else leaf for leaf, is_chosen in zip(leaves, chosen, strict=True)))
+    frame = rebuilt(tree, (None if is_chosen else leaf for leaf, is_chosen in zip(leaves, chosen, strict=True)))
 
     def joined(others: Sequence[object]) -> Any:
         following = iter(others)
-        pairs = zip(_leaves(frame), chosen, strict=True)
-        return _rebuilt(frame, (next(following) if is_chosen else leaf for leaf, is_chosen in pairs))
+        pairs = zip(leaves_of(frame), chosen, strict=True)
+        return rebuilt(frame, (next(following) if is_chosen else leaf for leaf, is_chosen in pairs))
 
     return [leaf for leaf, is_chosen in zip(leaves, chosen, strict=True) if is_chosen], joined
+
+
+def call_flat(
+    fn: Callable[..., object], arguments: tuple[object, object], kind: Any, run: Callable[[Flat, list[Any]], Any]
+) -> Any:
+    """fn on (args, kwargs) that hold tensors of another kind. `run` applies a flat function to a list of those."""
+    tensors, arguments_around = split_leaves(arguments, kind)
+    results_around: Any = None
+
+    def flat(*inputs: Tensor) -> list[Tensor]:
+        nonlocal results_around
+        positional, keywords = arguments_around(inputs)
+        results, results_around = split_leaves(fn(*positional, **keywords), Tensor)
+        return results
+
+    outputs = run(flat, tensors)
+    return results_around(outputs)

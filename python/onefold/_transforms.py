@@ -1,11 +1,12 @@
 """Functions of functions. They take and return tensors in nested lists, tuples and dicts."""
 
 import functools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from types import MethodType
 from typing import Any, ParamSpec, TypeVar, cast, overload
 
-from ._core import DTypeError, Explanation, Graph, Tensor, asarray, tracing
+from ._core import DTypeError, Explanation, Graph, Tensor, asarray, support, tracing
+from ._trees import first_tensor, leaves_of
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -17,42 +18,15 @@ def _name_of(fn: object) -> str:
     return str(getattr(fn, "__name__", type(fn).__name__))
 
 
-def _parts(tree: object) -> Iterable[object] | None:
-    """None for a leaf."""
-    if type(tree) in (list, tuple, dict) or (isinstance(tree, tuple) and hasattr(tree, "_make")):
-        return tree.values() if isinstance(tree, dict) else cast(Sequence[object], tree)
-    return None
-
-
-def _leaves(tree: object) -> Iterator[object]:
-    if (parts := _parts(tree)) is None:
-        yield tree
-    else:
-        for part in parts:
-            yield from _leaves(part)
-
-
-def _rebuilt(tree: Any, leaves: Iterator[object]) -> Any:
-    """The inverse of _leaves."""
-    if (parts := _parts(tree)) is None:
-        return next(leaves)
-    items = [_rebuilt(part, leaves) for part in parts]
-    return dict(zip(tree, items, strict=True)) if type(tree) is dict else getattr(tree, "_make", type(tree))(items)
-
-
 def _check_primals(caller: str, primals: object) -> None:
-    for leaf in _leaves(primals):
+    for leaf in leaves_of(primals):
         if not (leaf is None or isinstance(leaf, Tensor | float | complex) or hasattr(leaf, "__array_interface__")):
             raise DTypeError(f"{caller}: can only differentiate by floating-point tensors and floats, got {leaf!r}")
 
 
-def _first_tensor(tree: object) -> Tensor | None:
-    return next((leaf for leaf in _leaves(tree) if isinstance(leaf, Tensor)), None)
-
-
 def _record(caller: str, fn: Callable[..., object], primals: tuple[object, ...], arguments: object) -> tracing.Pullback:
     _check_primals(caller, primals)
-    return tracing.Pullback(fn, primals, _first_tensor(arguments))
+    return tracing.Pullback(fn, primals, first_tensor(arguments))
 
 
 def vjp(fn: Callable[..., R], /, *primals: object) -> tuple[R, Callable[[Any], tuple[Any, ...]]]:
@@ -179,9 +153,10 @@ def compile(fn: Callable[P, R]) -> Callable[P, R]:
     closure variable, a default, a global or attribute that its code names, or an item of a list, dict, set or deque.
     That goes on through the functions, methods, partials and objects so reached, and the objects among its arguments.
 
-    These changes are not seen: attributes and globals reached by a computed name; the globals of installed libraries
-    other than fn's own; values that fn reads from a NumPy array with NumPy; and state outside Python's objects, such as
-    random generators, clocks, files and the environment.
+    These changes are not seen: what another library computes from a captured array, unless that is a buffer of up to
+    64 KiB; attributes and globals whose names stand nowhere in the code or its data; the globals of installed libraries
+    other than fn's own; and state outside Python's objects, such as random generators, clocks, files and the
+    environment.
     """
     return cast(Callable[P, R], Compiled(fn, None, composite=False))
 
@@ -203,16 +178,16 @@ def custom_vjp(fn: Callable[P, R], rule: Callable[..., Any], name: str | None = 
     """A composite with its own derivative.
 
     rule(gradient, output, *args, **kwargs) returns a tuple with one gradient, or None, for each positional argument.
-    With one argument it may return that gradient alone. The rule is written in operators, so it differentiates again.
-    It is traced when a gradient first needs it, and raises if Python state that it reads has changed since the call.
+    With one argument that is not a tuple, it may return that gradient alone. The rule is written in operators, so it
+    differentiates again. It is traced when a gradient first needs it, and raises if Python state that it reads has
+    changed since the call.
     """
     _name_of(rule)
     label = _name_of(fn) if name is None else name
 
     def per_argument(gradient: object, output: object, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
         for key, value in kwargs.items():
-            # asarray returns a tensor itself, but not the stand-in for a Python float.
-            if any(isinstance(leaf, Tensor) and asarray(leaf) is leaf for leaf in _leaves(value)):
+            if any(isinstance(leaf, Tensor) and not support.is_number(leaf) for leaf in leaves_of(value)):
                 raise ValueError(f"{label}: tensors must be passed by position to get a gradient, got keyword {key!r}")
         found = rule(gradient, output, *args, **kwargs)
         gradients = found if isinstance(found, tuple) else (found,)

@@ -114,6 +114,14 @@ def _is_watched_memory(value: object) -> bool:
     return False
 
 
+def _placement(tensor: Any) -> object:
+    """Where a tensor of PyTorch or Paddle keeps its elements, which `tensor.data = other` changes."""
+    with suppress(RuntimeError):  # it has no memory
+        strides = tensor.stride() if hasattr(tensor, "stride") else tensor.strides
+        return f"{tensor.data_ptr()} {tensor.dtype} {tensor.shape} {strides}"
+    return _ABSENT
+
+
 def _value_of(variable: ContextVar[object]) -> object:
     with suppress(LookupError):
         return variable.get()
@@ -204,6 +212,8 @@ class Watch:
         self._seen[identity] = value
         if is_memory:
             self._facts.append(Fact(Place.result, value, memory_of, memory_of(value), name))
+        elif hasattr(type(value), "__dlpack__") and hasattr(type(value), "data_ptr"):
+            self._facts.append(Fact(Place.result, value, _placement, _placement(value), name))
         parts = self._visit_parts(value, name)
         self._texts.update(part for part in parts if type(part) is str)
         self._pending.extend((part, name) for part in parts if type(part) not in _ATOMS)

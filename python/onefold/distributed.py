@@ -16,8 +16,9 @@ import torch.distributed as dist
 import onefold as of
 
 from ._core import Tensor, support
-from ._transforms import _leaves, _name_of, _parts, _rebuilt
+from ._transforms import _name_of
 from ._transport import Channel, CommunicationError
+from ._trees import leaves_of, parts_of, rebuilt
 
 __all__ = [
     "CommunicationError",
@@ -72,7 +73,7 @@ def world_size(group: Any = None) -> int:
 
 def _paths(tree: object, path: str = "value") -> Iterator[str]:
     """The name of each leaf."""
-    if (parts := _parts(tree)) is None:
+    if (parts := parts_of(tree)) is None:
         yield path
         return
     for key, part in tree.items() if isinstance(tree, dict) else enumerate(parts):
@@ -121,7 +122,7 @@ def _exchange(
 ) -> Any:
     if not isinstance(bucket_bytes, int) or bucket_bytes < 1:
         raise ValueError(f"{channel.caller}: bucket_bytes must be a positive integer, got {bucket_bytes!r}")
-    leaves, paths = list(_leaves(tree)), list(_paths(tree))
+    leaves, paths = list(leaves_of(tree)), list(_paths(tree))
     # In the order of their names, so that dicts match by key.
     places = sorted((place for place, leaf in enumerate(leaves) if leaf is not None), key=paths.__getitem__)
     tensors = {place: _tensor(channel.caller, paths[place], leaves[place]) for place in places}
@@ -144,7 +145,7 @@ def _exchange(
     for bucket, finish in zip(buckets, transfers, strict=True):
         for place, result in zip(bucket.places, finish(), strict=True):
             leaves[place] = result.to_device(tensors[place].device)
-    return _rebuilt(tree, iter(leaves))
+    return rebuilt(tree, iter(leaves))
 
 
 @of.compile

@@ -13,11 +13,13 @@ namespace nb = nanobind;
 
 void bind_tensor(nb::module_& module);
 void bind_subscripts(nb::class_<Tensor>& tensor);
-void bind_interop(nb::module_& module, nb::class_<Tensor>& tensor);
+void bind_imports(nb::module_& module);
+void bind_exports(nb::class_<Tensor>& tensor);
 void bind_devices(nb::module_& module, nb::module_& tracing);
 void bind_plugins(nb::module_& module);
 void bind_operators(nb::module_& module);
-void bind_compile(nb::module_& module, nb::module_& tracing);
+void bind_graph(nb::module_& module, nb::module_& tracing);
+void bind_compile(nb::module_& tracing);
 void bind_vjp(nb::module_& tracing);
 void bind_mapping(nb::module_& tracing);
 
@@ -46,17 +48,6 @@ inline nb::object checked(PyObject* result) {
 
 /// For C slots, which cannot throw: hands the exception being handled over to Python.
 void restore_exception() noexcept;
-
-/// Calls `function(argument)` with the GIL, from any thread. After the interpreter has gone, it does nothing.
-void call_with_gil(void (*function)(void*), void* argument) noexcept;
-
-/// Deletes something that holds Python objects, from any thread. After the interpreter has gone, it is left alone.
-struct DeleteWithGil {
-  template <class T>
-  void operator()(T* owner) const {
-    call_with_gil([](void* doomed) { delete static_cast<T*>(doomed); }, owner);
-  }
-};
 
 /// Marks the time in which this thread runs a Python function to trace it.
 class Tracing {

@@ -23,24 +23,6 @@ std::atomic<unsigned long> main_thread = 0;  // NOLINT(google-runtime-int): Pyth
 std::atomic<int> threads_at_work = 0;
 std::atomic<bool> is_exiting = false;
 
-[[noreturn]] void sleep_until_exit() {
-  for (;;) std::this_thread::sleep_for(1h);
-}
-
-/// Once it is exiting, Python before 3.14 ends any other thread that asks for the GIL, by unwinding its stack. That
-/// would abort the process at the first of our frames that catches or forbids exceptions, so the thread stops here.
-template <class Call>
-[[gnu::noinline]] void stopping_at_exit(const Call& call) {
-  struct Trap {
-    bool has_returned = false;
-    ~Trap() {
-      if (!has_returned) sleep_until_exit();
-    }
-  } trap;
-  call();
-  trap.has_returned = true;
-}
-
 /// `PyGILState_Check` says yes to every thread once there has been a subinterpreter.
 bool holds_gil() {
   const PyThreadState* own = PyGILState_GetThisThreadState();
@@ -115,6 +97,10 @@ void forget_other_threads() {
 }
 
 }  // namespace
+
+void sleep_until_exit() {
+  for (;;) std::this_thread::sleep_for(1h);
+}
 
 void release_gil_for_long_work() {
   main_thread = nb::cast<decltype(main_thread)::value_type>(

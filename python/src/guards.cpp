@@ -101,7 +101,7 @@ bool Guards::Fact::holds() const {
     if (!holder.type().is(key)) return false;
     found = nb::steal(PyObject_GenericGetDict(holder.ptr(), nullptr));
   } else if (place == Place::result) {
-    found = nb::steal(PyObject_CallOneArg(key.ptr(), holder.ptr()));
+    stopping_at_exit([&] { found = nb::steal(PyObject_CallOneArg(key.ptr(), holder.ptr())); });
   } else if (PyDict_CheckExact(holder.ptr())) {
     found = nb::borrow(PyDict_GetItemWithError(holder.ptr(), key.ptr()));
   } else {

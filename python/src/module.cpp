@@ -65,7 +65,9 @@ void bind_dtypes(nb::module_& module) {
   dtypes.def_prop_ro("itemsize", size_of, "Bytes per element.");
   dtypes.def(
       "__reduce_ex__",
-      [](DType dtype, nb::handle /*protocol*/) { return package_function("_pickling", "reduce_dtype")(dtype); },
+      [](DType dtype, nb::handle /*protocol*/) {
+        return call_python(package_function("_pickling", "reduce_dtype"), dtype);
+      },
       nb::sig("def __reduce_ex__(self, protocol: typing.SupportsIndex, /) -> tuple[typing.Any, ...]"));
 }
 
@@ -108,7 +110,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   // Tensors that are alive at exit, in a daemon thread or another library's cache, are no fault of the user's.
   nb::set_leak_warnings(false);
   nb::module_ tracing = module.def_submodule("tracing", "What the transforms are built on.");
-  nb::module_ support = module.def_submodule("support", "What pickling and inspection are built on.");
+  nb::module_ support = module.def_submodule("support", "What the package's Python code is built on.");
   release_gil_for_long_work();
   bind_errors(module);
   bind_dtypes(module);
@@ -117,7 +119,8 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_plugins(module);
   bind_tensor(module);
   bind_operators(module);
-  bind_compile(module, tracing);
+  bind_graph(module, tracing);
+  bind_compile(tracing);
   bind_vjp(tracing);
   bind_mapping(tracing);
   bind_support(support);

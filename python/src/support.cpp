@@ -8,6 +8,7 @@
 #include <iterator>
 
 #include "arguments.h"
+#include "gil.h"
 #include "onefold/libraries.h"
 #include "onefold/ops/creation.h"
 #include "onefold/transforms.h"
@@ -60,6 +61,7 @@ void bind_support(nb::module_& support) {
   support.def(
       "is_writable_block", [](const Tensor& x) { return x.is_contiguous() && !x.is_read_only(); }, "x"_a,
       "Whether it is row-major, and not read-only.");
+  support.def("is_number", &Tensor::is_number, "x"_a, "Whether it stands for a Python number.");
   support.def("to_bytes", to_bytes, "x"_a, "The elements in row-major order, and in this machine's byte order.");
   support.def("from_bytes", from_bytes, "data"_a, "shape"_a, "dtype"_a, "The inverse of to_bytes, on the CPU.");
 }
@@ -68,8 +70,8 @@ void open_functions_to_inspection(const nb::module_& module) {
   const nb::object function = module.attr("asarray");
   const nb::object method = module.attr("Tensor").attr("tolist");
   const nb::object bound_method = wrap(Tensor(0)).attr("tolist");
-  const nb::object signature = nb::handle(reinterpret_cast<PyObject*>(&PyProperty_Type))(
-      nb::cpp_function([](nb::handle self) { return package_function("_signatures", "signature_of")(self); }));
+  const nb::object signature = nb::handle(reinterpret_cast<PyObject*>(&PyProperty_Type))(nb::cpp_function(
+      [](nb::handle self) { return call_python(package_function("_signatures", "signature_of"), self); }));
   for (const nb::object& example : {function, method, bound_method})
     extend_type_of(example, "__signature__", signature);
 

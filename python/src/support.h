@@ -4,7 +4,7 @@
 
 namespace onefold::python {
 
-/// The submodule that the package's Python code for pickling and inspection is built on.
+/// The submodule that the package's Python code is built on.
 void bind_support(nb::module_& support);
 
 /// Lets `inspect.signature` and `pickle` take the bound functions and methods. Calls cost no more for it.

@@ -262,7 +262,8 @@ void bind_tensor(nb::module_& module) {
   bind_python_operators(tensor);
   bind_subscripts(tensor);
   bind_reading(tensor);
-  bind_interop(module, tensor);
+  bind_imports(module);
+  bind_exports(tensor);
 }
 
 }  // namespace onefold::python

@@ -17,18 +17,30 @@ enum Kind : std::int64_t { tensor_leaf, none, boolean, integer, real, complex, o
 constexpr int max_depth = 100;
 constexpr std::int64_t rank_unit = 512;
 
-bool is_hashable(nb::handle value) {
-  if (PyObject_Hash(value.ptr()) != -1) return true;
-  PyErr_Clear();
-  return false;
+/// An unhashable object can change, so equality now says nothing of the one that was traced.
+bool is_hashable_and_equal(PyObject* a, PyObject* b) {
+  int equal = 0;
+  stopping_at_exit([&] {
+    const Py_hash_t hash = PyObject_Hash(a);
+    if (hash != -1 && hash == PyObject_Hash(b)) return void(equal = PyObject_RichCompareBool(a, b, Py_EQ));
+    PyErr_Clear();
+  });
+  if (equal < 0) throw nb::python_error();
+  return equal != 0;
 }
 
-/// An unhashable object can change, so equality now says nothing of the one that was traced.
 bool same_object(const nb::object& a, const nb::object& b) {
   if (a.is(b)) return true;
-  if (!a.type().is(b.type()) || !is_hashable(a) || !is_hashable(b) || !a.equal(b)) return false;
+  if (!a.type().is(b.type()) || !is_hashable_and_equal(a.ptr(), b.ptr())) return false;
   return PyUnicode_CheckExact(a.ptr()) ||
          nb::cast<bool>(call_python(package_function("_watch", "interchangeable"), a, b));
+}
+
+bool is_foreign_array(PyObject* value) {
+  static PyObject* const dlpack = PyUnicode_InternFromString("__dlpack__");
+  if (PyBytes_Check(value) || PyUnicode_Check(value)) return false;
+  // `hasattr` would make an exception for each other object, on every call.
+  return PyObject_CheckBuffer(value) != 0 || _PyType_Lookup(Py_TYPE(value), dlpack) != nullptr;
 }
 
 }  // namespace
@@ -97,7 +109,7 @@ void Tree::add(nb::handle value, int depth) {
       layout.objects_.push_back(nb::borrow(key));
       add(item, depth + 1);
     }
-  } else if (PyObject_CheckBuffer(raw) != 0 && !PyBytes_Check(raw) && !PyUnicode_Check(raw)) {
+  } else if (is_foreign_array(raw)) {
     add_tensor(to_argument(value));
   } else {
     if (!rules_.any_object && !PyUnicode_Check(raw) && !PyLong_Check(raw) && !nb::isinstance<DType>(value)) {
@@ -142,7 +154,7 @@ class Layout::Reader {
     for (std::int64_t i = 0; i < payload; ++i) {
       PySequence_Fast_ITEMS(items.ptr())[i] = build(next_leaf).release().ptr();
     }
-    return type.is_valid() ? type.attr("_make")(items) : items;
+    return type.is_valid() ? call_python(type.attr("_make"), items) : items;
   }
 
   void gather(nb::handle value, Tensors& leaves) {

@@ -25,7 +25,7 @@ STAND_INS = {
     "photo.jpg": shlex.quote(str(Path(sklearn.datasets.__file__).parent / "images/china.jpg")),
     # There is no chip. The tests under tests/conform and tests/diopi_vendors check the other operators.
     "/path/to/libdiopi_impl.so": f"{shlex.quote(str(ASCEND_MOCK))} --operator exp",
-    "tools/gpu-check ": "OPERATORS=exp tools/gpu-check opencl 4x64 ",
+    "tools/gpu-check ": "OPERATORS=exp tools/gpu-check opencl 4x128 ",
 }
 BUILDERS = re.compile(r"^(cmake|tools/\w+-check) ", re.MULTILINE)
 
@@ -42,7 +42,7 @@ def words(start):
     return [shlex.split(line, comments=True) for page in PAGES for line in lines(page) if line.startswith(start)]
 
 
-@pytest.mark.parametrize("page", filter(script, PAGES))
+@pytest.mark.parametrize("page", [page for page in PAGES if script(page)])
 def test_page(page, checkout):
     commands = script(page)
     (checkout / ".venv").symlink_to(ROOT / ".venv")
@@ -55,9 +55,9 @@ def test_page(page, checkout):
 
 
 def test_dev_commands():
-    """These would run the tests again. CI runs them itself, but for two whose work other tests do."""
+    """These would run the tests again. CI runs them itself, but for a slow one, and two whose work tests do."""
     in_ci = re.findall(r"^\./dev (\w+)", (ROOT / ".ci/run").read_text(), re.MULTILINE)
-    assert {command for _, command, *_ in words("./dev ")} <= {*in_ci, "build", "bench"}
+    assert {command for _, command, *_ in words("./dev ")} <= {*in_ci, "build", "bench", "aarch64"}
 
 
 def test_torchrun_takes_the_options():

@@ -6,6 +6,7 @@ import contextvars
 import ctypes
 import dataclasses
 import functools
+import importlib
 import operator
 import sys
 import threading
@@ -160,3 +161,16 @@ def test_what_the_function_does_not_read_may_change_with_no_new_trace():
         config.step = config.history[step] = step
         assert fn(of.ones(())).item() == 2
     assert len(traces) == 1
+
+
+@pytest.mark.peers
+@pytest.mark.parametrize("peer", ["torch", "paddle"])
+def test_a_tensor_of_another_framework_is_a_tensor_whether_passed_or_captured(peer):
+    ones = importlib.import_module(peer).ones
+    held, x = ones([3]), of.ones(3)
+    passed, captured = of.compile(lambda x, t: x * t), of.compile(lambda x: x * held)
+    assert passed(x, held).tolist() == captured(x).tolist() == [1] * 3
+    assert passed(x, ones([3]) * 2).tolist() == [2] * 3
+    held.data = ones([3]) * 5
+    assert passed(x, held).tolist() == captured(x).tolist() == [5] * 3
+    assert of.vmap(of.add)(x, held).tolist() == [6] * 3

@@ -173,6 +173,7 @@ def forever(work):
 forever(lambda i: mixed_work(i).sum())
 forever(lambda i: long_function(averaging_matrix(1024), 1000).size)
 forever(lambda i: of.compile(lambda x: (time.sleep(0.01), x * i)[1])(of.ones(2)))
+forever(lambda i: of.topk(of.ones(4), 2).values)
 time.sleep(0.5)
 """
 

@@ -171,9 +171,10 @@ def test_every_number_among_the_results_is_stacked():
         of.vmap(lambda x: SimpleNamespace(y=x))(of.ones(2))
 
 
+@pytest.mark.parametrize("kind", [of.asarray, np.asarray])
 @pytest.mark.parametrize("holder", [lambda x: x.tolist(), lambda x: OrderedDict(y=x), lambda x: [SimpleNamespace(y=x)]])
-def test_a_batch_that_cannot_be_mapped_is_not_silently_shared(holder):
-    x = of.ones(2)
+def test_a_batch_that_cannot_be_mapped_is_not_silently_shared(holder, kind):
+    x = kind(of.ones(2))
     with pytest.raises(TypeError, match="vmap: .* cannot be mapped"):
         of.vmap(lambda x, _: x)(x, holder(x))
     assert of.vmap(lambda x, _: x, in_axes=(0, None))(x, holder(x)).shape == (2,)

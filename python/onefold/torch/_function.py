@@ -9,7 +9,7 @@ import torch
 import onefold as of
 
 from .._core import support
-from .._pullbacks import Flat, backward_of, split_leaves
+from .._pullbacks import Flat, backward_of, call_flat
 from .._transforms import _name_of
 from ._exchange import DEVICE_TYPES, DTYPES, to_onefold, to_torch
 
@@ -71,20 +71,13 @@ def function(fn: Callable[..., Any]) -> Callable[..., Any]:
     """
     name = _name_of(fn)
 
-    def call(*args: Any, **kwargs: Any) -> Any:
-        tensors, arguments_around = split_leaves((args, kwargs), torch.Tensor)
+    def run(flat: Flat, tensors: list[torch.Tensor]) -> Any:
         for tensor in tensors:
             _check(name, tensor)
-        results_around: Any = None
+        return OnefoldFunction.apply(flat, *tensors)
 
-        def flat(*inputs: of.Tensor) -> list[of.Tensor]:
-            nonlocal results_around
-            positional, keywords = arguments_around(inputs)
-            results, results_around = split_leaves(fn(*positional, **keywords), of.Tensor)
-            return results
-
-        outputs = OnefoldFunction.apply(flat, *tensors)
-        return results_around(outputs)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return call_flat(fn, (args, kwargs), torch.Tensor, run)
 
     opaque: Callable[..., Any] = torch.compiler.disable(call)
     return functools.update_wrapper(opaque, fn, updated=())

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "../arguments.h"
+#include "../gil.h"
 
 namespace onefold::python {
 
@@ -24,6 +25,6 @@ struct nanobind::detail::type_caster<onefold::python::NamedTuple<Class>> {
   static handle from_cpp(const onefold::python::NamedTuple<Class>& results, rv_policy /*policy*/,
                          cleanup_list* /*cleanup*/) {
     const object type = module_::import_("onefold._results").attr(Class.text);
-    return type.attr("_make")(onefold::python::to_python(results.fields)).release();
+    return onefold::python::call_python(type.attr("_make"), onefold::python::to_python(results.fields)).release();
   }
 };

@@ -1,13 +1,14 @@
-// Memory shared with other libraries, through the buffer protocol and DLPack.
+// Tensors on the memory of other libraries, through the buffer protocol and DLPack.
 
 #include <nanobind/ndarray.h>
 
 #include <algorithm>
 #include <bit>
-#include <list>
 #include <memory>
 
 #include "arguments.h"
+#include "dlpack.h"
+#include "gil.h"
 #include "onefold/cuda.h"
 #include "onefold/ops/creation.h"
 
@@ -15,18 +16,6 @@ namespace onefold::python {
 namespace {
 
 using namespace nb::literals;
-using Code = nb::dlpack::dtype_code;
-
-nb::dlpack::dtype dlpack_dtype(Code code, std::int64_t bytes) {
-  return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * bytes), 1};
-}
-
-nb::dlpack::dtype dlpack_dtype(DType dtype) {
-  Code code = is_unsigned(dtype) ? Code::UInt : Code::Int;
-  if (is_floating(dtype)) code = dtype == DType::bfloat16 ? Code::Bfloat : Code::Float;
-  if (is_complex(dtype)) code = Code::Complex;
-  return dlpack_dtype(dtype == DType::bool_ ? Code::Bool : code, size_of(dtype));
-}
 
 std::optional<DType> dtype_from(nb::dlpack::dtype foreign) {
   for (const DType dtype : all_dtypes) {
@@ -119,42 +108,10 @@ Tensor from_array_buffer(nb::handle object, Copying copying) {
 
 bool is_jax_array(nb::handle object) { return std::string_view(Py_TYPE(object.ptr())->tp_name).starts_with("jaxlib."); }
 
-/// The memory of a JAX array, for as long as a tensor uses it. JAX never writes to its arrays, and neither may we. But
-/// its capsules are from before DLPack 1.0 and cannot say so, and it takes no others. The GIL guards the list.
-class JaxLoan {
- public:
-  explicit JaxLoan(const nb::ndarray<nb::ro>& array)
-      : entry_(loans().insert(loans().end(), Range{reinterpret_cast<std::uintptr_t>(array.data()), array.nbytes()})) {}
-  ~JaxLoan() { loans().erase(entry_); }
-  JaxLoan(const JaxLoan&) = delete;
-  JaxLoan& operator=(const JaxLoan&) = delete;
-
-  static bool holds(const Tensor& x) {
-    const auto address = reinterpret_cast<std::uintptr_t>(x.data());
-    return std::ranges::any_of(loans(), [&](const Range& loan) { return address - loan.start < loan.bytes; });
-  }
-
- private:
-  struct Range {
-    std::uintptr_t start;
-    std::size_t bytes;
-  };
-
-  /// Never destroyed, since a tensor may outlive any static.
-  static std::list<Range>& loans() {
-    static auto* const instance = new std::list<Range>;
-    return *instance;
-  }
-
-  std::list<Range>::iterator entry_;
-};
-
-constexpr std::intptr_t dlpack_default_stream = 1;
-
 /// The CUDA device that a producer says its memory is on, or else the CPU.
 Device announced_device(nb::handle producer) {
   if (!nb::hasattr(producer, "__dlpack_device__")) return {};
-  const nb::object place = producer.attr("__dlpack_device__")();
+  const nb::object place = call_python(producer.attr("__dlpack_device__"));
   return place[0].equal(nb::int_(nb::device::cuda::value)) ? Device(text("cuda:", nb::cast<int>(place[1]))) : Device();
 }
 
@@ -163,11 +120,14 @@ nb::object capsule_of(nb::handle producer, Device device) {
   if (!device.is_cpu()) {
     options["stream"] = std::max(reinterpret_cast<std::intptr_t>(cuda::current_stream(device)), dlpack_default_stream);
   }
+  const auto ask = [&] { return apply_python(producer.attr("__dlpack__"), nb::tuple(), options); };
   try {
-    return producer.attr("__dlpack__")("max_version"_a = nb::make_tuple(nb::dlpack::major_version, 0), **options);
+    options["max_version"] = nb::make_tuple(nb::dlpack::major_version, 0);
+    return ask();
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_TypeError)) throw;
-    return producer.attr("__dlpack__")(**options);  // the protocol's way to meet a producer from before DLPack 1.0
+    nb::del(options["max_version"]);
+    return ask();  // the protocol's way to meet a producer from before DLPack 1.0
   }
 }
 
@@ -206,91 +166,6 @@ Tensor from_dlpack(nb::handle producer) {
   return from_capsule(capsule_of(producer, device), device, is_jax_array(producer));
 }
 
-constexpr int dlpack_opencl = 4;
-constexpr int dlpack_extension = 12;
-
-nb::typed<nb::tuple, int, int> dlpack_device(const Tensor& x) {
-  const std::string& name = x.device().name();
-  const std::string kind = name.substr(0, name.find(':'));
-  const int index = kind == name ? 0 : std::stoi(name.substr(kind.size() + 1));
-  if (x.device().is_cpu()) return nb::make_tuple(nb::device::cpu::value, 0);
-  if (kind == "cuda") return nb::make_tuple(nb::device::cuda::value, index);
-  return nb::make_tuple(kind == "opencl" ? dlpack_opencl : dlpack_extension, index);
-}
-
-/// Reading a device's addresses as the host's would crash, or give nonsense.
-void require_host_memory(const Tensor& x, const char* reader, PyObject* error_type) {
-  if (x.device().is_cpu()) return;
-  const std::string message =
-      text(reader, ": the tensor must be on the CPU, got one on ", x.device(), ": copy it with to_device('cpu')");
-  PyErr_SetString(error_type, message.c_str());
-  throw nb::python_error();
-}
-
-/// An object that offers the memory of `tensor`, as `dtype`, through both protocols.
-nb::object exported(nb::handle tensor, DType dtype, const char* reader, std::optional<int> cuda_ordinal = {}) {
-  require_data(unwrap(tensor), reader);
-  if (!cuda_ordinal) require_host_memory(unwrap(tensor), reader, PyExc_BufferError);
-  const int device_type = cuda_ordinal ? nb::device::cuda::value : nb::device::cpu::value;
-  // A view of its own keeps the memory alive, because a write under `grad` moves the tensor itself to new memory.
-  const nb::object owner = wrap(stop_gradient(unwrap(tensor)));
-  const Tensor& x = unwrap(owner);
-  const std::vector<std::size_t> shape(x.shape().begin(), x.shape().end());
-  const auto as = [&]<class... Flags>(Flags...) {
-    return nb::cast(
-        nb::ndarray<nb::array_api, Flags...>(x.data(), shape.size(), shape.data(), owner, x.strides().begin(),
-                                             dlpack_dtype(dtype), device_type, cuda_ordinal.value_or(0)),
-        nb::rv_policy::reference);
-  };
-  return x.is_read_only() ? as(nb::ro()) : as();
-}
-
-nb::object to_numpy(nb::handle self, nb::handle dtype, nb::handle copy) {
-  require_host_memory(unwrap(self), "numpy.asarray", PyExc_TypeError);
-  const DType own = unwrap(self).dtype();
-  const bool has_format = own != DType::bfloat16;
-  const nb::object asarray = nb::module_::import_("numpy").attr("asarray");
-  nb::object array = asarray(exported(self, has_format ? own : DType::uint16, "numpy.asarray"));
-  if (!has_format) {
-    if (nb::module_::import_("importlib.util").attr("find_spec")("ml_dtypes").is_none()) {
-      fail(ErrorKind::dtype, "numpy.asarray: NumPy has no bfloat16; install ml_dtypes, or use astype first");
-    }
-    array = array.attr("view")(nb::module_::import_("ml_dtypes").attr("bfloat16"));
-  }
-  return copy.is_none() ? asarray(array, dtype) : asarray(array, dtype, "copy"_a = copy);
-}
-
-/// Nothing if the consumer does the waiting itself.
-std::optional<cuda::Stream> consumer_stream(nb::handle stream) {
-  std::intptr_t number = dlpack_default_stream;
-  if (!stream.is_none() && !nb::try_cast(stream, number, false)) {
-    fail(ErrorKind::dtype, "__dlpack__: stream must be None or an int, got ", class_name(stream));
-  }
-  check(number > 0 || number == -1, ErrorKind::value,
-        "__dlpack__: stream must be -1, 1 for the default stream, or a stream's handle, got ", number);
-  return number == -1 ? std::nullopt : std::optional(reinterpret_cast<cuda::Stream>(number));
-}
-
-nb::object to_dlpack(const TensorObject& self, nb::handle stream, nb::handle max_version, nb::handle dl_device,
-                     Argument<std::optional<bool>> copying) {
-  const std::optional<bool> copies = convert(copying);
-  const bool wants_host = dl_device.equal(nb::make_tuple(nb::device::cpu::value, 0));
-  nb::object source = self;
-  if (wants_host && copies != false && !unwrap(self).device().is_cpu()) {
-    source = wrap(to_device(unwrap(self), Device()));
-  } else if (copies == true) {
-    source = wrap(copy(unwrap(self)));
-  }
-  const std::optional<int> cuda_ordinal = wants_host ? std::nullopt : cuda::ordinal(unwrap(source).device());
-  const nb::object array = exported(source, unwrap(source).dtype(), "__dlpack__", cuda_ordinal);
-  const bool drops_flags = max_version.is_none() || max_version[0] < nb::int_(1);
-  if (const Tensor& x = unwrap(source); drops_flags && x.is_read_only() && x.size() > 0 && !JaxLoan::holds(x)) {
-    throw nb::buffer_error("__dlpack__: a read-only tensor needs a consumer of DLPack 1.0 or later, or a copy");
-  }
-  if (cuda_ordinal) cuda::hand_over(unwrap(source), consumer_stream(stream));
-  return array.attr("__dlpack__")("stream"_a = stream, "max_version"_a = max_version, "dl_device"_a = dl_device);
-}
-
 Tensor converted(nb::handle object, std::optional<DType> dtype, std::optional<bool> copy, Copying copying) {
   if (!is_array_like(object)) {
     fail(ErrorKind::dtype, "expected a tensor, a number, nested lists of them, or an array, got ", class_name(object));
@@ -321,25 +196,6 @@ Tensor placed_array(nb::handle object, std::optional<DType> dtype, std::optional
 
 }  // namespace
 
-int get_buffer(PyObject* self, Py_buffer* view, int flags) noexcept {
-  view->obj = nullptr;
-  try {
-    if (PyObject_GetBuffer(exported(self, unwrap(self).dtype(), "buffer").ptr(), view, flags) != 0) return -1;
-  } catch (...) {
-    restore_exception();
-    return -1;
-  }
-  for (const auto& [flag, order] :
-       {std::pair(PyBUF_C_CONTIGUOUS, 'C'), {PyBUF_F_CONTIGUOUS, 'F'}, {PyBUF_ANY_CONTIGUOUS, 'A'}}) {
-    if ((flags & flag) == flag && PyBuffer_IsContiguous(view, order) == 0) {
-      PyBuffer_Release(view);
-      PyErr_SetString(PyExc_BufferError, "buffer: the tensor is not contiguous in the order asked for");
-      return -1;
-    }
-  }
-  return 0;
-}
-
 bool is_array_like(nb::handle object) {
   return is_tensor(object) || is_float_or_complex(object) || PyLong_Check(object.ptr()) || is_list_or_tuple(object) ||
          PyRange_Check(object.ptr()) || PyObject_CheckBuffer(object.ptr()) != 0 || nb::hasattr(object, "__dlpack__");
@@ -356,7 +212,7 @@ Tensor read_only_view(const Tensor& x) {
   return borrow(x.data(), x.shape(), x.dtype(), {x.strides(), true, [x] {}, x.device()});
 }
 
-void bind_interop(nb::module_& module, nb::class_<Tensor>& tensor) {
+void bind_imports(nb::module_& module) {
   module.def(
       "asarray",
       [](nb::handle obj, Argument<std::optional<DType>> dtype, Argument<std::optional<Device>> device,
@@ -384,25 +240,6 @@ void bind_interop(nb::module_& module, nb::class_<Tensor>& tensor) {
       .def(
           "from_capsule", [](nb::handle capsule) { return from_capsule(capsule, Device(), false); }, "capsule"_a,
           "from_dlpack of the CPU's memory, without the protocol's calls to Python.");
-
-  tensor.def(
-      "__array__",
-      [](nb::pointer_and_handle<Tensor> self, nb::handle dtype, nb::handle copy) {
-        return to_numpy(self.h, dtype, copy);
-      },
-      "dtype"_a = nb::none(), "copy"_a = nb::none(),
-      nb::sig("def __array__(self, dtype: typing.Any = None, copy: bool | None = None) -> typing.Any"));
-  tensor.def(
-      "__dlpack__",
-      [](nb::pointer_and_handle<Tensor> self, nb::handle stream, nb::handle max_version, nb::handle dl_device,
-         Argument<std::optional<bool>> copy) {
-        return to_dlpack(nb::borrow(self.h), stream, max_version, dl_device, copy);
-      },
-      nb::kw_only(), "stream"_a = nb::none(), "max_version"_a = nb::none(), "dl_device"_a = nb::none(),
-      "copy"_a = nb::none());
-  tensor.def("__dlpack_device__", dlpack_device);
-  // Above NumPy's own, so that `array + tensor` is ours and keeps its gradient.
-  tensor.attr("__array_priority__") = 100;
 }
 
 }  // namespace onefold::python

@@ -1,0 +1,89 @@
+#include "tracer.h"
+
+#include <nanobind/stl/string.h>
+
+#include <algorithm>
+
+#include "gil.h"
+#include "onefold/ops/creation.h"
+#include "support.h"
+
+namespace onefold::python {
+namespace {
+
+/// A `Watch` of what these functions and the objects among their arguments can reach now.
+nb::object watch_of(std::initializer_list<nb::handle> functions, const Layout& arguments) {
+  nb::list roots;
+  for (const nb::handle function : functions) {
+    if (function.is_valid()) roots.append(function);
+  }
+  for (const nb::object& held : arguments.objects()) roots.append(held);
+  return call_python(package_function("_watch", "Watch"), roots);
+}
+
+bool same_tensors(const Tensors& a, const Tensors& b) {
+  return std::ranges::equal(a, b, [](const Tensor& x, const Tensor& y) { return &x.state() == &y.state(); });
+}
+
+}  // namespace
+
+Tensors Signature::differentiate(const Backward& call) const {
+  const Tracing tracing;
+  Tensors gradients(call.gradients.begin(), call.gradients.end());
+  for (std::size_t i = 0; i < gradients.size(); ++i) {
+    if (!gradients[i].defined()) gradients[i] = zeros_like(call.outputs[i]);
+  }
+  const nb::object both = arguments.rebuild(call.inputs);
+  const nb::object found =
+      call_python(rule, results.rebuild(gradients), results.rebuild(call.outputs), both[0], both[1]);
+  return arguments.gather(nb::make_tuple(found, nb::none()));
+}
+
+std::shared_ptr<Signature> signature_of(const Layout& arguments) {
+  return {new Signature{arguments, {}, {}}, DeleteWithGil()};
+}
+
+nb::object Traced::run(const Tensors& leaves) const {
+  // Outside a trace, arithmetic on Python floats alone is a Python float again, as it is without `compile`.
+  const auto plain = [](Tensor x) { return x.is_number() && !Tracing::active() ? to_lists(x) : wrap(std::move(x)); };
+  const auto named = [](Tensor x) { return wrap(x.is_number() ? asarray(x) : std::move(x)); };
+  return signature->results.rebuild((*graph)(leaves), composite ? +named : +plain);
+}
+
+nb::object Tracer::watch(const Tree& arguments) const { return watch_of({function, rule}, arguments.layout); }
+
+Traced Tracer::trace_as(const Tree& arguments) const {
+  const std::shared_ptr<Signature> signature = signature_of(arguments.layout);
+  const auto flat = [&](const Tensors& leaves) {
+    const Tracing tracing;
+    const nb::object both = arguments.layout.rebuild(leaves);
+    const Tree before(both, floats_fixed);
+    const nb::object result = apply_python(function, both[0], both[1]);
+    const Tree after(both, floats_fixed);
+    check(after.layout.matches(before.layout) && same_tensors(after.leaves, before.leaves), ErrorKind::trace,
+          options.name,
+          ": a traced function must not change the lists and dicts among its arguments; return new "
+          "ones, or write to their tensors in place");
+    Tree results = blaming(options.name, [&] { return Tree(result, {.any_object = false}); });
+    signature->results = std::move(results.layout);
+    // The rule is traced by the first gradient that needs it, and that trace serves every call of this graph.
+    if (rule.is_valid())
+      signature->rule = call_python(watch_of({rule}, arguments.layout).attr("pinned"), rule, options.name);
+    return std::move(results.leaves);
+  };
+  TraceOptions with_rule = options;
+  if (rule.is_valid()) with_rule.rule = [signature](const Backward& call) { return signature->differentiate(call); };
+  return {signature, trace(flat, arguments.leaves, with_rule), options.composite};
+}
+
+std::optional<Traced> Tracer::try_trace_as(const Tree& arguments, nb::handle watch) const {
+  try {
+    return trace_as(arguments);
+  } catch (const nb::python_error& error) {
+    if (!arguments.has_floats || !error.matches(PyExc_Exception)) throw;
+    if (!nb::cast<bool>(call_python(watch.attr("allows_retry"), error.value()))) throw;
+    return std::nullopt;
+  }
+}
+
+}  // namespace onefold::python
