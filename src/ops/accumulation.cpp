@@ -53,11 +53,12 @@ struct SplitFactors {
 /// Brings the factors near 1, so that no order of multiplying them overflows. What is left can still drift out of range
 /// in a very long row, which then stays as it is.
 SplitFactors split_factors(const Tensor& x, const Dims& axes) {
-  const auto without = [&](const Tensor& exponent) { return x * power_of_two(-exponent, x.dtype()); };
-  const Tensor nearest = exponent_of(abs(stop_gradient(x)) * std::numbers::sqrt2);
-  const Tensor trial = abs(primitive::reduce(stop_gradient(without(nearest)), Reduction::prod, axes));
+  const Tensor size = where(x == 0, 1, abs(stop_gradient(x)));  // a zero would hide the drift of the others
+  const Tensor nearest = exponent_of(size * std::numbers::sqrt2);
+  const Tensor trial = primitive::reduce(size * power_of_two(-nearest, x.dtype()), Reduction::prod, axes);
   const Tensor exponent = where(isfinite(trial) & (trial >= FloatFormat(x.dtype()).smallest_normal()), nearest, 0);
-  return {without(exponent), exponent, primitive::reduce(convert(exponent, DType::int64), Reduction::sum, axes)};
+  return {x * power_of_two(-exponent, x.dtype()), exponent,
+          primitive::reduce(convert(exponent, DType::int64), Reduction::sum, axes)};
 }
 
 }  // namespace
@@ -82,7 +83,10 @@ Tensor wide_product(const Tensor& x, const Dims& axes) {
       "product",
       [](const Tensor& x, const Dims& axes) {
         const auto [rest, exponent, total_exponent] = split_factors(x, axes);
-        return times_power_of_two(primitive::reduce(rest, Reduction::prod, axes), total_exponent);
+        // Beside a zero only the signs count, and the others could overflow before they meet it.
+        const Tensor has_zero = primitive::reduce(convert(x == 0, DType::int64), Reduction::sum, axes) > 0;
+        const Tensor factors = where(has_zero & isfinite(x) & (x != 0), sign(x), rest);
+        return times_power_of_two(primitive::reduce(factors, Reduction::prod, axes), total_exponent);
       },
       [](const Tensor& gradient, const Tensor&, const Tensor& x, const Dims& axes) {
         const auto [rest, exponent, total_exponent] = split_factors(x, axes);

@@ -55,9 +55,9 @@ def test_page(page, checkout):
 
 
 def test_dev_commands():
-    """These would run the tests again. CI runs them itself, but for a slow one, and two whose work tests do."""
+    """These would run the tests again. CI runs them itself, but for two whose work other tests do."""
     in_ci = re.findall(r"^\./dev (\w+)", (ROOT / ".ci/run").read_text(), re.MULTILINE)
-    assert {command for _, command, *_ in words("./dev ")} <= {*in_ci, "build", "bench", "aarch64"}
+    assert {command for _, command, *_ in words("./dev ")} <= {*in_ci, "build", "bench"}
 
 
 def test_torchrun_takes_the_options():

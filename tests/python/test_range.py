@@ -162,6 +162,22 @@ def test_product_of_factors_that_cancel(count, dtype):
         assert_close(gradient, 3 / wide(x), dtype, 4, 0, [x])
 
 
+@pytest.mark.parametrize("place", [0, 3000, -1])
+def test_a_zero_outweighs_factors_that_overflow(place, dtype):
+    x = np.full((2, 6001), 5.0)
+    x[:, place], x[1, 7] = 0, -5
+    result = np.asarray(of.prod(tensor(x, dtype), axis=1)).astype(np.float64)
+    assert (result.tolist(), np.signbit(result).tolist()) == ([0, 0], [False, True])
+
+
+def test_gradients_of_products_whose_factors_overflow_past_a_zero(dtype):
+    growing = [16] * 300
+    x = tensor([[2, 3, 0, 5, 0, *growing], [2, 3, 0, 5, 1, *growing]], dtype)
+    slopes = gradient_of_sum(lambda x: of.cumulative_prod(x, axis=1))(x)
+    assert_exact(slopes, [[4, 2, 36] + [0] * 302, [4, 2, np.inf] + [0] * 302], dtype)
+    assert_exact(gradient_of_sum(lambda x: of.prod(x, axis=1))(x), [[0] * 305, [0, 0, np.inf] + [0] * 302], dtype)
+
+
 def weighted(function):
     return lambda x: function(x) * of.asarray([1, -2, 0.5, 3, 1], x.dtype)
 

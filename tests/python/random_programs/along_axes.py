@@ -123,9 +123,14 @@ def logsumexp(x):
 
 def rounded_softmax(x, axis):
     """As in PyTorch, the gradient is worked out from the result, which a half type has rounded."""
-    if x.dtype in HALVES and x.watched:
-        x = Bounded(x.dtype, x.value, x.error + EPSILON[x.dtype] / 2, (x, same))
-    return formula(along(softmax))(x, axis=axis)
+    result = formula(along(softmax))(x, axis=axis)
+    if x.dtype not in HALVES:
+        return result
+    slope = formula(lambda gradient, y: y * (gradient - summed(gradient * y, (axis,))))
+    # The compiler may also hand on the value from before the rounding.
+    error = rounded(x.dtype, result.value, result.error)
+    held = Bounded(x.dtype, result.value, error, (x, lambda gradient: slope(gradient, held)))
+    return Bounded(x.dtype, result.value, result.error, (held, same))
 
 
 def order(x, descending):
@@ -207,7 +212,7 @@ def rotary_embedding(x, cos, sin, interleaved):
 def attention(query, key, value):
     require(query.ndim >= 2 and query.shape[:-2] == key.shape[:-2] and key.shape[:-1] == value.shape[:-1])
     require(query.size and key.size)
-    return softmax((query @ transposed(key)) / math.sqrt(query.shape[-1])) @ value
+    return softmax(query / math.sqrt(query.shape[-1]) @ transposed(key)) @ value  # scaling first errs the more
 
 
 def windows(x, kernel, stride, padding=0, dilation=1):

@@ -118,6 +118,11 @@ def rounded(dtype, value, error, epsilons=1, size=None, exact=False):
 def nearest(values, dtype):
     """Rounds once, which ml_dtypes does not promise."""
     if dtype == "bfloat16":
+        values = np.asarray(values)
+        if values.dtype in (np.int64, np.uint64):
+            # Bits that float64 would round away leave a mark, so that no false tie results.
+            marked = (values >> 12 << 12) | (values & 4095 != 0).astype(values.dtype) << 11
+            values = np.where(np.abs(values.astype(np.float64)) < 2.0**53, values, marked)
         gap = spacing(np.asarray(values, np.float64), dtype)
         values = np.rint(values / gap) * gap
     return np.asarray(values).astype(dtype).astype(np.float64)

@@ -114,7 +114,7 @@ def bell(x):
 
 
 def erfc(x):
-    return monotonic(scipy.special.erfc, x, lambda x: -bell(x))
+    return monotonic(np.vectorize(math.erfc, otypes=[float]), x, lambda x: -bell(x))  # SciPy errs more in the tail
 
 
 def sigmoid(x):
