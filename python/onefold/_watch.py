@@ -35,7 +35,7 @@ from ._transforms import Compiled
 _ABSENT = NotImplemented
 _ATOMS = frozenset({type(None), type(_ABSENT), bool, int, float, complex, str, bytes, Tensor, DType})
 _COLLECTIONS = (list, dict, set, deque, tuple, frozenset)
-_VIEWS = (MappingProxyType, type({}.keys()), type({}.values()), type({}.items()))
+_VIEWS: tuple[type, ...] = (MappingProxyType, type({}.keys()), type({}.values()), type({}.items()))
 _GETTERS = (operator.attrgetter, operator.methodcaller)
 _WRAPPER_ATTRIBUTES = {*functools.WRAPPER_ASSIGNMENTS, "__wrapped__", "_parts", "_is_composite"}
 _MOST_WATCHED_BYTES = 64 << 10  # comparing them takes a few microseconds

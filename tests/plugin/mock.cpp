@@ -12,6 +12,12 @@ namespace {
 
 Mock* opening = nullptr;
 
+/// The sample's addresses are disguised, so a leak checker would take its cached blocks for lost.
+struct EmptiesTheSamplesCache : ::testing::Environment {
+  void TearDown() override { release_cached_memory(sample()); }
+};
+[[maybe_unused]] const auto* const environment = ::testing::AddGlobalTestEnvironment(new EmptiesTheSamplesCache);
+
 Mock& self(void* device) { return *static_cast<Mock*>(device); }
 OnefoldReason outcome(void* device, std::string_view what) {
   return self(device).failing == what ? "the chip is on fire" : nullptr;

@@ -8,7 +8,6 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.lib.stride_tricks import sliding_window_view
 
 from .bounded import (
-    EPSILON,
     INEXACT,
     Bounded,
     compared,
