@@ -15,8 +15,11 @@ namespace {
 /// Newton's method, from Pólya's lower bound.
 double inverse_of_erf(double x) {
   double y = std::sqrt(-std::numbers::pi / 4 * std::log1p(-x * x));
-  for (double step = y; step > 1e-10 * y && std::isfinite(y); y += step)
+  double step = y;
+  while (step > 1e-10 * y && std::isfinite(y)) {
     step = (x - std::erf(y)) * std::exp(y * y) / (2 * std::numbers::inv_sqrtpi);
+    y += step;
+  }
   return y;
 }
 
