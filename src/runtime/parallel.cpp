@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <exception>
+#include <vector>
 
 #include "onefold/error.h"
 #include "onefold/settings.h"
@@ -32,6 +33,36 @@ std::atomic<int> thread_count = omp_get_max_threads();
 // OpenMP's threads do not survive fork, and a child that waits for them hangs.
 std::atomic<bool> is_forked_child = false;
 [[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
+
+/// What is left of one thread's range. Its owner takes from the front and others from the back, so that from call to
+/// call most items stay with the core that has them in its cache.
+class alignas(128) Share {
+ public:
+  struct alignas(8) Range {
+    std::int32_t begin, end;
+  };
+
+  void assign(std::int64_t begin, std::int64_t end) {
+    left_.store({static_cast<std::int32_t>(begin), static_cast<std::int32_t>(end)}, std::memory_order_relaxed);
+  }
+
+  /// A quarter of it. The range is empty once nothing is left.
+  Range take(bool is_owner) {
+    Range left = left_.load(std::memory_order_relaxed);
+    while (left.begin < left.end) {
+      const std::int32_t size = std::max((left.end - left.begin) / 4, 1);
+      const std::int32_t cut = is_owner ? left.begin + size : left.end - size;
+      const Range front{left.begin, cut};
+      const Range back{cut, left.end};
+      if (left_.compare_exchange_weak(left, is_owner ? back : front, std::memory_order_relaxed))
+        return is_owner ? front : back;
+    }
+    return left;
+  }
+
+ private:
+  std::atomic<Range> left_;
+};
 
 }  // namespace
 
@@ -70,6 +101,21 @@ void parallel_for(std::int64_t count, int threads, const std::function<void(std:
     }
   }
   if (failure) std::rethrow_exception(failure);
+}
+
+void balanced_for(std::int64_t count, int threads, const std::function<void(std::int64_t, std::int64_t)>& work) {
+  // Taking over costs about a microsecond, which two items to a thread do not repay.
+  if (threads <= 1 || count <= 2 * threads || count > INT32_MAX) return parallel_for(count, threads, work);
+  constexpr int most_helped = 3;  // looking at each of many others would cost more than it gains
+  std::vector<Share> shares(threads);
+  for (int part = 0; part < threads; ++part) shares[part].assign(count * part / threads, count * (part + 1) / threads);
+  const auto finish_and_help = [&](std::int64_t first, std::int64_t last) {
+    for (std::int64_t part = first; part < last + std::min(most_helped, threads - 1); ++part) {
+      Share& share = shares[part % threads];
+      for (Share::Range range; range = share.take(part < last), range.begin < range.end;) work(range.begin, range.end);
+    }
+  };
+  parallel_for(threads, threads, std::cref(finish_and_help));
 }
 
 LibraryThreads::LibraryThreads(int threads) : before_(omp_get_max_threads()) { omp_set_num_threads(threads); }

@@ -64,8 +64,10 @@ class FusedStep final : public Executable {
       const int threads = stage.tile_count == 1 ? 1 : threads_for(stage.launch.cost);
       if (threads == 1) {
         work(0, stage.tile_count);
+      } else if (checks_.empty()) {
+        balanced_for(stage.tile_count, threads, std::cref(work));
       } else {
-        parallel_for(stage.tile_count, threads, std::cref(work));
+        parallel_for(stage.tile_count, threads, std::cref(work));  // so that the same fault is always reported
       }
     }
   }
