@@ -143,6 +143,9 @@ TEST(Devices, RefuseNamesThatTheyDoNotKnow) {
   expect_error(ErrorKind::value, {"'opencl:x'"}, [] { return Device("opencl:x"); });
   expect_error(ErrorKind::value, {"'opencl:'"}, [] { return Device("opencl:"); });
   expect_error(ErrorKind::value, {"'opencl:99999999999'"}, [] { return Device("opencl:99999999999"); });
+}
+
+TEST(OpenCl, RefusesADeviceThatIsNotThere) {
   expect_error(ErrorKind::value, {"opencl", "no device 99"}, [] { return Device("opencl:99"); });
 }
 
