@@ -7,6 +7,7 @@
 #include <exception>
 #include <vector>
 
+#include "core/per_thread.h"
 #include "onefold/error.h"
 #include "onefold/settings.h"
 
@@ -106,8 +107,9 @@ void parallel_for(std::int64_t count, int threads, const std::function<void(std:
 void balanced_for(std::int64_t count, int threads, const std::function<void(std::int64_t, std::int64_t)>& work) {
   // Taking over costs about a microsecond, which two items to a thread do not repay.
   if (threads <= 1 || count <= 2 * threads || count > INT32_MAX) return parallel_for(count, threads, work);
-  constexpr int most_helped = 3;  // looking at each of many others would cost more than it gains
-  std::vector<Share> shares(threads);
+  constexpr int most_helped = 3;                    // looking at each of many others would cost more than it gains
+  auto& shares = per_thread<std::vector<Share>>();  // so that a launch allocates nothing
+  if (std::ssize(shares) < threads) shares = std::vector<Share>(threads);
   for (int part = 0; part < threads; ++part) shares[part].assign(count * part / threads, count * (part + 1) / threads);
   const auto finish_and_help = [&](std::int64_t first, std::int64_t last) {
     for (std::int64_t part = first; part < last + std::min(most_helped, threads - 1); ++part) {

@@ -12,7 +12,7 @@ int threads_for(std::int64_t cost);
 void parallel_for(std::int64_t count, int threads, const std::function<void(std::int64_t, std::int64_t)>& work);
 
 /// The same, but a thread that has finished its range takes over parts of others', so `work` gets many short ranges.
-/// Which of several exceptions reaches the caller may vary.
+/// Which of several exceptions reaches the caller may vary. `work` must not call it again with several threads.
 void balanced_for(std::int64_t count, int threads, const std::function<void(std::int64_t, std::int64_t)>& work);
 
 /// Limits the threads of OpenMP libraries that this thread calls while it lives.
