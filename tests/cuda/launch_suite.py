@@ -4,7 +4,7 @@ import contextlib
 
 import numpy as np
 import test_gradients as gradients
-import test_operators_on_opencl as suite
+import test_operators_on_gpu as suite
 from checking import HALVES, array, pull_back
 from records import RECORDS
 from records.record import Record
@@ -12,7 +12,7 @@ from sampling import in_turn, samples
 
 import onefold as of
 
-suite.DEVICE = "cuda"
+suite.GPU = "cuda"
 Record.check = lambda *arguments: None
 np.seterr(all="ignore")
 

@@ -1,9 +1,14 @@
 """Dtypes by name, and comparison of Onefold's results with values from elsewhere."""
 
+import os
+
 import ml_dtypes
 import numpy as np
 
 import onefold as of
+
+# Where the tests of the GPU back ends run. With an NVIDIA GPU, set it to "cuda".
+GPU = os.environ.get("ONEFOLD_TEST_GPU", "opencl")
 
 SIGNED = ("int8", "int16", "int32", "int64")
 UNSIGNED = ("uint8", "uint16", "uint32", "uint64")

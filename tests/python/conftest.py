@@ -10,6 +10,8 @@ os.environ["SCIPY_ARRAY_API"] = "1"  # for test_clients.py; SciPy reads it when 
 
 pytest.register_assert_rewrite("checking", "sampling")
 
+from checking import GPU  # noqa: E402
+
 
 def pytest_ignore_collect(collection_path, config):
     """These import PyTorch as they load."""
@@ -31,11 +33,11 @@ def cpu_path(request):
         yield request.param
 
 
-@pytest.fixture(params=[*of.cpu_paths(), pytest.param("opencl", marks=pytest.mark.opencl)])
+@pytest.fixture(params=[*of.cpu_paths(), pytest.param(GPU, marks=pytest.mark.opencl)])
 def device(request):
-    """Runs the test once on each CPU path, as "cpu", and once on "opencl"."""
-    if request.param == "opencl":
-        yield "opencl"
+    """Runs the test once on each CPU path, as "cpu", and once on the GPU."""
+    if request.param == GPU:
+        yield GPU
         return
     with using_cpu_path(request.param):
         yield "cpu"

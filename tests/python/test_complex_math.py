@@ -5,7 +5,7 @@ NumPy's `clongdouble` functions are the C library's, which follow Annex G of C99
 
 import numpy as np
 import pytest
-from checking import WIDE, all_pairs, assert_close, assert_exact, fetched, from_parts, limits, pull_back, wide
+from checking import GPU, WIDE, all_pairs, assert_close, assert_exact, fetched, from_parts, limits, pull_back, wide
 
 import onefold as of
 
@@ -127,11 +127,11 @@ def test_infinities_and_nan(name, dtype, cpu_path):
 
 
 @pytest.mark.opencl
-def test_the_same_on_opencl(dtype):
+def test_the_same_on_gpu(dtype):
     z = finite_points(dtype)
-    results = of.compile(lambda z: [getattr(of, name)(z) for name in FUNCTIONS])(of.asarray(z, device="opencl"))
+    results = of.compile(lambda z: [getattr(of, name)(z) for name in FUNCTIONS])(of.asarray(z, device=GPU))
     for name, result in zip(FUNCTIONS, results, strict=True):
-        assert_right(name, fetched(result, "opencl"), z, dtype)
+        assert_right(name, fetched(result, GPU), z, dtype)
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)

@@ -6,40 +6,39 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from checking import DTYPES, assert_exact, fetched, special_values
+from checking import DTYPES, GPU, assert_exact, fetched, special_values
 from commands import attempt
 
 import onefold as of
 
 pytestmark = pytest.mark.opencl
 
-DEVICE = "opencl"
-MIXED = "one device, got (cpu and opencl|opencl and cpu): move one with to_device"
+MIXED = f"one device, got (cpu and {GPU}|{GPU} and cpu): move one with to_device"
 ROWS = [[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]]
 
 
 @pytest.fixture
 def x():
-    return of.asarray(ROWS, device=DEVICE)
+    return of.asarray(ROWS, device=GPU)
 
 
 def values(tensor):
-    return fetched(tensor, DEVICE).tolist()
+    return fetched(tensor, GPU).tolist()
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_a_round_trip_keeps_every_bit(dtype):
     data = special_values(dtype)
-    assert_exact(fetched(of.asarray(data).to_device(DEVICE), DEVICE), data, dtype)
+    assert_exact(fetched(of.asarray(data).to_device(GPU), GPU), data, dtype)
 
 
 def test_reading(x):
-    assert DEVICE in of.devices()
-    assert x.to_device("opencl:0") is x
-    assert of.asarray(x) is of.asarray(x, device=DEVICE, copy=False) is x
+    assert GPU in of.devices()
+    assert x.to_device(f"{GPU}:0") is x
+    assert of.asarray(x) is of.asarray(x, device=GPU, copy=False) is x
     assert (x.tolist(), x.T[::-1, 1].tolist(), x[1, 2].item(), float(x[0, 1])) == (ROWS, [6, 5, 4], 6, 2)
     assert values(x.T) == np.transpose(ROWS).tolist()
-    assert repr(x[0]) == "Tensor([1.0, 2.0, 3.0], dtype=float32, device='opencl')"
+    assert repr(x[0]) == f"Tensor([1.0, 2.0, 3.0], dtype=float32, device='{GPU}')"
 
 
 MAKERS = {
@@ -60,8 +59,8 @@ MAKERS = {
 def test_creation_takes_the_device_or_else_the_default(name):
     make = MAKERS[name]
     want = fetched(make(), "cpu").tolist()
-    assert values(make(device=DEVICE)) == want
-    with of.default_device(DEVICE):
+    assert values(make(device=GPU)) == want
+    with of.default_device(GPU):
         assert values(make()) == want
         assert fetched(make(device="cpu"), "cpu").tolist() == want
 
@@ -80,11 +79,11 @@ FOLLOWERS = {
 @pytest.mark.parametrize("name", FOLLOWERS)
 def test_conversion_takes_the_device_or_else_that_of_its_input(name, x):
     follow, on_cpu = FOLLOWERS[name], of.asarray(ROWS)
-    with of.default_device(DEVICE):
+    with of.default_device(GPU):
         want = fetched(follow(on_cpu), "cpu")
     for result, device in [
-        (follow(x), DEVICE),
-        (follow(on_cpu, device=DEVICE), DEVICE),
+        (follow(x), GPU),
+        (follow(on_cpu, device=GPU), GPU),
         (follow(x, device="cpu"), "cpu"),
     ]:
         np.testing.assert_array_equal(fetched(result, device), want, strict=True)
@@ -92,10 +91,10 @@ def test_conversion_takes_the_device_or_else_that_of_its_input(name, x):
 
 def test_the_default_nests_belongs_to_a_thread_and_survives_errors():
     current = lambda: of.empty(()).device
-    with pytest.raises(KeyError), of.default_device(DEVICE):
+    with pytest.raises(KeyError), of.default_device(GPU):
         with of.default_device("cpu"):
             assert current() == "cpu"
-        assert current() == DEVICE
+        assert current() == GPU
         assert of.asarray(np.ones(2)).device == "cpu"
         with ThreadPoolExecutor() as pool:
             assert pool.submit(current).result() == "cpu"
@@ -131,7 +130,7 @@ def test_numbers_and_lists_follow_the_tensor(name, x):
     function = FOLLOWING_NUMBERS[name]
     want = function(of.asarray(ROWS)).tolist()
     assert values(function(x)) == values(of.compile(function)(x)) == want
-    with of.default_device(DEVICE):
+    with of.default_device(GPU):
         assert fetched(function(of.asarray(ROWS, device="cpu")), "cpu").tolist() == want
 
 
@@ -161,19 +160,19 @@ def test_mixing_is_refused_and_changes_nothing(name, x):
 @pytest.mark.parametrize(
     ("work", "error", "message"),
     [
-        (lambda x: x.to_device("opencl:99"), ValueError, "to_device: .*no device 99"),
+        (lambda x: x.to_device(f"{GPU}:99"), ValueError, "to_device: .*no device 99"),
         (lambda x: x.to_device(0), TypeError, "to_device: .*name.*got 0"),
         (lambda x: x.to_device("cpu", stream=1), ValueError, "to_device: .*stream"),
         (lambda x: of.synchronize("abacus"), ValueError, "synchronize: .*cpu, .*'abacus'"),
         (lambda x: of.default_device("abacus").__enter__(), ValueError, "default_device: .*'abacus'"),
-        (lambda x: of.asarray(x, device="cpu", copy=False), ValueError, "asarray: copy=False .* opencl to cpu"),
-        (lambda x: of.zeros((2, 3), out=x, device="cpu"), ValueError, "zeros: out .*cpu.*opencl"),
+        (lambda x: of.asarray(x, device="cpu", copy=False), ValueError, f"asarray: copy=False .* {GPU} to cpu"),
+        (lambda x: of.zeros((2, 3), out=x, device="cpu"), ValueError, f"zeros: out .*cpu.*{GPU}"),
         (of.compile(lambda x: x.to_device("cpu")), RuntimeError, "to_device: .*one device"),
-        (np.asarray, TypeError, "numpy.asarray: .*opencl.*to_device"),
-        (np.array, TypeError, "numpy.asarray: .*opencl.*to_device"),
-        (memoryview, BufferError, "opencl.*to_device"),
-        (np.from_dlpack, BufferError, "opencl.*to_device"),
-        (lambda x: np.from_dlpack(x, device="cpu", copy=False), BufferError, "opencl.*to_device"),
+        (np.asarray, TypeError, f"numpy.asarray: .*{GPU}.*to_device"),
+        (np.array, TypeError, f"numpy.asarray: .*{GPU}.*to_device"),
+        (memoryview, BufferError, f"{GPU}.*to_device"),
+        (np.from_dlpack, BufferError, f"{GPU}.*to_device"),
+        (lambda x: np.from_dlpack(x, device="cpu", copy=False), BufferError, f"{GPU}.*to_device"),
     ],
 )
 def test_refusals(work, error, message, x):
@@ -182,7 +181,7 @@ def test_refusals(work, error, message, x):
 
 
 def test_dlpack_names_the_device_and_copies_on_request(x):
-    assert x.__dlpack_device__() == (4, 0)
+    assert x.__dlpack_device__() == ({"opencl": 4, "cuda": 2}[GPU], 0)
     assert np.from_dlpack(x, device="cpu").tolist() == ROWS
 
 
@@ -195,7 +194,7 @@ def test_a_missing_driver_is_named(tmp_path):
     assert "OpenCL driver" in last
 
 
-@pytest.mark.parametrize("wait", [lambda x: of.synchronize(DEVICE), of.Tensor.tolist, lambda x: x.to_device("cpu")])
+@pytest.mark.parametrize("wait", [lambda x: of.synchronize(GPU), of.Tensor.tolist, lambda x: x.to_device("cpu")])
 def test_an_error_on_the_device_is_raised_once_at_the_next_synchronisation(wait, x):
     of.take(x, [1, 17])
     later = x + 1
@@ -212,7 +211,7 @@ def test_a_failed_assignment_leaves_the_tensor_alone(x):
 
 def test_gradients_flow_through_to_device(x):
     def cubes(host, weight):
-        return of.sum(((host.to_device(DEVICE) * weight).to_device("cpu")) ** 3)
+        return of.sum(((host.to_device(GPU) * weight).to_device("cpu")) ** 3)
 
     host, rows = of.asarray(ROWS), np.array(ROWS)
     by_host, by_weight = of.grad(cubes, (0, 1))(host, x)
@@ -232,22 +231,22 @@ def test_a_compiled_function_is_traced_once_for_each_device(x):
     for _ in range(2):
         assert fetched(ramp(of.asarray(ROWS), 2.0), "cpu").tolist() == values(ramp(x, 2.0)) == [0, 2, 4]
         assert ramp(None, 2.0).device == "cpu"
-        with of.default_device(DEVICE):
-            assert ramp(None, 2.0).device == DEVICE
-    assert seen == ["cpu", DEVICE] * 2
+        with of.default_device(GPU):
+            assert ramp(None, 2.0).device == GPU
+    assert seen == ["cpu", GPU] * 2
 
 
 @pytest.mark.parametrize("body", [lambda w, rate: w * rate + [1, 1, 1], lambda w, rate: of.ones_like(w) + w * rate])
 def test_a_compiled_function_without_tensor_arguments_makes_tensors_on_the_default_device(body, x):
-    with of.default_device(DEVICE):
+    with of.default_device(GPU):
         assert values(of.compile(lambda rate: body(x, rate))(2.0)) == [[3, 5, 7], [9, 11, 13]]
 
 
 def test_each_device_has_its_own_cached_memory():
-    of.release_cached_memory(DEVICE)
-    of.empty(1 << 20, device=DEVICE)
+    of.release_cached_memory(GPU)
+    of.empty(1 << 20, device=GPU)
     of.release_cached_memory("cpu")
-    with of.default_device(DEVICE):
-        assert of.cached_memory() == of.cached_memory(DEVICE) >= 4 << 20 > of.cached_memory("cpu")
-    of.release_cached_memory(DEVICE)
-    assert of.cached_memory(DEVICE) == 0
+    with of.default_device(GPU):
+        assert of.cached_memory() == of.cached_memory(GPU) >= 4 << 20 > of.cached_memory("cpu")
+    of.release_cached_memory(GPU)
+    assert of.cached_memory(GPU) == 0

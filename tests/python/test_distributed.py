@@ -11,6 +11,7 @@ from collections import namedtuple
 import ml_dtypes
 import numpy as np
 import pytest
+from checking import GPU
 from commands import run
 from manual import snippets
 
@@ -129,8 +130,8 @@ def test_nesting_numbers_extremes_and_groups(tmp_path):
 
 
 def from_another_device(distributed, rank):
-    total = distributed.all_reduce(of.asarray([1.0 + rank], device="opencl"))
-    assert (total.device, total.tolist()) == ("opencl", [3])
+    total = distributed.all_reduce(of.asarray([1.0 + rank], device=GPU))
+    assert (total.device, total.tolist()) == (GPU, [3])
 
 
 @pytest.mark.opencl

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import ml_dtypes
 import numpy as np
 import pytest
-from checking import fetched
+from checking import GPU, fetched
 from safetensors.numpy import save_file
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
@@ -340,11 +340,11 @@ def test_generate_runs_from_a_folder(tiny_llama, dtype):
 
 
 @pytest.mark.opencl
-def test_generate_writes_the_same_on_opencl(tiny_llama):
+def test_generate_writes_the_same_on_gpu(tiny_llama):
     arguments = ("generate.py", "Café", "--model", tiny_llama.folder, "--max-tokens", "20", "--device")
-    on_cpu, on_opencl = run(*arguments, "cpu"), run(*arguments, "opencl")
-    assert "then 20 tokens" in on_opencl.stderr
-    assert on_opencl.stdout == on_cpu.stdout
+    on_cpu, on_gpu = run(*arguments, "cpu"), run(*arguments, GPU)
+    assert "then 20 tokens" in on_gpu.stderr
+    assert on_gpu.stdout == on_cpu.stdout
 
 
 @pytest.mark.parametrize("script", ["embed.py", "generate.py"])
@@ -390,20 +390,20 @@ def test_embed_prints_neighbours(tmp_path):
 
 @pytest.mark.peers
 @pytest.mark.opencl
-def test_embeddings_and_neighbours_on_opencl_are_those_on_the_cpu():
+def test_embeddings_and_neighbours_on_gpu_are_those_on_the_cpu():
     lines = embed.read_lines(EXAMPLES / "sentences.txt")
-    want, got = (embed.Encoder(embed.DEFAULT_MODEL, device).embed(lines) for device in ("cpu", "opencl"))
-    np.testing.assert_allclose(fetched(got, "opencl"), want, rtol=0, atol=1e-5)
+    want, got = (embed.Encoder(embed.DEFAULT_MODEL, device).embed(lines) for device in ("cpu", GPU))
+    np.testing.assert_allclose(fetched(got, GPU), want, rtol=0, atol=1e-5)
     np.testing.assert_allclose(embed.nearest_neighbours(got), embed.nearest_neighbours(want), rtol=0, atol=1e-5)
 
 
 @pytest.mark.peers
 @pytest.mark.opencl
-def test_greedy_tokens_on_opencl_are_those_on_the_cpu():
-    checkpoint = Checkpoint(generate.DEFAULT_MODEL, "opencl")
+def test_greedy_tokens_on_gpu_are_those_on_the_cpu():
+    checkpoint = Checkpoint(generate.DEFAULT_MODEL, GPU)
     ids = checkpoint.tokenizer().encode("The capital of France is").ids
     model = llama.Llama(checkpoint)
-    assert model.parameters.head.device == "opencl"
+    assert model.parameters.head.device == GPU
     assert list(model.generate(ids, 3)) == list(llama.Llama(Checkpoint(checkpoint.name)).generate(ids, 3))
 
 

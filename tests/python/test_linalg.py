@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from checking import COMPLEXES, assert_exact, fetched, gradient_of_sum
+from checking import COMPLEXES, GPU, assert_exact, fetched, gradient_of_sum
 from numpy.testing import assert_allclose
 from sampling import assert_refused
 from test_gradients import finite_difference
@@ -311,7 +311,7 @@ def test_threads_share_a_plan():
             assert_near(np.asarray(got), np.linalg.svdvals(np.asarray(x)))
 
 
-@pytest.mark.parametrize("place", ["sample", pytest.param("opencl", marks=pytest.mark.opencl)])
+@pytest.mark.parametrize("place", ["sample", pytest.param(GPU, marks=pytest.mark.opencl)])
 def test_a_device_counts_the_trip_to_the_host_and_strict_mode_refuses_it(place):
     of.load_plugin(SAMPLE)
     x = of.asarray([[2.0, 0], [0, 4]], device=place)

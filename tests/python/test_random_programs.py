@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from checking import COMPLEXES, DTYPES
+from checking import COMPLEXES, DTYPES, GPU
 from random_programs.generator import THEMES, generate
 from random_programs.reference import OPERATORS, evaluate, mismatch
 from random_programs.runners import Route, Runner, check, is_threaded, restoring_settings, routes_through, script
@@ -46,8 +46,8 @@ def test_on_each_cpu_path_and_the_sample_plugin(number):
 
 
 @pytest.mark.opencl
-def test_on_opencl():
-    run_all(map(generate, range(5)), "opencl")
+def test_on_gpu():
+    run_all(map(generate, range(5)), GPU)
 
 
 def test_the_quick_set_has_every_operator_dtype_and_rank():

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from capping import capped, in_capped_process
+from checking import GPU
 
 import onefold as of
 
@@ -83,7 +84,7 @@ def test_eight_threads_call_at_once():
 @pytest.mark.opencl
 @capped
 def test_eight_threads_share_a_device():
-    assert_threads_agree_with_one("opencl")
+    assert_threads_agree_with_one(GPU)
 
 
 @capped

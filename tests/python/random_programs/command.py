@@ -55,7 +55,7 @@ def main():
     parser.add_argument("first", type=int, help="the first seed")
     parser.add_argument("count", type=int, nargs="?", default=1, help="how many programs to run")
     parser.add_argument(
-        "--on", nargs="+", choices=[*of.cpu_paths(), "sample", "opencl"], default=[*of.cpu_paths(), "sample"]
+        "--on", nargs="+", choices=[*of.cpu_paths(), "sample", "opencl", "cuda"], default=[*of.cpu_paths(), "sample"]
     )
     parser.add_argument(
         "--shrink", action=argparse.BooleanOptionalAction, default=True, help="print a small case of each failure"

@@ -18,14 +18,14 @@ PRODUCTS = {"matmul", "linear", "conv2d", "scaled_dot_product_attention"}
 
 @dataclass(frozen=True)
 class Route:
-    """`where` is a CPU path, "sample" or "opencl"."""
+    """`where` is a CPU path, "sample", "opencl" or "cuda"."""
 
     where: str
     fused: bool
 
     @property
     def device(self):
-        return self.where if self.where in ("sample", "opencl") else "cpu"
+        return self.where if self.where in ("sample", "opencl", "cuda") else "cpu"
 
     def __str__(self):
         return f"{self.where} {'fused' if self.fused else 'unfused'}"

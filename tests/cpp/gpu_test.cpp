@@ -1,5 +1,6 @@
 // The generated GPU kernels against the CPU. Whole numbers keep sums exact in any order. These also run under Oclgrind.
 
+#include <cstdlib>
 #include <thread>
 
 #include "support.h"
@@ -7,14 +8,17 @@
 namespace onefold::testing {
 namespace {
 
-/// Runs `work` on copies of the inputs on each device, compiled, and returns the schedules on OpenCL.
+const char* const chosen_gpu = std::getenv("ONEFOLD_TEST_GPU");
+const std::string gpu = chosen_gpu != nullptr ? chosen_gpu : "opencl";
+
+/// Runs `work` on copies of the inputs on each device, compiled, and returns the schedules on the GPU.
 std::vector<std::string> expect_as_on_cpu(const Function& work, const Tensors& inputs, double tolerance = 0) {
   Tensors moved;
-  for (const Tensor& input : inputs) moved.push_back(input.is_number() ? input : to_device(input, Device("opencl")));
+  for (const Tensor& input : inputs) moved.push_back(input.is_number() ? input : to_device(input, Device(gpu)));
   const Tensors want = compile(work)(inputs);
   const Tensors got = compile(work)(moved);
   for (std::size_t i = 0; i < want.size(); ++i) {
-    EXPECT_EQ(got[i].device().name(), "opencl");
+    EXPECT_EQ(got[i].device().name(), gpu);
     EXPECT_EQ(got[i].shape(), want[i].shape());
     expect_near(got[i], want[i].to_vector<double>(), tolerance);
   }
@@ -33,23 +37,23 @@ void expect_two_rounds(const Dims& shape, const Dims& axes, const std::string& s
   EXPECT_EQ(expect_as_on_cpu(both, {x}), std::vector{schedule});
 }
 
-TEST(OpenCl, ReducesRowsInRegistersAndInLoops) {
+TEST(Gpu, ReducesRowsInRegistersAndInLoops) {
   for (const std::int64_t length : {3, 16, 131, 512, 771, 4100, 2051}) expect_two_rounds({3, length}, {1}, "row");
   expect_two_rounds({70, 5}, {1}, "row");
 }
 
-TEST(OpenCl, ReducesColumns) {
+TEST(Gpu, ReducesColumns) {
   expect_two_rounds({9, 45}, {0}, "column");
   expect_two_rounds({300, 35}, {0}, "column");
   expect_two_rounds({3, 5, 2, 2, 33}, {1, 3}, "column");
 }
 
-TEST(OpenCl, SplitsLongOrScatteredRows) {
+TEST(Gpu, SplitsLongOrScatteredRows) {
   expect_two_rounds({16384 + 37}, {0}, "split");
   expect_two_rounds({5, 3, 67}, {0, 2}, "split");
 }
 
-TEST(OpenCl, SharesManyReductionsOfSeveralDtypes) {
+TEST(Gpu, SharesManyReductionsOfSeveralDtypes) {
   const auto many = [](const Tensors& in) {
     const Tensor& x = in[0];
     Tensors results{any(x > 7, 1), argmax(x, 1), max(astype(x, DType::int8), 1), min(x, 1)};
@@ -59,9 +63,9 @@ TEST(OpenCl, SharesManyReductionsOfSeveralDtypes) {
   expect_as_on_cpu(many, {whole_numbers({2, 600})});
 }
 
-TEST(OpenCl, MapsViewsAtAnyAlignment) {
+TEST(Gpu, MapsViewsAtAnyAlignment) {
   const Tensor host = whole_numbers({4, 33});
-  const Tensor x = to_device(host, Device("opencl"));
+  const Tensor x = to_device(host, Device(gpu));
   for (const std::int64_t start : {0, 1}) {
     const auto work = [&](const Tensor& from) { return index(reshape(from, {-1}), {Slice{start, start + 64}}) * 2; };
     expect_near(work(x), work(host).to_vector<double>());
@@ -70,7 +74,7 @@ TEST(OpenCl, MapsViewsAtAnyAlignment) {
   expect_near(flip(x), flip(host).to_vector<double>());
 }
 
-TEST(OpenCl, TakesHostNumbersAndLongArgumentLists) {
+TEST(Gpu, TakesHostNumbersAndLongArgumentLists) {
   const auto horner = [](const Tensors& in) {
     Tensor y = in[0] * (1 - in[1]);
     for (int i = 0; i < 130; ++i) y = maximum(y, -1000 - i);
@@ -79,7 +83,7 @@ TEST(OpenCl, TakesHostNumbersAndLongArgumentLists) {
   expect_as_on_cpu(horner, {whole_numbers({5}), 0.5});
 }
 
-TEST(OpenCl, GathersAndScatters) {
+TEST(Gpu, GathersAndScatters) {
   for (const Dims& shape : {Dims{200, 3}, Dims{5, 70}}) {
     const Tensor values = whole_numbers(shape);
     const auto moves = [](const Tensors& in) {
@@ -91,7 +95,7 @@ TEST(OpenCl, GathersAndScatters) {
   }
 }
 
-TEST(OpenCl, ScansAndSorts) {
+TEST(Gpu, ScansAndSorts) {
   const auto along = [](int axis) {
     return [axis](const Tensors& in) {
       return Tensors{primitive::scan(in[0], axis), primitive::argsort(where(in[0] == 3, NAN, in[0]), axis, axis == 0)};
@@ -102,7 +106,7 @@ TEST(OpenCl, ScansAndSorts) {
   expect_as_on_cpu(along(1), {whole_numbers({4, 1})});
 }
 
-TEST(OpenCl, MultipliesMatricesInEachLayout) {
+TEST(Gpu, MultipliesMatricesInEachLayout) {
   const auto products = [](const Tensors& in) {
     return Tensors{matmul(in[0], matrix_transpose(in[1])), matmul(matrix_transpose(in[0]), in[0])};
   };
@@ -110,26 +114,26 @@ TEST(OpenCl, MultipliesMatricesInEachLayout) {
             (std::vector<std::string>{"matmul", "matmul"}));
 }
 
-TEST(OpenCl, DifferentiatesAcrossDevices) {
-  const auto loss = [](const Tensor& x) { return sum(square(flip(to_device(x, Device("opencl"))))); };
+TEST(Gpu, DifferentiatesAcrossDevices) {
+  const auto loss = [](const Tensor& x) { return sum(square(flip(to_device(x, Device(gpu))))); };
   const Tensor gradient = grad(loss)(asarray({1.0F, -2.0F}));
   EXPECT_TRUE(gradient.device().is_cpu());
   expect_near(gradient, {2, -4});
 }
 
-TEST(OpenCl, RaisesAnErrorAtTheNextSynchronisation) {
-  const Device device("opencl");
+TEST(Gpu, RaisesAnErrorAtTheNextSynchronisation) {
+  const Device device(gpu);
   const DeviceScope scope(device);
   const Tensor x = asarray({8, 6, 4});
   const Tensor taken = take(x, asarray({0, 7}), 0);
   expect_error(ErrorKind::index, {"take", "7", "size 3"}, [&] { synchronize(device); });
   expect_error(ErrorKind::zero_division, {"floor_divide"}, [&] { floor_divide(x, asarray({2, 2, 0}), -1, into(x)); });
   expect_near(x, {8, 6, 4});
-  expect_error(ErrorKind::value, {"add", "opencl", "cpu"}, [&] { add(x, to_device(x, Device())); });
+  expect_error(ErrorKind::value, {"add", gpu, "cpu"}, [&] { add(x, to_device(x, Device())); });
 }
 
-TEST(OpenCl, AnErrorThatAnotherThreadFindsFirstStillReachesItsOwn) {
-  const Device device("opencl");
+TEST(Gpu, AnErrorThatAnotherThreadFindsFirstStillReachesItsOwn) {
+  const Device device(gpu);
   const DeviceScope scope(device);
   const Tensor taken = take(asarray({8, 6, 4, 2}), asarray({0, 9}), 0);
   const auto expect_the_error = [&] { expect_error(ErrorKind::index, {"9", "size 4"}, [&] { synchronize(device); }); };
@@ -145,8 +149,8 @@ TEST(Devices, RefuseNamesThatTheyDoNotKnow) {
   expect_error(ErrorKind::value, {"'opencl:99999999999'"}, [] { return Device("opencl:99999999999"); });
 }
 
-TEST(OpenCl, RefusesADeviceThatIsNotThere) {
-  expect_error(ErrorKind::value, {"opencl", "no device 99"}, [] { return Device("opencl:99"); });
+TEST(Gpu, RefusesADeviceThatIsNotThere) {
+  expect_error(ErrorKind::value, {gpu, "no device 99"}, [] { return Device(gpu + ":99"); });
 }
 
 }  // namespace

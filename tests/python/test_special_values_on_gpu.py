@@ -1,11 +1,11 @@
-"""Special values give on OpenCL what they give on the CPU, where test_special_values.py and test_casts.py check them.
+"""Special values give on a GPU what they give on the CPU, where test_special_values.py and test_casts.py check them.
 
 Operators with the same operands fuse, so each test costs few kernels.
 """
 
 import numpy as np
 import pytest
-from checking import DTYPES, FLOATS, INTEGERS, all_pairs, assert_close, assert_exact, fetched, special_values
+from checking import DTYPES, FLOATS, GPU, INTEGERS, all_pairs, assert_close, assert_exact, fetched, special_values
 from records import elementwise
 from sampling import noting
 
@@ -39,7 +39,7 @@ def test_elementwise_operators(dtype, count):
         return record.function(*operands)
 
     function = lambda *operands: [result_of(record, *operands) for record in records]
-    results = (results_on(device, function, arrays) for device in ("opencl", "cpu"))
+    results = (results_on(device, function, arrays) for device in (GPU, "cpu"))
     for record, got, want in zip(records, *results, strict=True):
         result = record.result(dtype)
         with noting(record.name):
@@ -59,6 +59,6 @@ def test_casts(dtype):
     arrays = [np.concatenate([of.astype(special_values(other), getattr(of, dtype)) for other in DTYPES])]
     function = lambda x: [of.astype(x, getattr(of, target)) for target in DTYPES]
     for target, got, want in zip(
-        DTYPES, *(results_on(device, function, arrays) for device in ("opencl", "cpu")), strict=True
+        DTYPES, *(results_on(device, function, arrays) for device in (GPU, "cpu")), strict=True
     ):
         assert_exact(got, want, target, arrays)

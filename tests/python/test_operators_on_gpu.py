@@ -1,4 +1,4 @@
-"""The values, layouts and errors of every operator on OpenCL, driven by its record.
+"""The values, layouts and errors of every operator on a GPU back end, driven by its record.
 
 PoCL takes about a quarter of a second to compile each new kernel. So an operator gets all its calls in one dtype, and
 one call in each of the others, and the layouts take turns.
@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 import pytest
-from checking import fetched
+from checking import GPU, fetched
 from records import RECORDS
 from sampling import DEFINED, WITH_LAYOUTS, WITH_OUT, assert_refused, in_turn, noting, samples, some_dtypes
 
@@ -18,7 +18,6 @@ import onefold as of
 
 pytestmark = [pytest.mark.opencl, pytest.mark.filterwarnings("ignore::RuntimeWarning")]
 
-DEVICE = "opencl"
 # Formulas over operators that get every check here. Each of these gets one call.
 FORMULAS = ["cdist", "erfinv", "grid_sample", "lerp", "masked_scatter", "sigmoid_focal_loss"]
 
@@ -28,18 +27,18 @@ def but_formulas(names):
 
 
 def uploaded(x):
-    return of.asarray(x, device=DEVICE)
+    return of.asarray(x, device=GPU)
 
 
 def run(function, call, operands, dtype):
     """Only a call without operands is told the device. Any other must follow them."""
-    with contextlib.nullcontext() if operands else of.default_device(DEVICE):
+    with contextlib.nullcontext() if operands else of.default_device(GPU):
         return call.apply(function, operands, getattr(of, dtype))
 
 
 def check(name, function, call, operands, want, dtype):
     with noting(dtype, call, "with strides", [x.strides for x in operands]):
-        RECORDS[name].check(fetched(run(function, call, operands, dtype), DEVICE), want, dtype)
+        RECORDS[name].check(fetched(run(function, call, operands, dtype), GPU), want, dtype)
 
 
 def sizeable(name, dtype, by_result=False):
@@ -72,7 +71,7 @@ def test_shape_and_device_where_values_are_unspecified(name):
         operands = [uploaded(x) for x in call.draw(np.random.default_rng(0), "float32")]
         for function in record.variants:
             result = run(function, call, operands, "float32")
-            assert (result.device, result.shape) == (DEVICE, operands[0].shape if operands else call.args[0])
+            assert (result.device, result.shape) == (GPU, operands[0].shape if operands else call.args[0])
 
 
 # For a shape, each layout gives that of a larger memory, and the view of it. A view works on arrays and on tensors.
@@ -138,7 +137,7 @@ def test_out_is_written_and_nothing_around_it(name):
     layout = in_turn([stepped, *LAYOUTS], name[::-1])
     memory, out = laid_out(np.ones(want.shape, record.result(dtype)), layout)
     assert run(functools.partial(record.function, out=out), call, [uploaded(x) for x in arrays], dtype) is out
-    written = fetched(memory, DEVICE)
+    written = fetched(memory, GPU)
     view = layout(want.shape)[1](written)
     record.check(view, want, dtype)
     view[...] = 1
@@ -173,7 +172,7 @@ def test_bad_input(name):
 
     def work(function, call, operands):
         run(function, call, operands, "float32")
-        of.synchronize(DEVICE)
+        of.synchronize(GPU)
 
     for bad in record.bad:
         operands = [uploaded(x) for x in bad.call.draw(np.random.default_rng(0), "float32")]
@@ -189,4 +188,4 @@ def test_operands_on_two_devices_are_refused(name):
     for on_cpu in range(len(arrays)):
         operands = [of.asarray(x) if i == on_cpu else uploaded(x) for i, x in enumerate(arrays)]
         work = functools.partial(run, record.function, call, operands, dtype)
-        assert_refused(name, ValueError, ["cpu", DEVICE, "to_device"], work)
+        assert_refused(name, ValueError, ["cpu", GPU, "to_device"], work)

@@ -1,0 +1,117 @@
+"""Onefold and PyTorch on one NVIDIA GPU. They run where PyTorch sees one."""
+
+import numpy as np
+import pytest
+import torch
+from test_torch_models import CLOSE, MODELS, inputs_of, text, tiny
+from torch.nn import functional
+from torch_checking import assert_same, compiled, fresh_compiler  # noqa: F401
+
+import onefold as of
+import onefold.torch
+from onefold import distributed
+
+pytestmark = [pytest.mark.peers, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")]
+
+DELAY_CYCLES = 200_000_000
+
+
+@pytest.fixture(autouse=True)
+def without_tf32():
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        yield
+
+
+def on_cuda(inputs):
+    return {name: x.cuda() for name, x in inputs.items()}
+
+
+def test_memory_is_shared_both_ways():
+    theirs = torch.arange(6.0, device="cuda").view(2, 3).T
+    ours = of.from_dlpack(theirs)
+    ours *= 2
+    back = torch.from_dlpack(ours)
+    assert (back.data_ptr(), back.stride()) == (theirs.data_ptr(), theirs.stride())
+    assert theirs.tolist() == [[0, 6], [2, 8], [4, 10]]
+
+
+def test_we_wait_for_the_producers_stream():
+    x = torch.zeros(1 << 20, device="cuda")
+    assert of.sum(of.from_dlpack(x)).item() == 0
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(DELAY_CYCLES)
+        x += 1
+        assert of.sum(of.from_dlpack(x)).item() == 1 << 20
+
+
+def test_the_consumers_stream_waits_for_us():
+    x = of.ones(1 << 20, device="cuda")
+    for value in (2, 3):  # the first turn compiles, which would hide a race
+        torch.cuda._sleep(DELAY_CYCLES)
+        y = x * value
+        with torch.cuda.stream(torch.cuda.Stream()):
+            assert torch.from_dlpack(y).sum().item() == value << 20
+
+
+def test_a_compiled_function_on_a_side_stream():
+    function = compiled(lambda x: (x * 2).softmax(-1))
+    with torch.cuda.stream(torch.cuda.Stream()):
+        for _ in range(3):
+            torch.cuda._sleep(DELAY_CYCLES)
+            x = torch.randn(512, 512, device="cuda")
+            assert_same(function(x), (x * 2).softmax(-1))
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_inference(name):
+    model, inputs = tiny(name).cuda(), on_cuda(inputs_of(name))
+    with torch.inference_mode():
+        assert_same(compiled(model)(**inputs).logits, model(**inputs).logits, **CLOSE)
+
+
+@pytest.mark.parametrize("name", ["llama", "gpt2", "bert", "resnet"])
+def test_training(name):
+    inputs = inputs_of(name)
+    inputs = on_cuda(inputs | {"labels": inputs.get("input_ids", torch.tensor([0, 1]))})
+    results = []
+    for wrap in (lambda model: compiled(model, fullgraph=False), lambda model: model):
+        torch.manual_seed(0)
+        model = tiny(name).cuda().train(name == "resnet")
+        loss = wrap(model)(**inputs).loss
+        loss.backward()
+        results.append([loss, [parameter.grad for parameter in model.parameters()], list(model.buffers())])
+    assert_same(*results, **CLOSE)
+
+
+def test_generation():
+    model, prompt = tiny("llama").cuda(), on_cuda(text(2, 5))
+    options = {"min_new_tokens": 7, "max_new_tokens": 7, "disable_compile": True}
+    want = model.generate(**prompt, **options)
+    model.forward = compiled(model.forward)
+    assert_same(model.generate(**prompt, **options), want)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 5e-2), (torch.float16, 1e-2)])
+def test_attention_and_its_gradients(dtype, tolerance):
+    attend = lambda *x: functional.scaled_dot_product_attention(*x, is_causal=True)
+    *operands, cotangent = torch.randn(4, 2, 4, 300, 64, device="cuda", dtype=dtype)
+    results = []
+    for function, precision in ((compiled(attend), dtype), (attend, torch.float64)):
+        leaves = [x.to(precision).clone().requires_grad_() for x in operands]
+        result = function(*leaves)
+        results.append([x.double() for x in (result, *torch.autograd.grad(result, leaves, cotangent.to(precision)))])
+    torch.testing.assert_close(*results, rtol=tolerance, atol=tolerance)
+
+
+def test_a_onefold_function_has_two_derivatives():
+    x = torch.randn(3, 4, device="cuda", dtype=torch.float64, requires_grad=True)
+    assert torch.autograd.gradgradcheck(onefold.torch.function(lambda x: of.softmax(x, -1)), x)
+
+
+def test_nccl_carries_the_tensors_of_one_process(tmp_path):
+    distributed.init(init_method=(tmp_path / "store").as_uri(), rank=0, world_size=1)
+    try:
+        total = distributed.all_reduce(of.arange(5.0, device="cuda"))
+    finally:
+        distributed.shutdown()
+    assert (total.device, total.tolist()) == ("cuda", np.arange(5.0).tolist())
