@@ -109,7 +109,8 @@ std::string describe(const Instruction& instruction, int number, const std::stri
     case Opcode::iota:
     case Opcode::load: return defines(slot_text);
     case Opcode::gather: return defines(slot_text, " shifted by ", operands);
-    case Opcode::compute: return defines(name_of(instruction.primitive), '(', operands, ')');
+    case Opcode::compute:
+      return defines(name_of(instruction.primitive), '(', operands, instruction.decays ? "), decaying" : ")");
     case Opcode::reduce: return defines("reduce_", name_of(instruction.reduction), '(', operands, ')');
     case Opcode::store: return text(slot_text, " = ", operands);
     case Opcode::accumulate: return text(slot_text, ' ', name_of(combiner_of(instruction.reduction)), "= ", operands);

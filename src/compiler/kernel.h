@@ -49,6 +49,7 @@ struct Instruction {
   Reduction reduction = Reduction::sum;
   std::array<int, 3> operands{absent, absent, absent};
   int slot = absent;
+  bool decays = false;  ///< Of an `exp`: its operand is never positive.
   Bits bits = 0;
 
   bool writes() const { return opcode == Opcode::store || opcode == Opcode::accumulate; }

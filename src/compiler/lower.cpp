@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/indexing.h"
+#include "compiler/signs.h"
 #include "core/hash_index.h"
 
 namespace onefold {
@@ -118,6 +119,7 @@ class Attempt {
     for (std::size_t i = 0; i < node.operands.size(); ++i)
       instruction.operands[i] = value_at(node.operands[i], index, place);
     if (node.is(Primitive::require)) instruction.slot = check_number(node);
+    instruction.decays = node.is(Primitive::exp) && is_never_positive(dag_, node.operands[0]);
     return kernel_.add(instruction);
   }
 

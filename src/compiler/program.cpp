@@ -238,7 +238,7 @@ Key Program::key() const {
     const auto both = [](int high, int low) { return std::int64_t{high} << 32 | static_cast<std::uint32_t>(low); };
     const int kind = static_cast<int>(x.opcode) | static_cast<int>(x.dtype) << 8 | static_cast<int>(x.primitive) << 16 |
                      static_cast<int>(x.reduction) << 24;
-    key.insert(key.end(), {both(kind, x.slot), both(x.operands[0], x.operands[1]), x.operands[2],
+    key.insert(key.end(), {both(kind, x.slot), both(x.operands[0], x.operands[1]), both(x.decays, x.operands[2]),
                            static_cast<std::int64_t>(x.bits)});
   }
   for (const Block& block : blocks) key.insert(key.end(), {static_cast<int>(block.level), block.end});

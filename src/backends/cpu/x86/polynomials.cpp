@@ -1,5 +1,6 @@
 #include "backends/cpu/x86/polynomials.h"
 
+#include <cmath>
 #include <limits>
 #include <numbers>
 
@@ -22,9 +23,10 @@ constexpr float rounder = 0x1.8p23F + 254;
 constexpr double wide_ln2_low = 2.3190468138462996e-17;
 constexpr double wide_rounder = 0x1.8p52 + 1023;
 
-Term polynomial(Term x, std::initializer_list<double> coefficients) {
-  Term sum = *coefficients.begin();
-  for (const double coefficient : std::span(coefficients).subspan(1)) sum = fused(sum, x, coefficient);
+/// Times `scale`, a power of two.
+Term polynomial(Term x, std::initializer_list<double> coefficients, double scale = 1) {
+  Term sum = scale * *coefficients.begin();
+  for (const double coefficient : std::span(coefficients).subspan(1)) sum = fused(sum, x, scale * coefficient);
   return sum;
 }
 
@@ -54,11 +56,11 @@ Term growth(Term r) {
   return fused(r * r, curve, r);
 }
 
-/// exp(x) / 2^n, for the whole n that brings it nearest to 1.
-Term exponential_near_one(Term x, Term n) {
+/// exp(x) / 2^n, for the whole n that brings it nearest to 1. It is multiplied by `scale`, a power of two.
+Term exponential_near_one(Term x, Term n, double scale = 1) {
   const Term r = reduced(x, n);
-  if (is_wide(x)) return 1 + growth(r);
-  return polynomial(r, {0.0013819826F, 0.008368687F, 0.041668277F, 0.16666521F, 0.49999994F, 1, 1});
+  if (is_wide(x)) return scale == 1 ? 1 + growth(r) : fused(growth(r), scale, scale);
+  return polynomial(r, {0.0013819826F, 0.008368687F, 0.041668277F, 0.16666521F, 0.49999994F, 1, 1}, scale);
 }
 
 /// 2^r, for a float32 r within ±½.
@@ -103,23 +105,39 @@ Term exponential(Term x) {
   return scaled(shifts ? where(x < -104, 0, near_one) : near_one, n, rounded);
 }
 
+/// The same bits, for an x from -155 (in float64, -1100) to 0. One factor is then a constant, and costs nothing.
+Term bounded_decay(Term x) {
+  if (x.writer->shifts_floats()) return exponential(x);
+  const int lift = is_wide(x) ? 600 : 100;
+  const Term rounded = fused(x, std::numbers::log2e, field_rounder(x) + lift);
+  const Term n = rounded - (field_rounder(x) + lift);
+  return scaled_in_range(exponential_near_one(x, n, std::ldexp(1, -lift)), n, rounded);
+}
+
+/// exp(x), for an x that is never positive.
+Term decay(Term x) { return bounded_decay(x.writer->shifts_floats() ? x : at_least(x, is_wide(x) ? -1100 : -155)); }
+
 /// A positive, finite x is (1 + fraction) * 2^exponent, with 1 + fraction between √½ and √2.
 struct Split {
   Term fraction, exponent;
 };
 
-Split split(Term x) {
+Split split_normal(Term x) {
   constexpr int bits_of_root_half = 0x3f3504f3;
-  const Term subnormal = x < std::numeric_limits<float>::min();
-  const Term bits = as_bits(x * where(subnormal, 0x1p23, 1));
+  const Term bits = as_bits(x);
   const Term exponent = (bits - bits_of_root_half) >> 23;
-  return {as_float(bits - (exponent << 23)) - 1,
-          apply(Primitive::cast, {exponent}, DType::float32) - where(subnormal, 23, 0)};
+  return {as_float(bits - (exponent << 23)) - 1, apply(Primitive::cast, {exponent}, DType::float32)};
 }
 
-/// The logarithm of x + `correction` * x, for a positive, finite x and a tiny correction.
+Split split(Term x) {
+  const Term subnormal = x < std::numeric_limits<float>::min();
+  const auto [fraction, exponent] = split_normal(x * where(subnormal, 0x1p23, 1));
+  return {fraction, exponent - where(subnormal, 23, 0)};
+}
+
+/// The logarithm of x + `correction` * x, for a positive, finite x and a tiny correction. With one, x is normal.
 Term narrow_logarithm(Term x, std::optional<Term> correction) {
-  const auto [f, exponent] = split(x);
+  const auto [f, exponent] = correction ? split_normal(x) : split(x);
   const Term curve = polynomial(f, {-0.0762317F, 0.12914729F, -0.132475F, 0.14180596F, -0.1660843F, 0.20002013F,
                                     -0.2500161F, 0.33333325F, -0.49999988F});
   const Term small = fused(f * f, curve, correction ? fused(exponent, ln2_low, *correction) : exponent * ln2_low);
@@ -185,7 +203,7 @@ Term gaussian_tail(Term a) {
                                       0.14574723F, 0.5589428F, 0.68716085F, 0.51079136F}));
   const Term square = a * a;
   const Term corrected = fused(fused(-a, a, square), factor, factor);  // for the rounding of the square
-  return exponential(-square) * corrected;
+  return bounded_decay(-square) * corrected;
 }
 
 Term complementary_error_function(Term x) {
@@ -297,8 +315,9 @@ Term angle_of(Term y, Term x) {
   return with_sign_of(narrowed(fused(quarters, std::numbers::pi / 2, rest)), y);
 }
 
-std::optional<Term> expand(Primitive primitive, Term a, Term b) {
-  if (primitive == Primitive::exp) return exponential(a);
+std::optional<Term> expand(const Instruction& x, Term a, Term b) {
+  const Primitive primitive = x.primitive;
+  if (primitive == Primitive::exp) return x.decays ? decay(a) : exponential(a);
   if (primitive == Primitive::log) return logarithm(a);
   if (primitive == Primitive::log1p) return logarithm_of_one_plus(a);
   if (primitive == Primitive::tanh) return hyperbolic_tangent(a);
@@ -321,9 +340,8 @@ Program inline_polynomials(const Program& program, Isa isa) {
       const Instruction instruction = program.code[i].renumbered(numbers);
       const bool is_candidate = instruction.opcode == Opcode::compute && is_floating(instruction.dtype);
       const std::optional<Term> expanded =
-          is_candidate
-              ? expand(instruction.primitive, {writer, instruction.operands[0]}, {writer, instruction.operands[1]})
-              : std::nullopt;
+          is_candidate ? expand(instruction, {writer, instruction.operands[0]}, {writer, instruction.operands[1]})
+                       : std::nullopt;
       numbers[i] = expanded ? expanded->value : writer.copy(instruction);
     }
   }

@@ -103,7 +103,8 @@ inline Term where(Term condition, Term a, Term b) { return apply(Primitive::sele
 inline Term magnitude(Term a) { return apply(Primitive::abs, {a}); }
 inline Term with_sign_of(Term a, Term b) { return apply(Primitive::copysign, {a, b}); }
 inline Term at_most(Term a, double high) { return apply(Primitive::min, {a, high}); }
-inline Term clamped(Term a, double low, double high) { return at_most(apply(Primitive::max, {a, low}), high); }
+inline Term at_least(Term a, double low) { return apply(Primitive::max, {a, low}); }
+inline Term clamped(Term a, double low, double high) { return at_most(at_least(a, low), high); }
 inline Term widened(Term a) { return apply(Primitive::cast, {a}, DType::float64); }
 inline Term narrowed(Term a) { return apply(Primitive::cast, {a}, DType::float32); }
 inline bool is_wide(Term a) { return size_of(a.writer->dtype(a.value)) == 8; }
