@@ -174,8 +174,10 @@ class LaunchBuilder {
     access.offset *= size;
     for (std::int64_t& step : access.strides) step *= size;
     const auto aligned = [](std::int64_t bytes) { return bytes % line_bytes == 0; };
-    if (instruction.opcode == Opcode::load && stride == Stride::unit && options_.prefetches && !stays_in_cache(access))
+    if (instruction.opcode == Opcode::load && stride == Stride::unit && options_.prefetches &&
+        !stays_in_cache(access) && !trails_another(kernel_.accesses[instruction.slot])) {
       stride = Stride::prefetched;
+    }
     if (instruction.opcode == Opcode::store && stride == Stride::unit && access.buffer >= 0)
       stride = options_.dense_store(access.buffer);
     if (stride == Stride::streaming &&
@@ -198,6 +200,17 @@ class LaunchBuilder {
   bool stays_in_cache(const Access& access) const {
     return access.buffer == Launch::row_scratch ||
            (launch_.tile_rows > 1 && access.strides[access.strides.size() - 2] == 0);
+  }
+
+  /// Whether another load goes the same way just in front of it, as in a stencil, and so has brought in its lines.
+  bool trails_another(const Access& access) const {
+    constexpr std::int64_t near = 8;
+    const std::int64_t row = access.strides[access.strides.size() - 2];
+    return std::ranges::any_of(kernel_.accesses, [&](const Access& other) {
+      const std::int64_t lead = other.offset - access.offset;
+      if (other.buffer != access.buffer || lead <= 0 || other.strides != access.strides) return false;
+      return lead <= near || (std::abs(lead - row) <= near && row < elements_per_tile && launch_.rows() > near);
+    });
   }
 
   /// Whether it is a map with one output, and rows that are long enough to pay for running them in parts.

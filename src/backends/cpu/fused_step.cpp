@@ -15,24 +15,23 @@ constexpr std::int64_t least_bytes_to_stream = std::int64_t{16} << 20;
 /// A smaller output may well be in the second-level cache from an earlier use of its memory.
 constexpr std::int64_t least_bytes_to_prefetch = std::int64_t{512} << 10;
 
-/// Zen 4 reads a dense stream more slowly if the program asks for lines far ahead of its own prefetcher.
-bool follows_streams_by_itself() {
+constexpr std::int64_t usual_distance = 2048;
+
+/// Zen 3 and 4 read dense streams more slowly if the program asks for lines far ahead of their own prefetchers.
+std::int64_t distance_in_a_stream() {
 #ifdef __x86_64__
-  return __builtin_cpu_is("amdfam19h") && __builtin_cpu_supports("avx512f");
-#else
-  return false;
+  if (__builtin_cpu_is("amdfam19h")) return __builtin_cpu_supports("avx512f") ? 128 : 512;
 #endif
+  return usual_distance;
 }
 
 /// Within the row if that is long, and otherwise some rows on, since the tile may end where the row does.
 std::int64_t distance_ahead(const Access& access, std::int64_t columns) {
-  constexpr std::int64_t distance = 2048;
-  constexpr std::int64_t short_distance = 128;
   const std::int64_t row_bytes = columns * access.strides.back();
   const std::int64_t row_stride = access.strides[access.strides.size() - 2];
-  if (row_bytes <= 0 || row_bytes > 2 * distance || row_stride == 0 || row_stride == row_bytes)
-    return follows_streams_by_itself() ? short_distance : distance;
-  return ceil_div(distance, row_bytes) * row_stride;
+  if (row_bytes <= 0 || row_bytes > 2 * usual_distance || row_stride == 0 || row_stride == row_bytes)
+    return distance_in_a_stream();
+  return ceil_div(usual_distance, row_bytes) * row_stride;
 }
 
 /// What a thread keeps from one launch to the next, so that a launch allocates nothing.

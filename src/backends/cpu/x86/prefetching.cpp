@@ -29,6 +29,9 @@ std::vector<Prefetch> plan_prefetches(const Program& program, bool streams) {
         is_known[x.slot] = true;
         prefetches.push_back({pass.begin, Prefetch::Kind::to_read, i});
         if (stride == Stride::prefetched) rows.push_back(i);
+      } else if (x.opcode == Opcode::gather && stride == Stride::zero && x.operands[0] >= pass.begin) {
+        // Indices jump about their row, so the processor cannot tell what comes next.
+        prefetches.push_back({pass.begin, Prefetch::Kind::next_row, i});
       } else if (stride == Stride::prefetched || stride == Stride::streaming) {
         ++pass.streams;
         if (stride == Stride::prefetched || !streams) prefetches.push_back({pass.begin, Prefetch::Kind::to_write, i});

@@ -16,7 +16,7 @@ struct Prefetch {
 
   int pass;  ///< The number of its first instruction.
   Kind kind;
-  int instruction;  ///< A load or a store.
+  int instruction;  ///< A load, a gather or a store.
 };
 
 /// Without `streams`, the `streaming` stores are taken as `prefetched`.
