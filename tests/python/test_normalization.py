@@ -106,6 +106,15 @@ def test_a_large_mean_does_not_swamp_the_variance(cpu_path):
     assert_close(running[1], followed("batch_norm", [x], 1)[1], "float32")
 
 
+@pytest.mark.parametrize("exponent", [-1074, -1060, -600, 0, 971])
+def test_float64_rows_that_differ_in_their_last_bits(exponent, cpu_path):
+    steps = np.random.default_rng(0).integers(-2, 3, (4, 1000)).astype(np.float64)
+    want = (steps - steps.mean(-1, keepdims=True)) / steps.std(-1, keepdims=True)
+    for mean in (7, 2.0**53 - 3):
+        got = of.layer_norm(of.asarray(np.ldexp(mean + steps, exponent)), eps=0.0)
+        assert_close(got, want, "float64", 8, 1)
+
+
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_no_intermediate_leaves_the_range(dtype, cpu_path):
     pattern = np.array([[[0.75, -1, 0.5, 1], [0.25, 1, -0.5, 0.75]]] * 2)
