@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
@@ -22,6 +23,7 @@ namespace fs = std::filesystem;
 
 constexpr int digest_size = 16;
 constexpr std::int64_t most_bytes = std::int64_t{256} << 20;
+constexpr std::size_t writes_between_trims = 64;
 constexpr std::string_view temporary_suffix = ".XXXXXX";
 
 std::string digest(std::string_view bytes) {
@@ -109,7 +111,9 @@ std::string cached_on_disk(const std::string& key, const std::function<std::stri
   if (rest.starts_with(heading) && entry.starts_with(digest(rest))) return std::string(rest.substr(heading.size()));
   std::string value = make();
   write_atomically(path, digest(heading + value) + heading + value);
-  trim(*folder);
+  // Listing a full folder takes as long as compiling, so it is done at the first write and then seldom.
+  static std::atomic<std::size_t> writes = 0;
+  if (writes++ % writes_between_trims == 0) trim(*folder);
   return value;
 }
 
