@@ -87,7 +87,7 @@ class Fuser {
     for (const Job& copy : copies) add_job(copy);
     if (vendor_ == nullptr) merge_into_users(fused_.steps, is_whole_);
     drop_unread_stores();
-    if (capabilities_.accumulates && share_passes(fused_, is_whole_)) drop_unread_stores();
+    if (share_passes(fused_, is_whole_, capabilities_)) drop_unread_stores();
     return std::move(fused_);
   }
 

@@ -146,9 +146,17 @@ class Inliner {
     return builder_.add(Primitive::select, {negative, builder_.add(Primitive::add, {safe, number(size)}), safe});
   }
 
+  bool has_library_for(DType dtype) const {
+    return (dtype == DType::float32 && capabilities_.float32_matmul) ||
+           (dtype == DType::float64 && capabilities_.float64_matmul) ||
+           (dtype == DType::bfloat16 && capabilities_.bfloat16_matmul) ||
+           (dtype == DType::float16 && capabilities_.float16_matmul);
+  }
+
   bool multiplies_narrow(int a, int b, const Dims& result_shape) const {
-    return builder_.dtype(a) == DType::bfloat16 && builder_.dtype(b) == DType::bfloat16 &&
-           capabilities_.bfloat16_matmul && builder_.shape(a).back() % 2 == 0 && suits_library(a, b, result_shape);
+    const DType dtype = builder_.dtype(a);
+    return is_half(dtype) && builder_.dtype(b) == dtype && has_library_for(dtype) &&
+           builder_.shape(a).back() % 2 == 0 && suits_library(a, b, result_shape);
   }
 
   /// A product with a vector is bound by memory, and as a reduction it fuses with its neighbours.
@@ -162,11 +170,8 @@ class Inliner {
                                 .outputs = {argument_like({dtype, result_shape})}});
     }
     const Dims left = builder_.shape(a);
-    const bool has_library = (dtype == DType::float32 && capabilities_.float32_matmul) ||
-                             (dtype == DType::float64 && capabilities_.float64_matmul) ||
-                             (dtype == DType::bfloat16 && capabilities_.bfloat16_matmul);
     const auto [least, most] = std::minmax({left[left.size() - 2], left.back(), builder_.shape(b).back()});
-    return has_library && least > 1 && most <= INT32_MAX && !is_few_vectors(a, result_shape);
+    return has_library_for(dtype) && least > 1 && most <= INT32_MAX && !is_few_vectors(a, result_shape);
   }
 
   /// Whether it is so few rows times a large matrix that a tile's lanes would mostly idle.

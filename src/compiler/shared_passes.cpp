@@ -45,13 +45,6 @@ bool reads_whole_matrix_of(const Kernel& reader, const Kernel& other) {
   });
 }
 
-/// A number of equal chunks, or 1 if none suits.
-std::int64_t chunks_of(std::int64_t rows) {
-  std::int64_t chunks = std::clamp<std::int64_t>(rows / least_rows_in_a_chunk, 1, most_chunks);
-  while (rows % chunks != 0) --chunks;
-  return chunks >= enough_chunks || rows / chunks <= most_rows_in_a_lone_chunk ? chunks : 1;
-}
-
 /// The three kernels that take the place of two.
 struct Sharing {
   Kernel identities, both, combine;
@@ -59,12 +52,12 @@ struct Sharing {
 };
 
 std::optional<Sharing> shared(Kernel by_row, const Kernel& by_column, const std::vector<bool>& is_whole,
-                              int first_buffer) {
+                              int first_buffer, const Capabilities& capabilities) {
   const std::int64_t rows = by_row.extents[0];
   const std::int64_t columns = by_row.extents[1];
-  const std::int64_t chunks = chunks_of(rows);
-  if (by_column.extents != by_row.extents || columns < shortest_row || columns > longest_row || chunks == 1 ||
-      !only_reduces_columns(by_column) || !reads_whole_matrix_of(by_column, by_row)) {
+  const std::int64_t chunks = capabilities.chunks_to_accumulate(rows, columns);
+  if (by_column.extents != by_row.extents || chunks == 1 || !only_reduces_columns(by_column) ||
+      !reads_whole_matrix_of(by_column, by_row)) {
     return std::nullopt;
   }
   Sharing result{.identities = {{chunks * columns}, {0}}, .combine = {{chunks, columns}, {1, 0}}};
@@ -98,25 +91,35 @@ std::optional<Sharing> shared(Kernel by_row, const Kernel& by_column, const std:
 
 }  // namespace
 
-bool share_passes(Fused& fused, const std::vector<bool>& is_whole) {
+std::int64_t chunks_for_threads(std::int64_t rows, std::int64_t columns) {
+  if (columns < shortest_row || columns > longest_row) return 1;
+  std::int64_t chunks = std::clamp<std::int64_t>(rows / least_rows_in_a_chunk, 1, most_chunks);
+  while (rows % chunks != 0) --chunks;
+  return chunks >= enough_chunks || rows / chunks <= most_rows_in_a_lone_chunk ? chunks : 1;
+}
+
+bool share_passes(Fused& fused, const std::vector<bool>& is_whole, const Capabilities& capabilities) {
+  if (capabilities.chunks_to_accumulate == nullptr) return false;
+  bool changed = false;
   std::vector<Step> steps;
   steps.reserve(fused.steps.size());
   for (Step& step : fused.steps) {
     const std::optional<Kernel> by_column = steps.empty() ? std::nullopt : over_matrix(step, {1, 0});
     std::optional<Kernel> by_row = by_column ? over_matrix(steps.back(), {0, 1}) : std::nullopt;
-    std::optional<Sharing> sharing =
-        by_row ? shared(*std::move(by_row), *by_column, is_whole, static_cast<int>(fused.buffer_bytes.size()))
-               : std::nullopt;
+    std::optional<Sharing> sharing = by_row ? shared(*std::move(by_row), *by_column, is_whole,
+                                                     static_cast<int>(fused.buffer_bytes.size()), capabilities)
+                                            : std::nullopt;
     if (!sharing) {
       steps.push_back(std::move(step));
       continue;
     }
-    steps.back() = std::move(sharing->identities);
+    changed = true;
+    steps.pop_back();
+    if (!capabilities.accumulates_in_registers) steps.emplace_back(std::move(sharing->identities));
     steps.emplace_back(std::move(sharing->both));
     steps.emplace_back(std::move(sharing->combine));
     fused.buffer_bytes.insert(fused.buffer_bytes.end(), sharing->buffer_bytes.begin(), sharing->buffer_bytes.end());
   }
-  const bool changed = steps.size() > fused.steps.size();
   fused.steps = std::move(steps);
   return changed;
 }

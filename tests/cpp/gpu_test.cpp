@@ -114,6 +114,62 @@ TEST(Gpu, MultipliesMatricesInEachLayout) {
             (std::vector<std::string>{"matmul", "matmul"}));
 }
 
+TEST(Gpu, MultipliesHalfTypesWithSumsInFloat32) {
+  const auto product = [](const Tensors& in) { return Tensors{matmul(in[0], matrix_transpose(in[1]))}; };
+  for (const DType dtype : {DType::bfloat16, DType::float16}) {
+    const Tensors factors{abs(whole_numbers({9, 300}, dtype)), abs(whole_numbers({5, 300}, dtype))};
+    EXPECT_EQ(expect_as_on_cpu(product, factors), (std::vector<std::string>{"matmul", "map"}));
+  }
+}
+
+// From 2^18 elements on, kernels are laid out differently. These take too long for Oclgrind's check of races.
+
+TEST(GpuAtSize, ReducesRowsOfEachLength) {
+  for (const std::int64_t length : {3, 13, 16, 771, 768, 4096, 8200, 16383})
+    expect_two_rounds({(1 << 18) / length + 3, length}, {1}, "row");
+  expect_two_rounds({513, 16388}, {1}, "row");
+  expect_two_rounds({3, 100003}, {1}, "split");
+}
+
+TEST(GpuAtSize, ReducesColumnsOfEachLength) {
+  for (const Dims& shape : {Dims{3, 90001}, Dims{100, 2701}, Dims{500, 4099}, Dims{1100, 4099}, Dims{9001, 35}})
+    expect_two_rounds(shape, {0}, "column");
+}
+
+TEST(GpuAtSize, MapsRowsAndTransposes) {
+  const auto work = [](const Tensors& in) {
+    const Tensor inner = index(in[0], {Slice{1, -1}, Slice{1, -1}});
+    return Tensors{in[0] * 2, inner + 1, astype(matrix_transpose(in[1]), DType::float32) + in[0]};
+  };
+  for (const Dims& shape : {Dims{523, 516}, Dims{517, 521}, Dims{9001, 36}})
+    expect_as_on_cpu(work, {whole_numbers(shape), whole_numbers({shape[1], shape[0]}, DType::int16)});
+}
+
+TEST(GpuAtSize, ComputesWhatIsTheSameAlongAnAxisOnce) {
+  const auto work = [](const Tensors& in) {
+    Tensor factor = in[1];
+    for (int i = 0; i < 4; ++i) factor = sqrt(square(factor)) / 0.5 - 3;
+    return Tensors{sum(in[0] * factor, 0)};
+  };
+  const Tensors inputs{whole_numbers({257, 4100}), whole_numbers({257, 1})};
+  expect_as_on_cpu(work, inputs);
+  const std::string code =
+      explain(work, Tensors{to_device(inputs[0], Device(gpu)), to_device(inputs[1], Device(gpu))}).kernels.back().code;
+  EXPECT_EQ(code.find("sqrt", code.rfind("KERNEL")), std::string::npos);
+}
+
+TEST(GpuAtSize, ReducesRowsAndColumnsInOnePass) {
+  const auto both_ways = [](const Tensors& in) {
+    const Tensor shifted = in[0] - max(in[0], 1, true);
+    return Tensors{shifted, sum(shifted * in[0], 0), min(shifted, 0), sum(shifted, 1)};
+  };
+  for (const Dims& shape : {Dims{655, 4092}, Dims{2565, 771}}) {
+    const Tensors moved{to_device(whole_numbers(shape), Device(gpu))};
+    EXPECT_EQ(expect_as_on_cpu(both_ways, {whole_numbers(shape)}), (std::vector<std::string>{"row", "column"}));
+    EXPECT_NE(explain(both_ways, moved).kernels.front().code.find("turns"), std::string::npos);
+  }
+}
+
 TEST(Gpu, DifferentiatesAcrossDevices) {
   const auto loss = [](const Tensor& x) { return sum(square(flip(to_device(x, Device(gpu))))); };
   const Tensor gradient = grad(loss)(asarray({1.0F, -2.0F}));

@@ -13,6 +13,7 @@
 #include "backends/cpu/x86/product/product.h"
 #include "backends/cpu/x86/transpose.h"
 #include "backends/cpu/x86/vector_math.h"
+#include "compiler/shared_passes.h"
 #include "core/fork.h"
 #include "onefold/settings.h"
 
@@ -37,9 +38,9 @@ class CpuBackend final : public Backend {
             .bfloat16_matmul = isa_.has_value(),
             .widens_scatter = true,
             .whole_scatter = true,
-            .accumulates = true,
             .stripes = isa_.has_value(),
-            .most_vectors = isa_ ? 4 : 1};
+            .most_vectors = isa_ ? 4 : 1,
+            .chunks_to_accumulate = chunks_for_threads};
   }
 
   std::unique_ptr<Executable> compile(const Step& step, std::span<const BufferFacts> buffers) const override {

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <map>
 
+#include "backends/gpu/codegen/geometry.h"
 #include "backends/gpu/queued_step.h"
 #include "backends/host_trip.h"
 
@@ -21,7 +22,14 @@ thread_local std::map<const Gpu*, std::uint64_t> faults_before;
 }  // namespace
 
 Capabilities Gpu::capabilities() const {
-  return {.fused_multiply_add = true, .float32_matmul = true, .float64_matmul = true, .float64 = target_.has_float64};
+  return {.fused_multiply_add = true,
+          .float32_matmul = true,
+          .float64_matmul = true,
+          .bfloat16_matmul = true,
+          .float16_matmul = true,
+          .float64 = target_.has_float64,
+          .chunks_to_accumulate = chunks_for_teams,
+          .accumulates_in_registers = true};
 }
 
 std::unique_ptr<Executable> Gpu::compile(const Step& step, std::span<const BufferFacts> buffers) const {

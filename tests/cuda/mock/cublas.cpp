@@ -1,6 +1,8 @@
 // libcublas, which computes its products. Where the toolkit is installed, its header checks the signatures.
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 
 #include "machine.h"
 
@@ -10,6 +12,9 @@
 enum cublasStatus_t : int { CUBLAS_STATUS_SUCCESS = 0, CUBLAS_STATUS_INVALID_VALUE = 7 };
 enum cublasOperation_t : int { CUBLAS_OP_N = 0, CUBLAS_OP_T = 1 };
 enum cublasMath_t : int { CUBLAS_DEFAULT_MATH = 0 };
+enum cudaDataType : int { CUDA_R_32F = 0, CUDA_R_64F = 1, CUDA_R_16F = 2, CUDA_R_16BF = 14 };
+enum cublasComputeType_t : int { CUBLAS_COMPUTE_32F = 68, CUBLAS_COMPUTE_64F = 70 };
+enum cublasGemmAlgo_t : int { CUBLAS_GEMM_DEFAULT = -1 };
 #endif
 
 using mock::Machine;
@@ -27,12 +32,25 @@ cublasStatus_t call(const char* name, const Body& body) {
   return mock::call(name, body) == CUDA_SUCCESS ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_INVALID_VALUE;
 }
 
+struct Bfloat16 {
+  std::uint16_t bits;
+  operator float() const { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
+};
+
+/// A finite one.
+struct Float16 {
+  std::uint16_t bits;
+  operator float() const {
+    return std::ldexp(std::bit_cast<float>((bits & 0x8000U) << 16 | (bits & 0x7fffU) << 13), 127 - 15);
+  }
+};
+
 /// A batch of column-major matrices, which have `rows` and `columns` once the operation is applied.
 template <class T>
 class Matrices {
  public:
-  Matrices(const CUstream_st& stream, const T* address, cublasOperation_t operation, int rows, int columns, int leading,
-           long long stride, int count)
+  Matrices(const CUstream_st& stream, const void* address, cublasOperation_t operation, int rows, int columns,
+           int leading, long long stride, int count)
       : is_transposed_(operation == CUBLAS_OP_T), leading_(leading), stride_(stride) {
     require(is_transposed_ || operation == CUBLAS_OP_N, CUDA_ERROR_INVALID_VALUE, "the operation must be N or T");
     require(rows > 0 && columns > 0 && count > 0 && stride >= 0, CUDA_ERROR_INVALID_VALUE, "sizes must be positive");
@@ -70,25 +88,35 @@ extern "C" cublasStatus_t cublasSetStream_v2(cublasContext* handle, CUstream str
   return call(__func__, [&](Machine&) { handle->stream = stream; });
 }
 
-#define DEFINE_GEMM(name, T)                                                                                          \
-  extern "C" cublasStatus_t name(cublasContext* handle, cublasOperation_t op_a, cublasOperation_t op_b, int m, int n, \
-                                 int k, const T* alpha, const T* a, int lda, long long stride_a, const T* b, int ldb, \
-                                 long long stride_b, const T* beta, std::add_pointer_t<T> c, int ldc,                 \
-                                 long long stride_c, int count) {                                                     \
-    return call("gemm", [&](Machine& machine) {                                                                       \
-      require(handle->context == machine.context(), CUDA_ERROR_INVALID_CONTEXT, "its context must be current");       \
-      const CUstream_st& stream = machine.queue(handle->stream);                                                      \
-      const Matrices<T> left(stream, a, op_a, m, k, lda, stride_a, count);                                            \
-      const Matrices<T> right(stream, b, op_b, k, n, ldb, stride_b, count);                                           \
-      const Matrices<T> result(stream, c, CUBLAS_OP_N, m, n, ldc, stride_c, count);                                   \
-      for (int i = 0; i < count * m * n; ++i) {                                                                       \
-        const int batch = i / (m * n), row = i / n % m, column = i % n;                                               \
-        T sum = 0;                                                                                                    \
-        for (int j = 0; j < k; ++j) sum += left(batch, row, j) * right(batch, j, column);                             \
-        result(batch, row, column) = *alpha * sum + (*beta == 0 ? 0 : *beta * result(batch, row, column));            \
-      }                                                                                                               \
-    });                                                                                                               \
-  }
-
-DEFINE_GEMM(cublasSgemmStridedBatched, float)
-DEFINE_GEMM(cublasDgemmStridedBatched, double)
+extern "C" cublasStatus_t cublasGemmStridedBatchedEx(cublasContext* handle, cublasOperation_t op_a,
+                                                     cublasOperation_t op_b, int m, int n, int k, const void* alpha,
+                                                     const void* a, cudaDataType type_a, int lda, long long stride_a,
+                                                     const void* b, cudaDataType type_b, int ldb, long long stride_b,
+                                                     const void* beta, void* c, cudaDataType type_c, int ldc,
+                                                     long long stride_c, int count, cublasComputeType_t compute_type,
+                                                     cublasGemmAlgo_t algorithm) {
+  return call("gemm", [&](Machine& machine) {
+    require(handle->context == machine.context(), CUDA_ERROR_INVALID_CONTEXT, "its context must be current");
+    const bool is_wide = type_a == CUDA_R_64F;
+    require(type_b == type_a && type_c == (is_wide ? CUDA_R_64F : CUDA_R_32F) &&
+                compute_type == (is_wide ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F) && algorithm == CUBLAS_GEMM_DEFAULT,
+            CUDA_ERROR_INVALID_VALUE, "the sums and the result must have full precision");
+    const CUstream_st& stream = machine.queue(handle->stream);
+    const auto multiply = [&]<class Factor, class Sum>(Factor, Sum) {
+      const Matrices<Factor> left(stream, a, op_a, m, k, lda, stride_a, count);
+      const Matrices<Factor> right(stream, b, op_b, k, n, ldb, stride_b, count);
+      const Matrices<Sum> result(stream, c, CUBLAS_OP_N, m, n, ldc, stride_c, count);
+      const Sum scale = *static_cast<const Sum*>(alpha), kept = *static_cast<const Sum*>(beta);
+      for (int i = 0; i < count * m * n; ++i) {
+        const int batch = i / (m * n), row = i / n % m, column = i % n;
+        Sum sum = 0;
+        for (int j = 0; j < k; ++j) sum += left(batch, row, j) * right(batch, j, column);
+        result(batch, row, column) = scale * sum + (kept == 0 ? 0 : kept * result(batch, row, column));
+      }
+    };
+    if (type_a == CUDA_R_16BF) multiply(Bfloat16{}, float{});
+    if (type_a == CUDA_R_16F) multiply(Float16{}, float{});
+    if (type_a == CUDA_R_32F) multiply(float{}, float{});
+    if (is_wide) multiply(double{}, double{});
+  });
+}

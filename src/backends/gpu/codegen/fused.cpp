@@ -3,20 +3,15 @@
 #include <climits>
 
 #include "backends/gpu/codegen/expressions.h"
-#include "compiler/program.h"
+#include "backends/gpu/codegen/sharing.h"
+#include "backends/gpu/codegen/tiling.h"
 
 namespace onefold::gpu {
 namespace {
 
 using Level = Program::Level;
 
-constexpr int warp_size = 32;
-constexpr int vector_bytes = 16;
-constexpr int most_vector_width = 8;
-constexpr int usual_vectors_per_thread = 4;
-constexpr int most_vectors_in_registers = 8;
-constexpr int most_partials_per_thread = 16;
-constexpr std::size_t reductions_at_once = 4;  // which bounds the shared memory
+constexpr int lanes_in_a_tile = 8;
 
 std::int64_t reach_of(const Launch& launch) {
   std::int64_t reach = launch.extents.product();
@@ -35,18 +30,98 @@ class FusedWriter {
         mapping_(stage.mapping),
         checks_(stage.kernel.checks),
         check_numbers_(check_numbers),
-        w_(target, buffers, reach_of(launch_)) {
-    if (vectors && mapping_ != Mapping::across) width_ = widest_vector();
-    if (mapping_ == Mapping::flat) return;
-    choose_team();
-    if (held_ > 0) launch_ = make_launch(stage.kernel, {.most_cost_to_recompute = -1});
-    if (mapping_ == Mapping::along && target.dialect == Dialect::cuda) warp_ = std::min(team_, warp_size);
+        tiling_(choose_tiling(launch_, mapping_, target, vectors)),
+        w_(target, buffers, reach_of(launch_), tiling_.group_size),
+        spacing_(text(tiling_.team * tiling_.width)) {
+    if (tiling_.holds) launch_ = make_launch(stage.kernel, {.most_cost_to_recompute = -1});
+    if (mapping_ != Mapping::across && target.dialect == Dialect::cuda) warp_ = std::min(tiling_.team, warp_size);
   }
 
   Dispatch write() {
-    Dims rows = launch_.extents;
-    rows.erase(rows.size() - 1);
-    const std::int64_t groups = mapping_ == Mapping::flat ? locate_flat(rows) : locate_in_team(rows);
+    Dims rows = without_last(launch_.extents, mapping_ == Mapping::chunks ? 2 : 1);
+    const std::int64_t groups = !is_map(mapping_)                                                ? locate_in_team(rows)
+                                : mapping_ == Mapping::tiles && w_.group_size() >= 2 * warp_size ? locate_in_tile(rows)
+                                                                                                 : locate_flat(rows);
+    if (mapping_ == Mapping::chunks) {
+      all_rows_of_chunk();
+    } else {
+      one_row();
+    }
+    return w_.finish(groups);
+  }
+
+ private:
+  const Instruction& at(int i) const { return launch_.program.code[i]; }
+  const Access& access_of(int i) const { return launch_.accesses[at(i).slot]; }
+  bool is_scratch(int i) const { return at(i).has_access() && access_of(i).buffer == Launch::row_scratch; }
+  bool is_vector(int i) const { return tiling_.width > 1 && is_dense(launch_, at(i)); }
+  bool is_batched(int i) const { return tiling_.batch > 1 && is_stream(launch_, at(i)); }
+
+  std::vector<int> instructions(int begin, int end, const std::function<bool(int)>& is_wanted) const {
+    std::vector<int> found;
+    for (int i = begin; i < end; ++i) {
+      if (is_wanted(i)) found.push_back(i);
+    }
+    return found;
+  }
+
+  // Each `locate` defines the thread's row in `position_`, and returns the number of groups.
+
+  std::int64_t locate_flat(Dims rows) {
+    if (rows.product() == 1) rows = {};
+    std::int64_t lanes = launch_.columns() / tiling_.width;
+    if (tiling_.batch > 1) {
+      lanes = round_up(ceil_div(lanes, tiling_.batch), lanes_in_a_tile);
+      spacing_ = w_.index(lanes * tiling_.width);
+      w_.line("const Index columns = ", w_.index(launch_.columns()), ';');
+    }
+    rows.push_back(lanes);
+    w_.line("const Index number = (Index)GROUP * ", w_.group_size(), " + THREAD;");
+    w_.line("if (number >= ", w_.index(rows.product()), ") return;");
+    position_ = w_.unravel("number", rows);
+    w_.line("const Index start = ", position_.back(), " * ", tiling_.width, ';');
+    position_.pop_back();
+    return ceil_div(rows.product(), w_.group_size());
+  }
+
+  /// A warp takes a patch in which both its rows and its columns fill whole sectors of memory.
+  std::int64_t locate_in_tile(Dims rows) {
+    const int wide = tiling_.width > 1 ? lanes_in_a_tile / 2 : lanes_in_a_tile;
+    const int warps_abreast = lanes_in_a_tile / wide;
+    const int tile_rows = w_.group_size() / lanes_in_a_tile;
+    const int tile_columns = lanes_in_a_tile * tiling_.width * tiling_.batch;
+    spacing_ = text(lanes_in_a_tile * tiling_.width);
+    rows.back() = ceil_div(launch_.rows(), tile_rows);
+    rows.push_back(ceil_div(launch_.columns(), tile_columns));
+    w_.line("const Index group = GROUP, columns = ", w_.index(launch_.columns()), ';');
+    position_ = w_.unravel("group", rows);
+    w_.line("const i32 warp = THREAD / ", warp_size, ", lane = THREAD % ", warp_size, ';');
+    w_.line("const Index start = ", position_.back(), " * ", tile_columns, " + (warp % ", warps_abreast, " * ", wide,
+            " + lane % ", wide, ") * ", tiling_.width, ';');
+    position_.pop_back();
+    w_.line("const Index row = ", std::exchange(position_.back(), "row"), " * ", tile_rows, " + warp / ", warps_abreast,
+            " * ", warp_size / wide, " + lane / ", wide, ';');
+    w_.line("if (row >= ", w_.index(launch_.rows()), " || start >= columns) return;");
+    return rows.product();
+  }
+
+  /// A team past the last row stays for the barriers, on a row of no columns.
+  std::int64_t locate_in_team(const Dims& rows) {
+    const int teams = w_.group_size() / tiling_.team;
+    if (mapping_ == Mapping::across) {
+      w_.line("const i32 team = THREAD % ", teams, ", member = THREAD / ", teams, ';');
+    } else {
+      w_.line("const i32 team = THREAD / ", tiling_.team, ", member = THREAD % ", tiling_.team, ';');
+    }
+    w_.line("const Index number = (Index)GROUP * ", teams, " + team;");
+    w_.line("const bool exists = number < ", w_.index(rows.product()), ';');
+    w_.line("const Index row = exists ? number : 0, columns = exists ? ", w_.index(launch_.columns()), " : 0;");
+    if (tiling_.holds) w_.line("const Index start = member * ", tiling_.width, ';');
+    position_ = w_.unravel("row", rows);
+    return ceil_div(rows.product(), teams);
+  }
+
+  void one_row() {
     std::vector<Dims> distinct;
     for (Access access : launch_.accesses) {
       access.strides.back() = 0;
@@ -59,87 +134,68 @@ class FusedWriter {
     for (const Program::Block& block : launch_.program.blocks) {
       if (block.level == Level::pass) {
         pass(block);
-      } else {
-        for (int i = block.begin; i < block.end; ++i) statement(i, false);
+        continue;
       }
+      const bool only_one_member_works = &block == &launch_.program.blocks.back() && !is_map(mapping_);
+      if (only_one_member_works) w_.line("if (exists && member == 0) {");
+      for (int i = block.begin; i < block.end; ++i) statement(i);
+      if (only_one_member_works) w_.line('}');
     }
-    return w_.finish(groups);
   }
 
- private:
-  const Instruction& at(int i) const { return launch_.program.code[i]; }
-  const Access& access_of(int i) const { return launch_.accesses[at(i).slot]; }
-  bool is_scratch(int i) const { return at(i).has_access() && access_of(i).buffer == Launch::row_scratch; }
-
-  /// Whether it reads or writes adjacent elements of memory.
-  bool is_dense(int i) const {
-    return (at(i).opcode == Opcode::load || at(i).writes()) && !is_scratch(i) &&
-           launch_.program.strides[at(i).slot] == Stride::unit;
-  }
-
-  int widest_vector() const {
-    int narrowest = vector_bytes;
-    for (int i = 0; i < std::ssize(launch_.program.code); ++i) {
-      if (is_dense(i) && at(i).dtype != DType::bool_) narrowest = std::min(narrowest, size_of(at(i).dtype));
-    }
-    const int width = std::clamp(vector_bytes / narrowest, 4, most_vector_width);
-    for (int i = 0; i < std::ssize(launch_.program.code); ++i) {
-      if (!is_dense(i)) continue;
-      const auto is_aligned = [&](std::int64_t bytes) {
-        return bytes % std::min(vector_bytes, width * size_of(at(i).dtype)) == 0;
-      };
-      const Access& access = access_of(i);
-      if (!is_aligned(access.offset) || !std::all_of(access.strides.begin(), access.strides.end() - 1, is_aligned))
-        return 1;
-    }
-    return launch_.columns() % width == 0 ? width : 1;
-  }
-
-  /// There are few choices, so that a new size seldom means a new kernel.
-  void choose_team() {
-    const std::int64_t vectors = launch_.columns() / width_;
-    if (mapping_ == Mapping::across) {
-      team_ = std::max(1, w_.group_size() / warp_size);
-      return;
-    }
-    for (const int size : {4, warp_size, w_.group_size()}) {
-      team_ = std::min(size, w_.group_size());
-      if (vectors <= std::int64_t{team_} * usual_vectors_per_thread) break;
-    }
-    const bool has_passes = std::ranges::count(launch_.program.blocks, Level::pass, &Program::Block::level) > 1;
-    const std::int64_t each = ceil_div(vectors, team_);
-    if (has_passes && each <= most_vectors_in_registers)
-      held_ = each <= usual_vectors_per_thread ? usual_vectors_per_thread : most_vectors_in_registers;
-  }
-
-  std::int64_t locate_flat(Dims rows) {
-    const bool is_one_row = rows.product() == 1;
-    if (is_one_row) rows = {};
-    rows.push_back(launch_.columns() / width_);
-    w_.line("const Index number = (Index)GROUP * ", w_.group_size(), " + THREAD;");
-    w_.line("if (number >= ", w_.index(rows.product()), ") return;");
-    position_ = w_.unravel("number", rows);
-    w_.line("const Index first = ", position_.back(), " * ", width_, ';');
+  void all_rows_of_chunk() {
+    const std::vector<int> sums = instructions(0, static_cast<int>(launch_.program.code.size()),
+                                               [&](int i) { return at(i).opcode == Opcode::accumulate; });
+    for (const int i : sums) w_.line(type_of(at(i).dtype), " sum", i, '[', tiling_.batch, "][", tiling_.width, "];");
+    for_each_vector([&] {
+      for_each_element([&] {
+        for (const int i : sums)
+          w_.line(*in_register(i), " = ", literal(identity_of(at(i).reduction, at(i).dtype), at(i).dtype), ';');
+      });
+    });
+    w_.line("const Index turns = ", w_.index(launch_.rows()), ';');
+    w_.line("for (Index turn = 0; turn < turns; ++turn) {");
+    position_.emplace_back("turn");
+    one_row();
+    w_.line('}');
     position_.pop_back();
-    return ceil_div(rows.product(), w_.group_size());
+    for_each_vector([&] {
+      for (const int i : sums) {
+        const Access& access = access_of(i);
+        const std::string start = w_.offset(position_, access.strides, access.offset, 1);
+        const std::string column = text(" + first * ", size_of(at(i).dtype));
+        w_.line(vector_type(at(i).dtype), " vector", i, ';');
+        for_each_element([&] { w_.line("vector", i, ".e[e] = ", *in_register(i), ';'); });
+        w_.line(w_.place(access.buffer, vector_type(at(i).dtype), start + column), " = vector", i, ';');
+      }
+    });
   }
 
-  /// A team past the last row stays for the barriers, on a row of no columns.
-  std::int64_t locate_in_team(const Dims& rows) {
-    const int teams = w_.group_size() / team_;
-    if (mapping_ == Mapping::along) w_.line("const i32 team = THREAD / ", team_, ", member = THREAD % ", team_, ';');
-    if (mapping_ == Mapping::across) w_.line("const i32 team = THREAD % ", teams, ", member = THREAD / ", teams, ';');
-    w_.line("const Index number = (Index)GROUP * ", teams, " + team;");
-    w_.line("const bool exists = number < ", w_.index(rows.product()), ';');
-    w_.line("const Index row = exists ? number : 0, columns = exists ? ", w_.index(launch_.columns()), " : 0;");
-    position_ = w_.unravel("row", rows);
-    return ceil_div(rows.product(), teams);
+  /// Defines `first`, the column of vector `k` of the batch that begins at column `start`.
+  void for_each_vector(const std::function<void()>& body) {
+    if (tiling_.batch == 1 && !tiling_.holds) {
+      w_.line("const Index first = start;");
+      return body();
+    }
+    w_.line("#pragma unroll");
+    w_.line("for (i32 k = 0; k < ", tiling_.batch, "; ++k) {");
+    w_.line("const Index first = start + k * ", spacing_, ';');
+    w_.line("if (first >= columns) continue;");
+    body();
+    w_.line('}');
+  }
+
+  void for_each_element(const std::function<void()>& body) {
+    w_.line("#pragma unroll");
+    w_.line("for (i32 e = 0; e < ", tiling_.width, "; ++e) {");
+    body();
+    w_.line('}');
   }
 
   std::string vector_type(DType dtype) {
-    std::string name = text(type_of(dtype), 'x', width_);
-    w_.declare(text("typedef struct ALIGNED(", std::min(vector_bytes, width_ * size_of(dtype)), ") { ", type_of(dtype),
-                    " e[", width_, "]; } ", name, ';'));
+    std::string name = text(type_of(dtype), 'x', tiling_.width);
+    w_.declare(text("typedef struct ALIGNED(", std::min(vector_bytes, tiling_.width * size_of(dtype)), ") { ",
+                    type_of(dtype), " e[", tiling_.width, "]; } ", name, ';'));
     return name;
   }
 
@@ -149,80 +205,56 @@ class FusedWriter {
                     text(starts_[at(i).slot], " + first * ", size_of(at(i).dtype)));
   }
 
-  void pass(const Program::Block& block) {
-    std::vector<int> reductions;
-    std::vector<int> moved_as_vectors;
-    for (int i = block.begin; i < block.end; ++i) {
-      const Instruction& x = at(i);
-      if (x.opcode == Opcode::reduce) {
-        reductions.push_back(i);
-        w_.line(type_of(x.dtype), " v", i, " = ", literal(identity_of(x.reduction, x.dtype), x.dtype), ';');
+  std::string element_place(int i) { return w_.place(access_of(i).buffer, type_of(at(i).dtype), byte_offset(i)); }
+
+  void load_batch(std::span<const int> loads) {
+    for (const int i : loads) w_.line(vector_type(at(i).dtype), " batch", i, '[', tiling_.batch, "];");
+    for_each_vector([&] {
+      for (const int i : loads) {
+        if (is_vector(i)) {
+          w_.line("batch", i, "[k] = ", vector_place(i), ';');
+        } else {
+          for_each_element([&] { w_.line(*in_register(i), " = ", element_place(i), ';'); });
+        }
+        // Few groups fit beside their sums, so no other can hide the wait for the next row.
+        if (mapping_ != Mapping::chunks || !is_vector(i)) continue;
+        const std::string row_bytes = w_.index(access_of(i).strides[launch_.extents.size() - 2]);
+        w_.line("if (turn + 1 < turns) PREFETCH((GLOBAL char*)&", vector_place(i), " + ", row_bytes, ");");
       }
-      if (is_scratch(i) && x.writes()) w_.line(type_of(x.dtype), " held", x.slot, '[', held_, "][", width_, "];");
-      if (width_ > 1 && is_dense(i)) moved_as_vectors.push_back(i);
-    }
-    if (held_ > 0) {
-      w_.line("#pragma unroll");
-      w_.line("for (i32 k = 0; k < ", held_, "; ++k) {");
-      w_.line("const Index first = (member + k * ", team_, ") * ", width_, ';');
-      w_.line("if (first >= columns) continue;");
-    } else if (mapping_ != Mapping::flat) {
-      w_.line("for (Index first = member * ", width_, "; first < columns; first += ", team_ * width_, ") {");
-    }
-    for (const int i : moved_as_vectors)
-      w_.line(vector_type(at(i).dtype), " vector", i, at(i).writes() ? "" : " = " + vector_place(i), ';');
-    w_.line("#pragma unroll");
-    w_.line("for (i32 e = 0; e < ", width_, "; ++e) {");
-    for (int i = block.begin; i < block.end; ++i) statement(i, true);
-    w_.line('}');
-    for (const int i : moved_as_vectors) {
-      if (at(i).writes()) w_.line(vector_place(i), " = vector", i, ';');
-    }
-    if (mapping_ != Mapping::flat) w_.line('}');
-    for (std::size_t done = 0; done < reductions.size(); done += reductions_at_once) {
-      share(std::span(reductions).subspan(done, std::min(reductions_at_once, reductions.size() - done)));
-    }
+    });
   }
 
-  void join(int i, const std::string& term) {
-    const Instruction& x = at(i);
-    w_.line("{ const ", type_of(x.dtype), " term = ", term, "; v", i, " = ",
-            expression(combiner_of(x.reduction), x.dtype, x.dtype, std::array{text('v', i), std::string("term")}),
-            "; }");
-  }
-
-  /// Leaves each reduction's result with every member: by shuffles within a warp, and then through shared memory.
-  void share(std::span<const int> reductions) {
-    for (int distance = warp_ / 2; distance > 0; distance /= 2) {
-      for (const int i : reductions) join(i, text("SHUFFLE(v", i, ", ", distance, ')'));
+  void pass(const Program::Block& block) {
+    const auto those = [&](const auto& is_wanted) { return instructions(block.begin, block.end, is_wanted); };
+    const std::vector<int> reductions = those([&](int i) { return at(i).opcode == Opcode::reduce; });
+    const std::vector<int> batched = those([&](int i) { return is_batched(i); });
+    const std::vector<int> vectors = those([&](int i) { return is_vector(i) && !is_batched(i); });
+    for (const int i : reductions)
+      w_.line(type_of(at(i).dtype), " v", i, " = ", literal(identity_of(at(i).reduction, at(i).dtype), at(i).dtype),
+              ';');
+    for (const int i : those([&](int i) { return is_scratch(i) && at(i).writes(); }))
+      w_.line(type_of(at(i).dtype), " held", at(i).slot, '[', tiling_.batch, "][", tiling_.width, "];");
+    const bool loops = !tiling_.holds && !is_map(mapping_);
+    if (loops) {
+      w_.line("for (Index start = member * ", tiling_.width, "; start < columns; start += ", tiling_.batch, " * ",
+              spacing_, ") {");
     }
-    int partials = team_ / warp_;
-    if (partials == 1) return;
-    const int teams = w_.group_size() / team_;
-    const auto slot = [&](const int& i, const std::string& partial) {
-      const std::string name = text("partials_", type_of(at(i).dtype), '_', &i - reductions.data());
-      w_.declare_shared(name, at(i).dtype, w_.group_size() / warp_);
-      return text(name, "[(", partial, ") * ", teams, " + team]");
-    };
-    const auto join_partials = [&](const std::string& first, int step) {
-      for (const int& i : reductions) w_.line('v', i, " = ", slot(i, first), ';');
-      w_.line("for (i32 other = ", first, " + ", step, "; other < ", partials, "; other += ", step, ") {");
-      for (const int& i : reductions) join(i, slot(i, "other"));
-      w_.line('}');
-    };
-    for (const int& i : reductions)
-      w_.line("if (member % ", warp_, " == 0) ", slot(i, text("member / ", warp_)), " = v", i, ';');
-    w_.line("BARRIER();");
-    if (partials > most_partials_per_thread) {
-      w_.line("if (member < ", most_partials_per_thread, ") {");
-      join_partials("member", most_partials_per_thread);
-      for (const int& i : reductions) w_.line(slot(i, "member"), " = v", i, ';');
-      w_.line('}');
-      w_.line("BARRIER();");
-      partials = most_partials_per_thread;
-    }
-    join_partials("0", 1);
-    w_.line("BARRIER();");
+    if (!batched.empty()) load_batch(batched);
+    for_each_vector([&] {
+      for (const int i : vectors)
+        w_.line(vector_type(at(i).dtype), " vector", i, at(i).writes() ? "" : " = " + vector_place(i), ';');
+      for_each_element([&] {
+        for (int i = block.begin; i < block.end; ++i) statement(i);
+      });
+      for (const int i : vectors) {
+        if (at(i).writes()) w_.line(vector_place(i), " = vector", i, ';');
+      }
+    });
+    if (loops) w_.line('}');
+    std::vector<Partial> partials;
+    partials.reserve(reductions.size());
+    for (const int i : reductions) partials.push_back({text('v', i), at(i).reduction, at(i).dtype});
+    share(w_, partials, tiling_.team, warp_);
   }
 
   std::string byte_offset(int i) {
@@ -235,20 +267,21 @@ class FusedWriter {
   /// The register that stands for an element of memory, if one does.
   std::optional<std::string> in_register(int i) const {
     if (is_scratch(i)) return text("held", at(i).slot, "[k][e]");
-    if (width_ > 1 && is_dense(i)) return text("vector", i, ".e[e]");
+    if (at(i).opcode == Opcode::accumulate) return text("sum", i, "[k][e]");
+    if (is_batched(i)) return text("batch", i, "[k].e[e]");
+    if (is_vector(i)) return text("vector", i, ".e[e]");
     return std::nullopt;
   }
 
-  void statement(int i, bool in_pass) {
+  void statement(int i) {
     const Instruction& x = at(i);
     std::vector<std::string> operands;
     for (const int operand : x.used()) operands.push_back(text('v', operand));
-    if (x.opcode == Opcode::reduce) return join(i, operands[0]);
+    if (x.opcode == Opcode::reduce) return join(w_, {text('v', i), x.reduction, x.dtype}, operands[0]);
     if (!x.writes()) return w_.line("const ", type_of(x.dtype), " v", i, " = ", value(i, operands), ';');
     const std::optional<std::string> held = in_register(i);
-    const char* guard = in_pass || mapping_ == Mapping::flat ? "" : "if (exists && member == 0) ";
-    w_.line(guard, held ? *held : w_.place(access_of(i).buffer, type_of(x.dtype), byte_offset(i)), " = ", operands[0],
-            ';');
+    if (x.opcode == Opcode::accumulate) return join(w_, {*held, x.reduction, x.dtype}, operands[0]);
+    w_.line(held ? *held : element_place(i), " = ", operands[0], ';');
   }
 
   std::string value(int i, const std::vector<std::string>& operands) {
@@ -265,7 +298,7 @@ class FusedWriter {
     }
     if (!x.is(Primitive::require)) return expression(x.primitive, at(x.used().back()).dtype, x.dtype, operands);
     // A team past the last row holds the identities of its reductions, which are nobody's data.
-    w_.line("if (", mapping_ == Mapping::flat ? "" : "exists && ", '!', operands[1], " && CLAIM(",
+    w_.line("if (", is_map(mapping_) ? "" : "exists && ", '!', operands[1], " && CLAIM(",
             w_.pointer(Dispatch::fault_record), ", ", w_.element(check_numbers_[x.slot], DType::int32), ")) ",
             w_.place(Dispatch::fault_record, "u64", "8"), " = (u", 8 * size_of(x.dtype), ')', operands[0], ", ",
             w_.place(Dispatch::fault_record, "i64", "16"), " = ", w_.element(checks_[x.slot].bound, DType::int64), ';');
@@ -276,11 +309,10 @@ class FusedWriter {
   Mapping mapping_;
   std::span<const Check> checks_;
   std::span<const int> check_numbers_;
+  Tiling tiling_;
   Writer w_;
-  int width_ = 1;  ///< Adjacent elements that a thread takes at a time.
-  int team_ = 1;   ///< Threads to a row.
-  int warp_ = 1;   ///< Of those, how many can exchange registers.
-  int held_ = 0;   ///< Vectors that each thread keeps in registers from pass to pass, or 0 if it reads them again.
+  std::string spacing_;  ///< Columns from one vector of a batch to the next.
+  int warp_ = 1;         ///< How many members of a team can exchange registers.
   std::vector<std::string> position_;
   std::vector<std::string> starts_;  ///< For each access, the offset of its row.
 };

@@ -1,6 +1,9 @@
 #include "backends/gpu/codegen/geometry.h"
 
-#include "compiler/scheduler.h"
+#include <bit>
+#include <climits>
+
+#include "backends/gpu/codegen/hoisting.h"
 
 namespace onefold::gpu {
 namespace {
@@ -9,25 +12,31 @@ namespace {
 constexpr std::int64_t enough_rows_along = 512;
 constexpr std::int64_t longest_lone_row = 16384;
 constexpr std::int64_t chunk_along = 8192;
-constexpr std::int64_t enough_rows_across = 32768;
+constexpr std::int64_t enough_rows_across = 4096;
 constexpr std::int64_t longest_column = 256;
 constexpr std::int64_t least_chunk_across = 128;
 constexpr std::int64_t shortest_row_along = 8;
+constexpr std::int64_t shortest_side_of_tiles = 16;
 
-/// How many accesses neighbouring threads would make to neighbouring addresses, were they spread along `axis`.
-std::int64_t density(const Kernel& kernel, int axis) {
-  return std::ranges::count_if(kernel.code, [&](const Instruction& x) {
-    if (!x.reads() && !x.writes()) return false;
-    const Dims& strides = kernel.accesses[x.slot].strides;
-    const bool is_per_row = kernel.reduces() && strides.back() == 0 && axis != strides.size() - 1;
-    return std::abs(strides[axis]) == 1 && !is_per_row;
-  });
+/// How many bytes neighbouring threads would find at neighbouring addresses, were they spread along `axis`. What is
+/// broadcast counts once, since a cache serves the rest.
+double density(const Kernel& kernel, int axis) {
+  double bytes = 0;
+  for (const Instruction& x : kernel.code) {
+    if ((!x.reads() && !x.writes()) || std::abs(kernel.accesses[x.slot].strides[axis]) != 1) continue;
+    double footprint = size_of(x.dtype);
+    for (int other = 0; other < kernel.extents.size(); ++other)
+      footprint *= kernel.accesses[x.slot].strides[other] != 0 ? kernel.extents[other] : 1;
+    bytes += footprint;
+  }
+  return bytes;
 }
 
-/// The densest of the axes whose `reduced` flag is this, and of equals the last. `absent` if there is none.
-int densest(const Kernel& kernel, std::int64_t reduced) {
+/// Of the axes before `end` whose `reduced` flag is this, the densest, and of equals the last. `absent` if there is
+/// none.
+int densest(const Kernel& kernel, std::int64_t reduced, int end = INT_MAX) {
   int best = absent;
-  for (int axis = 0; axis < kernel.extents.size(); ++axis) {
+  for (int axis = 0; axis < std::min(end, kernel.extents.size()); ++axis) {
     if (kernel.reduced[axis] == reduced && (best == absent || density(kernel, axis) >= density(kernel, best)))
       best = axis;
   }
@@ -44,14 +53,18 @@ bool reads_across(const Kernel& kernel) {
 class GpuScheduler final : public Scheduler {
  public:
   std::string_view add(Kernel kernel) override {
+    if (kernel.has(Opcode::accumulate)) {
+      stages.push_back({std::move(kernel), Mapping::chunks});
+      return "row";
+    }
     coalesce(kernel);
     if (!kernel.reduces()) {
-      if (!kernel.extents.empty()) move_to_end(kernel, densest(kernel, 0));
-      stages.push_back({std::move(kernel), Mapping::flat});
+      add_map(std::move(kernel));
       return "map";
     }
     move_to_end(kernel, densest(kernel, 1));
     const bool across = reads_across(kernel);
+    if (across) hoist(kernel, densest(kernel, 0), *this);
     const std::int64_t rows = kept_size(kernel);
     const std::int64_t length = kernel.extents.back();
     const bool starves = across ? rows < enough_rows_across && length > longest_column
@@ -78,6 +91,22 @@ class GpuScheduler final : public Scheduler {
   }
 
   std::vector<Stage> stages;
+
+ private:
+  void add_map(Kernel kernel) {
+    const int last = kernel.extents.size() - 1;
+    for (int axis = 0; axis <= last; ++axis) hoist(kernel, axis, *this);
+    if (last >= 0) move_to_end(kernel, densest(kernel, 0));
+    const int second = densest(kernel, 0, last);
+    const std::int64_t size = kernel.extents.product();
+    const bool transposes = second != absent && size >= least_large_size && density(kernel, second) >= size &&
+                            std::min(kernel.extents[second], kernel.extents[last]) >= shortest_side_of_tiles;
+    if (transposes) {
+      move_to_end(kernel, second);
+      move_to_end(kernel, last - 1);
+    }
+    stages.push_back({std::move(kernel), transposes ? Mapping::tiles : Mapping::flat});
+  }
 };
 
 }  // namespace
@@ -86,6 +115,19 @@ GpuSchedule schedule(const Kernel& kernel) {
   GpuScheduler scheduler;
   const std::string_view kind = scheduler.add(kernel);
   return {kind, std::move(scheduler.stages), scheduler.workspace_bytes()};
+}
+
+std::int64_t chunks_for_teams(std::int64_t rows, std::int64_t columns) {
+  constexpr std::int64_t shortest_row = 64;
+  constexpr std::int64_t longest_row = 4096;
+  constexpr std::int64_t least_rows_in_a_chunk = 4;
+  constexpr std::int64_t sums_that_fit_in_registers = 1 << 20;  // of a large GPU, for each reduction
+  if (columns < shortest_row || columns > longest_row) return 1;
+  const auto most = sums_that_fit_in_registers / static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(columns));
+  for (std::int64_t chunks = std::min(most, rows / least_rows_in_a_chunk); chunks >= most / 2; --chunks) {
+    if (rows % chunks == 0) return chunks;
+  }
+  return 1;
 }
 
 }  // namespace onefold::gpu

@@ -14,6 +14,7 @@ constexpr const char* cuda = R"(
 #define FUNCTION static __device__ __forceinline__
 #define GLOBAL
 #define SHARED __shared__
+#define SHARED_POINTER
 #define ALIGNED(bytes) __align__(bytes)
 #define BUFFER(name) char* name
 #define OPEN(name)
@@ -21,6 +22,11 @@ constexpr const char* cuda = R"(
 #define GROUP blockIdx.x
 #define BARRIER() __syncthreads()
 #define SHUFFLE(value, distance) __shfl_xor_sync(0xffffffffu, value, distance)
+#ifdef __CUDA_ARCH__
+#define PREFETCH(place) asm volatile("prefetch.global.L2 [%0];" :: "l"(place))
+#else
+#define PREFETCH(place)
+#endif
 #define CLAIM(place, number) (atomicCAS((i32*)(place), 0, number) == 0)
 #define as_f32(bits) __uint_as_float(bits)
 #define as_f64(bits) __longlong_as_double(bits)
@@ -38,12 +44,14 @@ constexpr const char* opencl = R"(
 #define FUNCTION static inline
 #define GLOBAL __global
 #define SHARED __local
+#define SHARED_POINTER __local
 #define ALIGNED(bytes) __attribute__((aligned(bytes)))
 #define BUFFER(name) __global char* name, i64 name##_offset
 #define OPEN(name) name += name##_offset
 #define THREAD ((i32)get_local_id(0))
 #define GROUP get_group_id(0)
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
+#define PREFETCH(place)
 #define CLAIM(place, number) (atomic_cmpxchg((volatile __global i32*)(place), 0, number) == 0)
 #define as_f32(bits) as_float((u32)(bits))
 #define as_f64(bits) as_double((u64)(bits))

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 
@@ -14,6 +15,8 @@ struct Target {
   int most_argument_bytes;
   bool has_float64;
 };
+
+inline int usual_group_size(const Target& target) { return std::min(256, target.most_group_size); }
 
 inline constexpr const char* kernel_name = "onefold_kernel";
 

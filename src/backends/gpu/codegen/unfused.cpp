@@ -14,7 +14,7 @@ using Position = std::vector<std::string>;
 class StepWriter : public Writer {
  public:
   StepWriter(const Target& target, std::span<const BufferFacts> buffers, std::initializer_list<Operand> operands)
-      : Writer(target, buffers, reach(operands)) {}
+      : Writer(target, buffers, reach(operands), usual_group_size(target)) {}
 
   std::string read(const Operand& x, DType dtype, const Position& at) {
     return load(x.buffer, dtype, bytes(x, dtype, at));
@@ -59,13 +59,14 @@ Dispatch write_matmul(const Matmul& step, const Target& target, std::span<const 
   const int side = 1 << (std::bit_width(static_cast<unsigned>(w.group_size())) - 1) / 2;
   const int tile = side * each;
   const Dims& shape = step.result.layout.shape;
-  const std::string type = type_of(step.dtype);
+  const DType dtype = is_half(step.dtype) ? DType::float32 : step.dtype;
+  const std::string type = type_of(dtype);
   Dims tiles = without_last(shape, 2);
   const Dims batch = tiles;
   tiles = {batch.product(), ceil_div(shape[batch.size()], tile), ceil_div(shape.back(), tile)};
 
-  w.declare_shared("left", step.dtype, side * (tile + 1));
-  w.declare_shared("right", step.dtype, side * (tile + 1));
+  w.declare_shared("left", dtype, side * (tile + 1));
+  w.declare_shared("right", dtype, side * (tile + 1));
   w.line("const Index group = GROUP, m = ", w.index(shape[batch.size()]), ", n = ", w.index(shape.back()),
          ", k = ", w.index(step.a.layout.shape.back()), ';');
   const Position corner = w.unravel("group", tiles);
@@ -83,7 +84,7 @@ Dispatch write_matmul(const Matmul& step, const Target& target, std::span<const 
     w.line("const Index along = ", is_left ? "top" : "edge", " + wide, depth = start + deep;");
     const Position at = is_left ? with(outer, {"along", "depth"}) : with(outer, {"depth", "along"});
     w.line(name, "[deep * ", tile + 1, " + wide] = along < ", is_left ? 'm' : 'n', " && depth < k ? ",
-           w.read(operand, step.dtype, at), " : 0;");
+           cast(w.read(operand, step.dtype, at), step.dtype, dtype), " : 0;");
     w.line('}');
   };
   fetch("left", step.a, true);
@@ -104,7 +105,7 @@ Dispatch write_matmul(const Matmul& step, const Target& target, std::span<const 
   w.line("for (i32 i = 0; i < ", each * each, "; ++i) {");
   w.line("const Index row = top + y + i / ", each, " * ", side, ", column = edge + x + i % ", each, " * ", side, ';');
   w.line("if (THREAD < ", side * side, " && row < m && column < n) ",
-         w.lvalue(step.result, step.dtype, with(outer, {"row", "column"})), " = sums[i];");
+         w.lvalue(step.result, dtype, with(outer, {"row", "column"})), " = sums[i];");
   w.line('}');
   return w.finish(tiles.product());
 }

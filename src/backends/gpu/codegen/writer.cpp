@@ -5,7 +5,6 @@
 namespace onefold::gpu {
 namespace {
 
-constexpr int usual_group_size = 256;
 constexpr std::int64_t narrow_reach = INT32_MAX - (1 << 20);  // the last group counts a little past the end
 
 void append_bytes(std::vector<std::byte>& bytes, std::uint64_t value, int size) {
@@ -15,11 +14,8 @@ void append_bytes(std::vector<std::byte>& bytes, std::uint64_t value, int size) 
 
 }  // namespace
 
-Writer::Writer(const Target& target, std::span<const BufferFacts> buffers, std::int64_t reach)
-    : target_(target),
-      facts_(buffers),
-      is_narrow_(reach < narrow_reach),
-      group_size_(std::min(usual_group_size, target.most_group_size)) {}
+Writer::Writer(const Target& target, std::span<const BufferFacts> buffers, std::int64_t reach, int group_size)
+    : target_(target), facts_(buffers), is_narrow_(reach < narrow_reach), group_size_(group_size) {}
 
 void Writer::append(const std::string& statement) {
   if (statement.starts_with('}')) --depth_;

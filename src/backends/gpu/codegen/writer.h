@@ -29,7 +29,7 @@ struct Dispatch {
 class Writer {
  public:
   /// `reach` bounds every count and byte offset. Under 2^31, the code's `Index` has 32 bits.
-  Writer(const Target& target, std::span<const BufferFacts> buffers, std::int64_t reach);
+  Writer(const Target& target, std::span<const BufferFacts> buffers, std::int64_t reach, int group_size);
 
   int group_size() const { return group_size_; }
   bool is_on_host(int buffer) const { return buffer >= 0 && facts_[buffer].on_host; }

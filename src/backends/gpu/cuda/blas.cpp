@@ -10,16 +10,17 @@ namespace {
 struct Cublas {
   static constexpr int math_without_tf32 = 0;
   static constexpr Status allocation_failed = 3;
+  static constexpr int any_algorithm = -1;
   using Gemm = Status(Handle, int transpose_a, int transpose_b, int m, int n, int k, const void* alpha, const void* a,
-                      int leading_a, std::int64_t stride_a, const void* b, int leading_b, std::int64_t stride_b,
-                      const void* beta, void* c, int leading_c, std::int64_t stride_c, int count);
+                      int type_a, int leading_a, std::int64_t stride_a, const void* b, int type_b, int leading_b,
+                      std::int64_t stride_b, const void* beta, void* c, int type_c, int leading_c,
+                      std::int64_t stride_c, int count, int compute_type, int algorithm);
 
   SharedLibrary library = toolkit_library("cuBLAS", "cublas");
   Status (*create)(Handle*) = library.get<Status(Handle*)>("cublasCreate_v2");
   Status (*set_math_mode)(Handle, int) = library.get<Status(Handle, int)>("cublasSetMathMode");
   Status (*set_stream)(Handle, Stream) = library.get<Status(Handle, Stream)>("cublasSetStream_v2");
-  Gemm* float32_gemm = library.get<Gemm>("cublasSgemmStridedBatched");
-  Gemm* float64_gemm = library.get<Gemm>("cublasDgemmStridedBatched");
+  Gemm* gemm = library.get<Gemm>("cublasGemmStridedBatchedEx");
 };
 
 /// Null if it is missing.
@@ -37,6 +38,19 @@ const Cublas* cublas() {
 void check_cublas(Status status, const char* task) {
   check(status == 0, status == Cublas::allocation_failed ? ErrorKind::memory : ErrorKind::state, "cuBLAS could not ",
         task, ", with status ", status);
+}
+
+/// Its `cudaDataType`.
+int data_type(DType dtype) {
+  constexpr int float32 = 0, float64 = 1, float16 = 2, bfloat16 = 14;
+  if (is_half(dtype)) return dtype == DType::float16 ? float16 : bfloat16;
+  return dtype == DType::float32 ? float32 : float64;
+}
+
+/// The `cublasComputeType_t` that sums in this dtype.
+int compute_type(DType dtype) {
+  constexpr int float32 = 68, float64 = 70;
+  return dtype == DType::float32 ? float32 : float64;
 }
 
 bool suits_cublas(const Operand& x) {
@@ -72,27 +86,34 @@ class Blas::Product final : public Executable {
     const std::lock_guard lock(blas_.mutex_);
     check_cublas(cublas()->set_stream(blas_.handle_, stream), "set its stream");
     for (std::int64_t i = 0; i < outer_.product(); ++i) {
-      if (dtype == DType::float32) multiply<float>(cublas()->float32_gemm, buffers, unravel(i, outer_));
-      if (dtype == DType::float64) multiply<double>(cublas()->float64_gemm, buffers, unravel(i, outer_));
+      if (dtype == DType::float64) {
+        multiply<double>(buffers, unravel(i, outer_));
+      } else {
+        multiply<float>(buffers, unravel(i, outer_));
+      }
     }
   }
 
   KernelReport report(const BufferNamer& name) const override { return report_of(matmul_, "cublas", name); }
 
  private:
-  /// cuBLAS reads matrices by columns, so it is asked for the transpose of the result: b' a'.
+  /// cuBLAS reads matrices by columns, so it is asked for the transpose of the result: b' a'. It sums in `T`.
   template <class T>
-  void multiply(Cublas::Gemm* gemm, std::byte* const* buffers, const Dims& position) const {
-    const auto address = [&](const Operand& x) { return x.address(buffers, position, sizeof(T)); };
+  void multiply(std::byte* const* buffers, const Dims& position) const {
     const auto& [dtype, a, b, result] = matmul_;
     const std::int64_t rows = a.layout.shape[a.layout.shape.size() - 2];
     const std::int64_t columns = b.layout.shape.back();
     const T one = 1;
     const T zero = 0;
-    check_cublas(gemm(blas_.handle_, !is_row_major_matrix(b.layout), !is_row_major_matrix(a.layout), columns, rows,
-                      a.layout.shape.back(), &one, address(b), leading_stride(b.layout), stride_b_, address(a),
-                      leading_stride(a.layout), stride_a_, &zero, address(result), columns, rows * columns, count_),
-                 "multiply");
+    const DType wide = is_half(dtype) ? DType::float32 : dtype;
+    check_cublas(
+        cublas()->gemm(blas_.handle_, !is_row_major_matrix(b.layout), !is_row_major_matrix(a.layout), columns, rows,
+                       a.layout.shape.back(), &one, b.address(buffers, position, size_of(dtype)), data_type(dtype),
+                       leading_stride(b.layout), stride_b_, a.address(buffers, position, size_of(dtype)),
+                       data_type(dtype), leading_stride(a.layout), stride_a_, &zero,
+                       result.address(buffers, position, sizeof(T)), data_type(wide), columns, rows * columns, count_,
+                       compute_type(wide), Cublas::any_algorithm),
+        "multiply");
   }
 
   Blas& blas_;
@@ -104,8 +125,7 @@ class Blas::Product final : public Executable {
 };
 
 std::unique_ptr<Executable> Blas::compile(const Matmul& matmul) {
-  const bool has_dtype = matmul.dtype == DType::float32 || matmul.dtype == DType::float64;
-  if (!has_dtype || !suits_cublas(matmul.a) || !suits_cublas(matmul.b) || cublas() == nullptr) return nullptr;
+  if (!suits_cublas(matmul.a) || !suits_cublas(matmul.b) || cublas() == nullptr) return nullptr;
   const std::lock_guard lock(mutex_);
   if (handle_ == nullptr) {
     const ContextScope scope(context_.handle());

@@ -40,7 +40,7 @@ std::vector<cl_device_id> all_devices() {
 gpu::Target target_of(cl_device_id device) {
   return {.dialect = gpu::Dialect::opencl,
           .most_group_size = static_cast<int>(
-              std::bit_floor(std::min<std::size_t>(info<std::size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE), 1024))),
+              std::bit_floor(std::min<std::size_t>(info<std::size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE), 256))),
           .most_argument_bytes =
               static_cast<int>(std::min<std::size_t>(info<std::size_t>(device, CL_DEVICE_MAX_PARAMETER_SIZE), 4096)),
           .has_float64 = info<cl_device_fp_config>(device, CL_DEVICE_DOUBLE_FP_CONFIG) != 0};
