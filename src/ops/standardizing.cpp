@@ -1,7 +1,6 @@
 #include "ops/standardizing.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "onefold/composite.h"
 #include "onefold/ops/arithmetic.h"
@@ -54,20 +53,10 @@ Tensor factor_unit(const Tensor& x, const Tensor& eps, const Dims& axes) {
   return minimum(in_safe_range(x, axes, sqrt(abs(eps))).unit, 1);
 }
 
-/// `centered(scaled.values)`. The first, rough mean is taken from `x`, in the pass that finds the unit.
-Tensor deviations(const Tensor& x, const Scaled& scaled, const Dims& axes) {
-  const auto count = static_cast<std::uint64_t>(count_over(x, axes));
-  const auto headroom = static_cast<double>(2 * std::bit_ceil(count));
-  const Tensor total = wide_sum(stop_gradient(x) * (1 / headroom), axes) / scaled.unit;
-  const Tensor rough = scaled.values - total * headroom / static_cast<double>(count);
-  return rough - wide_mean(rough, axes);
-}
-
 /// For a dtype that has no wider one.
 Standardized by_scaling(const Tensor& x, const Tensor& eps, const Dims& axes, bool center) {
-  const Scaled scaled = in_safe_range(x, axes, sqrt(abs(eps)));
-  const Tensor& unit = scaled.unit;
-  const Tensor deviation = center ? deviations(x, scaled, axes) : scaled.values;
+  const auto [values, unit] = in_safe_range(x, axes, sqrt(abs(eps)));
+  const Tensor deviation = center ? centered(values, axes) : values;
   const Tensor squares = wide_mean(square(deviation), axes);
   // A large constant row has eps alone to divide by, and its unit would make that underflow.
   const Tensor eps_unit = where((squares == 0) & (unit > 2 * sqrt(abs(eps))), 1, unit);

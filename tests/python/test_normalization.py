@@ -110,7 +110,7 @@ def test_a_large_mean_does_not_swamp_the_variance(cpu_path):
 def test_float64_rows_that_differ_in_their_last_bits(exponent, cpu_path):
     steps = np.random.default_rng(0).integers(-2, 3, (4, 1000)).astype(np.float64)
     want = (steps - steps.mean(-1, keepdims=True)) / steps.std(-1, keepdims=True)
-    for mean in (7, 2.0**53 - 3):
+    for mean in (7, 700, 2.0**53 - 3):
         got = of.layer_norm(of.asarray(np.ldexp(mean + steps, exponent)), eps=0.0)
         assert_close(got, want, "float64", 8, 1)
 
