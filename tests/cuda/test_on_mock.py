@@ -56,6 +56,16 @@ def test_without_cublas_the_generated_kernel_multiplies(tmp_path):
     assert on_mock(tmp_path, "-c", script, **without) == "[[7.0, 10.0], [15.0, 22.0]] cuda\n"
 
 
+@pytest.mark.parametrize("architecture", ["75", "80"])
+def test_cublas_multiplies_bfloat16_on_old_and_new_devices(architecture, tmp_path):
+    script = (
+        "import onefold as of; x = of.asarray([[1, 2], [3, 4]], dtype=of.bfloat16, device='cuda')\n"
+        "print((x @ x).tolist(), 'cublas' in [kernel.path for kernel in of.explain(of.matmul, x, x).kernels])"
+    )
+    printed = on_mock(tmp_path, "-c", script, MOCK_CUDA_ARCHITECTURE=architecture, MOCK_CUDA_EMULATE="1")
+    assert printed == "[[7.0, 10.0], [15.0, 22.0]] True\n"
+
+
 def test_the_cache_is_private_and_keyed_on_architecture_and_version(tmp_path):
     settings = [{}, {"MOCK_CUDA_ARCHITECTURE": "80"}, {"MOCK_NVRTC_MINOR": "1"}, {"MOCK_CUDA_ARCHITECTURE": "86"}]
     for variables in settings * 2:

@@ -101,6 +101,8 @@ extern "C" cublasStatus_t cublasGemmStridedBatchedEx(cublasContext* handle, cubl
     require(type_b == type_a && type_c == (is_wide ? CUDA_R_64F : CUDA_R_32F) &&
                 compute_type == (is_wide ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F) && algorithm == CUBLAS_GEMM_DEFAULT,
             CUDA_ERROR_INVALID_VALUE, "the sums and the result must have full precision");
+    require(type_a != CUDA_R_16BF || mock::setting("MOCK_CUDA_ARCHITECTURE", 90) >= 80, CUDA_ERROR_NOT_SUPPORTED,
+            "bfloat16 needs sm_80");
     const CUstream_st& stream = machine.queue(handle->stream);
     const auto multiply = [&]<class Factor, class Sum>(Factor, Sum) {
       const Matrices<Factor> left(stream, a, op_a, m, k, lda, stride_a, count);

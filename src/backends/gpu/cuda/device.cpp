@@ -84,11 +84,18 @@ class CudaDevice final : public gpu::Gpu {
   CudaDevice(int ordinal, int device)
       : Gpu(device_name("cuda", ordinal), 0, every_gpu),
         ordinal_(ordinal),
-        compiler_(architecture_of(device)),
+        architecture_(architecture_of(device)),
+        compiler_(architecture_),
         context_(device, memory_of(device) / 2) {}
 
   int ordinal() const { return ordinal_; }
   Context& context() const { return context_; }
+
+  Capabilities capabilities() const override {
+    Capabilities result = Gpu::capabilities();
+    result.bfloat16_matmul = architecture_ >= 80;  // cuBLAS refuses it on some earlier ones
+    return result;
+  }
 
   std::byte* take(std::size_t size) const override {
     const ContextScope scope(context_.handle());
@@ -128,6 +135,7 @@ class CudaDevice final : public gpu::Gpu {
   std::unique_ptr<Executable> library_matmul(const Matmul& matmul) const override { return blas_.compile(matmul); }
 
   int ordinal_;
+  int architecture_;
   Compiler compiler_;
   mutable Context context_;
   mutable Blas blas_{context_};
