@@ -149,13 +149,16 @@ TEST(GpuAtSize, ComputesWhatIsTheSameAlongAnAxisOnce) {
   const auto work = [](const Tensors& in) {
     Tensor factor = in[1];
     for (int i = 0; i < 4; ++i) factor = sqrt(square(factor)) / 0.5 - 3;
-    return Tensors{sum(in[0] * factor, 0)};
+    return Tensors{sum(in[0] * factor, 0) * (in[2] + 2)};
   };
-  const Tensors inputs{whole_numbers({257, 4100}), whole_numbers({257, 1})};
+  const Tensors inputs{whole_numbers({257, 4100}), whole_numbers({257, 1}), whole_numbers({1})};
   expect_as_on_cpu(work, inputs);
-  const std::string code =
-      explain(work, Tensors{to_device(inputs[0], Device(gpu)), to_device(inputs[1], Device(gpu))}).kernels.back().code;
-  EXPECT_EQ(code.find("sqrt", code.rfind("KERNEL")), std::string::npos);
+  Tensors moved;
+  for (const Tensor& input : inputs) moved.push_back(to_device(input, Device(gpu)));
+  const std::string code = explain(work, moved).kernels.back().code;
+  const std::string last = code.substr(code.rfind("KERNEL"));
+  EXPECT_EQ(last.find("sqrt"), std::string::npos);
+  EXPECT_NE(last.find("if (exists && member == 0)"), std::string::npos) << "each sum is stored once";
 }
 
 TEST(GpuAtSize, ReducesRowsAndColumnsInOnePass) {
