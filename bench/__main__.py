@@ -57,7 +57,7 @@ def parse_arguments(cpus: int) -> argparse.Namespace:
     if not arguments.results and (arguments.page or arguments.sections == []):
         parser.error("--page and an empty --sections read kept results, so with a filter they need --results")
     if arguments.sections is None:
-        arguments.sections = list(SUITES) if arguments.only or arguments.sizes else SECTIONS
+        arguments.sections = [*SUITES, "threads"] if arguments.only or arguments.sizes else SECTIONS
     return arguments
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from . import targets
 from .measure import OURS, PLAIN, Row, format_time
 from .sections import GRAPH_STEPS, GRAPHS, Result
+from .threads import ALONE
 
 TITLES = {
     OURS: "Onefold",
@@ -14,6 +15,7 @@ TITLES = {
     "paddle": "Paddle",
     "onnxruntime": "ONNX Runtime",
     PLAIN: "the plain loop",
+    ALONE: "Onefold on one thread",
 }
 HEADINGS = {
     "basic": "Basic operators",
@@ -93,9 +95,11 @@ def _bandwidth(rows: Sequence[Row]) -> str:
     return _table(["Case", "Size", "Threads", "Onefold", "Plain loop", "Share", f"Target {targets.SHARE:.0%}"], body)
 
 
-def _scaling(gains: dict[str, float]) -> str:
+def _scaling(rows: Sequence[Row]) -> str:
+    gains = targets.gains(rows)
     body = [[label, f"{gain:.2f}x", targets.verdict(gain >= targets.TWO_THREADS)] for label, gain in gains.items()]
-    return _table(["Row", "Gain", f"Target {targets.TWO_THREADS}x"], body)
+    table = _table(["Row", "Gain", f"Target {targets.TWO_THREADS}x"], body)
+    return "\n\n".join(filter(None, [table, "\n".join(_doubts(rows))]))
 
 
 def _growth(figures: dict[str, float]) -> str:
@@ -150,7 +154,7 @@ def markdown(results: dict[str, Result], chart: str | None = None) -> str:
         "Rows that Onefold loses": compared and _losses(compared),
         **{heading: throughput(results[name].rows) for name, heading in HEADINGS.items() if name in results},
         "Memory-bound rows": (bound := [row for row in rows if row.traffic]) and _bandwidth(bound),
-        "Two threads on compute-bound rows": (gains := targets.gains(rows)) and _scaling(gains),
+        "Two threads on compute-bound rows": "threads" in results and _scaling(results["threads"].rows),
         "Growth of compile time and memory": "growth" in results and _growth(results["growth"].figures),
         "Whole models": "models" in results and results["models"].markdown.strip(),
         "Under torch.compile": "pytorch" in results and _backend(results["pytorch"]),

@@ -25,9 +25,11 @@ import onefold as of
 from . import plain
 from .measure import PEERS, Row, measure
 from .plain import BUILD
-from .rows import BASIC, FUSED_ROWS, SAMPLE, VARIED, Workload
+from .rows import BASIC, EVERY_ROW, FUSED_ROWS, SAMPLE, VARIED, Workload
+from .threads import measure_gains
 
 PROCESSES = 7
+GAIN_ROUNDS_FACTOR = 5  # a shared core can change its speed by half between turns, and these turns are cheap
 GRAPHS = ("chain", "layers", "gradient")
 GRAPH_STEPS = (200, 2000)
 # Freed memory stays in one heap, so that no library pays for page faults on each large result.
@@ -57,7 +59,7 @@ SUITES = {
     "avx2": Suite(SAMPLE, [name for name in PEERS if name != "paddle"], HELD_TO_AVX2),
     "portable": Suite(SAMPLE, ["eager"], {"ONEFOLD_CPU": "portable"}),
 }
-SECTIONS = [*SUITES, "latency", "growth", "models", "pytorch"]
+SECTIONS = [*SUITES, "threads", "latency", "growth", "models", "pytorch"]
 
 
 @dataclass
@@ -124,8 +126,14 @@ def _measure_suite(suite: Suite, options: Options, result: Result) -> None:
             cpus, suite.environment, measure, workloads, threads, peers, options.rounds
         )
         result.rows += rows
-        if threads == 2:
-            result.figures["two threads"] = _in_new_process(cpus, {}, plain.arithmetic_speed_up, threads)
+
+
+def _measure_gains(options: Options, result: Result) -> None:
+    workloads = [workload for workload in EVERY_ROW if workload.is_compute_bound() and options.admits(workload)]
+    if workloads and max(options.threads) >= 2:
+        cpus = options.cpus[:2]
+        result.rows = _in_new_process(cpus, {}, measure_gains, workloads, GAIN_ROUNDS_FACTOR * options.rounds)
+        result.figures["two threads"] = _in_new_process(cpus, {}, plain.arithmetic_speed_up, 2)
 
 
 def _output_of(program: str, *arguments: str) -> str:
@@ -166,6 +174,8 @@ def run(section: str, options: Options) -> Result:
     result = Result(_machine(options.cpus))
     if section in SUITES:
         _measure_suite(SUITES[section], options, result)
+    elif section == "threads":
+        _measure_gains(options, result)
     elif section == "latency":
         result.figures = _latency() | _in_new_process(options.cpus, {}, _python_calls)
     elif section == "growth":

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from .measure import OURS, PLAIN, Row, format_time
 from .sections import GRAPH_STEPS, GRAPHS, Result
+from .threads import ALONE
 
 MEAN, WORST = 2.0, 0.9
 PATH_MEANS = {"avx2": ("AVX2 against peers held to it", 1.5), "portable": ("Portable against PyTorch eager", 0.8)}
@@ -43,12 +44,7 @@ def share(row: Row) -> float:
 
 def gains(rows: Sequence[Row]) -> dict[str, float]:
     """How many times faster each compute-bound workload is on two threads than on one."""
-    alone = {row.workload: row.seconds(OURS) for row in rows if row.threads == 1 and row.workload.is_compute_bound()}
-    return {
-        f"{row.workload.name()}, {row.workload.size}": alone[row.workload] / row.seconds(OURS)
-        for row in rows
-        if row.threads == 2 and row.workload in alone
-    }
+    return {f"{row.workload.name()}, {row.workload.size}": row.seconds(ALONE) / row.seconds(OURS) for row in rows}
 
 
 def _at_least(name: str, ratio: float, target: float) -> Figure:
@@ -118,10 +114,10 @@ def figures(rows: Sequence[Row], results: dict[str, Result]) -> Iterator[Figure]
     for section, (name, target) in PATH_MEANS.items():
         if section in results:
             yield from _means(name, results[section].rows, target)
-    if scaling := gains(rows):
-        name, least = _worst("Two threads against one", scaling, TWO_THREADS)
-        controls = [result.figures["two threads"] for result in results.values() if "two threads" in result.figures]
-        yield _at_least(f"{name}; plain arithmetic gains {statistics.median(controls):.2f}x", least, TWO_THREADS)
+    if "threads" in results:
+        name, least = _worst("Two threads against one", gains(results["threads"].rows), TWO_THREADS)
+        control = results["threads"].figures["two threads"]
+        yield _at_least(f"{name}; plain arithmetic gains {control:.2f}x", least, TWO_THREADS)
     if "latency" in results:
         yield from _latency(results["latency"].figures)
     if "growth" in results:

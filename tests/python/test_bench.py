@@ -13,7 +13,7 @@ from commands import attempt
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT))
 
-from bench import cases, measure, report, rows, sections, with_onefold  # noqa: E402
+from bench import cases, measure, report, rows, sections, threads, with_onefold  # noqa: E402
 
 
 def bench(*arguments):
@@ -158,6 +158,15 @@ def test_only_peers_that_cannot_be_the_fastest_stop_early():
     assert measure.hopeless_peers(turns) == {"paddle"}
 
 
+def test_one_thread_and_two_take_turns(monkeypatch):
+    counts = []
+    monkeypatch.setattr(threads.of, "set_num_threads", counts.append)
+    monkeypatch.setattr(measure, "_turn", lambda run: (6 / counts[-1], 0))
+    (measured,) = threads.measure_gains([rows.Workload("entropy", "4x8")], 2)
+    assert counts == [2, 1, 1, 2]
+    assert measured.turns == {"onefold": [3, 3], threads.ALONE: [6, 6]}
+
+
 def row(case, size, threads, traffic=0, **seconds):
     turns = {name: [time, 9, time] for name, time in seconds.items()}
     return measure.Row(rows.Workload(case, size), threads, turns, traffic=traffic)
@@ -181,9 +190,14 @@ def made_up_results():
     }
     return {
         "basic": sections.Result("A processor", rows=basic),
-        "fused": sections.Result("A processor", rows=fused, figures={"two threads": 1.95}),
+        "fused": sections.Result("A processor", rows=fused),
         "avx2": sections.Result("A processor", rows=[row("less", "1x4096", 1, onefold=1, jax=1.4)]),
         "portable": sections.Result("Another", rows=[row("less", "1x4096", 1, onefold=1, eager=0.85)]),
+        "threads": sections.Result(
+            "A processor",
+            rows=[row("entropy", "256x1024", 2, onefold=5e-4, **{threads.ALONE: 8e-4})],
+            figures={"two threads": 1.95},
+        ),
         "growth": sections.Result("A processor", figures=growth),
         "models": sections.Result("A processor", markdown="Their table"),
         "pytorch": sections.Result(
