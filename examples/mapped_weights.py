@@ -19,6 +19,7 @@ TYPES = {
     **{f"F{bits}": (2, bits) for bits in (16, 32, 64)},
     **{f"{kind}{bits}": (code, bits) for code, kind in enumerate("IU") for bits in (8, 16, 32, 64)},
 }
+READ_AHEAD_BYTES = 16 << 20
 DLPACK_CPU = 1
 
 _new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p)(
@@ -78,6 +79,8 @@ def read_safetensors(path: Path, dtype: of.DType, device: str) -> dict[str, of.T
             start, end = (data + offset for offset in entry["data_offsets"])
             if not data <= start <= end <= len(memory):
                 raise ValueError(f"{name} lies at bytes {start} to {end}, outside {data} to {len(memory)}")
+            # The disk reads on while this tensor is converted. An empty one may start at the very end of the file.
+            memory.madvise(mmap.MADV_WILLNEED, (start - 1) // mmap.PAGESIZE * mmap.PAGESIZE, READ_AHEAD_BYTES)
             stored = _tensor(memory, start, end, entry["dtype"], entry["shape"])
             weights[name] = of.asarray(stored, dtype).to_device(device)  # the device may lack the stored dtype
             if (stored.dtype, stored.device) != (dtype, device):
