@@ -69,3 +69,23 @@ def test_the_driver_gets_a_cubin_or_ptx_and_arguments_of_the_size_it_declares(ar
     entries = [entry.read_bytes() for entry in (tmp_path / "cuda").iterdir()]
     assert len(entries) >= 3
     assert all(image in entry for entry in entries)
+
+
+LARGE_LAUNCHES = """
+import onefold as of
+for dtype in (of.float32, of.bfloat16):
+    x, wide = (of.ones(shape, dtype=dtype, device="cuda") for shape in [(1024, 2048), (512, 32768)])
+    norm_gradients = of.grad(lambda x, weight: of.sum(of.layer_norm(x, weight) * x), (0, 1))
+    for work, inputs in [(norm_gradients, (x, x[0])), (lambda x: x[:, :1024] + x[:, 1024:].T, (x,))]:
+        of.compile(work)(*inputs)
+        print(of.explain(work, *inputs))
+    for axis in (0, 1):
+        of.softmax(wide, axis)
+        print(of.explain(lambda x: of.softmax(x, axis), wide))
+"""
+
+
+@pytest.mark.parametrize("architecture", ["80", "90"])
+def test_the_layouts_of_large_launches_compile(architecture, tmp_path):
+    code = on_mock(tmp_path, "-c", LARGE_LAUNCHES, nvrtc=REAL_NVRTC, MOCK_CUDA_ARCHITECTURE=architecture)
+    assert [part for part in ("PREFETCH((", "KERNEL(1024)", "const i32 warp =", " batch") if part not in code] == []
