@@ -1,6 +1,6 @@
 """The measurements as Markdown."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from . import targets
 from .measure import OURS, PLAIN, Row, format_time
@@ -39,6 +39,10 @@ def _table(header: Sequence[str], body: Sequence[Sequence[str]]) -> str:
     )
 
 
+def _with_notes(table: str, notes: Iterable[str]) -> str:
+    return "\n\n".join(filter(None, [table, "\n".join(notes)]))
+
+
 def _doubts(rows: Sequence[Row]) -> Iterator[str]:
     for row in rows:
         for name, faults in row.page_faults.items():
@@ -70,7 +74,7 @@ def throughput(rows: Sequence[Row]) -> str:
     notes = list(_doubts(rows))
     if unchecked := sum(not row.peers() for row in rows):
         notes.append(f"- With no peer, the results of {unchecked} of the rows were not checked")
-    return "\n\n".join(filter(None, [_table(header, body), "\n".join(notes)]))
+    return _with_notes(_table(header, body), notes)
 
 
 def _losses(rows: Sequence[Row]) -> str:
@@ -99,7 +103,7 @@ def _scaling(rows: Sequence[Row]) -> str:
     gains = targets.gains(rows)
     body = [[label, f"{gain:.2f}x", targets.verdict(gain >= targets.TWO_THREADS)] for label, gain in gains.items()]
     table = _table(["Row", "Gain", f"Target {targets.TWO_THREADS}x"], body)
-    return "\n\n".join(filter(None, [table, "\n".join(_doubts(rows))]))
+    return _with_notes(table, _doubts(rows))
 
 
 def _growth(figures: dict[str, float]) -> str:
@@ -127,7 +131,7 @@ def _backend(result: Result) -> str:
         ]
         first = [f"{seconds:.1f} s" for seconds in targets.first_calls(result, row)]
         body.append([*_naming(row), format_time(ours), *against, *first])
-    return "\n\n".join(filter(None, [_table(header, body), "\n".join(_doubts(result.rows))]))
+    return _with_notes(_table(header, body), _doubts(result.rows))
 
 
 def _headline_rows(results: dict[str, Result]) -> list[Row]:
