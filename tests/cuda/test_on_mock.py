@@ -57,9 +57,10 @@ def test_without_cublas_the_generated_kernel_multiplies(tmp_path):
 
 
 @pytest.mark.parametrize("architecture", ["75", "80"])
-def test_cublas_multiplies_bfloat16_on_old_and_new_devices(architecture, tmp_path):
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
+def test_cublas_multiplies_half_types_on_old_and_new_devices(dtype, architecture, tmp_path):
     script = (
-        "import onefold as of; x = of.asarray([[1, 2], [3, 4]], dtype=of.bfloat16, device='cuda')\n"
+        f"import onefold as of; x = of.asarray([[1, 2], [3, 4]], dtype=of.{dtype}, device='cuda')\n"
         "print((x @ x).tolist(), 'cublas' in [kernel.path for kernel in of.explain(of.matmul, x, x).kernels])"
     )
     printed = on_mock(tmp_path, "-c", script, MOCK_CUDA_ARCHITECTURE=architecture, MOCK_CUDA_EMULATE="1")
