@@ -51,22 +51,20 @@ std::vector<Case> cases(std::int64_t rows, std::int64_t columns) {
   const auto norm = [](const Tensors& at) { return Tensors{p_norm(at[0], 2.5)}; };
   const auto normalized = [](const Tensors& at) { return Tensors{layer_norm(at[0], at[1], at[2])}; };
   return {
-      {"divide", {x, weight}, [=] { return Tensors{divide(x, weight)}; }},
-      {"less", {x, y}, [=] { return Tensors{less(x, y)}; }},
-      {"diag_grad", {per_diagonal}, gradients(diagonal, {x}, per_diagonal)},
-      {"norm2", {x}, [=] { return Tensors{p_norm(x, 2)}; }},
-      {"norm2.5", {x}, [=] { return norm({x}); }},
-      {"norm2.5_grad", {x, per_row}, gradients(norm, {x}, per_row)},
-      {"rotary", {heads, cos, sin}, [=] { return Tensors{rotary_embedding(heads, cos, sin)}; }},
-      {"rms_norm", {x, weight}, [=] { return Tensors{rms_norm(x, weight, 1e-5)}; }},
-      {"layer_norm", {x, weight, bias}, [=] { return Tensors{layer_norm(x, weight, bias)}; }},
-      {"layer_norm_grad", {x, weight, y}, gradients(normalized, {x, weight, bias}, y)},
-      {"softmax", {x}, [=] { return Tensors{softmax(x)}; }},
-      {"swiglu", {x, y}, [=, fused = of::compile(swiglu)] { return Tensors{fused(x, y)}; }},
-      {"column_sum", {x}, [=] { return Tensors{sum(x, 0)}; }},
-      {"adamw",
-       {state[0], state[1], state[2], x},
-       [=, fused = of::compile(adamw)] { return fused(state[0], state[1], state[2], x, 10.0); }},
+      {"divide", [=] { return Tensors{divide(x, weight)}; }},
+      {"less", [=] { return Tensors{less(x, y)}; }},
+      {"diag_grad", gradients(diagonal, {x}, per_diagonal)},
+      {"norm2", [=] { return Tensors{p_norm(x, 2)}; }},
+      {"norm2.5", [=] { return norm({x}); }},
+      {"norm2.5_grad", gradients(norm, {x}, per_row)},
+      {"rotary", [=] { return Tensors{rotary_embedding(heads, cos, sin)}; }},
+      {"rms_norm", [=] { return Tensors{rms_norm(x, weight, 1e-5)}; }},
+      {"layer_norm", [=] { return Tensors{layer_norm(x, weight, bias)}; }},
+      {"layer_norm_grad", gradients(normalized, {x, weight, bias}, y)},
+      {"softmax", [=] { return Tensors{softmax(x)}; }},
+      {"swiglu", [=, fused = of::compile(swiglu)] { return Tensors{fused(x, y)}; }},
+      {"column_sum", [=] { return Tensors{sum(x, 0)}; }},
+      {"adamw", [=, fused = of::compile(adamw)] { return fused(state[0], state[1], state[2], x, 10.0); }},
   };
 }
 

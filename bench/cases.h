@@ -13,14 +13,13 @@ namespace bench {
 
 struct Case {
   std::string name;
-  onefold::Tensors read;  ///< The inputs whose elements it needs.
   std::function<onefold::Tensors()> run;
 };
 
-/// Filled on the host and put on the default device, so that making it compiles nothing.
+/// Filled by a plain loop, so that making it compiles nothing.
 onefold::Tensor sample(const onefold::Dims& shape, float phase = 0);
 
-/// On the default device. `columns` is a multiple of 128. Nothing is traced until a case runs.
+/// `columns` is a multiple of 128. Nothing is traced until a case runs.
 std::vector<Case> cases(std::int64_t rows, std::int64_t columns);
 
 template <class Work>

@@ -25,6 +25,7 @@ class Call(NamedTuple):
 
 EPS = 1e-5
 HEAD = 128
+TOP = 50
 RATE, BETA1, BETA2, DECAY, ADAM_EPS = 1e-2, 0.9, 0.999, 1e-2, 1e-8
 
 
@@ -59,6 +60,14 @@ def _adamw(rows: int, columns: int) -> list[Array]:
     """The weight and its two moments, which are updated, then the gradient and the step's number."""
     weight, mean, deviation, gradient = _matrices(4, rows, columns)
     return [weight, mean, np.square(deviation) + np.float32(0.1), gradient, np.array(10, np.float32)]
+
+
+def _conv3x3(batch: int, channels: int, height: int, width: int) -> list[Array]:
+    return [_normal(0, batch, channels, height, width), _normal(1, channels, channels, 3, 3)]
+
+
+def _linear(rows: int, columns: int) -> list[Array]:
+    return [_normal(0, rows, columns), _normal(1, columns, columns) / np.float32(columns**0.5), _normal(2, columns)]
 
 
 # These are also in cases.cpp.
@@ -103,6 +112,17 @@ INPUTS: dict[str, Callable[..., list[Array]]] = {
     "haversine": functools.partial(_uniform, 4, -1, 1),
     "black_scholes": functools.partial(_uniform, 3, 0.5, 2),
     "focal_loss": lambda rows, columns: [_normal(0, rows, columns), *_uniform(1, 0, 1, rows, columns)],
+}
+# Only the GPU benchmark has these.
+GPU_INPUTS: dict[str, Callable[..., list[Array]]] = {
+    "scatter_add_flat": lambda length: [*_matrices(2, length), _positions(length, length)],
+    "cumulative_sum": functools.partial(_uniform, 1, 0, 1),
+    "sort": functools.partial(_matrices, 1),
+    "topk": functools.partial(_matrices, 1),
+    "attention": functools.partial(_matrices, 3),
+    "attention_grad": functools.partial(_matrices, 4),
+    "conv3x3": _conv3x3,
+    "linear_gelu": _linear,
 }
 # The case that runs, and the views of the inputs that it runs on.
 VIEWS: dict[str, tuple[str, Callable[..., tuple[Any, ...]]]] = {

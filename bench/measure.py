@@ -160,8 +160,7 @@ def _measure_row(row: Row, modules: dict[str, Any], rounds: int) -> None:
             results[name] = [module.to_numpy(part) for part in (result if isinstance(result, tuple) else (result,))]
     check_results(row.label(), results, tolerance_of(row.workload))
     if row.workload.is_memory_bound():
-        needed = inputs[1:] if case == "diag_grad" else inputs  # that gradient takes only the shape of its input
-        read, written = (sum(array.nbytes for array in arrays) for arrays in (needed, results[OURS]))
+        read, written = row.workload.traffic(inputs, results[OURS])
         calls[PLAIN], row.traffic = plain.traffic(read, written, row.threads), read + written
     results.clear()
     time_row(row, calls, rounds)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import ml_dtypes
 import numpy as np
 
-from .cases import BASIC_INPUTS, INPUTS, Array
+from .cases import BASIC_INPUTS, GPU_INPUTS, INPUTS, Array
 from .formulas import FUSED
 
 DTYPES = {"float32": np.float32, "float64": np.float64, "bfloat16": ml_dtypes.bfloat16}
@@ -32,11 +32,16 @@ class Workload(NamedTuple):
         return tuple(map(int, self.size.split("x")))
 
     def inputs(self) -> list[Array]:
-        arrays = INPUTS[self.case](*self.shape())
+        arrays = (INPUTS | GPU_INPUTS)[self.case](*self.shape())
         return [array.astype(DTYPES[self.dtype], copy=False) if array.dtype.kind == "f" else array for array in arrays]
 
     def is_memory_bound(self) -> bool:
         return self.case in MEMORY_BOUND and math.prod(self.shape()) >= BEYOND_THE_CACHE
+
+    def traffic(self, inputs: list[Array], results: list[Array]) -> tuple[int, int]:
+        """The bytes that a call must read, and those that it must write."""
+        needed = inputs[1:] if self.case == "diag_grad" else inputs  # that gradient takes only the shape of its input
+        return sum(array.nbytes for array in needed), sum(array.nbytes for array in results)
 
     def is_compute_bound(self) -> bool:
         return self.case in COMPUTE_BOUND and math.prod(self.shape()) >= WORTH_TWO_THREADS

@@ -9,7 +9,7 @@ import numpy as np
 import onefold as of
 from onefold import Tensor
 
-from .cases import ADAM_EPS, BETA1, BETA2, DECAY, EPS, RATE, Array, Call, viewed, with_cotangent
+from .cases import ADAM_EPS, BETA1, BETA2, DECAY, EPS, RATE, TOP, Array, Call, viewed, with_cotangent
 from .formulas import Namespace, written_in
 
 
@@ -19,6 +19,10 @@ def adamw(weight: Tensor, mean: Tensor, mean_square: Tensor, gradient: Tensor, s
     weight *= 1 - RATE * DECAY
     weight -= RATE / (1 - BETA1**step) * mean / (of.sqrt(mean_square / (1 - BETA2**step)) + ADAM_EPS)
     return weight, mean, mean_square
+
+
+def attention(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    return of.scaled_dot_product_attention(query, key, value, is_causal=True)
 
 
 NAMESPACE = Namespace(
@@ -53,6 +57,14 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "scatter_add": lambda x, source, index: of.scatter_add(x, 1, index, source),
     "scatter_add_rows": lambda x, source, index: of.index_add(x, 0, index, source),
     "cross_entropy_grad": of.compile(of.value_and_grad(of.cross_entropy)),
+    "scatter_add_flat": lambda x, source, index: of.scatter_add(x, 0, index, source),
+    "cumulative_sum": lambda x: of.cumulative_sum(x, -1),
+    "sort": of.sort,
+    "topk": lambda x: of.topk(x, TOP)[0],
+    "attention": attention,
+    "attention_grad": of.compile(with_cotangent(of.vjp, attention)),
+    "conv3x3": lambda x, weight: of.conv2d(x, weight, padding=1),
+    "linear_gelu": of.compile(lambda x, weight, bias: of.gelu(of.linear(x, weight, bias))),
     **{name: of.compile(function) for name, function in written_in(NAMESPACE).items()},
 }
 
@@ -63,9 +75,9 @@ def start(threads: int) -> str:
 
 
 def to_numpy(x: Tensor) -> Array:
-    return np.asarray(x)
+    return np.asarray(x.to_device("cpu"))
 
 
-def onefold(case: str, inputs: list[Array]) -> Call:
-    name, tensors = viewed(case, [of.asarray(array, copy=True) for array in inputs])
+def onefold(case: str, inputs: list[Array], device: str = "cpu") -> Call:
+    name, tensors = viewed(case, [of.asarray(array, device=device, copy=True) for array in inputs])
     return Call(functools.partial(FUNCTIONS[name], *tensors))

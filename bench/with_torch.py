@@ -5,12 +5,13 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+import ml_dtypes
 import torch
 import torch._inductor.cpu_vec_isa
 from torch import Tensor
 from torch.nn import functional
 
-from .cases import ADAM_EPS, BETA1, BETA2, DECAY, EPS, RATE, Array, Call, viewed, with_cotangent
+from .cases import ADAM_EPS, BETA1, BETA2, DECAY, EPS, RATE, TOP, Array, Call, viewed, with_cotangent
 from .formulas import Namespace, written_in
 
 
@@ -71,6 +72,13 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "gather_rows": lambda x, index: x.index_select(0, index),
     "scatter_add": lambda x, source, index: x.scatter_add(1, index, source),
     "scatter_add_rows": lambda x, source, index: x.index_add(0, index, source),
+    "scatter_add_flat": lambda x, source, index: x.scatter_add(0, index, source),
+    "cumulative_sum": lambda x: x.cumsum(-1),
+    "sort": lambda x: x.sort(stable=True).values,
+    "topk": lambda x: x.topk(TOP).values,
+    "attention": lambda *operands: functional.scaled_dot_product_attention(*operands, is_causal=True),
+    "conv3x3": lambda x, weight: functional.conv2d(x, weight, padding=1),
+    "linear_gelu": lambda x, weight, bias: functional.gelu(functional.linear(x, weight, bias)),
     **written_in(NAMESPACE),
 }
 TRACEABLE: dict[str, Callable[..., Any]] = {
@@ -93,10 +101,8 @@ def _tensor(array: Array) -> Tensor:
 
 def to_numpy(x: Tensor) -> Any:
     if x.dtype == torch.bfloat16:
-        import ml_dtypes  # here, so that tools/gpu-check needs PyTorch alone
-
-        return x.view(torch.int16).numpy().view(ml_dtypes.bfloat16)
-    return x.detach().numpy()
+        return x.view(torch.int16).numpy(force=True).view(ml_dtypes.bfloat16)
+    return x.numpy(force=True)
 
 
 def _cross_entropy_grad(logits: Tensor, targets: Tensor) -> Any:
@@ -116,9 +122,9 @@ def eager(case: str, inputs: list[Array]) -> Call:
 
 
 def inductor(case: str, inputs: list[Array]) -> Call:
-    if not torch._inductor.cpu_vec_isa.pick_vec_isa():
-        raise RuntimeError("Inductor found no vector instruction set, so it would be timed on scalar code")
     case, tensors = viewed(case, [_tensor(array) for array in inputs])
+    if tensors[0].is_cpu and not torch._inductor.cpu_vec_isa.pick_vec_isa():
+        raise RuntimeError("Inductor found no vector instruction set, so it would be timed on scalar code")
     function = TRACEABLE.get(case) or FUNCTIONS[case.removesuffix("_grad")]
     if case.endswith("_grad") and case not in TRACEABLE:
         function = with_cotangent(torch.func.vjp, function)  # one graph, so an unused forward result is dropped

@@ -3,6 +3,7 @@ import os
 
 import numpy as np
 import pytest
+from onefold._core import support
 
 import onefold as of
 
@@ -16,6 +17,17 @@ from checking import GPU  # noqa: E402
 def pytest_ignore_collect(collection_path, config):
     """These import PyTorch as they load."""
     return (collection_path.name.startswith("test_torch_") and not config.getoption("--peers")) or None
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """tools/gpu-check builds with whatever libraries a machine has."""
+    try:
+        return (yield)
+    except Exception as error:
+        if "OpenBLAS" in str(error) and "OpenBLAS" not in support.libraries():
+            pytest.skip("Onefold was built without OpenBLAS")
+        raise
 
 
 @contextlib.contextmanager

@@ -5,6 +5,7 @@ import inspect
 import ml_dtypes
 import numpy as np
 import pytest
+from checking import GPU
 
 import onefold as of
 
@@ -43,8 +44,8 @@ def test_the_default_dtypes_are_those_that_operators_give():
 @pytest.mark.opencl
 def test_devices():
     assert INFO.devices() == tuple(of.devices())
-    with of.default_device("opencl"):
-        assert INFO.default_device() == "opencl"
+    with of.default_device(GPU):
+        assert INFO.default_device() == GPU
         assert INFO.dtypes(kind="complex floating")["complex64"] is of.complex64
     assert INFO.default_device() == "cpu"
 

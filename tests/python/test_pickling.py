@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from checking import GPU
 
 import onefold as of
 
@@ -89,9 +90,9 @@ def test_a_big_endian_machine_swaps_each_part(monkeypatch):
 
 @pytest.mark.opencl
 def test_a_tensor_returns_to_its_device():
-    x = of.asarray([[1, 2], [3, 4]], device="opencl").T
+    x = of.asarray([[1, 2], [3, 4]], device=GPU).T
     assert described(again(x)) == described(x)
-    with of.default_device("opencl"):
+    with of.default_device(GPU):
         assert again(of.ones(2, device="cpu")).device == "cpu"
 
 

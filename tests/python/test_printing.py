@@ -4,6 +4,7 @@ import sys
 import ml_dtypes
 import numpy as np
 import pytest
+from checking import GPU
 from commands import run
 
 import onefold as of
@@ -102,7 +103,7 @@ def test_printing_within_transforms():
 
 @pytest.mark.opencl
 def test_a_device_is_named():
-    assert_shown(of.asarray([1, 2], device="opencl"), "Tensor([1, 2], dtype=int64, device='opencl')")
+    assert_shown(of.asarray([1, 2], device=GPU), f"Tensor([1, 2], dtype=int64, device='{GPU}')")
 
 
 def test_dtypes():

@@ -1,0 +1,52 @@
+"""onefold-conform, cut into jobs with the most telling first. Compiling is most of their time."""
+
+import json
+import subprocess
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from .jobs import CORES, Job
+
+TELLING_CASES = ["contiguous", "transposed", "large", "long_rows", "special", "refused", "gradient"]
+TELLING_DTYPES = ["float32", "bfloat16", "int64", "float64", "complex64", "float16", "bool", "uint8"]
+
+
+class Conformance:
+    def __init__(self, program: Path, device: str, operators: str, folder: Path) -> None:
+        self._program, self._device, self._folder = program, device, folder
+        filters = ["--operator", operators] if operators else []
+        listing = subprocess.run([program, "--list", *filters], stdout=subprocess.PIPE, text=True, check=True).stdout
+        pairs = [line.split() for line in listing.splitlines()]
+        self._entries, dtypes, cases = (
+            [name for kind, name in pairs if kind == wanted] for wanted in ("operator", "dtype", "case")
+        )
+        dtypes = TELLING_DTYPES + [dtype for dtype in dtypes if dtype not in TELLING_DTYPES]
+        other_cases = [case for case in cases if case not in TELLING_CASES]
+        self.first = list(self._jobs("first", dtypes[:2], TELLING_CASES, is_essential=True))
+        self.rest = [
+            *self._jobs("dtypes", dtypes[2:], TELLING_CASES),
+            *self._jobs("cases-float32", dtypes[:1], other_cases),
+            *self._jobs("cases-common", dtypes[1:5], other_cases, shards=2 * CORES),
+            *self._jobs("cases-rare", dtypes[5:], other_cases, shards=2 * CORES),
+        ]
+
+    def _jobs(
+        self, name: str, dtypes: list[str], cases: list[str], shards: int = CORES, is_essential: bool = False
+    ) -> Iterator[Job]:
+        for shard in range(min(shards, len(self._entries))):
+            job = f"conformance-{name}-{shard}"
+            filters = {"--operator": self._entries[shard::shards], "--dtype": dtypes, "--case": cases}
+            options = [word for option, names in filters.items() for word in (option, ",".join(names))]
+            command: list[str | Path] = [self._program, self._device, *options, "--json", self._folder / f"{job}.json"]
+            yield Job(job, command, is_essential=is_essential)
+
+    def summary(self) -> Iterator[str]:
+        """Of the jobs that ended."""
+        texts = (path.read_text(encoding="utf-8") for path in self._folder.glob("conformance-*.json"))
+        reports = [json.loads(text) for text in texts if text]
+        total = sum((Counter(report["total"]) for report in reports), Counter[str]())
+        yield f"Conformance: {total['wrong']} of {total.total()} checks were wrong."
+        checked = {name for report in reports for name in report["operators"]}
+        if unchecked := sorted({entry.partition(":")[0] for entry in self._entries} - checked):
+            yield f"Skipped, for want of time or, in factorisations, of OpenBLAS: {', '.join(unchecked)}."
