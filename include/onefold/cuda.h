@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <string>
 
 #include "onefold/tensor.h"
 
@@ -15,6 +16,9 @@ namespace onefold::cuda {
 
 /// The same type as `CUstream` and `cudaStream_t`. Null is the legacy default stream.
 using Stream = CUstream_st*;
+
+/// NVRTC and cuBLAS are also looked for in this folder, which is the `nvidia` that pip makes in site-packages.
+void add_wheel_folder(const std::string& path);
 
 /// CUDA's number for the device, or nothing if it is of another kind.
 std::optional<int> ordinal(Device device);

@@ -6,6 +6,7 @@
 #include <deque>
 
 #include "arguments.h"
+#include "onefold/cuda.h"
 #include "onefold/settings.h"
 
 namespace onefold::python {
@@ -24,6 +25,14 @@ void define_on_device(nb::module_& module, const char* name, Function function, 
   module.def(name, call, "device"_a = nb::none(), text(doc, " Without a device, it takes the default one.").c_str());
 }
 
+void add_nvidia_wheels() {
+  const nb::object spec = nb::module_::import_("importlib.util").attr("find_spec")("nvidia");
+  const nb::object folders = nb::getattr(spec, "submodule_search_locations", nb::none());
+  if (folders.is_none()) return;
+  for (const nb::handle folder : folders)
+    cuda::add_wheel_folder(nb::bytes(nb::module_::import_("os").attr("fsencode")(folder)).c_str());
+}
+
 }  // namespace
 
 Device device_beside(const Tensor& x) {
@@ -38,6 +47,7 @@ Device device_among(Siblings siblings) {
 }
 
 void bind_devices(nb::module_& module, nb::module_& tracing) {
+  add_nvidia_wheels();
   module.def("devices", devices, "The devices that can run operators here.");
   define_on_device(module, "synchronize", synchronize,
                    "Waits for the device's work, and raises the first error that it met.");

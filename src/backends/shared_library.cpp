@@ -4,7 +4,7 @@
 
 namespace onefold {
 
-SharedLibrary::SharedLibrary(const std::string& what, std::initializer_list<std::string> names) {
+SharedLibrary::SharedLibrary(const std::string& what, const std::vector<std::string>& names) {
   std::string reasons;
   for (const std::string& name : names) {
     name_ = name;
@@ -13,6 +13,12 @@ SharedLibrary::SharedLibrary(const std::string& what, std::initializer_list<std:
     reasons += text(reasons.empty() ? "" : "; ", dlerror());
   }
   fail(ErrorKind::state, "cannot load ", what, " (", reasons, ")");
+}
+
+void SharedLibrary::load_neighbour(const std::string& file) const {
+  // A library that was found by name is on the loader's path, and so is its neighbour.
+  if (const std::size_t slash = name_.rfind('/'); slash != std::string::npos)
+    dlopen((name_.substr(0, slash + 1) + file).c_str(), RTLD_NOW | RTLD_LOCAL);
 }
 
 void* SharedLibrary::address_of(const char* symbol) const {

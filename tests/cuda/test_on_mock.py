@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import shutil
 import stat
 import sys
 
@@ -13,6 +14,10 @@ import onefold as of
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="CUDA needs Linux")
 
 ONE_KERNEL = "import onefold as of; kept_until_exit = of.exp(of.asarray([1.0, 2.0], device='cuda'))"
+PRODUCT = (
+    "import onefold as of; x = of.asarray([[1.0, 2.0], [3.0, 4.0]], device='cuda')\n"
+    "print((x @ x).tolist(), of.explain(of.matmul, x, x).kernels[0].path)"
+)
 OPENING = "import onefold as of\ntry: of.ones(2, device='cuda')\nexcept RuntimeError as error: print(error)"
 
 
@@ -44,16 +49,42 @@ def test_an_unusable_device_says_why(variables, words, tmp_path):
     assert [word for word in words if word not in message] == [], message
 
 
+def install(folder, **libraries):
+    """As versions 99 and 98, which the machine's own toolkit cannot stand in for."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, mock in libraries.items():
+        shutil.copy(MOCKS / mock, folder / f"lib{name.replace('_', '.so.')}")
+
+
+def test_nvrtc_under_cuda_home_finds_its_builtins(tmp_path):
+    install(tmp_path / "lib64", nvrtc_99="nvrtc/libnvrtc.so.13")
+    shutil.copy(MOCKS / "nvrtc-builtins/libnvrtc-builtins.so.13.0", tmp_path / "lib64")
+    on_mock(tmp_path, "-c", ONE_KERNEL, MOCK_CUDA_VERSION="99000", CUDA_HOME=tmp_path, MOCK_NVRTC_BUILTINS="1")
+    assert len(compilations(tmp_path)) == 1
+
+
+@pytest.mark.parametrize("folders", [("cu99", "cu99"), ("cuda_nvrtc", "cublas")])
+def test_the_libraries_of_nvidias_wheels_are_found(folders, tmp_path):
+    wheels = tmp_path / "site é/nvidia"
+    install(wheels / folders[0] / "lib", nvrtc_99="nvrtc/libnvrtc.so.13")
+    install(wheels / folders[1] / "lib", cublas_99="cublas/libcublas.so.13")
+    script = f"import sys; sys.path.append({str(wheels.parent)!r})\n{PRODUCT}"
+    assert on_mock(tmp_path, "-c", script, MOCK_CUDA_VERSION="99000") == "[[7.0, 10.0], [15.0, 22.0]] cublas\n"
+
+
+def test_a_gpu_that_the_newest_toolkit_has_dropped_gets_the_one_before(tmp_path):
+    nvrtcs = {"nvrtc_99": "nvrtc/libnvrtc.so.13", "nvrtc_98": "older_nvrtc/libolder_nvrtc.so.12"}
+    install(tmp_path / "lib", **nvrtcs, cublas_99="cublas/libcublas.so.13")
+    old_gpu = {"MOCK_CUDA_ARCHITECTURE": "50", "MOCK_CUDA_VERSION": "99000", "MOCK_CUDA_EMULATE": "1"}
+    assert on_mock(tmp_path, "-c", PRODUCT, CUDA_HOME=tmp_path, **old_gpu) == "[[7.0, 10.0], [15.0, 22.0]] cuda\n"
+    assert {options[-1] for options, _ in compilations(tmp_path)} == {"--gpu-architecture=sm_50"}
+
+
 def test_without_cublas_the_generated_kernel_multiplies(tmp_path):
-    (tmp_path / "lib").mkdir()
-    (tmp_path / "lib/libnvrtc.so.99").symlink_to(MOCKS / "nvrtc/libnvrtc.so.13")
-    script = (
-        "import onefold as of; x = of.asarray([[1.0, 2.0], [3.0, 4.0]], device='cuda')\n"
-        "print((x @ x).tolist(), of.explain(of.matmul, x, x).kernels[0].path)"
-    )
+    install(tmp_path / "lib", nvrtc_99="nvrtc/libnvrtc.so.13")
     without = {"MOCK_CUDA_VERSION": "99000", "CUDA_HOME": str(tmp_path), "MOCK_CUDA_EMULATE": "1"}
-    assert on_mock(tmp_path, "-c", script) == "[[7.0, 10.0], [15.0, 22.0]] cublas\n"
-    assert on_mock(tmp_path, "-c", script, **without) == "[[7.0, 10.0], [15.0, 22.0]] cuda\n"
+    assert on_mock(tmp_path, "-c", PRODUCT) == "[[7.0, 10.0], [15.0, 22.0]] cublas\n"
+    assert on_mock(tmp_path, "-c", PRODUCT, **without) == "[[7.0, 10.0], [15.0, 22.0]] cuda\n"
 
 
 @pytest.mark.parametrize("architecture", ["75", "80"])

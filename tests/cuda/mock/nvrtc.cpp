@@ -1,6 +1,7 @@
 // An NVRTC that takes no time: the image is the source. Each source is appended to the file MOCK_NVRTC_LOG, after a
-// line of its options and before a null character.
+// line of its options and before a null character. With MOCK_NVRTC_BUILTINS, it needs that library as 13.0 does.
 
+#include <dlfcn.h>
 #include <nvrtc.h>
 
 #include <cstdlib>
@@ -14,7 +15,7 @@ struct _nvrtcProgram {
 
 nvrtcResult nvrtcVersion(int* major, int* minor) {
   const char* chosen = std::getenv("MOCK_NVRTC_MINOR");
-  *major = 13;
+  *major = MAJOR_VERSION;
   *minor = chosen != nullptr ? std::stoi(chosen) : 0;
   return NVRTC_SUCCESS;
 }
@@ -25,7 +26,7 @@ nvrtcResult nvrtcGetNumSupportedArchs(int* count) {
 }
 
 nvrtcResult nvrtcGetSupportedArchs(int* architectures) {
-  architectures[0] = 75;
+  architectures[0] = OLDEST_ARCHITECTURE;
   architectures[1] = 80;
   architectures[2] = 90;
   return NVRTC_SUCCESS;
@@ -44,6 +45,11 @@ nvrtcResult nvrtcDestroyProgram(nvrtcProgram* program) {
 }
 
 nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int count, const char* const* options) {
+  if (std::getenv("MOCK_NVRTC_BUILTINS") != nullptr) {
+    void* builtins = dlopen("libnvrtc-builtins.so.13.0", RTLD_NOW);
+    if (builtins == nullptr || dlsym(builtins, "mock_builtins") == nullptr)
+      return NVRTC_ERROR_BUILTIN_OPERATION_FAILURE;
+  }
   if (const char* path = std::getenv("MOCK_NVRTC_LOG")) {
     std::ofstream log(path, std::ios::app);
     for (int i = 0; i < count; ++i) log << options[i] << ' ';

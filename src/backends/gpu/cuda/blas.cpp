@@ -2,10 +2,10 @@
 
 #include <climits>
 
+#include "backends/gpu/cuda/toolkit.h"
 #include "core/matrix_layout.h"
 
 namespace onefold::cuda {
-namespace {
 
 struct Cublas {
   static constexpr int math_without_tf32 = 0;
@@ -16,23 +16,23 @@ struct Cublas {
                       std::int64_t stride_b, const void* beta, void* c, int type_c, int leading_c,
                       std::int64_t stride_c, int count, int compute_type, int algorithm);
 
-  SharedLibrary library = toolkit_library("cuBLAS", "cublas");
+  SharedLibrary library;
   Status (*create)(Handle*) = library.get<Status(Handle*)>("cublasCreate_v2");
   Status (*set_math_mode)(Handle, int) = library.get<Status(Handle, int)>("cublasSetMathMode");
   Status (*set_stream)(Handle, Stream) = library.get<Status(Handle, Stream)>("cublasSetStream_v2");
   Gemm* gemm = library.get<Gemm>("cublasGemmStridedBatchedEx");
 };
 
-/// Null if it is missing.
-const Cublas* cublas() {
-  static const Cublas* const loaded = []() -> const Cublas* {
+namespace {
+
+std::shared_ptr<const Cublas> load_cublas(int newest_toolkit) {
+  for (int major_version = newest_toolkit; major_version >= driver_major_version() - 1; --major_version) {
     try {
-      return new Cublas;
-    } catch (const Error&) {
-      return nullptr;
+      return std::make_shared<const Cublas>(Cublas{toolkit_library("cublas", major_version)});
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the generated product stands in
     }
-  }();
-  return loaded;
+  }
+  return nullptr;
 }
 
 void check_cublas(Status status, const char* task) {
@@ -65,8 +65,8 @@ bool suits_cublas(const Operand& x) {
 
 class Blas::Product final : public Executable {
  public:
-  Product(Blas& blas, const Matmul& matmul)
-      : blas_(blas), matmul_(matmul), outer_(without_last(matmul.result.layout.shape, 2)) {
+  Product(Blas& blas, const Cublas& cublas, const Matmul& matmul)
+      : blas_(blas), cublas_(cublas), matmul_(matmul), outer_(without_last(matmul.result.layout.shape, 2)) {
     // One call takes as many of the last batch axes as have a single stride in each operand.
     for (int axis = outer_.size() - 1; axis >= 0; outer_.erase(axis--)) {
       if (outer_[axis] == 1) continue;
@@ -84,7 +84,7 @@ class Blas::Product final : public Executable {
     const ContextScope scope(blas_.context_.handle());
     Stream stream = blas_.context_.stream_for(std::array{buffers[a.buffer], buffers[b.buffer], buffers[result.buffer]});
     const std::lock_guard lock(blas_.mutex_);
-    check_cublas(cublas()->set_stream(blas_.handle_, stream), "set its stream");
+    check_cublas(cublas_.set_stream(blas_.handle_, stream), "set its stream");
     for (std::int64_t i = 0; i < outer_.product(); ++i) {
       if (dtype == DType::float64) {
         multiply<double>(buffers, unravel(i, outer_));
@@ -106,17 +106,17 @@ class Blas::Product final : public Executable {
     const T one = 1;
     const T zero = 0;
     const DType wide = is_half(dtype) ? DType::float32 : dtype;
-    check_cublas(
-        cublas()->gemm(blas_.handle_, !is_row_major_matrix(b.layout), !is_row_major_matrix(a.layout), columns, rows,
-                       a.layout.shape.back(), &one, b.address(buffers, position, size_of(dtype)), data_type(dtype),
-                       leading_stride(b.layout), stride_b_, a.address(buffers, position, size_of(dtype)),
-                       data_type(dtype), leading_stride(a.layout), stride_a_, &zero,
-                       result.address(buffers, position, sizeof(T)), data_type(wide), columns, rows * columns, count_,
-                       compute_type(wide), Cublas::any_algorithm),
-        "multiply");
+    check_cublas(cublas_.gemm(blas_.handle_, !is_row_major_matrix(b.layout), !is_row_major_matrix(a.layout), columns,
+                              rows, a.layout.shape.back(), &one, b.address(buffers, position, size_of(dtype)),
+                              data_type(dtype), leading_stride(b.layout), stride_b_,
+                              a.address(buffers, position, size_of(dtype)), data_type(dtype), leading_stride(a.layout),
+                              stride_a_, &zero, result.address(buffers, position, sizeof(T)), data_type(wide), columns,
+                              rows * columns, count_, compute_type(wide), Cublas::any_algorithm),
+                 "multiply");
   }
 
   Blas& blas_;
+  const Cublas& cublas_;
   Matmul matmul_;
   Dims outer_;  ///< The batch axes that take a call for each position.
   std::int64_t count_ = 1;
@@ -125,16 +125,19 @@ class Blas::Product final : public Executable {
 };
 
 std::unique_ptr<Executable> Blas::compile(const Matmul& matmul) {
-  if (!suits_cublas(matmul.a) || !suits_cublas(matmul.b) || cublas() == nullptr) return nullptr;
+  if (!suits_cublas(matmul.a) || !suits_cublas(matmul.b)) return nullptr;
   const std::lock_guard lock(mutex_);
+  if (!cublas_) cublas_ = load_cublas(newest_toolkit_);
+  const Cublas* cublas = cublas_->get();
+  if (cublas == nullptr) return nullptr;
   if (handle_ == nullptr) {
     const ContextScope scope(context_.handle());
     Handle created = nullptr;
-    if (cublas()->create(&created) != 0) return nullptr;
-    check_cublas(cublas()->set_math_mode(created, Cublas::math_without_tf32), "set its precision");
+    if (cublas->create(&created) != 0) return nullptr;
+    check_cublas(cublas->set_math_mode(created, Cublas::math_without_tf32), "set its precision");
     handle_ = created;
   }
-  return std::make_unique<Product>(*this, matmul);
+  return std::make_unique<Product>(*this, *cublas, matmul);
 }
 
 }  // namespace onefold::cuda

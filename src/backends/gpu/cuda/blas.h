@@ -5,10 +5,13 @@
 
 namespace onefold::cuda {
 
+struct Cublas;
+
 /// cuBLAS on one device. It is loaded for the first product.
 class Blas {
  public:
-  explicit Blas(Context& context) : context_(context) {}
+  /// It takes no major version of CUDA after `newest_toolkit`.
+  Blas(Context& context, int newest_toolkit) : context_(context), newest_toolkit_(newest_toolkit) {}
 
   /// Null if cuBLAS is missing or cannot take the product.
   std::unique_ptr<Executable> compile(const Matmul& matmul);
@@ -17,7 +20,9 @@ class Blas {
   class Product;
 
   Context& context_;
-  std::mutex mutex_;  ///< A handle holds its stream from one call to the next.
+  int newest_toolkit_;
+  std::optional<std::shared_ptr<const Cublas>> cublas_;  ///< Null if it is missing.
+  std::mutex mutex_;                                     ///< A handle holds its stream from one call to the next.
   Handle handle_ = nullptr;
 };
 

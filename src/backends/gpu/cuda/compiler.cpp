@@ -6,16 +6,12 @@
 
 #include "backends/gpu/cuda/disk_cache.h"
 #include "backends/gpu/cuda/driver.h"
+#include "backends/gpu/cuda/toolkit.h"
 
 namespace onefold::cuda {
-namespace {
-
-// Only the graph compiler may fuse a multiply with an add.
-constexpr std::array common_options{"--std=c++17",     "--fmad=false",     "--ftz=false",
-                                    "--prec-div=true", "--prec-sqrt=true", "--disable-warnings"};
 
 struct Nvrtc {
-  SharedLibrary library = toolkit_library("NVRTC, which comes with the CUDA toolkit", "nvrtc");
+  SharedLibrary library;
 
 #define ONEFOLD_LOAD(name, ...) Status (*name)(__VA_ARGS__) = library.get<Status(__VA_ARGS__)>("nvrtc" #name)
   ONEFOLD_LOAD(CompileProgram, Handle program, int count, const char* const* options);
@@ -34,10 +30,11 @@ struct Nvrtc {
 #undef ONEFOLD_LOAD
 };
 
-const Nvrtc& nvrtc() {
-  static const auto* const loaded = new Nvrtc;
-  return *loaded;
-}
+namespace {
+
+// Only the graph compiler may fuse a multiply with an add.
+constexpr std::array common_options{"--std=c++17",     "--fmad=false",     "--ftz=false",
+                                    "--prec-div=true", "--prec-sqrt=true", "--disable-warnings"};
 
 void check_nvrtc(Status status, const char* task) {
   check(status == 0, ErrorKind::state, "NVRTC could not ", task, ", with status ", status);
@@ -53,17 +50,33 @@ std::string read(Handle program, decltype(Nvrtc::GetPTXSize) get_size, decltype(
 
 }  // namespace
 
-Compiler::Compiler(int architecture) {
+Compiler::Compiler(int architecture) : newest_toolkit_(driver_major_version()) {
+  std::string reasons;
+  for (const int major_version : {newest_toolkit_, newest_toolkit_ - 1}) {
+    try {
+      choose(major_version, architecture);
+      return;
+    } catch (const Error& error) {
+      reasons += text("\n  ", error.what());
+    }
+  }
+  fail(ErrorKind::state, "no NVRTC suits this GPU. Install the CUDA toolkit, or NVIDIA's NVRTC wheel", reasons);
+}
+
+void Compiler::choose(int major_version, int architecture) {
+  nvrtc_ = std::make_shared<const Nvrtc>(Nvrtc{toolkit_library("nvrtc", major_version)});
   int major = 0;
   int minor = 0;
   int count = 0;
-  check_nvrtc(nvrtc().Version(&major, &minor), "give its version");
-  check_nvrtc(nvrtc().GetNumSupportedArchs(&count), "count its architectures");
+  check_nvrtc(nvrtc_->Version(&major, &minor), "give its version");
+  check_nvrtc(nvrtc_->GetNumSupportedArchs(&count), "count its architectures");
   std::vector<int> known(count);
-  check_nvrtc(nvrtc().GetSupportedArchs(known.data()), "list its architectures");
+  check_nvrtc(nvrtc_->GetSupportedArchs(known.data()), "list its architectures");
   std::erase_if(known, [&](int other) { return other > architecture; });
+  if (known.empty()) newest_toolkit_ = major_version - 1;
   check(!known.empty(), ErrorKind::state, "NVRTC ", major, '.', minor, " is too new for a GPU of architecture sm_",
         architecture);
+  nvrtc_->library.load_neighbour(text("libnvrtc-builtins.so.", major, '.', minor));
   const int nearest = std::ranges::max(known);
   is_native_ = nearest == architecture;
   architecture_option_ = text("--gpu-architecture=", is_native_ ? "sm_" : "compute_", nearest);
@@ -77,16 +90,16 @@ std::string Compiler::image_of(const std::string& code) const {
 
 std::string Compiler::compile(const std::string& code) const {
   Handle program = nullptr;
-  check_nvrtc(nvrtc().CreateProgram(&program, code.c_str(), "onefold.cu", 0, nullptr, nullptr), "create a program");
-  const std::unique_ptr<Handle, decltype(Nvrtc::DestroyProgram)> owner(&program, nvrtc().DestroyProgram);
+  check_nvrtc(nvrtc_->CreateProgram(&program, code.c_str(), "onefold.cu", 0, nullptr, nullptr), "create a program");
+  const std::unique_ptr<Handle, decltype(Nvrtc::DestroyProgram)> owner(&program, nvrtc_->DestroyProgram);
   std::vector<const char*> options(common_options.begin(), common_options.end());
   options.push_back(architecture_option_.c_str());
-  if (const Status status = nvrtc().CompileProgram(program, static_cast<int>(options.size()), options.data())) {
+  if (const Status status = nvrtc_->CompileProgram(program, static_cast<int>(options.size()), options.data())) {
     fail(ErrorKind::state, "NVRTC refused a kernel, with status ", status, ": ",
-         read(program, nvrtc().GetProgramLogSize, nvrtc().GetProgramLog).c_str());
+         read(program, nvrtc_->GetProgramLogSize, nvrtc_->GetProgramLog).c_str());
   }
-  return is_native_ ? read(program, nvrtc().GetCUBINSize, nvrtc().GetCUBIN)
-                    : read(program, nvrtc().GetPTXSize, nvrtc().GetPTX);
+  return is_native_ ? read(program, nvrtc_->GetCUBINSize, nvrtc_->GetCUBIN)
+                    : read(program, nvrtc_->GetPTXSize, nvrtc_->GetPTX);
 }
 
 }  // namespace onefold::cuda

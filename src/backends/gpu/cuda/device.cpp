@@ -138,7 +138,7 @@ class CudaDevice final : public gpu::Gpu {
   int architecture_;
   Compiler compiler_;
   mutable Context context_;
-  mutable Blas blas_{context_};
+  mutable Blas blas_{context_, compiler_.newest_toolkit()};
 };
 
 Context& context_of(Device device) {

@@ -1,7 +1,5 @@
 #include "backends/gpu/cuda/driver.h"
 
-#include <cstdlib>
-
 namespace onefold::cuda {
 
 const Driver& driver() {
@@ -15,18 +13,6 @@ void check_status(Status status, const char* call) {
   driver().GetErrorName(status, &name);
   fail(status == Driver::out_of_memory ? ErrorKind::memory : ErrorKind::state, "CUDA's ", call, " failed with ",
        name != nullptr ? name : "an unknown error", " (", status, ")");
-}
-
-SharedLibrary toolkit_library(const std::string& what, const std::string& name) {
-  int version = 0;
-  check_status(driver().DriverGetVersion(&version), "cuDriverGetVersion");
-  const std::string newest = text("lib", name, ".so.", version / 1000);
-  const std::string older = text("lib", name, ".so.", version / 1000 - 1);
-  const char* chosen = std::getenv("CUDA_HOME");
-  const std::string home = chosen != nullptr && *chosen != '\0' ? chosen : "/usr/local/cuda";
-  return {what,
-          {newest, text(home, "/lib64/", newest), text(home, "/lib/", newest), older, text(home, "/lib64/", older),
-           text(home, "/lib/", older)}};
 }
 
 ContextScope::ContextScope(Handle context) noexcept {

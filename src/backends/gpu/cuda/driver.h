@@ -62,9 +62,6 @@ const Driver& driver();
 
 void check_status(Status status, const char* call);
 
-/// Loads a library of the toolkit, such as "nvrtc", in a major version that the driver can run.
-SharedLibrary toolkit_library(const std::string& what, const std::string& name);
-
 /// Makes a context current while it lives, and then leaves the thread as it found it. If that fails, so does the next
 /// call.
 class ContextScope {
