@@ -2,11 +2,13 @@
 
 import argparse
 import sys
+from contextlib import suppress
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 from checkpoint import Checkpoint, Weights, add_model_options, linear, under
-from PIL import Image, ImageOps
+from PIL import Image, ImageCms, ImageOps, ImageStat
 
 import onefold as of
 from onefold import Tensor
@@ -17,6 +19,8 @@ ARCHITECTURES = ("resnet18", "resnet26", "resnet34", "resnet50", "resnet101", "r
 IMAGENET_NAMES = "microsoft/resnet-50"
 CLASSES_SHOWN = 5
 MOST_ELONGATION = 1000
+NEARLY_WHITE = 224
+SRGB = ImageCms.createProfile("sRGB")
 
 
 def convolved(x: Tensor, weights: Weights, conv: str, norm: str, stride: int = 1) -> Tensor:
@@ -50,15 +54,36 @@ def logits_of(images: Tensor, weights: Weights) -> Tensor:
     return linear(of.mean(x, axis=(2, 3)), weights, "fc")
 
 
+def in_8_bits(image: Image.Image) -> Image.Image:
+    """Converting 16-bit grey would clip it to white."""
+    levels = np.asarray(image)
+    opaque = levels != image.info.get("transparency", -1)
+    return Image.fromarray(np.dstack([levels >> 8, opaque * 255]).astype(np.uint8))
+
+
+def backdrop_for(image: Image.Image) -> str:
+    """White, unless a white drawing would vanish on it."""
+    opacity = image.getchannel("A")
+    drawn = ImageStat.Stat(image.convert("L"), opacity)
+    return "black" if drawn.count[0] > 0 and drawn.extrema[0][0] >= NEARLY_WHITE else "white"
+
+
 def read_image(path: Path) -> Image.Image:
-    """Upright, and in 8-bit RGB."""
+    """As a viewer shows it: upright, in 8-bit sRGB, and with a backdrop behind what is clear."""
     with Image.open(path) as file:
         image = ImageOps.exif_transpose(file)
-    if image.mode.startswith("I;16"):  # converting would clip it to white
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if image.mode.startswith("I;16") or (image.mode == "I" and file.format == "PPM"):
+        image = in_8_bits(image)
     elif image.mode in ("I", "F"):
         raise ValueError(f"{path} has pixels of Pillow's mode {image.mode}, which does not say what value is white")
-    return image.convert("RGB")
+    colours = image.convert("RGBA")
+    if profile := file.info.get("icc_profile"):
+        stored = image if image.mode == "CMYK" else colours.convert("L" if image.mode in ("1", "L", "LA") else "RGB")
+        with suppress(ImageCms.PyCMSError):  # viewers also pass over a profile that is broken, or is another mode's
+            shown = ImageCms.profileToProfile(stored, BytesIO(profile), SRGB, outputMode="RGB")
+            assert shown is not None
+            colours = Image.merge("RGBA", (*shown.split(), colours.getchannel("A")))
+    return Image.alpha_composite(Image.new("RGBA", image.size, backdrop_for(colours)), colours).convert("RGB")
 
 
 class ResNet:

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import sklearn.datasets
-from PIL import Image
+from PIL import Image, ImageCms
 from safetensors.numpy import save_file
 from test_examples import run  # which puts the examples on the path
 
@@ -60,6 +60,57 @@ def test_images_are_read_upright_and_in_8_bits(tmp_path):
     assert resnet.read_image(tmp_path / "turned.jpg").size == (4, 6)
     Image.fromarray(np.full((2, 2), 0x4000, np.uint16)).save(tmp_path / "deep.png")
     assert resnet.read_image(tmp_path / "deep.png").getpixel((0, 0)) == (64, 64, 64)
+
+
+def read_back(image, path, **options):
+    image.save(path, **options)
+    return np.asarray(resnet.read_image(path)).tolist()
+
+
+BLACK, WHITE = [0] * 3, [255] * 3
+
+
+@pytest.mark.parametrize(
+    ("mode", "pixels", "name", "options"),
+    [
+        ("RGBA", [(0, 0, 0, 255), (0, 0, 0, 0)], "x.png", {}),
+        ("RGBA", [(0, 0, 0, 255), (0, 0, 0, 0)], "x.webp", {"lossless": True}),
+        ("LA", [(0, 255), (0, 0)], "x.png", {}),
+        ("LA", [(0, 255), (0, 0)], "x.tif", {}),
+        ("P", [0, 1], "x.png", {"transparency": 1}),
+        ("P", [0, 1], "x.png", {"transparency": b"\xff\x00"}),
+        ("P", [0, 1], "x.gif", {"transparency": 1}),
+        ("L", [0, 1], "x.png", {"transparency": 1}),
+        ("RGB", [(0, 0, 0), (0, 0, 1)], "x.png", {"transparency": (0, 0, 1)}),
+        ("I;16", [0, 1], "x.png", {"transparency": 1}),
+        ("I;16", [255, 65535], "x.pgm", {}),
+        ("I;16B", [255, 65535], "x.tif", {}),
+        ("1", [0, 1], "x.bmp", {}),
+        ("CMYK", [(0, 0, 0, 255), (0, 0, 0, 0)], "x.tif", {}),
+    ],
+)
+def test_a_black_drawing_is_read_on_white(tmp_path, mode, pixels, name, options):
+    image = Image.new(mode, (2, 1))
+    if mode == "P":
+        image.putpalette([0, 0, 0, 1, 1, 1])
+    for column, pixel in enumerate(pixels):
+        image.putpixel((column, 0), pixel)
+    assert read_back(image, tmp_path / name, **options) == [[BLACK, WHITE]]
+
+
+def test_a_white_drawing_is_read_on_black_and_what_is_half_clear_is_blended(tmp_path):
+    read = lambda *pixels: read_back(Image.fromarray(np.uint8([pixels])), tmp_path / "x.png")[0]
+    assert read([255] * 4, [255, 255, 255, 0]) == [WHITE, BLACK]
+    assert read([255, 0, 0, 51], [0] * 4) == [[255, 204, 204], WHITE]
+    assert read([0] * 4) == [WHITE]
+
+
+def test_a_colour_profile_is_applied_unless_it_is_broken(tmp_path):
+    srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    swapped = srgb.replace(b"rXYZ", b"....").replace(b"bXYZ", b"rXYZ").replace(b"....", b"bXYZ")
+    red = Image.new("RGBA", (1, 1), "red")
+    assert read_back(red, tmp_path / "x.png", icc_profile=swapped) == [[[0, 0, 255]]]
+    assert read_back(red, tmp_path / "x.png", icc_profile=b"broken") == [[[255, 0, 0]]]
 
 
 def test_unusable_images_and_settings_are_refused(tmp_path, colour_model):
