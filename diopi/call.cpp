@@ -235,11 +235,26 @@ class Call {
     return scalar.type == TypeCode::int64 ? scalar.integer : number_of(scalar).item<double>();
   }
 
+  /// Frameworks pass True and False as int64. Only a bool operand with a bool output tells them from 1 and 0.
+  bool is_truth(const Argument& argument) const {
+    const auto starts_with_bools = [](const Tensors& list) {
+      return !list.empty() && list[0].defined() && list[0].dtype() == DType::bool_;
+    };
+    if (argument.kind != Kind::scalar || !starts_with_bools(inputs_) || !starts_with_bools(outputs_)) return false;
+    const ScalarValue& scalar = *static_cast<Scalar>(argument.pointer);
+    return scalar.type == TypeCode::int64 && (scalar.integer == 0 || scalar.integer == 1);
+  }
+
   void pack_tensor(Want want, const Argument& argument) {
     if (argument.kind == Kind::sizes) return put_integers(integers_of(argument), 0, Source::zeros);
     if (argument.kind == Kind::generator) {
-      generator_ = static_cast<Generator>(const_cast<void*>(argument.pointer));
-      random_state_ = state_of(generator_);
+      auto* const generator = static_cast<Generator>(const_cast<void*>(argument.pointer));
+      random_state_ = state_of(generator);
+      if (want == Want::last_key) {
+        random_state_.offset -= offset_step;
+      } else {
+        generator_ = generator;
+      }
       inputs_.emplace_back(static_cast<Int>(random_state_.seed));
       inputs_.emplace_back(static_cast<Int>(random_state_.offset));
       return begin(2, 0, Source::key);
@@ -247,6 +262,9 @@ class Call {
     begin(1);
     if (argument.kind == Kind::input || argument.kind == Kind::output || argument.kind == Kind::in_out) {
       return inputs_.push_back(tensor_of(handle_of(argument, 0), writes_ && argument.kind != Kind::input));
+    }
+    if (want == Want::tensor && is_truth(argument)) {
+      return inputs_.push_back(number_of({.type = TypeCode::bool_, .integer = real_in(argument) != 0}));
     }
     const Tensor& number =
         inputs_.emplace_back(want == Want::factor && real_in(argument) == 1 ? Tensor() : number_in(argument));
@@ -281,6 +299,7 @@ class Call {
       case Want::tensor:
       case Want::stored:
       case Want::factor:
+      case Want::last_key:
       case Want::rate: return pack_tensor(want, argument);
       case Want::tensors:
         for (Int i = 0; i < length; ++i) {

@@ -121,6 +121,9 @@ Nth<Position, Types...> parameter_of(Status (*)(Types...));
 #define DIOPI(Name, count, ...) DIOPI_DEFINE(Mode::fused, diopi##Name, count, __VA_ARGS__)
 #define DIOPI_BACKWARD(Name, count, ...) DIOPI_DEFINE(Mode::backward, diopi##Name, count, __VA_ARGS__)
 #define DIOPI_EAGER(Name, count, ...) DIOPI_DEFINE(Mode::eager, diopi##Name, count, __VA_ARGS__)
+/// Eager in the calls whose parameter at `position`, from 1, is not 0.
+#define DIOPI_EAGER_IF(Name, count, position, ...) \
+  DIOPI_DEFINE(argument##position != 0 ? Mode::eager : Mode::fused, diopi##Name, count, __VA_ARGS__)
 /// A function and its in-place form, which lacks the output.
 #define DIOPI_AND_IN_PLACE(Name, InPlace, count, ...) \
   DIOPI(Name, count, __VA_ARGS__);                    \

@@ -26,6 +26,8 @@ struct Stored : Tensor {};
 struct Factor : Tensor {};
 /// A number that must not be negative.
 struct Rate : Tensor {};
+/// From a generator, the key that it last gave. The generator stays where it is.
+struct LastKey : Tensor {};
 /// An argument that the result does not depend on.
 struct Unused {};
 /// Takes no argument. The first such parameter describes the first output, and so on.
@@ -50,6 +52,7 @@ enum class Want : std::uint8_t {
   stored,
   factor,
   rate,
+  last_key,
   tensors,
   sparse,
   integer,
@@ -91,6 +94,7 @@ Form form_from(std::span<const Int> words);
 ONEFOLD_PARAMETER(Stored, stored, {value.tensors[0]});
 ONEFOLD_PARAMETER(Factor, factor, {value.tensors[0]});
 ONEFOLD_PARAMETER(Rate, rate, {value.tensors[0]});
+ONEFOLD_PARAMETER(LastKey, last_key, {value.tensors[0]});
 ONEFOLD_PARAMETER(Tensors, tensors, {value.tensors.begin(), value.tensors.end()});
 ONEFOLD_PARAMETER(SparseMatrix, sparse, {value.tensors[0], value.tensors[1], value.tensors[2], Dims(value.integers)});
 ONEFOLD_PARAMETER(Int, integer, value.integers[0]);

@@ -21,9 +21,6 @@ constexpr std::array<std::optional<DType>, 17> dtypes{
     DType::int64,    DType::uint64,  DType::float16, DType::float32,   DType::float64,   DType::bool_,
     DType::bfloat16, DType::float32, std::nullopt,   DType::complex64, DType::complex128};
 
-/// Frameworks keep a generator's offset at a multiple of 4.
-constexpr std::uint64_t offset_step = 4;
-
 DType dtype_coded(TypeCode code) {
   const auto position = static_cast<std::size_t>(code);
   check(position < dtypes.size() && dtypes[position], ErrorKind::dtype, "no dtype has the code ",

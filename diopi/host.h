@@ -46,6 +46,9 @@ struct RandomState {
   std::uint64_t offset;
 };
 
+/// Frameworks keep a generator's offset at a multiple of 4.
+inline constexpr std::uint64_t offset_step = 4;
+
 /// Where the generator stands. For null, each call gives a new state of one sequence for the process.
 RandomState state_of(Generator generator);
 /// Moves the generator past `used`.

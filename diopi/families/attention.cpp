@@ -18,7 +18,9 @@
 #include "onefold/ops/manipulation.h"
 #include "onefold/ops/padding.h"
 #include "onefold/ops/random.h"
+#include "onefold/ops/reduction.h"
 #include "onefold/ops/rotary.h"
+#include "onefold/transforms.h"
 
 namespace onefold::diopi {
 namespace {
@@ -34,7 +36,7 @@ Tensors rotated_pair(X query, X key, X cos, X sin, Int width) {
   return {rotated(query), rotated(key)};
 }
 
-/// Which keys a query sees, and how. Positions are aligned at the ends of the two sequences.
+/// Which keys a query sees, and how.
 struct Rules {
   double scale;
   bool is_causal;
@@ -42,8 +44,9 @@ struct Rules {
   Tensor key;
   Int before = -1;  ///< The window around a query's position. A negative width has no limit.
   Int after = -1;
-  Tensor slopes;  ///< ALiBi's, [heads] or [batch, heads].
-  Tensor hidden;  ///< True where a query does not see a key.
+  Tensor slopes;               ///< ALiBi's, [heads] or [batch, heads].
+  Tensor hidden;               ///< True where a query does not see a key.
+  bool aligns_starts = false;  ///< Of the queries and the keys. Otherwise their ends are aligned.
 };
 
 /// [batch, length, heads, width] to [batch, heads, length, width], and back.
@@ -63,10 +66,11 @@ Tensor bias_of(const Rules& rules, Int first, Int queries, Int keys, DType dtype
 }
 
 Tensor attended(X q, X k, X v, const Rules& rules) {
+  const Int first = rules.aligns_starts ? 0 : k.shape(1) - q.shape(1);
   const bool is_plain = rules.before < 0 && rules.after < 0 && !rules.slopes.defined() && !rules.hidden.defined() &&
-                        (!rules.is_causal || q.shape(1) == k.shape(1));
+                        (!rules.is_causal || first == 0);
   const DType dtype = at_least_single(q).dtype();
-  const Tensor bias = is_plain ? Tensor() : bias_of(rules, k.shape(1) - q.shape(1), q.shape(1), k.shape(1), dtype);
+  const Tensor bias = is_plain ? Tensor() : bias_of(rules, first, q.shape(1), k.shape(1), dtype);
   return heads_first(scaled_dot_product_attention(heads_first(q), heads_first(k), heads_first(v), bias, rules.dropout,
                                                   is_plain && rules.is_causal, rules.scale, true, rules.key));
 }
@@ -83,10 +87,6 @@ Tensor log_sums(X q, X k, const Rules& rules) {
     parts.push_back(logsumexp(scores + bias_of(rules, first, scores.shape(-2), k.shape(1), scores.dtype()), -1));
   }
   return concat(parts, -1);
-}
-
-Tensors attention_gradients(X gradient, X q, X k, X v, const Rules& rules) {
-  return pulled_back(gradient, {q, k, v}, [&](const Tensors& in) { return attended(in[0], in[1], in[2], rules); });
 }
 
 /// Sequences that lie end to end, in tensors of shape [length, heads, width].
@@ -118,10 +118,6 @@ class Sequences {
     return concat(parts);
   }
 
-  Tensors gradients(X gradient, X q, X k, X v) const {
-    return pulled_back(gradient, {q, k, v}, [&](const Tensors& in) { return attend(in[0], in[1], in[2]); });
-  }
-
  private:
   Int count() const { return std::ssize(query_starts_) - 1; }
 
@@ -146,39 +142,58 @@ class Sequences {
 
 Integers read(X starts) { return starts.to_vector<Int>(); }
 
-// The multi-head and flash forms. Their backward functions are given no record of the dropout mask.
+// The multi-head and flash forms. The generator is all that their backward functions get of the dropout mask.
 
-void refuse_dropout(double p) {
-  if (p != 0) throw NotImplemented{"the gradient of attention with dropout needs the customized form"};
+/// With dropout, `attend` must give `result` again, or else its mask is not that of the forward call.
+Tensors attention_gradients(X gradient, const Tensors& qkv, double p, X result,
+                            const std::function<Tensor(X, X, X)>& attend) {
+  const Vjp again = vjp([&](const Tensors& in) { return Tensors{attend(in[0], in[1], in[2])}; }, qkv);
+  if (p != 0 && again.outputs[0].size() > 0) {
+    check(result.defined(), ErrorKind::value, "with dropout, the forward call's result is needed, got null");
+    const Tensor given = fitted(at_least_single(result), again.outputs[0].shape());
+    const double tolerance = result.dtype() == DType::bfloat16 ? 0x1p-6 : is_half(result.dtype()) ? 0x1p-9 : 0x1p-14;
+    check(!any(abs(again.outputs[0] - given) > tolerance * max(abs(given))).item<bool>(), ErrorKind::value,
+          "the dropout mask is not that of the forward call: pass its generator, and use that for nothing in between");
+  }
+  return again.pullback({fitted(gradient, again.outputs[0].shape())});
 }
 
-Tensor no_debug_mask(bool wanted, X q) {
+Tensors attention_gradients(X gradient, const Tensors& qkv, X result, const Rules& rules) {
+  return attention_gradients(gradient, qkv, rules.dropout, result,
+                             [&](X q, X k, X v) { return attended(q, k, v, rules); });
+}
+
+Tensors packed_gradients(X gradient, const Tensors& qkv, X result, X query_starts, X key_starts, const Rules& rules) {
+  const Sequences sequences(read(query_starts), read(key_starts), rules);
+  return attention_gradients(gradient, qkv, rules.dropout, result,
+                             [&](X q, X k, X v) { return sequences.attend(q, k, v); });
+}
+
+Tensor no_debug_mask(bool wanted) {
   if (wanted) throw NotImplemented{"there is no debug mask"};
-  return zeros({0}, q.dtype());
+  return zeros({0}, DType::bool_);
 }
 
 Tensors multi_head(X q, X k, X v, double p, bool is_causal, bool debugs, double scale, X key) {
   const Rules rules{scale, is_causal, p, key};
-  return {attended(q, k, v, rules), log_sums(q, k, rules), no_debug_mask(debugs, q)};
+  return {attended(q, k, v, rules), log_sums(q, k, rules), no_debug_mask(debugs)};
 }
 
-Tensors multi_head_gradients(X gradient, X q, X k, X v, Unused /*result*/, Unused /*log_sums*/, double p,
-                             bool is_causal, Unused /*generator*/, double scale) {
-  refuse_dropout(p);
-  return attention_gradients(gradient, q, k, v, {scale, is_causal});
+Tensors multi_head_gradients(X gradient, X q, X k, X v, X result, Unused /*log_sums*/, double p, bool is_causal,
+                             const LastKey& key, double scale) {
+  return attention_gradients(gradient, {q, k, v}, result, {scale, is_causal, p, key});
 }
 
 Tensors packed_multi_head(X q, X k, X v, X query_starts, X key_starts, Int longest, Unused /*longest_key*/, double p,
                           bool is_causal, bool debugs, double scale, X key) {
   const Sequences sequences(read(query_starts), read(key_starts), {scale, is_causal, p, key});
-  return {sequences.attend(q, k, v), sequences.padded_log_sums(q, k, longest), no_debug_mask(debugs, q)};
+  return {sequences.attend(q, k, v), sequences.padded_log_sums(q, k, longest), no_debug_mask(debugs)};
 }
 
-Tensors packed_multi_head_gradients(X gradient, X q, X k, X v, Unused /*result*/, Unused /*log_sums*/, X query_starts,
+Tensors packed_multi_head_gradients(X gradient, X q, X k, X v, X result, Unused /*log_sums*/, X query_starts,
                                     X key_starts, Unused /*longest*/, Unused /*longest_key*/, double p, bool is_causal,
-                                    Unused /*generator*/, double scale) {
-  refuse_dropout(p);
-  return Sequences(read(query_starts), read(key_starts), {scale, is_causal}).gradients(gradient, q, k, v);
+                                    const LastKey& key, double scale) {
+  return packed_gradients(gradient, {q, k, v}, result, query_starts, key_starts, {scale, is_causal, p, key});
 }
 
 Tensors flash(X key, X q, X k, X v, X slopes, double p, double scale, bool is_causal, Int before, Int after) {
@@ -186,10 +201,9 @@ Tensors flash(X key, X q, X k, X v, X slopes, double p, double scale, bool is_ca
   return {attended(q, k, v, rules), log_sums(q, k, rules)};
 }
 
-Tensors flash_gradients(X gradient, Unused /*generator*/, X q, X k, X v, X slopes, Unused /*result*/,
-                        Unused /*log_sums*/, double p, double scale, bool is_causal, Int before, Int after) {
-  refuse_dropout(p);
-  return attention_gradients(gradient, q, k, v, {scale, is_causal, 0, {}, before, after, slopes});
+Tensors flash_gradients(X gradient, const LastKey& key, X q, X k, X v, X slopes, X result, Unused /*log_sums*/,
+                        double p, double scale, bool is_causal, Int before, Int after) {
+  return attention_gradients(gradient, {q, k, v}, result, {scale, is_causal, p, key, before, after, slopes});
 }
 
 Tensors packed_flash(X key, X q, X k, X v, X query_starts, X key_starts, X slopes, Int longest, Unused /*longest_key*/,
@@ -198,25 +212,35 @@ Tensors packed_flash(X key, X q, X k, X v, X query_starts, X key_starts, X slope
   return {sequences.attend(q, k, v), sequences.padded_log_sums(q, k, longest)};
 }
 
-Tensors packed_flash_gradients(X gradient, Unused /*generator*/, X q, X k, X v, X query_starts, X key_starts, X slopes,
-                               Unused /*result*/, Unused /*log_sums*/, Unused /*longest*/, Unused /*longest_key*/,
-                               double p, double scale, bool is_causal, Int before, Int after) {
-  refuse_dropout(p);
-  const Rules rules{scale, is_causal, 0, {}, before, after, slopes};
-  return Sequences(read(query_starts), read(key_starts), rules).gradients(gradient, q, k, v);
+Tensors packed_flash_gradients(X gradient, const LastKey& key, X q, X k, X v, X query_starts, X key_starts, X slopes,
+                               X result, Unused /*log_sums*/, Unused /*longest*/, Unused /*longest_key*/, double p,
+                               double scale, bool is_causal, Int before, Int after) {
+  const Rules rules{scale, is_causal, p, key, before, after, slopes};
+  return packed_gradients(gradient, {q, k, v}, result, query_starts, key_starts, rules);
 }
 
 // The customized forms. What they save for the backward function is the library's own affair: here, the dropout key.
-// Under `is_causal`, their mask only repeats that, and may be cut short.
+// Callers set `is_causal` with any mask, so the mask decides. A long causal one is cut short, and aligns the starts.
 
 Tensors with_saved(X result, X key) {
   const Tensor nothing = zeros({0});
   return {result, key, nothing, nothing, nothing};
 }
 
+Tensor attended_by_mask(X q, X k, X v, Rules rules) {
+  if (rules.is_causal && rules.hidden.defined()) {
+    const auto is_short = [&](int axis, X x) {
+      return rules.hidden.shape(axis) > 1 && rules.hidden.shape(axis) < x.shape(1);
+    };
+    rules.is_causal = rules.aligns_starts = rules.hidden.ndim() == 2 && (is_short(0, q) || is_short(1, k));
+    if (rules.is_causal) rules.hidden = {};
+  }
+  return attended(q, k, v, rules);
+}
+
 Tensor attended_in(Name layout, Int heads, X q, X k, X v, const Rules& rules) {
-  if (layout == "BSND") return attended(q, k, v, rules);
-  if (layout == "BNSD") return heads_first(attended(heads_first(q), heads_first(k), heads_first(v), rules));
+  if (layout == "BSND") return attended_by_mask(q, k, v, rules);
+  if (layout == "BNSD") return heads_first(attended_by_mask(heads_first(q), heads_first(k), heads_first(v), rules));
   check(layout == "BSH" || layout == "SBH", ErrorKind::value, "the layout must be BSND, BNSD, BSH or SBH, got ",
         layout);
   check(heads > 0 && q.shape(-1) % heads == 0, ErrorKind::shape, "the heads must divide the last axis, got ", heads,
@@ -229,29 +253,34 @@ Tensor attended_in(Name layout, Int heads, X q, X k, X v, const Rules& rules) {
     const Tensor y = batch_first(x);
     return reshape(y, {y.shape(0), y.shape(1), -1, q.shape(-1) / heads});
   };
-  return batch_first(flatten(attended(by_head(q), by_head(k), by_head(v), rules), 2));
+  return batch_first(flatten(attended_by_mask(by_head(q), by_head(k), by_head(v), rules), 2));
 }
 
 Tensors customized(X key, X q, X k, X v, X slopes, X hidden, double p, double scale, bool is_causal, Int before,
                    Int after, Int heads, Name layout) {
-  const Rules rules{scale, is_causal, p, key, before, after, slopes, is_causal ? Tensor() : hidden};
+  const Rules rules{scale, is_causal, p, key, before, after, slopes, hidden};
   return with_saved(attended_in(layout, heads, q, k, v, rules), key);
 }
 
 Tensors customized_gradients(X gradient, X q, X k, X v, X slopes, Unused /*result*/, X hidden, X key, Unused /*saved*/,
                              Unused /*saved*/, Unused /*saved*/, double p, double scale, bool is_causal, Int before,
                              Int after, Int heads, Name layout) {
-  const Rules rules{scale, is_causal, p, key, before, after, slopes, is_causal ? Tensor() : hidden};
+  const Rules rules{scale, is_causal, p, key, before, after, slopes, hidden};
   return pulled_back(gradient, {q, k, v},
                      [&](const Tensors& in) { return attended_in(layout, heads, in[0], in[1], in[2], rules); });
 }
 
 /// These bounds leave out the first, which is 0.
-Sequences ending_at(Integers query_ends, Integers key_ends, X hidden, const Rules& rules) {
-  if (hidden.defined() && !rules.is_causal) throw NotImplemented{"sequences of several lengths take no mask"};
+Sequences ending_at(Integers query_ends, Integers key_ends, X hidden, Rules rules) {
+  if (hidden.defined()) {
+    const bool is_causal =
+        rules.is_causal && all(as_mask(hidden) == triu(ones(hidden.shape(), DType::bool_), 1)).item<bool>();
+    if (!is_causal) throw NotImplemented{"sequences of several lengths take no mask but a causal one"};
+    rules.aligns_starts = true;
+  }
   query_ends.insert(query_ends.begin(), 0);
   key_ends.insert(key_ends.begin(), 0);
-  return {std::move(query_ends), std::move(key_ends), rules};
+  return {std::move(query_ends), std::move(key_ends), std::move(rules)};
 }
 
 Tensors packed_customized(X key, X q, X k, X v, const Integers& query_ends, const Integers& key_ends, X slopes,
@@ -266,7 +295,8 @@ Tensors packed_customized_gradients(X gradient, X q, X k, X v, const Integers& q
                                     Unused /*saved*/, Unused /*longest*/, Unused /*longest_key*/, double p,
                                     double scale, bool is_causal, Int before, Int after) {
   const Rules rules{scale, is_causal, p, key, before, after, slopes};
-  return ending_at(query_ends, key_ends, hidden, rules).gradients(gradient, q, k, v);
+  const Sequences sequences = ending_at(query_ends, key_ends, hidden, rules);
+  return pulled_back(gradient, {q, k, v}, [&](const Tensors& in) { return sequences.attend(in[0], in[1], in[2]); });
 }
 
 }  // namespace
@@ -276,9 +306,9 @@ DIOPI(RotaryEmbedding, 6,
 DIOPI(RotaryEmbeddingV2, 5, rotated_pair);
 
 DIOPI(MultiHeadAttention, 11, multi_head);
-DIOPI(MultiHeadAttentionBackward, 13, multi_head_gradients);
+DIOPI_EAGER_IF(MultiHeadAttentionBackward, 13, 7, multi_head_gradients);
 DIOPI(FlashAttention, 12, flash);
-DIOPI(FlashAttentionBackward, 16, flash_gradients);
+DIOPI_EAGER_IF(FlashAttentionBackward, 16, 12, flash_gradients);
 DIOPI(CustomizedFlashAttention, 18, customized);
 DIOPI(CustomizedFlashAttentionBackward, 21, customized_gradients);
 

@@ -45,7 +45,9 @@ Tensor add_product(X x, X a, X b, const Factor& value) {
 Tensor add_quotient(X x, X a, X b, const Factor& value) { return x + scaled(a, value, x) / b; }
 Tensor power(X x, X y) { return pow(wrapped(x, y), y); }
 
-Tensor quotient(X x, X y, Rounding rounding) {
+Tensor quotient(const Form& out, X x, X y, Rounding rounding) {
+  check(rounding != Rounding::none || is_inexact(out.dtype), ErrorKind::dtype,
+        "a quotient needs a floating output or a rounding mode, got none and ", out.dtype);
   if (rounding == Rounding::none) return x / y;
   check(rounding == Rounding::floor || rounding == Rounding::trunc, ErrorKind::value,
         "the rounding mode must be 0, 1 or 2, got ", static_cast<int>(rounding));

@@ -46,7 +46,12 @@ void put(X out, X x, X values, Tensors list, bool accumulate) {
     if (i > 0 && list[i].defined() && !list[i - 1].defined() && !order.empty()) ++gaps;
     for (const Int end = axis + span; axis < end; ++axis) (list[i].defined() ? order : whole).push_back(axis);
   }
-  if (whole.empty() || order.empty()) {
+  if (order.empty()) {  // nothing is indexed, so all is written
+    const Tensor everywhere = expand_dims(out, 0);
+    index_put(expand_dims(x, 0), {zeros({}, DType::int64)}, values, accumulate, into(everywhere));
+    return;
+  }
+  if (whole.empty()) {
     index_put(x, list, values, accumulate, into(out));
     return;
   }

@@ -73,7 +73,13 @@ Tensors layer_gradients(X gradient, X x, X weight, Unused /*bias*/, Unused /*mea
                           [&](X y, X w, X b) { return restandardized(y, axes, scale) * w + b; });
 }
 
-Tensors root_mean_square(X x, const Dims& shape, X weight, X bias, X eps) {
+/// A caller may leave the normalised shape for the weight to give.
+Dims shape_or_that_of(const Dims& shape, X weight) {
+  return shape.empty() && weight.defined() ? weight.shape() : shape;
+}
+
+Tensors root_mean_square(X x, const Dims& given_shape, X weight, X bias, X eps) {
+  const Dims shape = shape_or_that_of(given_shape, weight);
   const Dims axes = trailing_axes(x, shape);
   const Tensor y = rms_norm(x, weight_over(weight, shape, x), eps);
   return {bias.defined() ? y + weight_over(bias, shape, x) : y, rsqrt(mean(square(at_least_single(x)), axes) + eps)};
@@ -126,11 +132,19 @@ Tensors instance_gradients(X gradient, X x, X weight, Unused /*bias*/, Int axis,
 
 Tensor copy_if_given(X x) { return x.defined() ? copy(x) : x; }
 
-Tensors batches(X x, X weight, X bias, X running_mean, X running_variance, bool training, X momentum, X eps) {
+Tensors batches(const Form& /*out*/, const Form& saved_mean, const Form& saved_scale, X x, X weight, X bias,
+                X running_mean, X running_variance, bool training, X momentum, X eps) {
   const Tensor next_mean = copy_if_given(running_mean);
   const Tensor next_variance = copy_if_given(running_variance);
   const Tensor y = batch_norm(x, next_mean, next_variance, weight, bias, training, momentum, eps);
-  if (!training) return {y, running_mean, rsqrt(running_variance + eps), running_mean, running_variance};
+  if (!training) {
+    // Nothing need be saved, so PyTorch leaves these empty.
+    const auto saved = [](const Form& form, X values) {
+      return form.shape.product() == 0 ? zeros(form.shape, form.dtype) : values;
+    };
+    return {y, saved(saved_mean, running_mean), saved(saved_scale, rsqrt(at_least_single(running_variance) + eps)),
+            running_mean, running_variance};
+  }
   const Tensors results = with_statistics(y, x, all_but_channels(x), eps);
   return {y, results[1], results[2], next_mean, next_variance};
 }

@@ -43,8 +43,8 @@ Tensor deviation(X x, const Dims& axes, std::optional<double> correction) {
   return std(x, axes_of(x, axes), false, correction.value_or(1));
 }
 
-Tensor norm(const Form& out, X x, double p, const Dims& axes) {
-  return linalg::vector_norm(raised(x, out.dtype), axes_of(x, axes), false, p);
+Tensor norm(const Form& out, X x, std::optional<double> p, const Dims& axes) {
+  return linalg::vector_norm(raised(x, out.dtype), axes_of(x, axes), false, p.value_or(2));
 }
 
 Tensors each_norm(Tensors list, double p) {

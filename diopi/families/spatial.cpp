@@ -57,10 +57,11 @@ Tensor chosen(X x, X positions) {
   return reshape(take_along_axis(flatten(x, -Rank), flatten(positions, -Rank)), positions.shape());
 }
 
+/// A caller that kept no positions passes none.
 template <int Rank>
-Tensor chosen_in_windows(X x, Unused /*size*/, Unused /*stride*/, Unused /*padding*/, Unused /*dilation*/,
-                         Unused /*ceil_mode*/, X positions) {
-  return chosen<Rank>(x, positions);
+Tensor chosen_in_windows(X x, D size, D stride, D padding, D dilation, bool ceil_mode, X positions) {
+  if (positions.defined()) return chosen<Rank>(x, positions);
+  return max_pools[Rank - 1](x, size, stride, padding, dilation, ceil_mode, {});
 }
 
 bool is_max(Name mode) {

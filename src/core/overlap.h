@@ -26,6 +26,9 @@ struct ByteSpan {
   friend auto operator<=>(const ByteSpan&, const ByteSpan&) = default;
 };
 
+/// Whether two tensors take turns in memory and so share no byte, as the columns of a matrix do. Both have elements.
+bool are_interleaved(const Tensor& first, const Tensor& second);
+
 /// Whether `is_harmful(i, j)` holds for any i < j whose tensors may share a byte. The lists are numbered as one.
 bool any_overlap(std::initializer_list<std::span<const Tensor>> lists, const std::function<bool(int, int)>& is_harmful);
 

@@ -92,8 +92,8 @@ void check_writable(std::span<const Tensor> outputs) {
     if (!output.defined()) continue;
     check(!output.is_read_only(), ErrorKind::value, "cannot write to a read-only tensor of shape ", output.shape());
   }
-  check(outputs.size() == 1 || !any_overlap({outputs}, [](int /*i*/, int /*j*/) { return true; }), ErrorKind::value,
-        "two outputs must not overlap");
+  const auto may_share = [&](int i, int j) { return !are_interleaved(outputs[i], outputs[j]); };
+  check(outputs.size() == 1 || !any_overlap({outputs}, may_share), ErrorKind::value, "two outputs must not overlap");
 }
 
 [[gnu::noinline]] void write_outputs(const OperatorState& op, std::span<const Tensor> inputs, Attributes attributes,

@@ -80,7 +80,12 @@ def altered(x, **fields):
         ("Cholesky", [X[:, :2].copy(), None, -np.eye(2), False, False], ERROR, "positive definite"),
         ("ClipGradNorm", [np.zeros(()), [X + np.inf], 1, 1, 2, True], ERROR, "finite"),
         ("Sgd", [X.copy(), X, None, -1, 0, 0, 0, False], ERROR, "lr"),
-        ("FlashAttentionBackward", [OUT, *[None] * 10, 0.5, 1, False, -1, -1], NOT_IMPLEMENTED, "dropout"),
+        (
+            "FlashAttentionBackward",
+            [OUT, *[None] * 4, *[X[None, None]] * 3, *[None] * 3, 0.5, 1, False, -1, -1],
+            ERROR,
+            "dropout",
+        ),
     ],
 )
 def test_bad_arguments(name, arguments, status, words):
