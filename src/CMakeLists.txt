@@ -15,6 +15,11 @@ endif()
 
 set_source_files_properties(backends/cpu/interpreter/tile_functions.cpp PROPERTIES COMPILE_OPTIONS -funroll-loops)
 
+include(${PROJECT_SOURCE_DIR}/cmake/operator_names.cmake)
+find_operator_names(operator_names)
+set_source_files_properties(transforms/built_in.cpp PROPERTIES
+  COMPILE_DEFINITIONS "ONEFOLD_OPERATOR_NAMES=\"${operator_names}\"")
+
 find_package(Threads REQUIRED)
 target_link_libraries(onefold PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 

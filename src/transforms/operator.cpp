@@ -2,6 +2,7 @@
 
 #include "transforms/backward.h"
 #include "transforms/batching.h"
+#include "transforms/built_in.h"
 #include "transforms/dispatch.h"
 
 namespace onefold {
@@ -10,6 +11,7 @@ Operator::Operator(std::string name, Body body, Rule rule) {
   check(body != nullptr, ErrorKind::value, name, ": an operator needs a body");
   const auto state = std::make_shared<OperatorState>();
   state->name = std::move(name);
+  state->derives_from_graph = shadows_built_in(*this, state->name);
   state->body = std::move(body);
   state->rule = std::move(rule);
   state_ = state;

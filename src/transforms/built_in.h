@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string_view>
+
+#include "onefold/operator.h"
+
+namespace onefold {
+
+/// Whether `op` is a user's operator, and `name` is that of a built-in one or of its backward.
+bool shadows_built_in(const Operator& op, std::string_view name);
+
+}  // namespace onefold
