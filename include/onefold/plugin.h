@@ -210,6 +210,9 @@ typedef struct OnefoldPlugin {
 typedef struct OnefoldHost {
   size_t struct_size;
   uint32_t version; /* The newest that it takes. */
+  /* For a plug-in that cannot allocate a temporary of its own. From within `supports`, `run` or a compiler's function,
+   * it empties Onefold's cache for that device, and so calls `free` before it returns. */
+  void (*release_cached)(void);
 } OnefoldHost;
 
 /* The one function that a plug-in exports. The result must last as long as the library. */

@@ -1,7 +1,7 @@
 # One plug-in for each vendor. None links to Onefold, to DIOPI or to a vendor's toolkit.
 add_library(diopi_hosting OBJECT
-  binding.cpp composites.cpp context.cpp device.cpp host_functions.cpp invocation.cpp library.cpp memory.cpp plugin.cpp
-  primitives.cpp trial.cpp)
+  binding.cpp composites.cpp context.cpp device.cpp elements.cpp host_functions.cpp invocation.cpp library.cpp
+  memory.cpp plugin.cpp primitives.cpp reference.cpp trial.cpp)
 target_compile_features(diopi_hosting PUBLIC cxx_std_20)
 target_include_directories(diopi_hosting PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR})
 target_link_libraries(diopi_hosting PUBLIC ${CMAKE_DL_LIBS})

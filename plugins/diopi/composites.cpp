@@ -47,13 +47,7 @@ void pair(Invocation& call) {
   const auto operand = [&](const OnefoldTensor* x) {
     // A tensor, since the functions that take a scalar may multiply by its reciprocal.
     if (is_number(x)) return call.filled(Shape(rank, 1), value_of<float>(x));
-    Shape shape(rank, 1);
-    const Int first = call.attribute(0) == -1 || x->rank == rank ? rank - x->rank : call.attribute(0);
-    // Axes of size 1 may hang over the end.
-    for (int axis = 0; axis < x->rank; ++axis) {
-      if (x->shape[axis] != 1) shape.at(first + axis) = x->shape[axis];
-    }
-    return call.view(x, shape);
+    return call.view(x, aligned_shape(call.call(), x));
   };
   apply_binary(call, call.view(call.out(), shape_of(call.out())), operand(call.in(0)), operand(call.in(1)));
 }
@@ -62,12 +56,9 @@ void pair(Invocation& call) {
 
 void vector_norm(Invocation& call) {
   const OnefoldTensor* x = call.in(0);
-  Shape shape = shape_of(x), axes, kept;
-  for (int i = 0; call.attribute(0) != 0 && i < call.attribute(1); ++i) {
-    axes.push_back((call.attribute(2 + i) + x->rank) % x->rank);
-  }
+  Shape shape = shape_of(x), axes = norm_axes(call.call()), kept;
   for (int axis = 0; axis < x->rank; ++axis) {
-    if (call.attribute(0) != 0 && std::ranges::count(axes, axis) == 0) kept.push_back(shape[axis]);
+    if (std::ranges::count(axes, axis) == 0) kept.push_back(shape[axis]);
   }
   // DIOPI has no 0-D here, and reads an empty list as all axes.
   if (kept.empty() || axes.empty()) {
@@ -90,9 +81,7 @@ OnefoldReason screen_rotary(const OnefoldCall& call) {
 }
 
 void rotary_embedding(Invocation& call) {
-  const Shape shape = shape_of(call.in(0));
-  Shape table = shape_of(call.in(1));
-  table.back() = shape.back() / 2;  // as it is already, except in a trial
+  const Shape shape = shape_of(call.in(0)), table = shape_of(call.in(1));
   call(FUNCTION(diopiRotaryEmbedding), call.view(call.out(), shape), call.view(call.in(0), shape),
        call.view(call.in(1), table), call.view(call.in(2), table), call.attribute(0) != 0, call.attribute(1) != 0);
 }
@@ -172,5 +161,24 @@ constexpr Mapping mappings[] = {
 }  // namespace
 
 std::span<const Mapping> composite_mappings() { return mappings; }
+
+Shape aligned_shape(const OnefoldCall& call, const OnefoldTensor* x) {
+  const int rank = call.outputs[0]->rank;
+  Shape shape(rank, 1);
+  const Int first = call.attributes[0] == -1 || x->rank == rank ? rank - x->rank : call.attributes[0];
+  // Axes of size 1 may hang over the end.
+  for (int axis = 0; axis < x->rank; ++axis) {
+    if (x->shape[axis] != 1) shape.at(first + axis) = x->shape[axis];
+  }
+  return shape;
+}
+
+Shape norm_axes(const OnefoldCall& call) {
+  const int rank = call.inputs[0]->rank;
+  const bool is_listed = call.attributes[0] != 0;
+  Shape axes(is_listed ? call.attributes[1] : rank);
+  for (Int i = 0; i < std::ssize(axes); ++i) axes[i] = is_listed ? (call.attributes[2 + i] + rank) % rank : i;
+  return axes;
+}
 
 }  // namespace onefold::diopi

@@ -37,7 +37,8 @@ Output HostContext::view(void* data, TypeCode type, Shape shape, Shape strides) 
 Output HostContext::temporary(TypeCode type, Shape shape, Shape strides, Place place) {
   const std::size_t bytes = bytes_spanned(type, shape, strides);
   std::byte* const data = place == Place::host ? memory.lend_on_host(bytes) : memory.lend(bytes);
-  if (data == nullptr) throw OutOfMemory(text("there is no memory for a temporary of ", bytes, " bytes"));
+  if (data == nullptr)
+    throw OutOfMemory(text("there is no memory for a temporary of ", bytes, " bytes, with the caches emptied"));
   return &tensors.emplace_back(HostTensor{data, type, std::move(shape), std::move(strides), place, {data, bytes}});
 }
 

@@ -24,7 +24,8 @@ struct OutOfMemory : std::runtime_error {
 
 /// There is one for each device, for good: Kunlunxin's library starts anew whenever it sees another.
 struct HostContext {
-  HostContext(Runtime& runtime, int index) : runtime(runtime), memory(runtime), index(index) {}
+  HostContext(Runtime& runtime, int index, ReleaseCached release_cached)
+      : runtime(runtime), memory(runtime, release_cached), index(index) {}
 
   /// Makes the device current in this thread.
   void select();
@@ -40,7 +41,7 @@ struct HostContext {
   Memory memory;
   int index;
   std::deque<HostTensor> tensors;
-  /// Why the library did not get a tensor that it asked for. Some go on regardless, and report success.
+  /// Why the library did not get a tensor that it asked for. It may report something else, or success.
   std::exception_ptr refusal;
 };
 

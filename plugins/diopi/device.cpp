@@ -1,7 +1,5 @@
 #include "device.h"
 
-#include "trial.h"
-
 namespace onefold::diopi {
 
 const Mapping* VendorDevice::mapping_for(const OnefoldCall& call, std::string& objection) {
@@ -39,9 +37,10 @@ std::string VendorDevice::try_out(const Mapping& mapping, const OnefoldCall& cal
   if (const auto known = verdicts_.find(key); known != verdicts_.end()) return known->second;
   std::string objection;
   try {
-    // Staging waits for the stream, so an error after it is the trial's own.
-    invoke(mapping, trial.staged(context_));
-    runtime_->wait();
+    for (int round = 0; round < trial.round_count() && objection.empty(); ++round) {
+      objection = try_round(mapping, trial, round);
+      context_.end_call();
+    }
   } catch (const OutOfMemory& error) {
     context_.end_call();
     return error.what();  // which says nothing of the next time
@@ -52,22 +51,35 @@ std::string VendorDevice::try_out(const Mapping& mapping, const OnefoldCall& cal
   return verdicts_.emplace(std::move(key), objection).first->second;
 }
 
+std::string VendorDevice::try_round(const Mapping& mapping, Trial& trial, int round) {
+  const std::span<const std::byte> before = trial.draw(round);
+  std::byte* const place = context_.temporary(TypeCode::uint8, {std::ssize(before)}, {1})->data;
+  // The upload waits for the stream and sets its error aside, so an error after it is the trial's own.
+  context_.memory.upload(place, before.data(), before.size());
+  invoke(mapping, trial.placed_at(place));
+  runtime_->wait();
+  std::vector<std::byte> after(before.size());
+  runtime_->download(after.data(), place, after.size());
+  const std::string fault = trial.fault_in(std::move(after));
+  return fault.empty() ? fault : mapping.function + (' ' + fault);
+}
+
 void VendorDevice::run(const OnefoldCall& call) {
   std::string objection;
   const Mapping* mapping = mapping_for(call, objection);
   if (mapping == nullptr) throw std::runtime_error(objection);
-  invoke(*mapping, call);
-}
-
-void VendorDevice::invoke(const Mapping& mapping, const OnefoldCall& call) {
   try {
-    Invocation invocation(context_, functions_, call, mapping.function);
-    mapping.run(invocation);
+    invoke(*mapping, call);
   } catch (...) {
     context_.end_call();
     throw;
   }
   context_.end_call();
+}
+
+void VendorDevice::invoke(const Mapping& mapping, const OnefoldCall& call) {
+  Invocation invocation(context_, functions_, call, mapping.function);
+  mapping.run(invocation);
 }
 
 }  // namespace onefold::diopi

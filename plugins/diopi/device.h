@@ -7,14 +7,15 @@
 #include <vector>
 
 #include "mapping.h"
+#include "trial.h"
 
 namespace onefold::diopi {
 
 /// One chip, behind the vendor's library. Failures throw.
 class VendorDevice {
  public:
-  VendorDevice(const Library& library, int index)
-      : runtime_(profile.open(library, index)), context_(*runtime_, index), functions_(library) {}
+  VendorDevice(const Library& library, int index, ReleaseCached release_cached)
+      : runtime_(profile.open(library, index)), context_(*runtime_, index, release_cached), functions_(library) {}
 
   void select() { context_.select(); }
   Memory& memory() { return context_.memory; }
@@ -27,6 +28,7 @@ class VendorDevice {
   /// Null if there is none, and then `objection` says why.
   const Mapping* mapping_for(const OnefoldCall& call, std::string& objection);
   std::string try_out(const Mapping& mapping, const OnefoldCall& call);
+  std::string try_round(const Mapping& mapping, Trial& trial, int round);
   void invoke(const Mapping& mapping, const OnefoldCall& call);
 
   std::unique_ptr<Runtime> runtime_;

@@ -24,8 +24,8 @@ Shape checked(const Sizes& given) {
   return {given.values, given.values + given.count};
 }
 
-Status require(Context context, Output* x, const Sizes& shape, const Sizes* strides, TypeCode type, Place place) {
-  *x = nullptr;
+/// Libraries abort on a failing status here, or use the null handle. They do let an exception pass, as DIPU throws one.
+Output require(Context context, const Sizes& shape, const Sizes* strides, TypeCode type, Place place) {
   try {
     // An empty list of strides means row-major too.
     const bool has_strides = strides != nullptr && strides->count > 0;
@@ -33,10 +33,10 @@ Status require(Context context, Output* x, const Sizes& shape, const Sizes* stri
       throw std::runtime_error("it asked for a tensor of an unknown dtype, or with strides for another rank");
     }
     const Shape extents = checked(shape);
-    return give(x, context->temporary(type, extents, has_strides ? checked(*strides) : row_major(extents), place));
+    return context->temporary(type, extents, has_strides ? checked(*strides) : row_major(extents), place);
   } catch (...) {
     context->refusal = std::current_exception();
-    return Status::error;
+    throw;
   }
 }
 
@@ -77,11 +77,17 @@ Status diopiRecordEnd(void** /*record*/) { return Status::success; }
 
 Status diopiRequireTensor(Context context, Output* x, const Sizes* shape, const Sizes* strides, TypeCode type,
                           Place place) {
-  return require(context, x, *shape, strides, type, place);
+  return give(x, require(context, *shape, strides, type, place));
 }
 
 Status diopiRequireBuffer(Context context, Output* x, Int bytes, Place place) {
-  return require(context, x, {&bytes, 1}, nullptr, TypeCode::int8, place);
+  try {
+    return give(x, require(context, {&bytes, 1}, nullptr, TypeCode::int8, place));
+  } catch (const OutOfMemory&) {
+    // For its workspace, Ascend's port aborts on a status and on an exception alike. A null address gets as far as the
+    // toolkit, which refuses it before it launches anything.
+    return give(x, context->view(nullptr, TypeCode::int8, {0}, {1}));
+  }
 }
 }
 

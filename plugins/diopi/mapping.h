@@ -19,4 +19,9 @@ struct Mapping {
 std::span<const Mapping> primitive_mappings();
 std::span<const Mapping> composite_mappings();
 
+/// The shape of an operand of arithmetic or a compare, in the rank of the result.
+Shape aligned_shape(const OnefoldCall& call, const OnefoldTensor* x);
+/// The axes that `vector_norm` reduces.
+Shape norm_axes(const OnefoldCall& call);
+
 }  // namespace onefold::diopi

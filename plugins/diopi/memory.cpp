@@ -46,6 +46,10 @@ std::byte* Memory::lend(std::size_t bytes) {
   } else {
     block.start = allocate(block.bytes);
   }
+  if (block.start == nullptr && release_cached_ != nullptr) {
+    release_cached_();
+    block.start = allocate(block.bytes);
+  }
   if (block.start != nullptr) lent_.push_back(block);
   return block.start;
 }

@@ -15,10 +15,13 @@ struct Block {
   std::size_t bytes;
 };
 
+/// Has Onefold free the blocks that it holds for reuse. Null if it is too old for that.
+using ReleaseCached = void (*)();
+
 /// A device's memory, kept in order with its stream.
 class Memory {
  public:
-  explicit Memory(Runtime& runtime) : runtime_(runtime) {}
+  Memory(Runtime& runtime, ReleaseCached release_cached) : runtime_(runtime), release_cached_(release_cached) {}
 
   /// Null if memory has run out.
   std::byte* allocate(std::size_t bytes);
@@ -45,6 +48,7 @@ class Memory {
   void free_spares();
 
   Runtime& runtime_;
+  ReleaseCached release_cached_;
   std::map<std::byte*, std::size_t, std::less<>> blocks_;
   std::vector<Block> lent_;
   std::multimap<std::size_t, std::byte*> spares_;

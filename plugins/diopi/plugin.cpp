@@ -1,5 +1,6 @@
 // The table that Onefold loads. No exception passes it.
 
+#include <cstddef>
 #include <string>
 #include <vector>
 
@@ -36,6 +37,8 @@ const Installation& installation() {
   return *instance;
 }
 
+ReleaseCached release_cached = nullptr;
+
 struct Opened {
   VendorDevice device;
   std::string reason;
@@ -59,7 +62,7 @@ OnefoldReason open(std::int32_t index, OnefoldLimits* limits, void** handle) {
   thread_local std::string reason;
   if (!installation().failure.empty()) return installation().failure.c_str();
   try {
-    *handle = new Opened{{*installation().library, index}};
+    *handle = new Opened{{*installation().library, index, release_cached}};
   } catch (const std::exception& error) {
     reason = error.what();
     return reason.c_str();
@@ -105,8 +108,9 @@ OnefoldReason run(void* handle, const OnefoldCall* call) {
 }  // namespace
 }  // namespace onefold::diopi
 
-const OnefoldPlugin* onefold_plugin(const OnefoldHost* /*host*/) {
+const OnefoldPlugin* onefold_plugin(const OnefoldHost* host) {
   namespace diopi = onefold::diopi;
+  if (host->struct_size > offsetof(OnefoldHost, release_cached)) diopi::release_cached = host->release_cached;
   static const OnefoldPlugin table{.struct_size = sizeof(OnefoldPlugin),
                                    .version = ONEFOLD_PLUGIN_VERSION,
                                    .name = diopi::profile.name,

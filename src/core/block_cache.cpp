@@ -52,9 +52,13 @@ void BlockCache::shrink_to(std::size_t bytes) {
   const auto staleness = [](const Bin& bin) { return std::pair(bin.blocks.empty(), bin.last_use); };
   while (bytes_ > bytes) {
     Bin& stalest = *std::ranges::min_element(bins_, {}, staleness);
-    free_(stalest.blocks.back());
+    std::byte* const block = stalest.blocks.back();
     stalest.blocks.pop_back();
     bytes_ -= stalest.size;
+    // Freeing takes the device's lock, and a thread that holds that one may be emptying this cache.
+    mutex_.unlock();
+    free_(block);
+    mutex_.lock();
   }
 }
 

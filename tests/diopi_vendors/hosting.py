@@ -14,6 +14,7 @@ TESTS = Path(__file__).resolve().parents[1]
 BUILD = TESTS.parent / "build"
 VENDORS = ("ascend", "xpu")
 THROWS_TEXT, THROWS_EXCEPTION, FAILS_LATER = -1, -2, -3
+DOES_NOTHING, IGNORES_STRIDES, FLIPS_A_BIT, LOSES_DIGITS, OVERFLOWS, LOSES_NAN = -4, -5, -6, -7, -8, -9
 
 
 def plugin_of(vendor):
@@ -55,7 +56,7 @@ def in_new_process(function, *arguments, **keywords):
     source = f"import {function.__module__} as tests, inspect\n"
     source += f"inspect.unwrap(tests.{function.__name__})(*{arguments!r}, **{keywords!r})"
     path = os.pathsep.join([str(Path(inspect.getfile(function)).parent), str(TESTS / "diopi")])
-    environment = {**os.environ, "PYTHONPATH": path}
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, [path, os.environ.get("PYTHONPATH")]))}
     return subprocess.run([sys.executable, "-c", source], env=environment, capture_output=True, text=True, timeout=300)
 
 

@@ -93,6 +93,18 @@ def test_a_half_result_comes_from_the_vendor_only_if_it_would_be_rounded_anyway(
 
 
 @isolated
+def test_a_python_composite_with_a_built_in_name_runs_its_own_body():
+    def relu(x):
+        return x * x
+
+    mock, x, own = Mock("ascend"), draw(2, 3), of.composite(relu)
+    for function in (own, of.compile(relu), of.vmap(own)):
+        expect(mock, function, [x], x * x)
+    expect(mock, of.grad(lambda a: of.sum(own(a))), [x], 2 * x)
+    assert mock.calls("diopiRelu") == 0
+
+
+@isolated
 def test_a_scatter_sets_on_the_device_only_where_no_place_can_repeat():
     mock, base = Mock("ascend"), np.zeros(3, np.float32)
     put = lambda x, index, values: of.scatter(x, 0, index, values)

@@ -1,6 +1,7 @@
 // A vendor's own composites, and its compiler.
 
 #include <cstring>
+#include <future>
 #include <numeric>
 #include <thread>
 
@@ -98,6 +99,53 @@ TEST_F(Vendor, NeverTakesTheBackwardOfATracedFunctionByItsName) {
   };
   expect_as_on_cpu(mock.load(), work, {whole_numbers({4})});
   EXPECT_EQ(mock.count("silu_backward"), 0);
+}
+
+TEST_F(Vendor, AUsersCompositeWithABuiltInNameRunsItsOwnBody) {
+  Mock& mock = contiguous_mock();
+  const Routine idle{[](const OnefoldCall& /*call*/) { return nullptr; }, [](const OnefoldCall& /*call*/) {}};
+  for (const char* name : {"silu", "silu_backward", "vector_norm", "variance"}) mock.composites[name] = idle;
+  const Device device = mock.load();
+  const auto square = [](const Tensor& x) { return x * x; };
+  static const Composite lasting("silu", square);
+  const auto rule = [](const Tensor& gradient, const Tensor& /*y*/, const Tensor& x) {
+    return Tensors{gradient * 2 * x};
+  };
+  for (const auto& own : {lasting, custom_vjp("silu", square, rule), Composite("silu_backward", square),
+                          Composite("vector_norm", square), Composite("variance", square)}) {
+    const auto total = [&](const Tensor& x) { return sum(own(x)); };
+    const Composite outer("outer", [&](const Tensor& x) { return own(x) + 1; });
+    const Tensor x = to_device(arange(3.0), device);
+    EXPECT_EQ(own(x).to_vector<float>(), std::vector<float>({0, 1, 4}));
+    EXPECT_EQ(outer(x).to_vector<float>(), std::vector<float>({1, 2, 5}));
+    EXPECT_EQ(compile(total)(x).item<float>(), 5);
+    EXPECT_EQ(grad(total)(x).to_vector<float>(), std::vector<float>({0, 2, 4}));
+  }
+  for (const auto& [name, routine] : mock.composites) EXPECT_EQ(mock.count(name), 0) << name;
+  silu(to_device(arange(3.0), device));
+  EXPECT_EQ(mock.count("silu"), 1);
+}
+
+// Or else a plug-in that has the cache emptied from within a call would wait for that thread, and it for the call.
+TEST_F(Vendor, AThreadThatWaitsToFreeABlockDoesNotHoldTheCache) {
+  Mock& mock = contiguous_mock();
+  Device device;
+  std::future<void> freeing;
+  std::future<void> watching;
+  const auto during_a_call = [&](const OnefoldCall& /*call*/) {
+    freeing = std::async(std::launch::async, [&] { release_cached_memory(device); });
+    watching = std::async(std::launch::async, [&] {
+      while (cached_memory(device) > 0) std::this_thread::yield();
+    });
+    EXPECT_EQ(watching.wait_for(std::chrono::seconds(10)), std::future_status::ready);
+  };
+  mock.composites["silu"] = {[](const OnefoldCall& /*call*/) { return nullptr; }, during_a_call};
+  device = mock.load();
+  const Tensor x = Tensor::allocate({4}, DType::float32, device);
+  Tensor::allocate({1000}, DType::float32, device);
+  ASSERT_GT(cached_memory(device), 0U);
+  const Tensor y = silu(x);
+  freeing.get();
 }
 
 TEST_F(Vendor, ItsOwnBackward) {

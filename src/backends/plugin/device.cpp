@@ -1,12 +1,23 @@
 #include "backends/plugin/device.h"
 
 #include <iostream>
+#include <utility>
 
 #include "backends/host_trip.h"
 #include "backends/plugin/adapt.h"
 #include "backends/plugin/steps.h"
 
 namespace onefold::plugin {
+namespace {
+
+/// The device whose plug-in this thread is inside.
+thread_local const PluginDevice* called_device = nullptr;
+
+}  // namespace
+
+void release_cached_of_caller() {
+  if (called_device != nullptr) called_device->release_cached();
+}
 
 PluginDevice::PluginDevice(std::string name, const OnefoldPlugin& table, void* handle, const OnefoldLimits& limits)
     : Accelerator(std::move(name), limits.cached_bytes), table_(table), handle_(handle), limits_(limits) {
@@ -19,7 +30,9 @@ PluginDevice::PluginDevice(std::string name, const OnefoldPlugin& table, void* h
 template <class Function, class... Arguments>
 Refusal PluginDevice::attempt(Function* function, Arguments... arguments) const {
   const std::lock_guard lock(mutex_);
+  const PluginDevice* const outer = std::exchange(called_device, this);
   const OnefoldReason reason = function(handle_, arguments...);
+  called_device = outer;
   return reason != nullptr ? Refusal(reason) : std::nullopt;
 }
 

@@ -58,4 +58,7 @@ class PluginDevice final : public Accelerator, public Vendor {
   mutable std::set<std::string> logged_;
 };
 
+/// `OnefoldHost::release_cached`.
+void release_cached_of_caller();
+
 }  // namespace onefold::plugin

@@ -23,7 +23,7 @@ OnefoldPlugin table_of(void* library, const std::string& path) {
   const auto require = [&](bool holds, const auto&... rule) { check(holds, ErrorKind::state, path, ' ', rule...); };
   auto* const entry = reinterpret_cast<decltype(&onefold_plugin)>(dlsym(library, "onefold_plugin"));
   require(entry != nullptr, "is not a plug-in: it has no function onefold_plugin");
-  static constexpr OnefoldHost host{sizeof(OnefoldHost), ONEFOLD_PLUGIN_VERSION};
+  static constexpr OnefoldHost host{sizeof(OnefoldHost), ONEFOLD_PLUGIN_VERSION, plugin::release_cached_of_caller};
   const OnefoldPlugin* given = entry(&host);
   require(given != nullptr, "gave no table for version ", host.version, " of the interface");
   OnefoldPlugin table{};

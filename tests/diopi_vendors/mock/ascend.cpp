@@ -1,5 +1,7 @@
 // DIOPI's Ascend port: those of its functions that the plug-in uses, and their limits.
 
+#include <stdexcept>
+
 #include "port.h"
 
 namespace mock {
@@ -23,27 +25,34 @@ const void* address_of(Input x) {
   return static_cast<char*>(start) + offset * width;
 }
 
+std::size_t workspace_bytes = 4096;
+
 /// Every call has a workspace on the device and a table on the host, which it uses once its turn comes.
-Status prepare(Context context) {
+void prepare(Context context) {
   Output workspace = nullptr, table = nullptr;
   const void *scratch = nullptr, *entry = nullptr;
   void* stream = nullptr;
-  if (diopiRequireBuffer(context, &workspace, 4096, Place::device) != Status::success) return Status::error;
-  diopiRequireBuffer(context, &table, sizeof scratch, Place::host);
+  const auto bytes = static_cast<Int>(workspace_bytes);
+  // The real port asks in a constructor that is noexcept, and aborts on a status.
+  const auto require = [&]() noexcept { return diopiRequireBuffer(context, &workspace, bytes, Place::device); };
+  insist(require() == Status::success, "the workspace was refused");
   diopiGetTensorDataConst(workspace, &scratch);
+  if (scratch == nullptr) throw std::runtime_error("the toolkit refuses a null workspace");
+  diopiRequireBuffer(context, &table, sizeof scratch, Place::host);
   diopiGetTensorDataConst(table, &entry);
   diopiGetStream(context, &stream);
   auto* const slot = static_cast<const void**>(const_cast<void*>(entry));
   *slot = scratch;
   enqueue(stream, [=] {
     insist(*slot == scratch, "a temporary on the host was freed too early");
-    std::fill_n(static_cast<char*>(reach(scratch, 4096)), 4096, 0x7b);
+    std::fill_n(static_cast<char*>(reach(scratch, bytes)), bytes, 0x7b);
     return "";
   });
-  return Status::success;
 }
 
 }  // namespace mock
+
+extern "C" void mock_set_workspace(std::size_t bytes) { mock::workspace_bytes = bytes; }
 
 namespace onefold::diopi {
 
@@ -91,6 +100,11 @@ Status diopiRotaryEmbedding(Context context, Output out, Input x, Input cos, Inp
   insist(Facts(x).shape.size() <= 4, "rotary takes at most 4 axes");
   insist(Facts(x).shape.back() == 2 * Facts(cos).shape.back(), "x must be twice as wide as the tables");
   insist(Facts(x).type == TypeCode::float32, "a half type would be rounded at every step");
+  const Facts facts(x);
+  const Sizes shape{facts.shape.data(), std::ssize(facts.shape)};
+  Output temporary = nullptr;
+  diopiRequireTensor(context, &temporary, &shape, nullptr, facts.type, Place::device);
+  insist(temporary != nullptr, "a temporary was refused");
   FORWARD(out, x, cos, sin, conj, interleaved);
 }
 

@@ -4,6 +4,8 @@
 
 #include <dlfcn.h>
 
+#include <bit>
+#include <cmath>
 #include <map>
 #include <mutex>
 #include <stdexcept>
@@ -12,8 +14,6 @@
 
 namespace mock {
 namespace {
-
-enum : int { throws_text = -1, throws_exception = -2, fails_later = -3 };
 
 struct Record {
   long calls = 0;
@@ -34,6 +34,18 @@ void* kernel_named(const char* name) {
 Int width_of(TypeCode type) {
   constexpr Int widths[] = {1, 1, 2, 2, 4, 4, 8, 8, 2, 4, 8, 1, 2};
   return widths[static_cast<int>(type)];
+}
+
+void spoil(char* element, TypeCode type, int fault) {
+  if (fault == flips_a_bit) {
+    const bool is_float = type == TypeCode::float16 || type == TypeCode::float32 || type == TypeCode::bfloat16;
+    element[is_float ? width_of(type) - 1 : 0] ^= 1;
+  } else if (type == TypeCode::float32) {
+    float& x = *reinterpret_cast<float*>(element);
+    if (fault == loses_digits) x = std::bit_cast<float>(std::bit_cast<std::uint32_t>(x) >> 13 << 13);
+    if (fault == overflows && std::isinf(x * x)) x = HUGE_VALF;
+    if (fault == loses_nan && std::isnan(x)) x = 0;
+  }
 }
 
 }  // namespace
@@ -72,6 +84,25 @@ void Launch::reach_all() {
   }
 }
 
+void Launch::take_as_contiguous() {
+  for (HostTensor& x : tensors_) {
+    std::vector<Int>& strides = *keep(std::vector<Int>(x.shape.count, 1));
+    for (Int axis = x.shape.count - 1; axis > 0; --axis) strides[axis - 1] = strides[axis] * x.shape.values[axis];
+    x.strides.values = strides.data();
+  }
+}
+
+void Launch::change_results(const std::function<void(char*, TypeCode)>& change) {
+  for (Output x : outputs_) {
+    const std::function<void(char*, Int)> visit = [&](char* place, Int axis) {
+      if (axis == x->shape.count) return change(place, x->type);
+      const Int step = x->strides.values[axis] * width_of(x->type);
+      for (Int i = 0; i < x->shape.values[axis]; ++i) visit(place + i * step, axis + 1);
+    };
+    visit(static_cast<char*>(x->data), 0);
+  }
+}
+
 Status submit(const char* name, Context context, std::shared_ptr<Launch> launch, std::function<Status(void*)> work) {
   const int answer = [&] {
     const std::lock_guard lock(mutex);
@@ -81,7 +112,9 @@ Status submit(const char* name, Context context, std::shared_ptr<Launch> launch,
   if (answer == throws_text) throw "bad tensor shape";  // NOLINT(bugprone-std-exception-baseclass): as Kunlunxin's does
   if (answer == throws_exception) throw std::runtime_error("device error");
   if (answer > 0) return static_cast<Status>(answer);
-  if (const Status status = prepare(context); status != Status::success) return status;
+  if (answer == does_nothing) return Status::success;
+  if (answer == ignores_strides) launch->take_as_contiguous();
+  prepare(context);
   void* stream = nullptr;
   diopiGetStream(context, &stream);
   enqueue(stream, [name, answer, launch = std::move(launch), work = std::move(work)]() -> std::string {
@@ -90,6 +123,8 @@ Status submit(const char* name, Context context, std::shared_ptr<Launch> launch,
     const Status status = work(kernel_named(name));
     // As an error of the stream it would count as a refusal, and so hide a call that the plug-in made wrongly.
     insist(status == Status::success, reinterpret_cast<Text (*)()>(kernel_named("diopiGetLastErrorString"))());
+    if (answer <= flips_a_bit)
+      launch->change_results([&](char* element, TypeCode type) { spoil(element, type, answer); });
     return "";
   });
   return Status::success;

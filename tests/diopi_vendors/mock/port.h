@@ -16,6 +16,19 @@ namespace mock {
 
 using namespace onefold::diopi;
 
+enum Fault : int {
+  throws_text = -1,
+  throws_exception = -2,
+  fails_later = -3,  ///< On the stream.
+  // The rest report success.
+  does_nothing = -4,
+  ignores_strides = -5,
+  flips_a_bit = -6,   ///< Of each result, in its first byte for an integer and in its last for a float.
+  loses_digits = -7,  ///< A float32 result has those of float16.
+  overflows = -8,     ///< A float32 result is infinite if its square is.
+  loses_nan = -9,     ///< A float32 result is 0 in its place.
+};
+
 /// What the host says of a tensor.
 struct Facts {
   explicit Facts(Input x);
@@ -30,14 +43,14 @@ struct Facts {
 /// Aborts if the tensor is beyond the vendor's limits.
 void check_limits(const Facts& x);
 const void* address_of(Input x);
-Status prepare(Context context);
+void prepare(Context context);
 
 /// One call, with copies of all that its arguments point to, since it runs later.
 class Launch {
  public:
   Output hold(Input x);
-  Output hold(Output x) { return hold(Input{x}); }
-  InOut hold(InOut x) { return reinterpret_cast<InOut>(hold(reinterpret_cast<Input>(x))); }
+  Output hold(Output x) { return outputs_.emplace_back(hold(Input{x})); }
+  InOut hold(InOut x) { return reinterpret_cast<InOut>(hold(reinterpret_cast<Output>(x))); }
   Sizes hold(Sizes x);
   Text hold(Text x) { return keep(std::string(x))->c_str(); }
   template <class T>
@@ -51,6 +64,9 @@ class Launch {
 
   /// Turns the device's addresses into the host's.
   void reach_all();
+  void take_as_contiguous();
+  /// Calls `change` on the first byte of each element of each output.
+  void change_results(const std::function<void(char*, TypeCode)>& change);
 
  private:
   template <class T>
@@ -60,6 +76,7 @@ class Launch {
 
   std::vector<std::shared_ptr<void>> kept_;
   std::deque<HostTensor> tensors_;
+  std::vector<Output> outputs_;
 };
 
 /// Counts the call. Unless a test has ordered another answer, queues `work`, which gets Onefold's function of that
@@ -86,6 +103,6 @@ Status forward(const char* name, Context context, Parameters... arguments) {
 // For tests.
 extern "C" {
 long mock_calls(const char* name);
-/// From now on the function gives this status. -1 throws a string, -2 a `std::exception`, and -3 fails on the stream.
+/// From now on the function gives this status, or has the `Fault` of this negative number.
 void mock_answer(const char* name, int status);
 }

@@ -16,7 +16,7 @@ const void* address_of(Input x) {
   return data;
 }
 
-Status prepare(Context /*context*/) { return Status::success; }
+void prepare(Context /*context*/) {}
 
 }  // namespace mock
 
