@@ -106,6 +106,85 @@ TEST(Gpu, ScansAndSorts) {
   expect_as_on_cpu(along(1), {whole_numbers({4, 1})});
 }
 
+/// Scrambled whole numbers in [0, bound), with many ties.
+Tensor scrambled(const Dims& shape, std::int64_t bound) {
+  const Tensor count = reshape(arange(0, shape.product(), 1), shape);
+  return (count * count * 7919 + count * 104729) % 1000003 % bound;
+}
+
+Function scan_along(int axis) {
+  return [axis](const Tensors& in) { return Tensors{primitive::scan(in[0], axis)}; };
+}
+
+Tensors sorts_both_ways(const Tensors& in) {
+  return {primitive::argsort(in[0], 1, false), primitive::argsort(in[0], 1, true)};
+}
+
+/// Along axis 0. `in` is the indices and the updates.
+Function scatters_into(std::int64_t places) {
+  return [places](const Tensors& in) {
+    Dims shape = in[1].shape();
+    shape[0] = places;
+    const Tensor base = ones(shape, in[1].dtype()), index = broadcast_to(in[0], in[1].shape());
+    return Tensors{primitive::scatter(base, index, in[1], 0, ScatterMode::add),
+                   primitive::scatter(base, index, in[1], 0, ScatterMode::set)};
+  };
+}
+
+std::size_t launches_of(const Function& work, const Tensors& inputs) {
+  Tensors moved;
+  for (const Tensor& input : inputs) moved.push_back(to_device(input, Device(gpu)));
+  std::size_t count = 0;
+  for (const KernelReport& kernel : explain(work, moved).kernels) {
+    for (std::size_t at = 0; (at = kernel.code.find("KERNEL(", at + 1)) != std::string::npos;) ++count;
+  }
+  return count;
+}
+
+TEST(Gpu, SharesALongScanOrSortAmongGroups) {
+  expect_as_on_cpu(scan_along(0), {whole_numbers({16500})});
+  expect_as_on_cpu(scan_along(0), {whole_numbers({520, 33})});
+  expect_as_on_cpu(sorts_both_ways, {astype(scrambled({1, 4100}, 700) - 300, DType::int16)});
+}
+
+TEST(GpuAtSize, ScansRowsOfEachLength) {
+  for (const Dims& shape : {Dims{9001, 1}, Dims{3001, 9}, Dims{5, 2048}, Dims{3, 14337}, Dims{1, 5000011}})
+    expect_as_on_cpu(scan_along(1), {astype(scrambled(shape, 7) - 3, DType::float32)});
+  expect_as_on_cpu(scan_along(0), {scrambled({70001, 35}, 1000)});
+  EXPECT_EQ(launches_of(scan_along(1), {zeros({1, 5000011})}), 2);
+  EXPECT_EQ(launches_of(scan_along(1), {zeros({1024, 4096})}), 1);
+}
+
+TEST(GpuAtSize, ALongScanLosesNoSmallTermAndKeepsAnInfinity) {
+  const Tensor count = arange(0, 100000, 1);
+  const Tensor terms = astype(where(count == 0, 0x1p24, where(count == 90000, INFINITY, 0.25)), DType::float32);
+  const std::vector<double> sums = primitive::scan(to_device(terms, Device(gpu)), 0).to_vector<double>();
+  EXPECT_EQ(sums[80000], 0x1p24 + 20000);
+  EXPECT_EQ(sums.back(), INFINITY);
+}
+
+TEST(GpuAtSize, SortsRowsOfEachLengthStably) {
+  for (const Dims& shape : {Dims{37, 64}, Dims{37, 65}, Dims{3, 4096}, Dims{3, 4097}, Dims{2, 70001}}) {
+    const Tensor x = astype(scrambled(shape, 2001) - 1000, DType::float32) / 7;
+    const Tensor specials = where(x > 140, NAN, where(x < -140, -INFINITY, where(abs(x) < 2, x * 0, x)));
+    for (const DType dtype : {DType::float32, DType::float64, DType::bfloat16})
+      expect_as_on_cpu(sorts_both_ways, {astype(specials, dtype)});
+  }
+  const Tensor integers = (scrambled({2, 9001}, 1000) - 500) * 18446744073709551;
+  for (const DType dtype : {DType::int64, DType::uint64, DType::int8, DType::bool_})
+    expect_as_on_cpu(sorts_both_ways, {astype(integers, dtype)});
+  EXPECT_EQ(launches_of(sorts_both_ways, {zeros({64, 4096})}), 2);
+}
+
+TEST(GpuAtSize, ScattersLongLanesToFewOrManyPlaces) {
+  for (const std::int64_t places : {1, 3, 256, 257, 70001}) {
+    for (const std::int64_t length : {65, 4096, 50021})
+      expect_as_on_cpu(scatters_into(places), {scrambled({length}, places), whole_numbers({length})});
+  }
+  for (const Dims& index : {Dims{5003, 1}, Dims{5003, 6}})
+    expect_as_on_cpu(scatters_into(9), {scrambled(index, 9), whole_numbers({5003, 6})});
+}
+
 TEST(Gpu, MultipliesMatricesInEachLayout) {
   const auto products = [](const Tensors& in) {
     return Tensors{matmul(in[0], matrix_transpose(in[1])), matmul(matrix_transpose(in[0]), in[0])};

@@ -62,20 +62,18 @@ class QueuedKernel {
 class QueuedStep final : public Executable {
  public:
   QueuedStep(const Gpu& gpu, const Step& step, std::span<const BufferFacts> buffers) : gpu_(gpu) {
-    const Target& target = gpu.target();
     if (const auto* kernel = std::get_if<Kernel>(&step)) {
       add_fused(*kernel, buffers);
       return;
     }
     kind_ = describe(step, [](int /*buffer*/) { return ""; }).first;
-    if (const auto* matmul = std::get_if<Matmul>(&step)) add(write_matmul(*matmul, target, buffers));
-    if (const auto* scatter = std::get_if<Scatter>(&step)) add(write_scatter(*scatter, target, buffers));
-    const auto* along = std::get_if<AlongAxis>(&step);
-    if (along != nullptr && along->primitive == Primitive::scan) add(write_scan(*along, target, buffers));
-    if (along != nullptr && along->primitive == Primitive::argsort) {
-      for (Dispatch& pass : write_argsort(*along, target, buffers)) add(std::move(pass));
-      workspace_bytes_ = 2 * along->source.layout.shape.product() * size_of(DType::int64);
-    }
+    Passes passes{gpu.target(), buffers};
+    if (const auto* matmul = std::get_if<Matmul>(&step)) write_matmul(*matmul, passes);
+    if (const auto* scatter = std::get_if<Scatter>(&step)) write_scatter(*scatter, passes);
+    if (const auto* along = std::get_if<AlongAxis>(&step))
+      (along->primitive == Primitive::scan ? write_scan : write_argsort)(*along, passes);
+    for (Dispatch& dispatch : passes.dispatches) add(std::move(dispatch));
+    workspace_bytes_ = passes.workspace_bytes;
   }
 
   void run(std::byte* const* buffers, std::byte* workspace) const override {

@@ -24,6 +24,7 @@ struct Coordinate {
 #define blockIdx (Coordinate{mock_block()})
 #define __syncthreads() mock_barrier()
 #define atomicCAS(place, expected, value) __sync_val_compare_and_swap(place, expected, value)
+#define atomicAdd(place, value) __sync_fetch_and_add(place, value)
 #define __uint_as_float(bits) __builtin_bit_cast(float, (unsigned)(bits))
 #define __longlong_as_double(bits) __builtin_bit_cast(double, (long long)(bits))
 #define __float_as_uint(x) __builtin_bit_cast(unsigned, (float)(x))

@@ -28,6 +28,7 @@ constexpr const char* cuda = R"(
 #define PREFETCH(place)
 #endif
 #define CLAIM(place, number) (atomicCAS((i32*)(place), 0, number) == 0)
+#define INCREMENT(shared_place) atomicAdd(shared_place, 1u)
 #define as_f32(bits) __uint_as_float(bits)
 #define as_f64(bits) __longlong_as_double(bits)
 #define bits_of_f32(x) __float_as_uint(x)
@@ -53,6 +54,7 @@ constexpr const char* opencl = R"(
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
 #define PREFETCH(place)
 #define CLAIM(place, number) (atomic_cmpxchg((volatile __global i32*)(place), 0, number) == 0)
+#define INCREMENT(shared_place) atomic_inc(shared_place)
 #define as_f32(bits) as_float((u32)(bits))
 #define as_f64(bits) as_double((u64)(bits))
 #define bits_of_f32(x) as_uint(x)

@@ -1,19 +1,43 @@
+// The steps that are not fused kernels. What each launches depends on shapes alone, and no result on the order in which
+// threads run, so each gives the same bits every time.
 #pragma once
 
 #include "backends/gpu/codegen/writer.h"
+#include "compiler/program.h"
 
 namespace onefold::gpu {
 
+/// The launches of one step, in order, and the memory that they pass values through.
+struct Passes {
+  Target target;
+  std::span<const BufferFacts> buffers;
+  std::vector<Dispatch> dispatches;
+  std::int64_t workspace_bytes = 0;
+
+  /// Row-major.
+  Operand temporary(const Dims& shape, DType dtype) {
+    const std::int64_t start = round_up(workspace_bytes, 128);
+    workspace_bytes = start + shape.product() * size_of(dtype);
+    Operand made{Launch::workspace, Layout::row_major(shape)};
+    made.layout.offset = start / size_of(dtype);
+    return made;
+  }
+};
+
 /// Tiled through shared memory.
-Dispatch write_matmul(const Matmul& step, const Target& target, std::span<const BufferFacts> buffers);
+void write_matmul(const Matmul& step, Passes& passes);
 
-/// Each place belongs to one thread, which applies its updates in order. So there is no race, and the result is the
-/// CPU's.
-Dispatch write_scatter(const Scatter& step, const Target& target, std::span<const BufferFacts> buffers);
+/// A long list of updates is sorted by place first, so the work is linear and every thread has a share.
+void write_scatter(const Scatter& step, Passes& passes);
 
-Dispatch write_scan(const AlongAxis& step, const Target& target, std::span<const BufferFacts> buffers);
+/// One launch, or two where a few long rows must be shared among many groups.
+void write_scan(const AlongAxis& step, Passes& passes);
 
-/// A merge sort with one launch for each doubling. Its workspace holds two int64 for each element.
-std::vector<Dispatch> write_argsort(const AlongAxis& step, const Target& target, std::span<const BufferFacts> buffers);
+/// A radix sort: one launch for rows that fit in a group, and otherwise three or four for each byte of the dtype.
+void write_argsort(const AlongAxis& step, Passes& passes);
+
+/// `write_argsort` of int64 indices in [0, `bound`). `sorted` gets the indices in order.
+void write_index_sort(const Operand& indices, std::int64_t bound, const Operand& order, const Operand& sorted,
+                      Passes& passes);
 
 }  // namespace onefold::gpu
