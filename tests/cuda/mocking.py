@@ -12,17 +12,19 @@ MOCKS = HERE.parents[1] / "build/tests/cuda"
 REAL_NVRTC = Path(sysconfig.get_path("purelib")) / "nvidia/cu13/lib"
 
 
-def on_mock(folder, *arguments, nvrtc=MOCKS / "nvrtc", **variables):
-    """What the process prints. It fails if it breaks one of the driver's rules."""
+def mock_environment(folder, nvrtc=MOCKS / "nvrtc"):
     assert (MOCKS / "cuda/libcuda.so.1").exists(), "the mock driver is not built: run ./dev test"
-    environment = {
+    return {
         "LD_LIBRARY_PATH": os.pathsep.join(map(str, [MOCKS / "cuda", MOCKS / "cublas", nvrtc])),
         "PYTHONPATH": str(HERE.parent / "python"),
         "ONEFOLD_CACHE_DIR": str(folder),
         "MOCK_NVRTC_LOG": str(folder / "log"),
-        **variables,
     }
-    return run(sys.executable, *arguments, **environment)
+
+
+def on_mock(folder, *arguments, nvrtc=MOCKS / "nvrtc", **variables):
+    """What the process prints. It fails if it breaks one of the driver's rules."""
+    return run(sys.executable, *arguments, **mock_environment(folder, nvrtc) | variables)
 
 
 def compilations(folder):

@@ -25,7 +25,7 @@ STAND_INS = {
     "photo.jpg": shlex.quote(str(Path(sklearn.datasets.__file__).parent / "images/china.jpg")),
     # There is no chip. The tests under tests/conform and tests/diopi_vendors check the other operators.
     "/path/to/libdiopi_impl.so": f"{shlex.quote(str(ASCEND_MOCK))} --operator exp",
-    "tools/gpu-check ": "OPERATORS=exp tools/gpu-check opencl 4x128 ",
+    "tools/gpu-check ": "PYTHON=.venv/bin/python tools/gpu-check opencl 4x128 --stages build benchmark ",
 }
 BUILDERS = re.compile(r"^(cmake|tools/\w+-check) ", re.MULTILINE)
 

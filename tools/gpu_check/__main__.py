@@ -120,12 +120,8 @@ class Check:
         if "build" in self.stages and not self.has_built():
             return
         program = self.build / "onefold-conform"
-        subprocess.run(
-            [program, self.device, "--operator", "add", "--dtype", "int32", "--case", "0d"],
-            check=True,
-            stdout=subprocess.DEVNULL,
-        )
         conformance = Conformance(program, self.device, os.environ.get("OPERATORS", ""), self.runner.folder)
+        conformance.open_device()
         stages = {"sanitizer": self.sanitizers(), "tests": self.tests(), "conformance": iter(conformance.first)}
         first = [job for stage, jobs in stages.items() if stage in self.stages for job in jobs]
         is_timed = "benchmark" in self.stages
@@ -160,7 +156,8 @@ def main() -> None:
     try:
         check.run()
     except subprocess.CalledProcessError as error:
-        sys.exit(error.returncode)  # onefold-conform has said why
+        print(error.stdout, error.stderr, sep="", end="", file=sys.stderr)
+        sys.exit(error.returncode)
     sys.exit(check.conclude())
 
 

@@ -15,8 +15,7 @@ TELLING_DTYPES = ["float32", "bfloat16", "int64", "float64", "complex64", "float
 class Conformance:
     def __init__(self, program: Path, device: str, operators: str, folder: Path) -> None:
         self._program, self._device, self._folder = program, device, folder
-        filters = ["--operator", operators] if operators else []
-        listing = subprocess.run([program, "--list", *filters], stdout=subprocess.PIPE, text=True, check=True).stdout
+        listing = self._ask("--list", *(["--operator", operators] if operators else []))
         pairs = [line.split() for line in listing.splitlines()]
         self._entries, dtypes, cases = (
             [name for kind, name in pairs if kind == wanted] for wanted in ("operator", "dtype", "case")
@@ -31,6 +30,13 @@ class Conformance:
             *self._jobs("cases-rare", dtypes[5:], other_cases, shards=2 * CORES),
         ]
 
+    def _ask(self, *arguments: str) -> str:
+        return subprocess.run([self._program, *arguments], capture_output=True, text=True, check=True).stdout
+
+    def open_device(self) -> None:
+        """Raises if it cannot be used, so that the reason is given once and not by every job."""
+        self._ask(self._device, "--operator", "add", "--dtype", "float32", "--case", "empty")
+
     def _jobs(
         self, name: str, dtypes: list[str], cases: list[str], shards: int = CORES, is_essential: bool = False
     ) -> Iterator[Job]:
@@ -39,7 +45,7 @@ class Conformance:
             filters = {"--operator": self._entries[shard::shards], "--dtype": dtypes, "--case": cases}
             options = [word for option, names in filters.items() for word in (option, ",".join(names))]
             command: list[str | Path] = [self._program, self._device, *options, "--json", self._folder / f"{job}.json"]
-            yield Job(job, command, is_essential=is_essential)
+            yield Job(job, command, is_essential=is_essential, excuse="nothing was checked")
 
     def summary(self) -> Iterator[str]:
         """Of the jobs that ended."""

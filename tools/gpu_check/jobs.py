@@ -32,6 +32,8 @@ class Job:
     cores: int = 1
     is_essential: bool = True
     """The check is incomplete unless it ends."""
+    excuse: str | None = None
+    """If it ends with these words, it had nothing to do, and has not failed."""
     ending: Ending = Ending.NOT_STARTED
 
 
@@ -65,7 +67,9 @@ class Runner:
                     continue
                 time.sleep(0.05)
                 for process in [process for process in running if process.poll() is not None]:
-                    self._record(running.pop(process), Ending.FAILED if process.returncode else Ending.PASSED)
+                    job = running.pop(process)
+                    is_excused = job.excuse is not None and job.excuse in self.output_of(job)
+                    self._record(job, Ending.FAILED if process.returncode and not is_excused else Ending.PASSED)
         finally:
             _stop(list(running))
             for job in running.values():
