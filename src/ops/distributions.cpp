@@ -157,13 +157,14 @@ Tensor random_order(const Tensor& key, std::int64_t length) {
 Tensor random::uniform(const Tensor& key, const Dims& shape, const Tensor& low, const Tensor& high,
                        std::optional<DType> dtype, Out out) {
   static const Composite op("uniform", uniform_of);
-  if (const auto bottom = known_value(low), top = known_value(high); bottom && top) {
-    check(*bottom <= *top && std::isfinite(*bottom) && std::isfinite(*top), ErrorKind::value,
-          "uniform: low and high must be finite and in order, got ", *bottom, " and ", *top);
-    const DType result = dtype.value_or(DType::float32);
-    check(std::max(-*bottom, *top) < overflow_limit(result), ErrorKind::overflow, "uniform: low and high must fit ",
-          result, ", got ", *bottom, " and ", *top);
-  }
+  blaming("uniform", [&] {
+    check_known(low, high, [result = dtype.value_or(DType::float32)](double bottom, double top) {
+      check(bottom <= top && std::isfinite(bottom) && std::isfinite(top), ErrorKind::value,
+            "low and high must be finite and in order, got ", bottom, " and ", top);
+      check(std::max(-bottom, top) < overflow_limit(result), ErrorKind::overflow, "low and high must fit ", result,
+            ", got ", bottom, " and ", top);
+    });
+  });
   return op(key, shape, low, high, dtype, out);
 }
 

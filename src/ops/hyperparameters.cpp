@@ -1,21 +1,42 @@
 #include "ops/hyperparameters.h"
 
+#include <array>
+
 #include "onefold/ops/arithmetic.h"
 #include "ops/promotion.h"
+#include "transforms/number_checks.h"
 
 namespace onefold::ops {
+namespace {
+
+bool is_real_number(const Tensor& value) { return value.defined() && value.is_number() && !is_complex(value.dtype()); }
+
+void check_inside(std::string_view name, double value, const Interval& interval) {
+  const bool is_inside = (interval.has_low ? value >= interval.low : value > interval.low) &&
+                         (interval.has_high ? value <= interval.high : value < interval.high);
+  check(is_inside, ErrorKind::value, name, " must be ", interval.text, ", got ", value);
+}
+
+}  // namespace
 
 std::optional<double> known_value(const Tensor& value) {
-  if (!value.defined() || !value.is_number() || value.is_traced() || is_complex(value.dtype())) return std::nullopt;
+  if (!is_real_number(value) || value.is_traced()) return std::nullopt;
   return value.item<double>();
 }
 
 void check_known(std::string_view name, const Tensor& value, const Interval& interval) {
-  const std::optional<double> known = known_value(value);
-  if (!known) return;
-  const bool is_inside = (interval.has_low ? *known >= interval.low : *known > interval.low) &&
-                         (interval.has_high ? *known <= interval.high : *known < interval.high);
-  check(is_inside, ErrorKind::value, name, " must be ", interval.text, ", got ", *known);
+  if (!is_real_number(value)) return;
+  if (!value.is_traced()) return check_inside(name, value.item<double>(), interval);
+  check_numbers({&value, 1},
+                [=](std::span<const Tensor> numbers) { check_inside(name, numbers[0].item<double>(), interval); });
+}
+
+void check_known(const Tensor& first, const Tensor& second, const std::function<void(double, double)>& rule) {
+  if (!is_real_number(first) || !is_real_number(second)) return;
+  if (!first.is_traced() && !second.is_traced()) return rule(first.item<double>(), second.item<double>());
+  check_numbers(std::array{first, second}, [rule](std::span<const Tensor> numbers) {
+    rule(numbers[0].item<double>(), numbers[1].item<double>());
+  });
 }
 
 Tensor scalar(std::string_view name, const Tensor& value, DType dtype) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <functional>
 #include <optional>
 #include <string_view>
 
@@ -23,8 +24,11 @@ inline constexpr Interval zero_to_one{0, 1, "in [0, 1]"};
 
 /// The value of a real host number, unless it is traced.
 std::optional<double> known_value(const Tensor& value);
-/// Throws if `value` is known and outside `interval`. Call it before the composite, in whose body no value is known.
+/// Throws if `value` is a number outside `interval`: now, or if it is traced, before each call of the graph. Call it
+/// before the composite, since a check in its body slows every call. `name` must be a literal.
 void check_known(std::string_view name, const Tensor& value, const Interval& interval);
+/// Likewise calls `rule`, which throws, if both are real numbers.
+void check_known(const Tensor& first, const Tensor& second, const std::function<void(double, double)>& rule);
 
 /// A real 0-D argument. A number keeps its 64 bits, so arithmetic on it loses nothing; a tensor takes `dtype`.
 Tensor scalar(std::string_view name, const Tensor& value, DType dtype);

@@ -1,23 +1,28 @@
 #include <ostream>
+#include <tuple>
 #include <unordered_set>
 
 #include "core/overlap.h"
+#include "onefold/call_rules.h"
 #include "onefold/transforms.h"
 #include "runtime/plan.h"
 #include "transforms/dispatch.h"
+#include "transforms/number_checks.h"
 #include "transforms/replay.h"
+#include "transforms/result_sources.h"
 
 namespace onefold {
 
-/// The operator takes the arguments and then the captures. It gives the results, then the new value of each written
-/// argument.
+/// The operator takes the arguments and then the captures. It gives the results that need new memory, then the new
+/// value of each written argument.
 struct Graph::State {
   std::shared_ptr<const OperatorState> op;
   Device device;
   Tensors captures;
   Key argument_types;
   std::vector<int> written;
-  std::vector<int> returned_argument;  ///< For each result: the written argument that it is, or `absent`.
+  std::vector<ResultSource> sources;  ///< One for each result, unless the results are just the outputs.
+  NumberChecks checks;
   bool reusable = true;
 
   const Dag& dag() const { return *op->graph; }
@@ -68,40 +73,34 @@ Operator::Rule hiding_captures(const Operator::Rule& rule, std::size_t argument_
   };
 }
 
-std::shared_ptr<const OperatorState> operator_for(Dag dag, std::string name, bool transparent, Operator::Rule rule) {
-  const auto op = std::make_shared<OperatorState>();
-  op->name = std::move(name);
-  op->transparent = transparent;
-  op->rule = std::move(rule);
-  op->graph = std::make_shared<const Dag>(std::move(dag));
-  op->body = [graph = op->graph](std::span<const Tensor> inputs, Attributes /*attributes*/) {
-    return replay(*graph, inputs);
-  };
-  return op;
-}
-
 }  // namespace
 
 Graph trace(const Function& function, std::span<const Tensor> arguments, const TraceOptions& options) {
+  return detail::trace_call(function, arguments, options, {});
+}
+
+Graph detail::trace_call(const Function& function, std::span<const Tensor> arguments, const TraceOptions& options,
+                         CallRules rules) {
   const auto state = std::make_shared<Graph::State>();
   append_types(state->argument_types, arguments);
   const Device device = blaming(options.name, [&] { return device_of_call(arguments); });
   const auto run = [&] {
     TraceScope scope(arguments, device);
+    using Arithmetic = NumberCheckScope::Arithmetic;
+    NumberCheckScope checks(rules.python_numbers ? Arithmetic::python : Arithmetic::inherited);
     Trace& trace = scope.trace();
     const Tensors results = function(trace.stand_ins());
     state->written = trace.written_arguments();
     check(!options.composite || state->written.empty(), ErrorKind::trace, "a composite cannot write to its arguments");
-    Tensors outputs;
-    for (const Tensor& result : results) {
-      const auto argument = std::ranges::find_if(
-          state->written, [&](int position) { return &trace.stand_ins()[position].state() == &result.state(); });
-      state->returned_argument.push_back(argument == state->written.end() ? absent : *argument);
-      if (argument == state->written.end()) outputs.push_back(result);
-    }
-    check(std::ranges::all_of(outputs, &Tensor::defined), ErrorKind::value, "cannot return an undefined tensor");
+    check(std::ranges::all_of(results, &Tensor::defined), ErrorKind::value, "cannot return an undefined tensor");
+    Tensors outputs = results;
     for (const int position : state->written) outputs.push_back(trace.stand_ins()[position]);
-    return trace.finish(outputs);
+    Dag dag;
+    std::tie(dag, state->checks) = checks.finish(trace, std::move(outputs));
+    // A view would pass its gradient straight to its base, and not through the rule.
+    state->sources =
+        find_result_sources(dag, results, trace.stand_ins(), state->written, rules.keeps_views && !options.rule);
+    return dag;
   };
   Dag dag = options.composite ? blaming(options.name, run) : run();
   state->device = device;
@@ -115,12 +114,12 @@ Graph trace(const Function& function, std::span<const Tensor> arguments, const T
 Tensors Graph::operator()(std::span<const Tensor> arguments) const {
   const Tensors inputs = state_->inputs_for(arguments);
   Tensors outputs = state_->outputs_for(inputs);
+  if (!state_->checks.empty()) blaming(state_->op->name, [&] { state_->checks.run(inputs); });
   dispatch(*state_->op, inputs, {}, outputs);
-  if (state_->written.empty()) return outputs;
+  if (state_->sources.empty() && state_->written.empty()) return outputs;
   Tensors results;
-  auto next = outputs.begin();
-  for (const int argument : state_->returned_argument)
-    results.push_back(argument == absent ? *next++ : arguments[argument]);
+  results.reserve(state_->sources.size());
+  for (const ResultSource& source : state_->sources) results.push_back(source.take(arguments, outputs));
   return results;
 }
 
@@ -190,7 +189,7 @@ Tensors detail::GraphCache::call(const Function& function, const Tensors& argume
   std::optional<Graph> graph = known != nullptr ? *known : std::nullopt;
   lock.unlock();
   if (!graph) {
-    graph = trace(function, arguments);
+    graph = trace_call(function, arguments, {}, {.keeps_views = true});
     const std::lock_guard relock(state_->mutex);
     if (graph->reusable() && state_->graphs.find(key, &dropped) == nullptr) state_->graphs.insert(key, graph, &dropped);
   }

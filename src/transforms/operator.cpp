@@ -4,6 +4,7 @@
 #include "transforms/batching.h"
 #include "transforms/built_in.h"
 #include "transforms/dispatch.h"
+#include "transforms/number_checks.h"
 
 namespace onefold {
 
@@ -20,7 +21,15 @@ Operator::Operator(std::string name, Body body, Rule rule) {
 const std::string& Operator::name() const { return state_->name; }
 
 void Operator::call(std::span<const Tensor> inputs, Attributes attributes, std::span<Tensor> outputs) const {
+  const auto check_numbers = [&] {
+    state_->take_blame([&] { state_->run_number_checks(inputs, attributes, device_of_call(inputs, outputs)); });
+  };
+  const bool has_checks = state_->has_number_checks();
+  if (has_checks) [[unlikely]]
+    check_numbers();
   dispatch(*state_, inputs, attributes, outputs);
+  if (!has_checks && state_->has_number_checks()) [[unlikely]]
+    check_numbers();  // this call has traced the body
 }
 
 void append_types(Key& key, std::span<const Tensor> tensors) {
@@ -37,39 +46,49 @@ void append_types(Key& key, std::span<const Tensor> tensors) {
   }
 }
 
-std::shared_ptr<const Dag> OperatorState::trace_definition(std::span<const Tensor> inputs, Attributes attributes,
-                                                           Device device) const {
+OperatorState::Definition OperatorState::trace_definition(std::span<const Tensor> inputs, Attributes attributes,
+                                                          Device device) const {
   TraceScope scope(inputs, device);
+  NumberCheckScope check_scope(NumberCheckScope::Arithmetic::ieee);
   Trace& trace = scope.trace();
-  const Tensors outputs = primitive ? Tensors{trace.add_primitive(*primitive, trace.stand_ins(), attributes)}
-                                    : body(trace.stand_ins(), attributes);
+  Tensors outputs = primitive ? Tensors{trace.add_primitive(*primitive, trace.stand_ins(), attributes)}
+                              : body(trace.stand_ins(), attributes);
   check(trace.written_arguments().empty(), ErrorKind::trace, "a composite cannot write to its arguments");
   check(may_omit_outputs || std::ranges::all_of(outputs, &Tensor::defined), ErrorKind::value,
         "a composite cannot return an undefined tensor");
-  Dag dag = trace.finish(outputs);
+  auto [dag, checks] = check_scope.finish(trace, std::move(outputs));
   check(std::ranges::none_of(dag.captures, is_recorded), ErrorKind::trace,
         "it uses a tensor of an enclosing grad or trace without being given it: pass it as an argument");
   dag.captures = snapshots(dag.captures);  // sharing their memory keeps a later grad from replacing their values
-  return std::make_shared<const Dag>(std::move(dag));
+  if (!checks.empty()) has_number_checks_ = true;
+  return {std::make_shared<const Dag>(std::move(dag)),
+          checks.empty() ? nullptr : std::make_shared<const NumberChecks>(std::move(checks))};
+}
+
+OperatorState::Definition OperatorState::definition_for(std::span<const Tensor> inputs, Attributes attributes,
+                                                        Device device) const {
+  if (graph) return {graph, nullptr};
+  Key key{reinterpret_cast<std::intptr_t>(&device.state())};
+  append_types(key, inputs);
+  key.append(attributes.begin(), attributes.end());
+  decltype(definitions_)::Dropped dropped;  // freeing what they captured may run the user's code
+  {
+    const std::lock_guard lock(mutex_);
+    if (const Definition* known = definitions_.find(key, &dropped)) return *known;
+  }
+  Definition definition = take_blame([&] { return trace_definition(inputs, attributes, device); });
+  const std::lock_guard lock(mutex_);
+  if (definitions_.find(key, &dropped) == nullptr) definitions_.insert(key, definition, &dropped);
+  return definition;
+}
+
+void OperatorState::run_number_checks(std::span<const Tensor> inputs, Attributes attributes, Device device) const {
+  if (const auto checks = definition_for(inputs, attributes, device).checks) checks->run(inputs);
 }
 
 std::shared_ptr<const Callee> OperatorState::callee(std::span<const Tensor> inputs, Attributes attributes,
                                                     Device device) const {
-  std::shared_ptr<const Dag> definition = graph;
-  Key key;
-  decltype(definitions_)::Dropped dropped;  // freeing what they captured may run the user's code
-  if (!definition) {
-    key.push_back(reinterpret_cast<std::intptr_t>(&device.state()));
-    append_types(key, inputs);
-    key.append(attributes.begin(), attributes.end());
-    const std::lock_guard lock(mutex_);
-    if (const auto* known = definitions_.find(key, &dropped)) definition = *known;
-  }
-  if (!definition) {
-    definition = take_blame([&] { return trace_definition(inputs, attributes, device); });
-    const std::lock_guard lock(mutex_);
-    if (definitions_.find(key, &dropped) == nullptr) definitions_.insert(key, definition, &dropped);
-  }
+  std::shared_ptr<const Dag> definition = definition_for(inputs, attributes, device).dag;
   const bool is_offered = !primitive && !graph && !derives_from_graph;
   return std::make_shared<const Callee>(Callee{shared_from_this(), name, transparent, std::move(definition),
                                                is_offered ? static_cast<int>(inputs.size()) : absent, attributes});

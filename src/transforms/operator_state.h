@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <optional>
 
@@ -8,6 +9,8 @@
 #include "graph/dag.h"
 
 namespace onefold {
+
+class NumberChecks;
 
 /// A composite or a primitive.
 struct OperatorState : std::enable_shared_from_this<OperatorState> {
@@ -25,6 +28,10 @@ struct OperatorState : std::enable_shared_from_this<OperatorState> {
   /// Traces the body for these types, attributes and device, or recalls it.
   std::shared_ptr<const Callee> callee(std::span<const Tensor> inputs, Attributes attributes, Device device) const;
 
+  /// Whether any trace of the body so far has given its numbers to an operator that checks them.
+  bool has_number_checks() const { return has_number_checks_.load(std::memory_order_relaxed); }
+  void run_number_checks(std::span<const Tensor> inputs, Attributes attributes, Device device) const;
+
   /// The composite that takes this one's inputs, outputs and their gradients to the gradients of its inputs.
   const OperatorState& backward() const;
 
@@ -38,11 +45,17 @@ struct OperatorState : std::enable_shared_from_this<OperatorState> {
   }
 
  private:
-  std::shared_ptr<const Dag> trace_definition(std::span<const Tensor> inputs, Attributes attributes,
-                                              Device device) const;
+  struct Definition {
+    std::shared_ptr<const Dag> dag;
+    std::shared_ptr<const NumberChecks> checks;  ///< Null if there are none.
+  };
+
+  Definition trace_definition(std::span<const Tensor> inputs, Attributes attributes, Device device) const;
+  Definition definition_for(std::span<const Tensor> inputs, Attributes attributes, Device device) const;
 
   mutable ForkSafeMutex mutex_;
-  mutable BoundedCache<std::shared_ptr<const Dag>> definitions_{256};
+  mutable BoundedCache<Definition> definitions_{256};
+  mutable std::atomic<bool> has_number_checks_ = false;
   mutable std::shared_ptr<const OperatorState> backward_;
   mutable std::shared_ptr<const OperatorState> batched_;
 };

@@ -35,4 +35,16 @@ Tensors replay(const Dag& dag, std::span<const Tensor> inputs, const Interpreter
   return values_at(dag.outputs);
 }
 
+std::shared_ptr<const OperatorState> operator_for(Dag dag, std::string name, bool transparent, Operator::Rule rule) {
+  const auto op = std::make_shared<OperatorState>();
+  op->name = std::move(name);
+  op->transparent = transparent;
+  op->rule = std::move(rule);
+  op->graph = std::make_shared<const Dag>(std::move(dag));
+  op->body = [graph = op->graph](std::span<const Tensor> inputs, Attributes /*attributes*/) {
+    return replay(*graph, inputs);
+  };
+  return op;
+}
+
 }  // namespace onefold

@@ -3,6 +3,7 @@
 #include "onefold/transforms.h"
 #include "transforms/batching.h"
 #include "transforms/dispatch.h"
+#include "transforms/number_checks.h"
 #include "transforms/replay.h"
 
 namespace onefold {
@@ -25,8 +26,9 @@ Tensors vmap(const Function& function, const Tensors& arguments, const MappedAxe
     return device_of_call(mapped);
   });
 
-  const Dag dag = [&] {
+  const std::pair<Dag, NumberChecks> traced = [&] {
     TraceScope scope(items, device);
+    NumberCheckScope check_scope(NumberCheckScope::Arithmetic::inherited);
     Tensors given = arguments;
     auto stand_in = scope.trace().stand_ins().begin();
     for (std::size_t i = 0; i < given.size(); ++i) {
@@ -36,12 +38,14 @@ Tensors vmap(const Function& function, const Tensors& arguments, const MappedAxe
     check(scope.trace().written_arguments().empty(), ErrorKind::trace,
           "vmap: the function cannot write to its arguments");
     for (Tensor& result : results) result = asarray(result);
-    return scope.trace().finish(results);
+    return check_scope.finish(scope.trace(), std::move(results));
   }();
+  const auto& [dag, checks] = traced;
 
   const DeviceScope scope(device);
   const std::int64_t size = mapped[0].shape(0);
   mapped.insert(mapped.end(), dag.captures.begin(), dag.captures.end());
+  if (!checks.empty()) blaming("vmap", [&] { traced.second.run(mapped); });
   Tensors results = replay_batched(dag, mapped, size);
   for (std::size_t i = 0; i < results.size(); ++i) {
     const int rank = dag.nodes[dag.outputs[i]].type.shape.size();
