@@ -92,6 +92,17 @@ Tensor averaged(const Tensor& rate, const Tensor& past, const Tensor& present) {
   return rate * past + (1 - rate) * present;
 }
 
+/// The rate goes in first, since the square alone may overflow.
+Tensor averaged_square(const Tensor& rate, const Tensor& past, const Tensor& present) {
+  return rate * past + (1 - rate) * present * present;
+}
+
+/// The largest relative error of rounding to `dtype`.
+double rounding_of(DType dtype) {
+  if (is_half(dtype)) return dtype == DType::float16 ? 0x1p-11 : 0x1p-8;
+  return dtype == DType::float32 ? 0x1p-24 : 0x1p-53;
+}
+
 /// Adam's inputs end with these: step, lr, beta1, beta2, eps and weight_decay.
 constexpr std::size_t adam_settings = 6;
 
@@ -109,7 +120,7 @@ Tensors adam_update(std::span<const Tensor> in, bool decoupled) {
 
   const Tensor g = decoupled ? p.alike("grad", grad) : p.alike("grad", grad) + p.decay(decay);
   const Tensor average = averaged(beta1, p.alike("exp_avg", exp_avg), g);
-  Tensor squares = beta2 * p.alike("exp_avg_sq", exp_avg_sq) + (1 - beta2) * g * g;
+  Tensor squares = averaged_square(beta2, p.alike("exp_avg_sq", exp_avg_sq), g);
   Tensors written{{}, convert(average, exp_avg.dtype()), convert(squares, exp_avg_sq.dtype())};
   if (in.size() > 4 + adam_settings) {
     squares = maximum(p.alike("max_exp_avg_sq", in[4]), squares);
@@ -145,11 +156,11 @@ Tensors adadelta_step(std::span<const Tensor> in, Attributes /*attributes*/) {
   const Tensor rho = p.setting("rho", in[5]);
   const Tensor eps = p.setting("eps", in[6]);
   const Tensor g = p.alike("grad", grad) + p.decay(p.setting("weight_decay", in[7]));
-  const Tensor squares = averaged(rho, p.alike("square_avg", square_avg), g * g);
+  const Tensor squares = averaged_square(rho, p.alike("square_avg", square_avg), g);
   const Tensor past = p.alike("acc_delta", acc_delta);
   const Tensor delta = sqrt(past + eps) / sqrt(squares + eps) * g;
   return {p.less(p.setting("lr", in[4]) * delta), convert(squares, square_avg.dtype()),
-          convert(averaged(rho, past, delta * delta), acc_delta.dtype())};
+          convert(averaged_square(rho, past, delta), acc_delta.dtype())};
 }
 
 Tensors rmsprop_step(std::span<const Tensor> in, Attributes /*attributes*/) {
@@ -157,11 +168,14 @@ Tensors rmsprop_step(std::span<const Tensor> in, Attributes /*attributes*/) {
   const Parameter p(param);
   const Tensor alpha = p.setting("alpha", in[6]);
   const Tensor g = p.alike("grad", grad) + p.decay(p.setting("weight_decay", in[8]));
-  Tensor spread = averaged(alpha, p.alike("square_avg", square_avg), g * g);
+  Tensor spread = averaged_square(alpha, p.alike("square_avg", square_avg), g);
   Tensors written{{}, convert(spread, square_avg.dtype())};
   if (grad_avg.defined()) {
     const Tensor average = averaged(alpha, p.alike("grad_avg", grad_avg), g);
-    spread = spread - average * average;
+    // Under a steady gradient the variance sinks below the rounding of the state, and the difference may be negative.
+    const Tensor least = alpha * std::max(rounding_of(square_avg.dtype()), rounding_of(g.dtype())) * spread;
+    const Tensor variance = spread - average * average;
+    spread = where(variance > least, variance, least);
     written.push_back(convert(average, grad_avg.dtype()));
   }
   Tensor change = g / (sqrt(spread) + p.setting("eps", in[7]));
@@ -209,8 +223,13 @@ void sgd(const Tensor& param, const Tensor& grad, const Tensor& momentum_buffer,
     check_known("weight_decay", weight_decay, zero_or_more);
     check(momentum_buffer.defined() || known_value(momentum) == 0, ErrorKind::value,
           "momentum_buffer must be given unless momentum is the number 0");
-    check(!nesterov || (known_value(momentum) != 0 && known_value(dampening).value_or(0) == 0), ErrorKind::value,
-          "nesterov needs momentum, and no dampening");
+    if (nesterov) {
+      // A tensor, which is not checked, gives way to a valid number.
+      check_known(momentum.is_number() ? momentum : 1, dampening.is_number() ? dampening : 0,
+                  [](double mass, double loss) {
+                    check(mass != 0 && loss == 0, ErrorKind::value, "nesterov needs momentum, and no dampening");
+                  });
+    }
     check_distinct(written);
   });
   const std::int64_t attributes[] = {nesterov ? 1 : 0};

@@ -53,3 +53,25 @@ def test_a_refused_step_writes_nothing(name, shapes, settings, words):
     with pytest.raises(ValueError, match=f"{name}: .*{words}"):
         getattr(of.optim, name)(param, of.full(3, 2.0), *state, **settings)
     assert all(of.all(x == 1) for x in (param, *state))
+
+
+@pytest.mark.parametrize("dtype", [of.float32, of.float64, of.bfloat16])
+@pytest.mark.parametrize("eps", [1e-8, 0.0])
+def test_centred_rmsprop_survives_a_steady_gradient(dtype, eps):
+    """After t steps the variance is (1 - alpha^t) alpha^t g^2, so no step is over lr / sqrt of that factor."""
+    gradient = of.asarray(np.linspace(0.1, 50, 64, dtype=np.float32))
+    param, squares, average = of.zeros(64), of.zeros(64, dtype=dtype), of.zeros(64, dtype=dtype)
+    for _ in range(300):
+        of.optim.rmsprop(param, gradient, squares, average, alpha=0.9, eps=eps)
+    decay = 0.9 ** np.arange(1, 301)
+    assert np.all((np.asarray(param) < 0) & (np.asarray(param) > -np.sum(0.01 / np.sqrt((1 - decay) * decay))))
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "change"),
+    [("rmsprop", 1, 0.1), ("rmsprop", 2, 0.1 / 0.99**0.5), ("adadelta", 2, 1e-3 / 0.1**0.5)],
+)
+def test_a_gradient_whose_square_overflows_takes_its_step(name, count, change):
+    param = of.zeros(1)
+    getattr(of.optim, name)(param, of.full(1, 5e19), *(of.zeros(1) for _ in range(count)))
+    assert param.item() == pytest.approx(-change, rel=1e-5)

@@ -6,7 +6,7 @@
 //
 // The gradient and the state have the shape of `param`, and any floating-point dtype: float32 state suits a half
 // parameter. State starts as zeros. `step` counts from 1. It and the rates are numbers or 0-D tensors, so a new value
-// compiles nothing. Numbers outside their range are an error, unless they are traced.
+// compiles nothing. Numbers outside their range are an error, also where they are arguments of a compiled function.
 namespace onefold::optim {
 
 /// g = grad + weight_decay * param. With a buffer, that becomes momentum * buffer + (1 - dampening) * g, or just g if
@@ -41,8 +41,9 @@ void adadelta(const Tensor& param, const Tensor& grad, const Tensor& square_avg,
               const Tensor& weight_decay = 0.0);
 
 /// With g as in `adam`, `square_avg` averages g^2 at rate `alpha`, and d = g / (sqrt(square_avg) + eps). `grad_avg`, if
-/// given, averages g, and its square is taken off under the root. `momentum_buffer`, which only momentum needs, becomes
-/// momentum * buffer + d and takes the place of d. Last, param -= lr * d.
+/// given, averages g, and its square is taken off under the root, down to the rounding error of `square_avg`.
+/// `momentum_buffer`, which only momentum needs, becomes momentum * buffer + d and takes the place of d. Last, param -=
+/// lr * d.
 void rmsprop(const Tensor& param, const Tensor& grad, const Tensor& square_avg, const Tensor& grad_avg = {},
              const Tensor& momentum_buffer = {}, const Tensor& lr = 1e-2, const Tensor& alpha = 0.99,
              const Tensor& eps = 1e-8, const Tensor& weight_decay = 0.0, const Tensor& momentum = 0.0);
