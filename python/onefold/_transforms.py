@@ -141,22 +141,17 @@ def compile(fn: Callable[P, R]) -> Callable[P, R]:
     """fn, traced once for each signature and then run as fused kernels.
 
     A signature is the nesting of the arguments, the shapes, dtypes and device of their tensors, and their other leaves.
-    Python floats reach fn as 0-D tensors that promote as floats do, so a new value needs no new trace. If fn raises on
-    those, it is traced again with the floats themselves, once for each value; but not if it has by then changed
-    Python state that it reads.
+    Python floats reach fn as 0-D tensors that promote as floats do, so a new value needs no new trace. If fn needs the
+    value of one, or asks for its type, it is traced again with the floats themselves, once for each value. That is an
+    error if it has by then changed state that it reads.
 
-    fn may write to its tensor arguments in place. It may not read data, or change the lists and dicts among them.
-    Its other side effects happen only while it is traced. If it changes Python state that it also reads, as a step
-    counter does, or reads a captured iterator, it is traced on every call.
+    fn may write to its tensor arguments in place, and return views of them. It may not read data, or change the lists
+    and dicts among them. Its other side effects happen only while it is traced.
 
-    Captured tensors are read afresh on each call. fn is traced again when something that it can reach is rebound: a
-    closure variable, a default, a global or attribute that its code names, or an item of a list, dict, set or deque.
-    That goes on through the functions, methods, partials and objects so reached, and the objects among its arguments.
-
-    These changes are not seen: what another library computes from a captured array, unless that is a buffer of up to
-    64 KiB; attributes and globals whose names stand nowhere in the code or its data; the globals of installed libraries
-    other than fn's own; and state outside Python's objects, such as random generators, clocks, files and the
-    environment.
+    Captured tensors are read afresh on each call. fn is traced again when anything else that it reads has changed: a
+    closure variable, a default, a global, an attribute, an item of a collection, or the values in another library's
+    array. If it reads what cannot be watched, such as a random generator, a clock or a file, or changes state that it
+    also reads, it is traced on every call, and a RuntimeWarning says so once.
     """
     return cast(Callable[P, R], Compiled(fn, None, composite=False))
 
@@ -180,7 +175,7 @@ def custom_vjp(fn: Callable[P, R], rule: Callable[..., Any], name: str | None = 
     rule(gradient, output, *args, **kwargs) returns a tuple with one gradient, or None, for each positional argument.
     With one argument that is not a tuple, it may return that gradient alone. The rule is written in operators, so it
     differentiates again. It is traced when a gradient first needs it, and raises if Python state that it reads has
-    changed since the call.
+    changed since the call, or cannot be watched.
     """
     _name_of(rule)
     label = _name_of(fn) if name is None else name

@@ -1,6 +1,5 @@
 """Finds the Python state that a traced function can reach, so that a change to it causes a new trace."""
 
-import dis
 import functools
 import gc
 import io
@@ -11,7 +10,7 @@ import sysconfig
 import threading
 import weakref
 from collections import deque
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from contextlib import suppress
 from contextvars import ContextVar
 from itertools import chain
@@ -27,9 +26,19 @@ from types import (
 )
 from typing import Any, NamedTuple, cast
 
-from ._bytecode import global_names, imported_modules, names_read, nested_code, strings_in
-from ._core import DType, DTypeError, Tensor, asarray
-from ._core.tracing import Place, byte_count, holds, memory_of
+from ._arrays import (
+    generator_state,
+    is_framework_tensor,
+    is_generator,
+    is_mutable_array,
+    objects_in,
+    placement,
+    snapshot,
+)
+from ._bytecode import global_names, imported_modules, names_read, nested_code, passes_on, steps_of, strings_in
+from ._core import DType, Tensor
+from ._core.tracing import Place, holds
+from ._packages import OPAQUE_NAMES, is_pure, outside_name
 from ._transforms import Compiled
 
 _ABSENT = NotImplemented
@@ -38,7 +47,6 @@ _COLLECTIONS = (list, dict, set, deque, tuple, frozenset)
 _VIEWS: tuple[type, ...] = (MappingProxyType, type({}.keys()), type({}.values()), type({}.items()))
 _GETTERS = (operator.attrgetter, operator.methodcaller)
 _WRAPPER_ATTRIBUTES = {*functools.WRAPPER_ASSIGNMENTS, "__wrapped__", "_parts", "_is_composite"}
-_MOST_WATCHED_BYTES = 64 << 10  # comparing them takes a few microseconds
 _LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib"))
 
 
@@ -63,7 +71,7 @@ def interchangeable(a: object, b: object, depth: int = 20) -> bool:
         return False
     if kind in (int, str, bytes, MethodType, BuiltinMethodType):
         return a == b
-    if kind in (float, complex, range):
+    if kind in (float, complex, range) or (kind.__module__ == "numpy" and isinstance(a, float | complex)):
         return repr(a) == repr(b)
     if not isinstance(a, tuple | frozenset) and kind.__new__ is not object.__new__:
         return False  # it may have state that is not in its attributes
@@ -98,28 +106,10 @@ def _implicit_methods(owner: object) -> set[str]:
 
 
 def _is_opaque_iterator(value: object) -> bool:
-    """Whether it can advance with no change that a fact would show. A file is left out, since it is often a log."""
+    """Whether it can advance with no change that a fact would show. A log is left out."""
     advance = getattr(type(value), "__next__", None)
-    return not (advance is None or isinstance(advance, FunctionType) or isinstance(value, io.IOBase))
-
-
-def _is_watched_memory(value: object) -> bool:
-    """Whether it is an array whose values a trace may have fixed, and that is worth comparing on each call."""
-    if (size := byte_count(value)) is None or size <= _MOST_WATCHED_BYTES:
-        return size is not None
-    try:
-        asarray(cast(Any, value), copy=False)
-    except ValueError as error:
-        return not isinstance(error, DTypeError)  # even an operator reads it through a copy
-    return False
-
-
-def _placement(tensor: Any) -> object:
-    """Where a tensor of PyTorch or Paddle keeps its elements, which `tensor.data = other` changes."""
-    with suppress(RuntimeError):  # it has no memory
-        strides = tensor.stride() if hasattr(tensor, "stride") else tensor.strides
-        return f"{tensor.data_ptr()} {tensor.dtype} {tensor.shape} {strides}"
-    return _ABSENT
+    is_log = isinstance(value, io.IOBase) and (value.closed or value.writable())
+    return not (advance is None or isinstance(advance, FunctionType) or is_log)
 
 
 def _value_of(variable: ContextVar[object]) -> object:
@@ -138,12 +128,17 @@ class Watch:
     """The facts that hold before a trace, of everything that the roots reach. The first root is the function."""
 
     def __init__(self, roots: list[object]) -> None:
-        self._facts: list[Fact] = []
-        self._code: list[CodeType] = []
+        self.facts: list[Fact] = []
+        self.arrays: list[Fact] = []  # those about the values in arrays
+        self.texts: set[str] = set()  # the strings among the values
+        self._code: set[CodeType] = set()
+        self._names_read = {""}
         self._attribute_names: set[str] = set()
-        self._iterator_names: set[str] = set()
+        self._opaque_names = set(OPAQUE_NAMES)  # of iterators, and of functions that no hook reports
+        self._builtin_names: set[str] = set()  # of functions that are reported only if Python code calls them
+        self._unread_arrays: list[tuple[object, str]] = []
+        self._generators: list[tuple[object, bytes]] = [(None, generator_state(None))]
         self._strings: set[str] = set()
-        self._texts: set[str] = set()  # the strings among the values
         self._name_parts: set[str] = set()  # the strings in code that computes the names of attributes
         self._computes_names = False
         self._reads_all_attributes = False
@@ -152,7 +147,16 @@ class Watch:
         self._seen: dict[tuple[int, str], object] = {}
         self._pending = deque((root, "") for root in roots)
         self._owners: list[tuple[object, set[tuple[str, str]]]] = []
+        self._explore()
 
+    def include(self, code: CodeType, scope: dict[str, object]) -> None:
+        """Adds code that is about to run, such as a library's."""
+        if code not in self._code:
+            self._visit_code(code, scope)
+            self._pending.append((None, ""))
+            self._explore()
+
+    def _explore(self) -> None:
         # An attribute matters once any code names it, and its value may be more code.
         while self._pending:
             while self._pending:
@@ -163,6 +167,9 @@ class Watch:
                 for attribute, name in sorted(attributes):
                     self._visit_attribute(owner, attribute, name)
                 done |= attributes
+        arrays = self._unread_arrays
+        self.arrays += (Fact(*snapshot(array), name) for array, name in arrays if name in self._names_read)
+        self._unread_arrays = [(array, name) for array, name in arrays if name not in self._names_read]
 
     def _computed_names(self, owner: object) -> set[str]:
         """The attributes that code may reach without naming them."""
@@ -174,19 +181,19 @@ class Watch:
             name
             for name in chain(_own_attributes(owner) or (), vars(type(owner)))
             if isinstance(name, str) and name[:2] != "__"
-            if name in self._texts or name.startswith(parts) or name.endswith(parts)
+            if name in self.texts or name.startswith(parts) or name.endswith(parts)
         }
 
     def _add_owner(self, owner: object) -> None:
         self._owners.append((owner, set()))
         if not isinstance(owner, type | ModuleType | threading.local) and (own := _own_attributes(owner)) is not None:
-            self._facts.append(Fact(Place.instance, owner, type(owner), own, ""))
+            self.facts.append(Fact(Place.instance, owner, type(owner), own, ""))
 
     def _note(self, place: Place, holder: object, key: object, value: object, name: str) -> None:
-        self._facts.append(Fact(place, holder, key, value, name))
+        self.facts.append(Fact(place, holder, key, value, name))
         self._pending.append((value, name))
 
-    def _is_library(self, module_name: object) -> bool:
+    def is_library(self, module_name: object) -> bool:
         package = str(module_name).partition(".")[0]
         if package == "onefold" or package in sys.builtin_module_names:
             return True
@@ -196,26 +203,32 @@ class Watch:
     def _visit(self, value: object, name: str) -> None:
         if type(value) in _ATOMS:
             if isinstance(value, str):
-                self._texts.add(value)
+                self.texts.add(value)
             return
         if type(value) in weakref.ProxyTypes:
             with suppress(ReferenceError, AttributeError):
                 self._pending.append((cast(Any, value).__sizeof__.__self__, name))
             return
-        if _is_opaque_iterator(value):
-            self._iterator_names.add(name)
+        if value is sys.modules:  # it leads to everything
+            self._opaque_names.add(name)
+            return
+        if _is_opaque_iterator(value) or outside_name(value):
+            (self._builtin_names if isinstance(value, BuiltinMethodType) else self._opaque_names).add(name)
         # A collection or an array may be written under one name and read under another.
-        is_memory = _is_watched_memory(value)
-        identity = (id(value), name if is_memory or isinstance(value, _COLLECTIONS) else "")
+        is_array = is_mutable_array(value)
+        identity = (id(value), name if is_array or isinstance(value, _COLLECTIONS) else "")
         if identity in self._seen:
             return
         self._seen[identity] = value
-        if is_memory:
-            self._facts.append(Fact(Place.result, value, memory_of, memory_of(value), name))
-        elif hasattr(type(value), "__dlpack__") and hasattr(type(value), "data_ptr"):
-            self._facts.append(Fact(Place.result, value, _placement, _placement(value), name))
+        if is_framework_tensor(value):
+            self.facts.append(Fact(Place.result, value, placement, placement(value), name))
+        if is_array:
+            self._unread_arrays.append((value, name))
+            self._pending.extend((item, name) for item in objects_in(value))
+        elif is_generator(value):
+            self._generators.append((value, generator_state(value)))
         parts = self._visit_parts(value, name)
-        self._texts.update(part for part in parts if type(part) is str)
+        self.texts.update(part for part in parts if type(part) is str)
         self._pending.extend((part, name) for part in parts if type(part) not in _ATOMS)
 
     def _visit_parts(self, value: object, name: str) -> Collection[object]:
@@ -242,7 +255,7 @@ class Watch:
             case ContextVar():
                 self._note(Place.result, value, _value_of, _value_of(value), name)
             case type() | ModuleType():
-                if not self._is_library(value.__module__ if isinstance(value, type) else value.__name__):
+                if value is sys or not is_pure(value.__module__ if isinstance(value, type) else value.__name__):
                     self._add_owner(value)
                 return (*value.__bases__, type(value)) if isinstance(value, type) else ()
             case _ if isinstance(value, _VIEWS + _GETTERS):
@@ -255,13 +268,13 @@ class Watch:
     def _visit_instance(self, value: object, name: str) -> Collection[object]:
         kind, parts = type(value), contents(value) if isinstance(value, _COLLECTIONS) else ()
         if isinstance(value, _COLLECTIONS) and not isinstance(value, tuple | frozenset):
-            self._facts.append(Fact(Place.contents, value, None, parts, name))
+            self.facts.append(Fact(Place.contents, value, None, parts, name))
         if kind.__module__ == "builtins":
             return parts
         self._add_owner(value)
         # A library's code is not read, so its containers may keep their items under any attribute.
         getters = (getattr(kind, method, None) for method in ("__getitem__", "__getattr__"))
-        if any(isinstance(getter, FunctionType) and self._is_library(getter.__module__) for getter in getters):
+        if any(isinstance(getter, FunctionType) and self.is_library(getter.__module__) for getter in getters):
             parts = (*parts, _own_attributes(value))
         return (*parts, kind)
 
@@ -279,26 +292,28 @@ class Watch:
                 self._pending.append((value, name))
             else:
                 self._note(Place.attribute, cell, "cell_contents", value, name)
-        if self._is_library(module_name):
+        if self.is_library(module_name):
             return
         for attribute in ("__code__", "__defaults__", "__kwdefaults__"):
             if value := getattr(function, attribute):
                 self._note(Place.attribute, function, attribute, value, "")
+        self._visit_code(function.__code__, function.__globals__)
 
-        code = list(nested_code(function.__code__))
+    def _visit_code(self, outermost: CodeType, scope: dict[str, Any]) -> None:
+        code = list(nested_code(outermost))
         names = {name for part in code for name in part.co_names}
         strings = {text for part in code for text in part.co_consts if isinstance(text, str) and text.isidentifier()}
-        self._code += code
+        self._code.update(code)
+        self._names_read.update(*map(names_read, code))
         self._strings |= strings
         self._attribute_names |= (names | strings) - {"__dict__"}
-        self._texts.update(strings_in(constant for part in code for constant in part.co_consts))
-        self._reads_all_attributes |= not names.isdisjoint({"vars", "__dict__", "asdict", "astuple"})
+        self.texts.update(strings_in(constant for part in code for constant in part.co_consts))
+        self._reads_all_attributes |= not names.isdisjoint({"vars", "__dict__", "asdict", "astuple", "fields"})
         if not names.isdisjoint({"getattr", "attrgetter", "methodcaller"}):
             self._computes_names = True
             self._name_parts |= strings
 
-        steps = [step for part in code for step in dis.get_instructions(part)]
-        scope = function.__globals__
+        steps = [step for part in code for step in steps_of(part)]
         for name in sorted(global_names(steps) | (strings if "globals" in names else set())):
             self._note(Place.item, scope, name, scope.get(name, _ABSENT), name)
         for name in imported_modules(steps, scope.get("__package__")):
@@ -314,6 +329,7 @@ class Watch:
         is_slot = isinstance(inherited, MemberDescriptorType) and not isinstance(owner, type)
         is_of_thread = isinstance(owner, threading.local) and (attribute in vars(owner) or attribute in self._strings)
         has_default = inherited is not _ABSENT or (attribute in self._strings and not isinstance(owner, type))
+        is_slot |= attribute == "grad" and is_framework_tensor(owner)
         if attribute == "__dict__":
             self._pending.append((own, name))
         elif (is_slot or is_of_thread) and attribute[:2] != "__":
@@ -323,39 +339,18 @@ class Watch:
         elif own is not None and attribute[:2] != "__" and has_default:
             self._note(Place.item, own, attribute, _ABSENT, name)  # set later, it would hide the default
 
-    def _those_read(self, names: set[str]) -> set[str]:
-        return names & {""}.union(*map(names_read, self._code)) if names else names
+    def changes(self) -> str:
+        """A list of what has changed and is read, which may be empty."""
+        return _listed(self._names_read & {fact.name for fact in self.facts + self.arrays if not holds(fact)})
 
-    def _changed_and_read(self) -> set[str]:
-        return self._those_read(self._iterator_names | {fact.name for fact in self._facts if not holds(fact)})
+    def why_unwatchable(self, ran: Collection[CodeType]) -> str | None:
+        """What the code that ran has used up, or has read where no fact shows it."""
+        if any(generator_state(generator) != state for generator, state in self._generators):
+            return "it draws from a random generator of NumPy"
+        names = self._opaque_names & {""}.union(*map(names_read, ran))
+        names.update(*(passes_on(code, self._builtin_names) for code in ran if self._builtin_names))
+        return f"it reads {_listed(names)}, whose state cannot be watched" if names else None
 
-    def settled_facts(self) -> list[Fact] | None:
-        """After the trace, what must stay true for it to serve again. None if it changed state that it reads."""
-        imported = self._unloaded_modules & sys.modules.keys()
-        if self._changed_and_read() or not all(map(self._is_library, imported)):
-            return None  # a module that the trace has loaded is watched from the next one
-        arrays = self._those_read({fact.name for fact in self._facts if fact.key is memory_of})
-        return [fact for fact in self._facts if holds(fact) and (fact.key is not memory_of or fact.name in arrays)]
-
-    def allows_retry(self, error: BaseException) -> bool:
-        """Whether a trace that raised would start from the same state again. If not, the error is told why."""
-        if changed := self._changed_and_read():
-            error.add_note(
-                "The function got its float arguments as 0-D tensors. It cannot be traced again with their values, "
-                f"because it reads {_listed(changed)}, which it may already have changed. Use operators on the "
-                "floats, or change that state outside the function."
-            )
-        return not changed
-
-    def pinned(self, rule: Callable[..., object], label: str) -> Callable[..., object]:
-        """The rule, which runs only while the state that it reads is as it is now."""
-
-        def checked(*args: object) -> object:
-            if changed := self._those_read({fact.name for fact in self._facts if not holds(fact)}):
-                raise RuntimeError(
-                    f"{label}: its rule reads {_listed(changed)}, which changed between the call and its gradient; "
-                    "pass the value as an argument"
-                )
-            return rule(*args)
-
-        return checked
+    def has_loaded_modules(self) -> bool:
+        """Whether the trace has imported one that the next trace would watch."""
+        return not all(map(is_pure, self._unloaded_modules & sys.modules.keys()))

@@ -3,6 +3,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "observer.h"
 #include "tracer.h"
 
 namespace onefold::python {
@@ -16,9 +17,11 @@ struct GraphObject {
   LeafRules rules;
 
   static GraphObject of(const Tracer& tracer, const nb::tuple& args, const nb::dict& kwargs) {
+    const Unobserved unobserved;
     const Tree varying(args, kwargs, floats_vary);
-    if (auto traced = tracer.try_trace_as(varying, tracer.watch(varying))) return {*traced, floats_vary};
-    return {tracer.trace_as(Tree(args, kwargs, floats_fixed)), floats_fixed};
+    if (auto traced = tracer.try_trace_as(varying, tracer.observer(varying))) return {*traced, floats_vary};
+    const Tree fixed(args, kwargs, floats_fixed);
+    return {tracer.trace_as(fixed, tracer.observer(fixed)), floats_fixed};
   }
 
   Tensors leaves_of(const nb::args& args, const nb::kwargs& kwargs) const {

@@ -6,6 +6,7 @@
 #include <bit>
 #include <cstring>
 #include <memory>
+#include <string_view>
 
 #include "gil.h"
 #include "support.h"
@@ -35,8 +36,9 @@ bool same_contents(PyObject* holder, PyObject* snapshot) {
     const nb::object flat = PyDict_Check(holder)
                                 ? call_python(package_function("_watch", "contents"), nb::handle(holder))
                                 : checked(PySequence_Fast(holder, "expected a collection"));
-    return PySequence_Fast_GET_SIZE(flat.ptr()) == count &&
-           std::equal(expected, expected + count, PySequence_Fast_ITEMS(flat.ptr()), same_value);
+    if (PySequence_Fast_GET_SIZE(flat.ptr()) != count) return false;
+    PyObject** found = PySequence_Fast_ITEMS(flat.ptr());
+    return std::equal(expected, expected + count, found) || std::equal(expected, expected + count, found, same_value);
   }
   if (2 * PyDict_GET_SIZE(holder) != count) return false;
   PyObject* key = nullptr;
@@ -45,6 +47,19 @@ bool same_contents(PyObject* holder, PyObject* snapshot) {
     if (!same_value(key, expected[0]) || !same_value(value, expected[1])) return false;
   }
   return true;
+}
+
+/// A number that changes with every write to a dict, or 0 where there is none.
+std::uint64_t version_of([[maybe_unused]] PyObject* collection) {
+#if PY_VERSION_HEX < 0x030E0000
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+  // An OrderedDict moves its keys without a write.
+  if (PyDict_Check(collection) && Py_TYPE(collection)->tp_iter == PyDict_Type.tp_iter)
+    return reinterpret_cast<PyDictObject*>(collection)->ma_version_tag;
+#pragma GCC diagnostic pop
+#endif
+  return 0;
 }
 
 using HeldBuffer = std::unique_ptr<Py_buffer, decltype(&PyBuffer_Release)>;
@@ -74,6 +89,34 @@ nb::bytes memory_of(nb::handle object) {
   return nb::borrow<nb::bytes>(bytes);
 }
 
+nb::bytes shape_of(nb::handle object) {
+  Py_buffer view;
+  const HeldBuffer held = buffer_of(object, view);
+  if (!held) throw nb::python_error();
+  return nb::bytes(view.shape, view.ndim * sizeof(Py_ssize_t));
+}
+
+bool same_memory(nb::handle object, nb::handle snapshot) {
+  Py_buffer view;
+  Py_buffer kept;
+  const HeldBuffer held = buffer_of(object, view);
+  const HeldBuffer held_snapshot = held ? buffer_of(snapshot, kept) : HeldBuffer(nullptr, PyBuffer_Release);
+  if (!held_snapshot) {
+    PyErr_Clear();
+    return false;
+  }
+  const auto bytes = [](const void* start, std::size_t count) {
+    return std::string_view(static_cast<const char*>(start), count);
+  };
+  const std::string_view expected = bytes(kept.buf, kept.len);
+  if (PyBuffer_IsContiguous(&view, 'A') == 0) {
+    const nb::bytes packed = memory_of(object);
+    return expected == bytes(packed.data(), packed.size());
+  }
+  const std::string_view shape = bytes(view.shape, view.ndim * sizeof(Py_ssize_t));
+  return expected.starts_with(shape) && expected.substr(shape.size()) == bytes(view.buf, view.len);
+}
+
 }  // namespace
 
 void bind_guards(nb::module_& tracing) {
@@ -82,18 +125,31 @@ void bind_guards(nb::module_& tracing) {
       .value("attribute", Guards::Place::attribute)
       .value("contents", Guards::Place::contents)
       .value("instance", Guards::Place::instance)
-      .value("result", Guards::Place::result);
+      .value("result", Guards::Place::result)
+      .value("memory", Guards::Place::memory)
+      .value("facts", Guards::Place::facts);
   tracing.def("holds", [](nb::handle fact) { return Guards(nb::make_tuple(fact)).hold(); });
   tracing.def("byte_count", byte_count, "The size of the buffer that it offers, or None.");
+  tracing.def("shape_of", shape_of, "The shape of its buffer, for comparing.");
   tracing.def("memory_of", memory_of, "The shape and the elements of its buffer, for comparing.");
 }
 
-Guards::Guards(nb::handle facts) {
+Guards::Guards(nb::handle facts) : listed_(nb::borrow(facts)) {
   for (const nb::handle fact : facts) facts_.push_back({nb::cast<Place>(fact[0]), fact[1], fact[2], fact[3]});
 }
 
+bool Guards::Fact::contents_hold() const {
+  const std::uint64_t now = version_of(holder.ptr());
+  if (now != 0 && now == version) return true;
+  if (!same_contents(holder.ptr(), value.ptr())) return false;
+  version = now;
+  return true;
+}
+
 bool Guards::Fact::holds() const {
-  if (place == Place::contents) return same_contents(holder.ptr(), value.ptr());
+  if (place == Place::contents) return contents_hold();
+  if (place == Place::memory) return same_memory(holder, value);
+  if (place == Place::facts) return PyList_GET_SIZE(holder.ptr()) == 0 || Guards(holder).hold();
   nb::object found;
   if (place == Place::attribute) {
     found = nb::steal(PyObject_GetAttr(holder.ptr(), key.ptr()));
@@ -116,6 +172,7 @@ bool Guards::hold() const {
 }
 
 int Guards::traverse(visitproc visit, void* arg) const {
+  Py_VISIT(listed_.ptr());
   for (const Fact& fact : facts_) {
     for (PyObject* held : {fact.holder.ptr(), fact.key.ptr(), fact.value.ptr()}) Py_VISIT(held);
   }

@@ -17,6 +17,8 @@ class Guards {
     contents,   ///< All of a collection, as a tuple. A dict gives each key and then its value.
     instance,   ///< holder.__dict__, while the holder's class is still the key.
     result,     ///< key(holder)
+    memory,     ///< The holder's buffer. The value is a buffer with what `memory_of` gave.
+    facts,      ///< The holder is a list of more facts, which may grow.
   };
 
   Guards() = default;
@@ -24,6 +26,8 @@ class Guards {
   explicit Guards(nb::handle facts);
 
   bool hold() const;
+  /// The tuples that it was made from, or nothing.
+  const nb::object& facts() const { return listed_; }
   int traverse(visitproc visit, void* arg) const;
 
  private:
@@ -32,10 +36,13 @@ class Guards {
     nb::object holder;
     nb::object key;
     nb::object value;
+    mutable std::uint64_t version = 0;  ///< Of a dict, when its contents were last found to hold.
 
     bool holds() const;
+    bool contents_hold() const;
   };
 
+  nb::object listed_;
   std::vector<Fact> facts_;
 };
 

@@ -16,6 +16,7 @@ using namespace nb::literals;
 
 PyObject* dtype_error = nullptr;
 PyObject* axis_error = nullptr;
+PyObject* trace_error = nullptr;
 
 PyObject* exception_for(ErrorKind kind) {
   switch (kind) {
@@ -27,7 +28,7 @@ PyObject* exception_for(ErrorKind kind) {
     case ErrorKind::zero_division: return PyExc_ZeroDivisionError;
     case ErrorKind::overflow: return PyExc_OverflowError;
     case ErrorKind::memory: return PyExc_MemoryError;
-    case ErrorKind::trace:
+    case ErrorKind::trace: return trace_error;
     case ErrorKind::state: break;
   }
   return PyExc_RuntimeError;
@@ -49,11 +50,15 @@ PyObject* define_exception(nb::module_& module, const char* name, nb::handle fir
   return type.release().ptr();
 }
 
-void bind_errors(nb::module_& module) {
+void bind_errors(nb::module_& module, nb::module_& tracing) {
   dtype_error = define_exception(module, "DTypeError", PyExc_TypeError, PyExc_ValueError,
                                  "An argument has a dtype or type that the operator does not take.");
   axis_error = define_exception(module, "AxisError", PyExc_ValueError, PyExc_IndexError,
                                 "An axis is out of range, or is named twice.");
+  trace_error = PyErr_NewExceptionWithDoc("onefold._core.tracing.TraceError",
+                                          "What the function does cannot be traced or differentiated.",
+                                          PyExc_RuntimeError, nullptr);
+  tracing.attr("TraceError") = checked(Py_XNewRef(trace_error));
   nb::register_exception_translator(translate);
 }
 
@@ -112,7 +117,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   nb::module_ tracing = module.def_submodule("tracing", "What the transforms are built on.");
   nb::module_ support = module.def_submodule("support", "What the package's Python code is built on.");
   release_gil_for_long_work();
-  bind_errors(module);
+  bind_errors(module, tracing);
   bind_dtypes(module);
   bind_settings(module);
   bind_devices(module, tracing);

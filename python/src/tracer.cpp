@@ -5,20 +5,22 @@
 #include <algorithm>
 
 #include "gil.h"
+#include "observer.h"
+#include "onefold/call_rules.h"
 #include "onefold/ops/creation.h"
 #include "support.h"
 
 namespace onefold::python {
 namespace {
 
-/// A `Watch` of what these functions and the objects among their arguments can reach now.
-nb::object watch_of(std::initializer_list<nb::handle> functions, const Layout& arguments) {
+/// These functions, and the objects among their arguments.
+nb::list roots_of(std::initializer_list<nb::handle> functions, const Layout& arguments) {
   nb::list roots;
   for (const nb::handle function : functions) {
     if (function.is_valid()) roots.append(function);
   }
   for (const nb::object& held : arguments.objects()) roots.append(held);
-  return call_python(package_function("_watch", "Watch"), roots);
+  return roots;
 }
 
 bool same_tensors(const Tensors& a, const Tensors& b) {
@@ -29,6 +31,7 @@ bool same_tensors(const Tensors& a, const Tensors& b) {
 
 Tensors Signature::differentiate(const Backward& call) const {
   const Tracing tracing;
+  const Unobserved unobserved;
   Tensors gradients(call.gradients.begin(), call.gradients.end());
   for (std::size_t i = 0; i < gradients.size(); ++i) {
     if (!gradients[i].defined()) gradients[i] = zeros_like(call.outputs[i]);
@@ -50,15 +53,21 @@ nb::object Traced::run(const Tensors& leaves) const {
   return signature->results.rebuild((*graph)(leaves), composite ? +named : +plain);
 }
 
-nb::object Tracer::watch(const Tree& arguments) const { return watch_of({function, rule}, arguments.layout); }
+nb::object Tracer::observer(const Tree& arguments) const {
+  // Within another trace, it may capture that one's floats.
+  const bool has_floats = Tracing::active() || std::ranges::any_of(arguments.leaves, &Tensor::is_number);
+  return call_python(package_function("_observer", "Observer"), options.name,
+                     roots_of({function, rule}, arguments.layout), has_floats, is_compiled);
+}
 
-Traced Tracer::trace_as(const Tree& arguments) const {
+Traced Tracer::trace_as(const Tree& arguments, nb::handle observer) const {
+  const bool has_numbers = std::ranges::any_of(arguments.leaves, &Tensor::is_number);
   const std::shared_ptr<Signature> signature = signature_of(arguments.layout);
   const auto flat = [&](const Tensors& leaves) {
     const Tracing tracing;
     const nb::object both = arguments.layout.rebuild(leaves);
     const Tree before(both, floats_fixed);
-    const nb::object result = apply_python(function, both[0], both[1]);
+    const nb::object result = call_python(observer.attr("run"), function, both[0], both[1]);
     const Tree after(both, floats_fixed);
     check(after.layout.matches(before.layout) && same_tensors(after.leaves, before.leaves), ErrorKind::trace,
           options.name,
@@ -68,20 +77,21 @@ Traced Tracer::trace_as(const Tree& arguments) const {
     signature->results = std::move(results.layout);
     // The rule is traced by the first gradient that needs it, and that trace serves every call of this graph.
     if (rule.is_valid())
-      signature->rule = call_python(watch_of({rule}, arguments.layout).attr("pinned"), rule, options.name);
+      signature->rule = call_python(observer.attr("pinned"), rule, roots_of({rule}, arguments.layout));
     return std::move(results.leaves);
   };
   TraceOptions with_rule = options;
   if (rule.is_valid()) with_rule.rule = [signature](const Backward& call) { return signature->differentiate(call); };
-  return {signature, trace(flat, arguments.leaves, with_rule), options.composite};
+  return {signature, detail::trace_call(flat, arguments.leaves, with_rule, {is_compiled, has_numbers}),
+          options.composite};
 }
 
-std::optional<Traced> Tracer::try_trace_as(const Tree& arguments, nb::handle watch) const {
+std::optional<Traced> Tracer::try_trace_as(const Tree& arguments, nb::handle observer) const {
   try {
-    return trace_as(arguments);
+    return trace_as(arguments, observer);
   } catch (const nb::python_error& error) {
     if (!arguments.has_floats || !error.matches(PyExc_Exception)) throw;
-    if (!nb::cast<bool>(call_python(watch.attr("allows_retry"), error.value()))) throw;
+    if (!nb::cast<bool>(call_python(observer.attr("allows_retry"), error.value()))) throw;
     return std::nullopt;
   }
 }

@@ -35,13 +35,14 @@ struct Traced {
 struct Tracer {
   nb::object function;
   TraceOptions options;
-  nb::object rule;  ///< Takes (gradient, output, args, kwargs), and returns one gradient per item of args.
+  nb::object rule;           ///< Takes (gradient, output, args, kwargs), and returns one gradient per item of args.
+  bool is_compiled = false;  ///< Its traces stand for calls of it. Otherwise they are graphs, whose results are new.
 
-  /// A `Watch` of what the function can reach now.
-  nb::object watch(const Tree& arguments) const;
-  Traced trace_as(const Tree& arguments) const;
+  /// An `Observer` for one trace. It watches what the function can reach now.
+  nb::object observer(const Tree& arguments) const;
+  Traced trace_as(const Tree& arguments, nb::handle observer) const;
   /// No result means that the function may need the values of its floats.
-  std::optional<Traced> try_trace_as(const Tree& arguments, nb::handle watch) const;
+  std::optional<Traced> try_trace_as(const Tree& arguments, nb::handle observer) const;
 };
 
 }  // namespace onefold::python

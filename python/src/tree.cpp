@@ -79,6 +79,12 @@ void Tree::add(nb::handle value, int depth) {
   if (value.is_none()) return node(none, 0);
   if (rules_.integer_tensors && PyLong_Check(raw)) return add_tensor(to_operand(value));
   if (PyBool_Check(raw)) return node(boolean, raw == Py_True);
+  // A subclass, such as numpy.float64, has arithmetic of its own.
+  if (!rules_.float_tensors && rules_.any_object && !PyFloat_CheckExact(raw) && !PyComplex_CheckExact(raw) &&
+      is_float_or_complex(value)) {
+    layout.objects_.push_back(nb::borrow(value));
+    return node(object, 0);
+  }
   if (PyFloat_Check(raw)) {
     has_floats = true;
     const double number = PyFloat_AS_DOUBLE(raw);
