@@ -1,6 +1,8 @@
 #include "onefold/ops/contraction.h"
 
 #include <map>
+#include <queue>
+#include <set>
 #include <tuple>
 
 #include "onefold/ops/arithmetic.h"
@@ -71,41 +73,58 @@ class Contraction {
     for (const Term& term : terms) {
       const Term& added = terms_.emplace_back(without_ones(without_repeats(term)));
       for (int axis = 0; axis < added.labels.size(); ++axis) sizes_[added.labels[axis]] = added.values.shape(axis);
+      count_uses(added, 1);
     }
   }
 
   Tensor result() {
     for (std::size_t i = 0; i < terms_.size(); ++i) sum_lone_labels(i);
-    while (terms_.size() > 1) {
-      const auto [i, j] = best_pair();
-      terms_[i] = product(i, j);
-      terms_.erase(terms_.begin() + static_cast<std::ptrdiff_t>(j));
-    }
+    if (terms_.size() > most_terms_to_pair_freely) contract_alike();
+    contract_best_pairs();
     const Dims order = those(output_, [&](std::int64_t label) { return sizes_.contains(label); });
     return primitive::reshape(arranged(terms_[0], order), shape_of(output_));
   }
 
  private:
+  static constexpr std::size_t most_terms_to_pair_freely = 16;
+
   Dims shape_of(Dims labels) const {
     for (std::int64_t& label : labels) label = sizes_.contains(label) ? sizes_.at(label) : 1;
     return labels;
   }
 
-  /// Whether the output has the label, or a term other than these two.
-  bool outlives(std::int64_t label, std::size_t i, std::size_t j) const {
-    for (std::size_t k = 0; k < terms_.size(); ++k) {
-      if (k != i && k != j && terms_[k].labels.contains(label)) return true;
-    }
-    return output_.contains(label);
+  void count_uses(const Term& term, int change) {
+    for (const std::int64_t label : term.labels) uses_[label] += change;
   }
+
+  /// Whether the output has the label, or a term other than `users` of those that do.
+  bool outlives(std::int64_t label, int users) const { return uses_.at(label) > users || output_.contains(label); }
 
   void sum_lone_labels(std::size_t i) {
     auto& [values, labels] = terms_[i];
     Dims axes;
     for (int axis = 0; axis < labels.size(); ++axis) {
-      if (!outlives(labels[axis], i, i)) axes.push_back(axis);
+      if (!outlives(labels[axis], 1)) axes.push_back(axis);
     }
     if (!axes.empty()) terms_[i] = {convert(sum(values, axes), values.dtype()), dropped_shape(labels, axes)};
+  }
+
+  /// Puts the product of two terms in the place of the first, and leaves the second undefined.
+  void contract(std::size_t i, std::size_t j) {
+    Term both = product(i, j);
+    count_uses(both, 1);
+    count_uses(std::exchange(terms_[i], std::move(both)), -1);
+    count_uses(std::exchange(terms_[j], {}), -1);
+  }
+
+  /// Terms with the same labels give no larger a product, so they need no search.
+  void contract_alike() {
+    std::map<std::set<std::int64_t>, std::size_t> first_with;
+    for (std::size_t j = 0; j < terms_.size(); ++j) {
+      const std::size_t i = first_with.try_emplace({terms_[j].labels.begin(), terms_[j].labels.end()}, j).first->second;
+      if (i != j) contract(i, j);
+    }
+    std::erase_if(terms_, [](const Term& term) { return !term.values.defined(); });
   }
 
   /// The labels of two terms, by their part in a batched matrix product.
@@ -117,7 +136,7 @@ class Contraction {
     Roles roles;
     for (const std::int64_t label : terms_[i].labels) {
       (!terms_[j].labels.contains(label) ? roles.rows
-       : outlives(label, i, j)           ? roles.batch
+       : outlives(label, 2)              ? roles.batch
                                          : roles.inner)
           .push_back(label);
     }
@@ -125,21 +144,38 @@ class Contraction {
     return roles;
   }
 
-  /// Outer products come last. Otherwise it is the pair that frees most memory, and then the one with least work.
-  std::pair<std::size_t, std::size_t> best_pair() const {
+  /// Outer products come last. Otherwise the least is that of the pair that frees most memory, and then does least
+  /// work.
+  using Cost = std::tuple<bool, double, double>;
+
+  Cost cost_of(std::size_t i, std::size_t j) const {
     const auto count = [&](const Dims& labels) { return static_cast<double>(shape_of(labels).product()); };
-    std::optional<std::tuple<bool, double, double, std::size_t, std::size_t>> best;
+    const Roles roles = roles_of(i, j);
+    const double size = count(roles.batch) * count(roles.rows) * count(roles.columns);
+    return {roles.batch.empty() && roles.inner.empty(), size - count(terms_[i].labels) - count(terms_[j].labels),
+            size * count(roles.inner)};
+  }
+
+  /// A product changes the cost of no pair of other terms, so each cost is worked out once.
+  void contract_best_pairs() {
+    using Offer = std::tuple<Cost, std::size_t, std::size_t, std::size_t>;  // the last is the turn that it is from
+    std::priority_queue<Offer, std::vector<Offer>, std::greater<>> offers;
+    std::vector<std::size_t> changed_in(terms_.size());
     for (std::size_t j = 1; j < terms_.size(); ++j) {
-      for (std::size_t i = 0; i < j; ++i) {
-        const Roles roles = roles_of(i, j);
-        const double size = count(roles.batch) * count(roles.rows) * count(roles.columns);
-        const std::tuple cost(roles.batch.empty() && roles.inner.empty(),
-                              size - count(terms_[i].labels) - count(terms_[j].labels), size * count(roles.inner), i,
-                              j);
-        if (!best || cost < *best) best = cost;
-      }
+      for (std::size_t i = 0; i < j; ++i) offers.emplace(cost_of(i, j), i, j, 0);
     }
-    return {std::get<3>(*best), std::get<4>(*best)};
+    for (std::size_t turn = 1; turn < terms_.size();) {
+      const auto [cost, i, j, made_in] = offers.top();
+      offers.pop();
+      if (made_in < std::max(changed_in[i], changed_in[j])) continue;
+      contract(i, j);
+      changed_in[i] = changed_in[j] = turn;
+      for (std::size_t other = 0; other < terms_.size(); ++other) {
+        const auto [first, second] = std::minmax({i, other});
+        if (other != i && terms_[other].values.defined()) offers.emplace(cost_of(first, second), first, second, turn);
+      }
+      ++turn;
+    }
   }
 
   Term product(std::size_t i, std::size_t j) const {
@@ -163,6 +199,7 @@ class Contraction {
   std::vector<Term> terms_;
   Dims output_;
   std::map<std::int64_t, std::int64_t> sizes_;  ///< Of the labels whose size is not 1.
+  std::map<std::int64_t, int> uses_;            ///< How many terms have each label.
 };
 
 Tensor contracted(std::span<const Tensor> operands, const Subscripts& subscripts) {

@@ -66,3 +66,13 @@ def test_a_chain_starts_at_its_narrow_end():
     for shapes in ([(50, 50), (50, 50), (50, 2)], [(2, 50), (50, 50), (50, 50)]):
         first, _ = steps("ij,jk,kl", *shapes)
         assert "50, 50]" not in first.code.partition("=")[0]
+
+
+def test_hundreds_of_operands():
+    random = np.random.default_rng(0)
+    labels = ["".join(random.choice(list("abcdefgh"), random.integers(1, 5), replace=False)) for _ in range(600)]
+    operands = [random.uniform(0.9, 1.1, (2,) * len(own)) for own in labels]
+    product = np.ones((2,) * 8)
+    for own, operand in zip(labels, operands, strict=True):
+        product = np.einsum(f"abcdefgh,{own}->abcdefgh", product, operand)
+    np.testing.assert_allclose(of.einsum(",".join(labels) + "->ca", *operands), np.einsum("abcdefgh->ca", product))
