@@ -10,6 +10,7 @@
 #include "ops/masks.h"
 #include "ops/picking.h"
 #include "ops/shapes.h"
+#include "transforms/dispatch.h"
 #include "transforms/origin.h"
 
 namespace onefold {
@@ -24,24 +25,19 @@ Tensor assigned_view(const Tensor& view, const Selection& selection, const Tenso
   return selection.pickers.empty() ? full_like(view, value, std::nullopt, out) : update(view, selection, value, out);
 }
 
-/// `primitive::overwrite`, which takes no kernel of its own where nothing of `base` is left.
-Tensor overwritten(const Tensor& base, const Tensor& values, const Dims& start, const Dims& step) {
-  const bool replaces_all = values.shape() == base.shape() && step == Dims::filled(base.ndim(), 1);
-  return replaces_all ? values : primitive::overwrite(base, values, start, step);
-}
-
 Region region_of(const Selection& selection) { return {selection.start, selection.step, selection.region_shape}; }
 
-/// A record follows whole tensors, so this gives all of `x` a new value.
-void replace_region(const Tensor& x, const Selection& selection, const Tensor& value) {
-  static const Composite read("region", primitive::slice);
-  static const Composite overwrite("assign", overwritten);
+/// A record follows whole tensors, so this gives all of `x` a new value, unless it has no part in the record.
+void assign_while_recording(const Tensor& x, const Selection& selection, const Tensor& value) {
   // Python ends `x[key] += y` by assigning the view to itself.
   const bool fills_region = selection.pickers.empty() && value.shape() == selection.view_shape;
   if (fills_region && is_view_of(value, x, region_of(selection))) return;
-  const Tensor region = read(x, selection.start, selection.step, selection.region_shape);
-  const Tensor values = assigned_view(reshape(region, selection.view_shape), selection, value);
-  overwrite(x, reshape(values, selection.region_shape), selection.start, selection.step, into(x));
+  const Tensor values = assigned_view(view_of(x, selection), selection, value);
+  if (is_recorded(x) || is_recorded(values)) {
+    write_region(x, region_of(selection), reshape(values, selection.region_shape));
+  } else {
+    copy(values, into(view_of(x, selection)));
+  }
 }
 
 Tensor take_along(const Tensor& x, const Tensor& indices, std::int64_t axis) {
@@ -90,7 +86,7 @@ Tensor index(const Tensor& x, const std::vector<Index>& indices) {
 void assign(const Tensor& x, const std::vector<Index>& indices, const Tensor& value) {
   blaming("assign", [&] {
     const Selection selection = select(x.shape(), indices);
-    if (is_recording()) return replace_region(x, selection, value);
+    if (is_recording()) return assign_while_recording(x, selection, value);
     const Tensor view = view_of(x, selection);
     assigned_view(view, selection, value, into(view));
   });

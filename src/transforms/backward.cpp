@@ -80,23 +80,21 @@ std::pair<Tensors, Key> backward_arguments(const Backward& call) {
   return {std::move(tensors), std::move(attributes)};
 }
 
+void fail_as_written(const OperatorState& op) {
+  fail(ErrorKind::state, op.name,
+       ": a tensor that its gradient needs was written to after the call: give the call a copy, or write later");
+}
+
 Tensors input_gradients(const OperatorState& op, const Backward& call, WriteLog::Time time) {
-  const auto check_unchanged = [&](std::span<const Tensor> needed) {
-    check(!WriteLog::any_written_since(time, needed), ErrorKind::state, op.name,
-          ": a tensor that its gradient needs was written to after the call");
-  };
   if (op.is_transfer) return op.rule(call);
-  if (!op.primitive || !is_view(*op.primitive)) {
-    check_unchanged(call.inputs);
-    check_unchanged(call.outputs);
-  }
   if (op.primitive) {
     const DeviceScope scope(device_of_call(call.gradients));  // for the zeros that a rule makes
     return primitive_gradients(*op.primitive, call);
   }
   const auto [tensors, attributes] = backward_arguments(call);
   if (time != WriteLog::now()) {
-    check_unchanged(op.backward().callee(tensors, attributes, device_of_call(tensors))->definition->captures);
+    const auto callee = op.backward().callee(tensors, attributes, device_of_call(tensors));
+    if (WriteLog::any_written_since(time, callee->definition->captures)) fail_as_written(op);
   }
   Tensors gradients(call.inputs.size());
   dispatch(op.backward(), tensors, attributes, gradients);

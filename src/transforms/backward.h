@@ -6,8 +6,10 @@
 namespace onefold {
 
 /// The gradient of each input of one call. Undefined means zero, or not needed.
-/// Throws if a tensor that this needs has been written to since `time`, when the call was made.
+/// Throws if a tensor that the operator captured has been written to since `time`, when the call was made.
 Tensors input_gradients(const OperatorState& op, const Backward& call, WriteLog::Time time);
+
+[[noreturn]] void fail_as_written(const OperatorState& op);
 
 /// See `OperatorState::backward`.
 std::shared_ptr<const OperatorState> make_backward(const OperatorState& forward);

@@ -2,7 +2,9 @@
 
 #include "runtime/plan.h"
 #include "transforms/execute.h"
+#include "transforms/in_place.h"
 #include "transforms/origin.h"
+#include "transforms/running_tapes.h"
 #include "transforms/tape.h"
 
 namespace onefold {
@@ -34,8 +36,15 @@ Tapes tapes_watching(std::span<const Tensor> tensors) {
   return tapes;
 }
 
-/// While recording, a write gives the tensor a new value and leaves its memory alone. Nothing else must see that
-/// memory, but for its own views, which are then outdated. The write comes through `views` of them, which are renewed.
+std::int64_t holds_of_tapes(const Tensor& tensor) {
+  std::int64_t count = 0;
+  for (const Recording* level = innermost; level != nullptr && level->tape != nullptr; level = level->outer)
+    count += level->tape->holds_on(tensor);
+  return count;
+}
+
+/// While recording, a write gives the tensor a new value. Nothing else must see the old one, but for the tapes and its
+/// own views, which are then outdated. The write comes through `views` of them, which are renewed.
 void check_replaceable(const Tensor& out, int views = 0) {
   if (const Origin* origin = live_origin(out)) {
     check_up_to_date(out);
@@ -46,26 +55,58 @@ void check_replaceable(const Tensor& out, int views = 0) {
   check(trace == nullptr || trace->owns(out), ErrorKind::trace,
         "inside vmap, a composite or compile, only arguments and tensors made there can be written to, and this ",
         out.dtype(), out.shape(), " tensor was captured");
+  const std::shared_ptr<Storage>& memory = state.value.storage;
   const bool is_alone =
-      is_recorded(out) || (state.value.storage.use_count() == 1 + views && !state.value.storage->borrowed);
+      is_recorded(out) || (memory.use_count() == 1 + views + holds_of_tapes(out) && !memory->borrowed);
   check(is_alone && (!state.is_alias || state.aliases.use_count() == 1 + views), ErrorKind::state,
         "under grad or compile, cannot write to a ", out.dtype(), out.shape(),
         " tensor that a view, a gradient or the caller also uses: assign to a copy");
 }
 
-void replace_value(const Tensor& out, const Tensor& result) {
-  TensorState& state = out.state();
-  const Tensor value = primitive::cast(result, out.dtype());
-  if (state.origin) {
-    const auto& [start, step, shape] = state.origin->region;
-    const Tensor& base = state.origin->base;
-    replace_value(base, primitive::overwrite(base, primitive::reshape(value, shape), start, step));
-    state.value = value_of(primitive::reshape(primitive::slice(base, start, step, shape), out.shape()));
-    return note_view(base, out);
+/// The part of a view's base that `region` of the view is. The view only adds and drops axes of size 1.
+Region region_in_base(const Tensor& view, const Region& region) {
+  Region result = view.state().origin->region;
+  int in_view = 0;
+  for (int axis = 0; axis < result.shape.size(); ++axis) {
+    if (result.shape[axis] == 1) continue;
+    while (view.shape(in_view) == 1) ++in_view;
+    result.start[axis] += result.step[axis] * region.start[in_view];
+    result.step[axis] *= region.step[in_view];
+    result.shape[axis] = region.shape[in_view++];
   }
+  return result;
+}
+
+void take_value(const Tensor& out, const Tensor& value) {
+  TensorState& state = out.state();
   state.value = value_of(value);
   state.is_alias = false;
   if (const std::shared_ptr<Aliases> views = std::exchange(state.aliases, nullptr)) views->outdated = true;
+}
+
+void replace_region(const Tensor& out, const Region& region, const Tensor& values) {
+  if (values.size() == 0) return;
+  TensorState& state = out.state();
+  if (!state.origin) return take_value(out, overwrite_draft(out, region, values));
+  const Tensor& base = state.origin->base;
+  const Region in_base = region_in_base(out, region);
+  replace_region(base, in_base, primitive::reshape(values, in_base.shape));
+  const auto& [start, step, shape] = state.origin->region;
+  state.value = value_of(primitive::reshape(primitive::slice(base, start, step, shape), out.shape()));
+  note_view(base, out);
+}
+
+void replace_value(const Tensor& out, const Tensor& result) {
+  const Tensor value = primitive::cast(result, out.dtype());
+  if (!out.state().origin) return take_value(out, value);
+  replace_region(out, {Dims::filled(out.ndim(), 0), Dims::filled(out.ndim(), 1), out.shape()}, value);
+}
+
+[[gnu::noinline]] void check_own_thread(const OperatorState& op, std::span<const Tensor> inputs) {
+  if (op.primitive == Primitive::stop_gradient) return;
+  check(std::ranges::none_of(inputs, RunningTape::is_watched_elsewhere), ErrorKind::state, op.name,
+        ": a gradient follows only the calls of its own thread, and another thread's flows through this tensor: make "
+        "the call there, or use stop_gradient");
 }
 
 void add_to_trace(Trace& trace, const OperatorState& op, std::span<const Tensor> inputs, Attributes attributes,
@@ -122,8 +163,20 @@ void add_to_trace(Trace& trace, const OperatorState& op, std::span<const Tensor>
 
 void dispatch(const OperatorState& op, std::span<const Tensor> inputs, Attributes attributes,
               std::span<Tensor> outputs) {
+  if (RunningTape::any()) check_own_thread(op, inputs);
   if (innermost == nullptr) return execute(op, inputs, attributes, outputs);
   record(op, inputs, attributes, outputs);
+}
+
+void show_to_tapes(const OperatorState& op, std::span<const Tensor> inputs, Attributes attributes,
+                   std::span<const Tensor> results) {
+  for (Tape* tape : tapes_watching(inputs)) tape->record(op, inputs, attributes, results);
+}
+
+void write_region(const Tensor& x, const Region& region, const Tensor& values) {
+  check_up_to_date(x);
+  check_replaceable(x);
+  replace_region(x, region, values);
 }
 
 void note_view(const Tensor& source, const Tensor& view) {
@@ -165,6 +218,9 @@ TraceScope::~TraceScope() {
 
 TapeScope::TapeScope(Tape& tape) : recording_{current_trace(), &tape, innermost} { begin(recording_); }
 
-TapeScope::~TapeScope() { innermost = recording_.outer; }
+TapeScope::~TapeScope() {
+  innermost = recording_.outer;
+  if (innermost == nullptr) forget_drafts();
+}
 
 }  // namespace onefold

@@ -7,6 +7,7 @@
 namespace onefold {
 
 class Tape;
+struct Region;
 
 /// One of the traces and tapes under way on this thread.
 struct Recording {
@@ -18,6 +19,13 @@ struct Recording {
 /// Every call comes through here: it runs or joins the trace, and the tapes that watch its inputs record it.
 void dispatch(const OperatorState& op, std::span<const Tensor> inputs, Attributes attributes,
               std::span<Tensor> outputs);
+
+/// Has the tapes that watch the inputs record a call that was made out of their sight.
+void show_to_tapes(const OperatorState& op, std::span<const Tensor> inputs, Attributes attributes,
+                   std::span<const Tensor> results);
+
+/// While recording, gives `x` a new value, which has `values` in the region. They have its dtype, and that shape.
+void write_region(const Tensor& x, const Region& region, const Tensor& values);
 
 /// Handles of their own, since a write while recording replaces the value behind the caller's.
 Tensors snapshots(std::span<const Tensor> tensors);

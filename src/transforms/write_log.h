@@ -18,6 +18,8 @@ class WriteLog {
   WriteLog& operator=(const WriteLog&) = delete;
   ~WriteLog();
 
+  /// Whether any lives.
+  static bool is_on();
   static void note_writes(std::span<const Tensor> tensors);
   /// It moves on with each logged write.
   static Time now();
