@@ -2,8 +2,12 @@
 
 #include "arguments.h"
 #include "dlpack.h"
+#include "gil.h"
 #include "onefold/cuda.h"
+#include "onefold/interop.h"
 #include "onefold/ops/creation.h"
+#include "support.h"
+#include "watched.h"
 
 namespace onefold::python {
 namespace {
@@ -34,11 +38,12 @@ void require_host_memory(const Tensor& x, const char* reader, PyObject* error_ty
 /// An object that offers the memory of `tensor`, as `dtype`, through both protocols.
 nb::object exported(nb::handle tensor, DType dtype, const char* reader, std::optional<int> cuda_ordinal = {}) {
   require_data(unwrap(tensor), reader);
+  require_unwatched(unwrap(tensor), reader);
   if (!cuda_ordinal) require_host_memory(unwrap(tensor), reader, PyExc_BufferError);
   const int device_type = cuda_ordinal ? nb::device::cuda::value : nb::device::cpu::value;
-  // A view of its own keeps the memory alive, because a write under `grad` moves the tensor itself to new memory.
-  const nb::object owner = wrap(stop_gradient(unwrap(tensor)));
-  const Tensor& x = unwrap(owner);
+  auto* const loan = new Loan(unwrap(tensor));
+  const nb::capsule owner(loan, [](void* ended) noexcept { delete static_cast<Loan*>(ended); });
+  const Tensor& x = loan->view();
   const std::vector<std::size_t> shape(x.shape().begin(), x.shape().end());
   const auto as = [&]<class... Flags>(Flags...) {
     return nb::cast(
@@ -133,7 +138,20 @@ void bind_exports(nb::class_<Tensor>& tensor) {
       nb::kw_only(), "stream"_a = nb::none(), "max_version"_a = nb::none(), "dl_device"_a = nb::none(),
       "copy"_a = nb::none());
   tensor.def("__dlpack_device__", dlpack_device);
-  // Above NumPy's own, so that `array + tensor` is ours and keeps its gradient.
+  tensor.def(
+      "__array_ufunc__",
+      [](nb::handle /*self*/, const nb::args& args, const nb::kwargs& kwargs) {
+        return nb::borrow<nb::any>(apply_python(package_function("_numpy", "call_ufunc"), args, kwargs));
+      },
+      nb::sig("def __array_ufunc__(self, ufunc: typing.Any, method: str, /, *inputs: typing.Any, "
+              "**kwargs: typing.Any) -> typing.Any"));
+  tensor.def(
+      "__array_function__",
+      [](nb::handle /*self*/, nb::handle func, nb::handle types, nb::handle args, nb::handle kwargs) {
+        return nb::borrow<nb::any>(call_python(package_function("_numpy", "call_function"), func, types, args, kwargs));
+      },
+      "func"_a, "types"_a, "args"_a, "kwargs"_a);
+  // NumPy's masked arrays go by this, and so leave `array + tensor` to us.
   tensor.attr("__array_priority__") = 100;
 }
 

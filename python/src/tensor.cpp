@@ -15,6 +15,7 @@
 #include "onefold/ops/manipulation.h"
 #include "onefold/ops/reduction.h"
 #include "support.h"
+#include "watched.h"
 
 namespace onefold::python {
 namespace {
@@ -155,9 +156,16 @@ void bind_reading(nb::class_<Tensor>& tensor) {
       "The only element, as a Python number.");
   tensor.def("__bool__", [](const Tensor& x) { return nb::bool_(only_element(x, "bool")); });
   tensor.def("__int__", [](const Tensor& x) { return nb::int_(only_real_element(x, "int")); });
-  tensor.def("__float__", [](const Tensor& x) { return nb::float_(only_real_element(x, "float")); });
+  tensor.def("__float__", [](const Tensor& x) {
+    require_unwatched(x, "float");
+    return nb::float_(only_real_element(x, "float"));
+  });
   tensor.def(
-      "__complex__", [](const Tensor& x) { return nb::builtins()["complex"](only_element(x, "complex")); },
+      "__complex__",
+      [](const Tensor& x) {
+        require_unwatched(x, "complex");
+        return nb::builtins()["complex"](only_element(x, "complex"));
+      },
       nb::sig("def __complex__(self) -> complex"));
   tensor.def("__index__", [](const Tensor& x) {
     check(is_integer(x.dtype()) && x.ndim() == 0, ErrorKind::dtype,
@@ -256,7 +264,11 @@ void bind_tensor(nb::module_& module) {
   tensor.def("__copy__", [](const Tensor& x) { return copy(x); });
   tensor.def("__deepcopy__", [](const Tensor& x, nb::handle /*memo*/) { return copy(x); });
   tensor.def(
-      "__reduce__", [](Self self) { return call_python(package_function("_pickling", "reduce_tensor"), self.h); },
+      "__reduce__",
+      [](Self self) {
+        require_unwatched(*self.p, "pickle");
+        return call_python(package_function("_pickling", "reduce_tensor"), self.h);
+      },
       nb::sig("def __reduce__(self) -> tuple[typing.Any, ...]"));
 
   bind_python_operators(tensor);

@@ -193,9 +193,7 @@ def test_a_numpy_array_on_the_left_keeps_the_gradient():
     weights = np.array([2, 3], np.float32)
 
     def total(x):
-        result = weights
-        result *= x  # which rebinds the name, and leaves the array alone
-        return of.sum(result + weights @ x + np.float32(5) * x)
+        return of.sum(weights * x + weights @ x + np.float32(5) * x)
 
     assert of.grad(total)(of.ones(2)).tolist() == [11, 14]
     assert weights.tolist() == [2, 3]
