@@ -8,7 +8,7 @@ from typing import Any
 import paddle
 
 from ._core import Tensor, copy, from_dlpack, support
-from ._pullbacks import Flat, backward_of, call_flat, vjp_by
+from ._pullbacks import Flat, Step, call_flat
 from ._transforms import _name_of
 
 
@@ -33,6 +33,10 @@ def _is_inexact(x: Any) -> bool:
     return bool(paddle.is_floating_point(x) or paddle.is_complex(x))
 
 
+def _varied(tensors: Sequence[Any]) -> list[int]:
+    return [i for i, x in enumerate(tensors) if not x.stop_gradient and _is_inexact(x)]
+
+
 class _Watched:
     """Tensors, and whether Paddle has written to them since."""
 
@@ -47,21 +51,19 @@ class _Watched:
 class _Call:
     """One call, with what its gradients need."""
 
-    def __init__(self, name: str, flat: Flat, tensors: Sequence[Any], varied: list[int]) -> None:
-        self.name, self.flat, self.varied = name, flat, varied
-        results, self.pullback = vjp_by(flat, [_borrowed(x) for x in tensors], varied)
-        self.unclaimed = _handed_over(results)
+    def __init__(self, name: str, step: Step, tensors: Sequence[Any]) -> None:
+        self.name, self.step = name, step
+        self.unclaimed = _handed_over(step.run([_borrowed(x) for x in tensors]))
         self.inputs = _Watched(tensors)
-        self.outputs = _Watched([x.detach() for x in self.unclaimed])
+        self.has_gradient = [_is_inexact(x) for x in self.unclaimed]
 
     def gradients(self, seeds: Sequence[Any]) -> list[Any]:
         if self.inputs.changed():
             raise RuntimeError(f"{self.name}: a tensor that its gradient needs was written to after the call")
-        given = {i: seed for i, seed in enumerate(seeds) if seed is not None and _is_inexact(self.outputs.tensors[i])}
-        if paddle.is_grad_enabled() or self.outputs.changed():
-            backward = backward_of(self.flat, len(self.inputs.tensors), self.varied, list(given))
-            return _run(self.name, backward, [*self.inputs.tensors, *given.values()])
-        return _handed_over(self.pullback([_borrowed(given[i]) if i in given else None for i in range(len(seeds))]))
+        seeded = [i for i, seed in enumerate(seeds) if seed is not None and self.has_gradient[i]]
+        given = [seeds[i] for i in seeded]
+        backward = self.step.backward(seeded, _varied(given) if paddle.is_grad_enabled() else None)
+        return _run(self.name, backward, [*self.inputs.tensors, *given])
 
 
 class OnefoldLayer(paddle.autograd.PyLayer):  # type: ignore[misc]
@@ -106,25 +108,28 @@ def _refuse_if_spent(name: str, call: weakref.ref[_Call], _gradient: Any) -> Non
         )
 
 
-def _run(name: str, flat: Flat, tensors: Sequence[Any]) -> list[Any]:
-    varied = [i for i, x in enumerate(tensors) if not x.stop_gradient and _is_inexact(x)]
-    if not (varied and paddle.is_grad_enabled()):
-        return _handed_over(flat(*map(_borrowed, tensors)))
-    call = _Call(name, flat, tensors, varied)
+def _run(name: str, step: Step, tensors: Sequence[Any]) -> list[Any]:
+    if not step.varied:
+        return _handed_over(step.run([_borrowed(x) for x in tensors]))
+    call = _Call(name, step, tensors)
     if not any(map(_is_inexact, call.unclaimed)):
         return call.unclaimed
-    inputs = [tensors[i] for i in varied]
+    inputs = [tensors[i] for i in step.varied]
     outputs = list(OnefoldLayer.apply(call, [_Anchor.apply(*inputs), *inputs]))
     for x in filter(_is_inexact, outputs):
         x.register_hook(functools.partial(_refuse_if_spent, name, weakref.ref(call)))
     return outputs
 
 
+def _run_forward(name: str, flat: Flat, tensors: Sequence[Any]) -> list[Any]:
+    return _run(name, Step(flat, _varied(tensors) if paddle.is_grad_enabled() else []), tensors)
+
+
 def function(fn: Callable[..., Any]) -> Callable[..., Any]:
     """fn, as a function that takes and returns Paddle tensors without copies, and that Paddle can differentiate.
 
-    Arguments and results may be nested in lists, tuples and dicts. fn may not write to its arguments. It runs again
-    for derivatives of a higher order, so it must then give the same results.
+    Arguments and results may be nested in lists, tuples and dicts. fn may not write to its arguments. It runs once
+    for each call: derivatives of every order are those of that run.
     """
     name = _name_of(fn)
 
@@ -132,6 +137,6 @@ def function(fn: Callable[..., Any]) -> Callable[..., Any]:
     def on_paddle(*args: object, **kwargs: object) -> Any:
         if not paddle.in_dynamic_mode():
             raise RuntimeError(f"{name}: Onefold functions need Paddle's dynamic mode, and cannot join a static graph")
-        return call_flat(fn, (args, kwargs), paddle.Tensor, functools.partial(_run, name))
+        return call_flat(fn, (args, kwargs), paddle.Tensor, functools.partial(_run_forward, name))
 
     return on_paddle

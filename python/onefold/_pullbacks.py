@@ -1,39 +1,52 @@
 """Gradients of a function on a flat list of tensors, in the form that another library's autograd asks for them."""
 
+import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
-from ._core import Tensor
-from ._transforms import vjp
+from ._core import Tensor, copy, tracing
 from ._trees import leaves_of, rebuilt
 
-Flat = Callable[..., Sequence[Tensor]]
+T = TypeVar("T")
+Flat = Callable[[Sequence[Tensor]], Sequence[Tensor]]
+Recorder = Callable[[Sequence[Tensor], list[bool]], tuple[list[Tensor], tracing.RecordedCall]]
 
 
-def vjp_by(
-    flat: Flat, inputs: Sequence[Tensor], varied: Sequence[int]
-) -> tuple[list[Tensor], Callable[[Any], tuple[Tensor, ...]]]:
-    """vjp, by the inputs at the varied places alone."""
+class Step:
+    """One call, to be run once, with what its gradients by the inputs at the varied places need."""
 
-    def of_varied(*values: Tensor) -> list[Tensor]:
-        replaced = dict(zip(varied, values, strict=True))
-        return list(flat(*(replaced.get(i, x) for i, x in enumerate(inputs))))
+    _record: tracing.RecordedCall
 
-    return vjp(of_varied, *(inputs[i] for i in varied))
+    def __init__(self, flat: Flat, varied: Sequence[int], recorder: Recorder | None = None) -> None:
+        self.varied = varied
+        self._flat = flat
+        self._recorder = recorder or functools.partial(tracing.RecordedCall.run, flat)
 
+    def run(self, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
+        """The other library may write to the results, so one that the gradients need is copied."""
+        if not self.varied:
+            return self._flat(inputs)
+        varied = set(self.varied)
+        results, self._record = self._recorder(inputs, [i in varied for i in range(len(inputs))])
+        self._input_count, self._result_count = len(inputs), len(results)
+        return [copy(x) if self._record.keeps(x) else x for x in results]
 
-def backward_of(flat: Flat, count: int, varied: Sequence[int], seeded: Sequence[int]) -> Flat:
-    """From the `count` inputs and the gradients of the seeded outputs, to the gradients of the varied inputs.
+    def backward(self, seeded: Sequence[int], varied_seeds: Sequence[int] | None) -> "Step":
+        """The step from the inputs and then the gradients of the seeded results, to those of the varied inputs.
 
-    It runs `flat` again. Since it is a function like `flat`, it has a backward in turn, which gives every order.
-    """
+        It has a backward in turn, which gives every order, unless varied_seeds is None. Those count from 0 too.
+        """
+        record, count, result_count = self._record, self._input_count, self._result_count
 
-    def gradients(*tensors: Tensor) -> Sequence[Tensor]:
-        outputs, pullback = vjp_by(flat, tensors[:count], varied)
-        seeds = dict(zip(seeded, tensors[count:], strict=True))
-        return pullback([seeds.get(i) for i in range(len(outputs))])
+        def by_result(values: Sequence[T], otherwise: T) -> list[T]:
+            given = dict(zip(seeded, values[count:], strict=True))
+            return [given.get(i, otherwise) for i in range(result_count)]
 
-    return gradients
+        return Step(
+            lambda tensors: record.pull_back(by_result(tensors, None)),
+            [] if varied_seeds is None else [*self.varied, *(count + i for i in varied_seeds)],
+            lambda tensors, varied: record.record_pull_back(by_result(tensors, None), by_result(varied, False)),
+        )
 
 
 def split_leaves(tree: object, kind: Any) -> tuple[list[Any], Callable[[Sequence[object]], Any]]:
@@ -57,7 +70,7 @@ def call_flat(
     tensors, arguments_around = split_leaves(arguments, kind)
     results_around: Any = None
 
-    def flat(*inputs: Tensor) -> list[Tensor]:
+    def flat(inputs: Sequence[Tensor]) -> list[Tensor]:
         nonlocal results_around
         positional, keywords = arguments_around(inputs)
         results, results_around = split_leaves(fn(*positional, **keywords), Tensor)

@@ -1,5 +1,10 @@
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/vector.h>
+
 #include "arguments.h"
 #include "gil.h"
+#include "onefold/interop.h"
 #include "onefold/ops/creation.h"
 #include "onefold/transforms.h"
 #include "tree.h"
@@ -45,9 +50,42 @@ class Pullback {
   Vjp recorded_;
 };
 
+using Gradients = std::vector<std::optional<Tensor>>;
+
+Tensors with_undefined(const Gradients& gradients) {
+  Tensors all;
+  for (const std::optional<Tensor>& gradient : gradients) all.push_back(gradient.value_or(Tensor()));
+  return all;
+}
+
+void bind_recorded_call(nb::module_& tracing) {
+  nb::class_<RecordedCall>(tracing, "RecordedCall", "A call that has run, with what its derivatives need.")
+      .def_static(
+          "run",
+          [](const nb::typed<nb::callable, nb::any(Tensors)>& fn, Tensors arguments, const std::vector<bool>& varied) {
+            const auto flat = [&](const Tensors& inputs) { return nb::cast<Tensors>(call_python(fn, inputs)); };
+            return RecordedCall::run(flat, std::move(arguments), varied);
+          },
+          "fn"_a, "arguments"_a, "varied"_a)
+      .def(
+          "pull_back",
+          [](const RecordedCall& self, const Gradients& gradients) {
+            return self.pull_back(with_undefined(gradients));
+          },
+          "gradients"_a)
+      .def(
+          "record_pull_back",
+          [](const RecordedCall& self, const Gradients& gradients, const std::vector<bool>& varied) {
+            return self.record_pull_back(with_undefined(gradients), varied);
+          },
+          "gradients"_a, "varied"_a)
+      .def("keeps", &RecordedCall::keeps, "x"_a);
+}
+
 }  // namespace
 
 void bind_vjp(nb::module_& tracing) {
+  bind_recorded_call(tracing);
   nb::class_<Pullback>(tracing, "Pullback", "Runs a function, and then maps gradients of its output to its primals.")
       .def(nb::init<const nb::callable&, const nb::tuple&, nb::handle>(), "fn"_a, "primals"_a, "neighbour"_a.none(),
            nb::sig("def __init__(self, fn: collections.abc.Callable[..., object], primals: tuple[object, ...], "

@@ -136,6 +136,30 @@ def test_a_gradient_is_that_of_the_call_as_it_ran():
     assert x.grad.tolist() == [6]
 
 
+def test_create_graph_differentiates_the_numbers_that_were_drawn():
+    generator = np.random.default_rng(0)
+    x = paddle.to_tensor([1.0, 1.0], stop_gradient=False)
+    y = function(lambda x: x * generator.random(2, dtype=np.float32))(x)
+    assert paddle.grad(y.sum(), x, create_graph=True)[0].tolist() == y.tolist()
+
+
+def test_the_function_runs_once_for_every_order_and_after_a_write_to_its_result():
+    factors = [3.0, 2.0]
+    x = tensor([0.3, -1.2], varies=True)
+    y = function(lambda x: of.exp(x * factors.pop()))(x).scale_(5.0)
+    for order in range(1, 4):
+        (y,) = paddle.grad(y.sum(), x, create_graph=True)
+        np.testing.assert_allclose(y.numpy(), 5 * 2**order * np.exp(2 * x.numpy()), 1e-12)
+
+
+def test_a_write_that_paddle_does_not_count_gives_no_wrong_gradient():
+    x = tensor([1.0, 2.0], varies=True)
+    y = function(of.square)(x)
+    x.set_value(np.array([5.0, 5.0]))
+    with pytest.raises(OSError, match="square: .*written to"):
+        y.sum().backward()
+
+
 def test_gradients_that_onefold_shares_accumulate_apart():
     a, b, c = (tensor([1.0, 2.0], varies=True) for _ in range(3))
     for _ in range(2):

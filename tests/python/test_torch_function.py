@@ -1,5 +1,8 @@
 """Onefold functions in PyTorch's autograd."""
 
+import weakref
+
+import numpy as np
 import pytest
 import torch
 from torch.nn import attention, functional
@@ -82,3 +85,59 @@ def test_it_works_under_torch_compile_and_torch_func():
     sine, x = onefold.torch.function(of.sin), torch.randn(())
     assert_same(compiled(lambda x: sine(x + 1) * 2, fullgraph=False)(x), (x + 1).sin() * 2)
     assert_same(torch.func.grad(torch.func.grad(sine))(x), -x.sin())
+
+
+def test_the_gradient_is_that_of_the_dropout_mask_that_ran():
+    keys = iter(of.random.split(of.random.key(0), 9))
+    x = torch.ones(8, requires_grad=True)
+    y = onefold.torch.function(lambda x: of.dropout(x, 0.5, key=next(keys)))(x)
+    assert torch.autograd.grad(y.sum(), x)[0].tolist() == y.tolist()
+
+
+@pytest.mark.parametrize("wrap", [lambda fn: fn, of.compile])
+def test_derivatives_of_every_order_are_those_of_one_run(wrap):
+    factors = [3.0, 2.0]
+    scaled = wrap(lambda x, factor: of.exp(x * factor))
+    x = torch.tensor([0.5, -1.0], dtype=torch.float64, requires_grad=True)
+    ours = onefold.torch.function(lambda x: scaled(x, factors.pop()))
+    assert_same(derivatives(ours, [x], 3), derivatives(lambda x: (2 * x).exp(), [x], 3))
+    assert factors == [3.0]
+
+
+def test_writes_never_give_a_wrong_gradient():
+    x = torch.tensor([0.0, 1.0], requires_grad=True)
+    for fn in (of.exp, lambda x: (y := of.exp(x), y * y)[0], of.custom_vjp(of.exp, lambda g, y, x: g * y)):
+        assert_same(torch.autograd.grad(onefold.torch.function(fn)(x).mul_(2).sum(), x)[0], 2 * x.exp())
+
+    scale = torch.ones(2)
+    y = onefold.torch.function(lambda x: x * scale)(x)
+    scale += 1
+    with pytest.raises(RuntimeError, match="multiply: .*written to"):
+        y.sum().backward()
+
+    between = x * 1
+    y = onefold.torch.function(of.square)(between)
+    between.untyped_storage().resize_(4096)
+    with pytest.raises(RuntimeError, match="square: .*resized"):
+        y.sum().backward()
+
+
+def test_a_gradient_does_not_leave_through_pytorch():
+    with pytest.raises(RuntimeError, match="stop_gradient"):
+        onefold.torch.function(lambda x: x * torch.from_dlpack(x))(torch.ones(2, requires_grad=True))
+
+
+@pytest.mark.parametrize("retains", [False, True])
+def test_a_backward_pass_frees_what_the_call_kept(retains):
+    weights = [np.ones(2)]
+    alive = weakref.ref(weights[0])
+    y = onefold.torch.function(lambda x: of.sum(x * weights.pop()))(torch.ones(2, requires_grad=True))
+    y.backward(retain_graph=retains)
+    assert (alive() is not None) == retains
+
+
+def test_nested_torch_func_transforms_vary_different_arguments():
+    product = onefold.torch.function(lambda a, b: of.sin(a * b))
+    a, b = torch.tensor(0.3), torch.tensor(0.7)
+    mixed = lambda fn: torch.func.grad(lambda a: torch.func.grad(lambda b: fn(a * 2, b))(b))(a)
+    assert_same(mixed(product), mixed(lambda a, b: (a * b).sin()))
