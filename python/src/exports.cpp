@@ -151,6 +151,12 @@ void bind_exports(nb::class_<Tensor>& tensor) {
         return nb::borrow<nb::any>(call_python(package_function("_numpy", "call_function"), func, types, args, kwargs));
       },
       "func"_a, "types"_a, "args"_a, "kwargs"_a);
+  tensor.def_static(
+      "__torch_function__",
+      [](const nb::args& args) {
+        return nb::borrow<nb::any>(apply_python(package_function("_torch_updates", "call_method"), args));
+      },
+      nb::sig("def __torch_function__(*args: typing.Any) -> typing.Any"));
   // NumPy's masked arrays go by this, and so leave `array + tensor` to us.
   tensor.attr("__array_priority__") = 100;
 }

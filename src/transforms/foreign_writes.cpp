@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstring>
 #include <numeric>
 #include <unordered_map>
@@ -67,6 +68,8 @@ bool has_host_elements(const Tensor& tensor) {
   return tensor.defined() && value_of(tensor).storage && tensor.device().is_cpu() && tensor.size() > 0;
 }
 
+std::atomic<int> loan_count = 0;  ///< It spares the lock.
+
 struct Loans {
   ForkSafeMutex mutex;
   /// Each has a seal if a tape may have kept the memory before it was lent.
@@ -95,6 +98,7 @@ Loan::Loan(const Tensor& tensor) {
   const std::optional<Checksum> seal = may_be_kept ? std::optional(checksum_of(view_)) : std::nullopt;
   const std::lock_guard lock(loans().mutex);
   loans().by_memory[memory.get()][this] = seal;
+  ++loan_count;
 }
 
 Loan::~Loan() {
@@ -103,11 +107,13 @@ Loan::~Loan() {
   const auto listed = loans().by_memory.find(value_of(view_).storage.get());
   const std::optional<Checksum> seal = listed->second.extract(this).mapped();
   if (listed->second.empty()) loans().by_memory.erase(listed);
+  --loan_count;
   lock.unlock();
   if (seal && WriteLog::is_on() && checksum_of(view_) != *seal) WriteLog::note_writes({&view_, 1});
 }
 
 bool is_lent(const Tensor& tensor) {
+  if (loan_count == 0) return false;
   const std::lock_guard lock(loans().mutex);
   return loans().by_memory.contains(value_of(tensor).storage.get());
 }
@@ -118,7 +124,7 @@ std::optional<Checksum> seal_of(const Tensor& tensor) {
 }
 
 bool Audit::has_changed_on_loan(const Tensor& tensor) {
-  if (!has_host_elements(tensor) || tensor.is_number()) return false;
+  if (loan_count == 0 || !has_host_elements(tensor) || tensor.is_number()) return false;
   const std::lock_guard lock(loans().mutex);
   const auto listed = loans().by_memory.find(value_of(tensor).storage.get());
   if (listed == loans().by_memory.end()) return false;

@@ -1,5 +1,6 @@
 """Onefold functions in PyTorch's autograd."""
 
+import operator
 import weakref
 
 import numpy as np
@@ -141,3 +142,21 @@ def test_nested_torch_func_transforms_vary_different_arguments():
     a, b = torch.tensor(0.3), torch.tensor(0.7)
     mixed = lambda fn: torch.func.grad(lambda a: torch.func.grad(lambda b: fn(a * 2, b))(b))(a)
     assert_same(mixed(product), mixed(lambda a, b: (a * b).sin()))
+
+
+@pytest.mark.parametrize(
+    "name", ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor", "lshift"]
+)
+def test_an_operator_in_place_writes_to_pytorchs_tensor(name):
+    update, plain = getattr(operator, f"__i{name}__"), getattr(operator, f"__{name}__")
+    left, right = torch.tensor([7, 12]), torch.tensor([2, 3])
+    left = left.double() if name == "truediv" else left
+    want, ours = plain(left, right), of.flip(of.asarray([3, 2]))
+    assert type(plain(left, ours)) is of.Tensor
+    assert update(left, ours) is left and left.tolist() == want.tolist()
+
+
+def test_pytorch_still_converts_and_indexes_by_a_tensor():
+    ours, theirs = of.asarray([1, 0]), torch.tensor([5, 6])
+    assert (torch.tensor(ours).tolist(), torch.as_tensor(ours).tolist()) == ([1, 0], [1, 0])
+    assert (theirs[ours[0]].item(), (theirs == ours).tolist()) == (6, [False, False])
