@@ -13,6 +13,7 @@
 #include "ops/accumulation.h"
 #include "ops/broadcasting.h"
 #include "ops/gathering.h"
+#include "ops/neighbours.h"
 #include "ops/shapes.h"
 #include "ops/windows.h"
 
@@ -76,16 +77,15 @@ Tensor linear(const Tensor& x, const Grid& grid, bool align_corners) {
   return at(x, whole, grid) * (1 - t) + at(x, whole + 1, grid) * t;
 }
 
-/// Keys's cubic convolution.
 Tensor cubic(const Tensor& x, const Grid& grid, bool align_corners) {
   if (grid.count == grid.size && (grid.step == 1 || align_corners)) return x;
-  constexpr double a = -0.75;
-  const auto inner = [&](const Tensor& distance) { return ((a + 2) * distance - (a + 3)) * square(distance) + 1; };
-  const auto outer = [&](const Tensor& beyond_one) { return a * beyond_one * square(1 - beyond_one); };
   const auto [whole, t] = places_of(x, grid, align_corners, false);
-  // The outer weights are negative. Coming first, they keep the partial sums from overflowing.
-  return at(x, whole - 1, grid) * outer(t) + at(x, whole + 2, grid) * outer(1 - t) + at(x, whole, grid) * inner(t) +
-         at(x, whole + 1, grid) * inner(1 - t);
+  Tensor total;
+  for (const auto& [offset, weight] : cubic_neighbours(t)) {
+    const Tensor term = at(x, offset == 0 ? whole : whole + offset, grid) * weight;
+    total = total.defined() ? total + term : term;
+  }
+  return total;
 }
 
 /// `factors` holds the bits of doubles.
@@ -138,6 +138,11 @@ Tensor resized(const Tensor& input, const Dims& size, const Dims& factors, Mode 
   return convert(x, dtype);
 }
 
+Tensor from_nearer_end(const Tensor& start, const Tensor& end, const Tensor& weight) {
+  const Tensor is_near_start = weight < 0.5;
+  return where(is_near_start, start, end) + where(is_near_start, weight, weight - 1) * (end - start);
+}
+
 }  // namespace
 
 Tensor interpolate(const Tensor& x, const Dims& size, const std::vector<double>& scale_factor, std::string_view mode,
@@ -161,8 +166,10 @@ Tensor lerp(const Tensor& start, const Tensor& end, const Tensor& weight, Out ou
     const Tensor a = convert(start, dtype);
     const Tensor b = convert(end, dtype);
     const Tensor w = convert(weight, dtype);
-    const Tensor is_near_start = w < 0.5;
-    return where(is_near_start, a, b) + where(is_near_start, w, w - 1) * (b - a);
+    // The way from one end may be up to twice as long as the largest number. Halved, it fits whenever the result does.
+    const Tensor fits = isfinite(from_nearer_end(a, b, w));
+    const Tensor result = from_nearer_end(where(fits, a, a * 0.5), where(fits, b, b * 0.5), w);
+    return where(fits, result, result * 2);
   });
   return op(start, end, weight, out);
 }

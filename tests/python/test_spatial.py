@@ -146,3 +146,16 @@ def test_nearest_follows_a_factor_that_keeps_or_doubles_a_size():
     x = of.reshape(of.arange(5.0), (1, 1, 1, 5))
     assert of.interpolate(x, scale_factor=(1, 1.1))[0, 0, 0].tolist() == [0, 0, 1, 2, 3]
     assert of.interpolate(x, scale_factor=(1, 2.1))[0, 0, 0].tolist() == [0, 0, 0, 1, 1, 2, 2, 3, 3, 4]
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16", "float32", "float64"])
+def test_lerp_between_ends_whose_difference_does_not_fit(dtype):
+    end = float(limits(dtype).max)
+    start, weights = tensor(np.array(-end), dtype), tensor(np.array([0, 0.5, 1]), dtype)
+    assert of.lerp(start, -start, weights).tolist() == [-end, 0, end]
+    assert gradient_of_sum(lambda start: of.lerp(start, tensor(np.array(end), dtype), weights))(start).tolist() == 1.5
+
+
+def test_lerp_is_exact_at_both_of_its_wide_ends():
+    ends = np.float32([-3e38, 3e38])
+    assert of.lerp(*map(of.asarray, ends), of.asarray([0.0, 1.0])).tolist() == ends.tolist()

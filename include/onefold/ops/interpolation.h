@@ -36,8 +36,9 @@ Tensor lerp(const Tensor& start, const Tensor& end, const Tensor& weight, Out ou
 /// are real floating-point, and there are 2 or 3 spatial axes. A point lists its coordinates from the last axis to the
 /// first. -1 and 1 are the outer edges of an axis, or with `align_corners` the centres of its end elements.
 ///
-/// `mode` is "bilinear", which is linear on each axis, or "nearest", in which ties go to the even position. Outside
-/// `x`, `padding_mode` gives "zeros", the "border" element, or the "reflection" about the edge.
+/// `mode` is "bilinear", which is linear on each axis, "nearest", in which ties go to the even position, or for 2 axes
+/// "bicubic", as in `interpolate`. Outside `x`, `padding_mode` gives "zeros", the "border" element, or the
+/// "reflection" about the edge.
 Tensor grid_sample(const Tensor& x, const Tensor& grid, std::string_view mode = "bilinear",
                    std::string_view padding_mode = "zeros", bool align_corners = false, Out out = {});
 

@@ -50,8 +50,8 @@ void bind_interpolation(nb::module_& m) {
          "align_corners"_a = false, keywords, out(),
          "The values of x [N, C, 2 or 3 spatial axes] at the points of grid [N, sizes..., 2 or 3].\n\n"
          "A point lists its coordinates from the last axis to the first. -1 and 1 are the outer edges of an axis, or\n"
-         "with align_corners the centres of its end elements. mode is 'bilinear' or 'nearest'. Outside x,\n"
-         "padding_mode gives 'zeros', the 'border' element, or the 'reflection' about the edge.");
+         "with align_corners the centres of its end elements. mode is 'bilinear', 'nearest' or, for 2 axes,\n"
+         "'bicubic'. Outside x, padding_mode gives 'zeros', the 'border' element, or the 'reflection' about the edge.");
 }
 
 }  // namespace onefold::python
