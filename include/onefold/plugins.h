@@ -39,4 +39,13 @@ void reset_host_fallbacks();
 bool strict_mode();
 void set_strict_mode(bool strict);
 
+/// While one lives, the calls of its own thread are strict, whatever the mode is.
+class StrictScope {
+ public:
+  StrictScope();
+  ~StrictScope();
+  StrictScope(const StrictScope&) = delete;
+  StrictScope& operator=(const StrictScope&) = delete;
+};
+
 }  // namespace onefold

@@ -11,6 +11,7 @@ namespace onefold {
 namespace {
 
 std::atomic<bool> is_strict = false;
+thread_local int strict_scopes = 0;
 
 struct Ledger {
   ForkSafeMutex mutex;
@@ -50,13 +51,18 @@ void reset_host_fallbacks() {
 bool strict_mode() { return is_strict; }
 void set_strict_mode(bool strict) { is_strict = strict; }
 
+StrictScope::StrictScope() { ++strict_scopes; }
+StrictScope::~StrictScope() { --strict_scopes; }
+
 std::string describe(const HostFallback& entry) {
   return text(entry.device, " leaves ", entry.primitive, " to the host: ", entry.reason);
 }
 
 void refuse_if_strict(const HostFallback& entry) {
   blaming(entry.operator_name, [&] {
-    if (strict_mode()) fail(ErrorKind::state, "strict mode allows no host fallback, but ", describe(entry));
+    if (strict_mode() || strict_scopes > 0) {
+      fail(ErrorKind::state, "strict mode allows no host fallback, but ", describe(entry));
+    }
   });
 }
 
