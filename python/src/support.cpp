@@ -9,8 +9,13 @@
 
 #include "arguments.h"
 #include "gil.h"
+#include "onefold/composite.h"
 #include "onefold/libraries.h"
+#include "onefold/ops/compare.h"
 #include "onefold/ops/creation.h"
+#include "onefold/ops/logic.h"
+#include "onefold/plugins.h"
+#include "onefold/primitives.h"
 #include "onefold/transforms.h"
 
 namespace onefold::python {
@@ -42,6 +47,18 @@ std::vector<DType> native_dtypes(Argument<std::optional<Device>> named) {
   return dtypes;
 }
 
+Tensor checked_positions(const Tensor& positions, std::int64_t size) {
+  static const Composite op("check_positions", [](const Tensor& positions, std::int64_t size) {
+    return primitive::require(positions, (positions >= 0) & (positions < size), Requirement::position_in_range, size);
+  });
+  return op(positions, size);
+}
+
+nb::object call_strictly(const nb::callable& function) {
+  const StrictScope scope;
+  return function();
+}
+
 /// nanobind's function types refuse `setattr`. They belong to this module's domain, so no other module sees this.
 void extend_type_of(nb::handle function, const char* name, nb::handle value) {
   PyTypeObject* type = Py_TYPE(function.ptr());
@@ -62,6 +79,9 @@ void bind_support(nb::module_& support) {
       "is_writable_block", [](const Tensor& x) { return x.is_contiguous() && !x.is_read_only(); }, "x"_a,
       "Whether it is row-major, and not read-only.");
   support.def("is_number", &Tensor::is_number, "x"_a, "Whether it stands for a Python number.");
+  support.def("checked_positions", checked_positions, "positions"_a, "size"_a,
+              "The same integers. One outside [0, size) is an IndexError.");
+  support.def("call_strictly", call_strictly, "function"_a, "Calls it, with strict mode on for this thread.");
   support.def("to_bytes", to_bytes, "x"_a, "The elements in row-major order, and in this machine's byte order.");
   support.def("from_bytes", from_bytes, "data"_a, "shape"_a, "dtype"_a, "The inverse of to_bytes, on the CPU.");
 }

@@ -124,29 +124,37 @@ def test_inputs_that_overlap_are_written_as_in_eager():
 
 
 def misaligned(memory):
-    return torch.frombuffer(memory, dtype=torch.float32, offset=1).fill_(1)
+    return torch.frombuffer(memory, dtype=torch.float32, offset=len(memory) - 12).fill_(1)
+
+
+def mapped(path, content):
+    path.write_bytes(content)
+    with path.open("r+b") as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
 
 
 @pytest.fixture
 def checkpoint(tmp_path):
-    with (tmp_path / "weights").open("w+b") as file:
-        file.truncate(13)
-        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+    header = b'{"w":{"dtype":"F32","shape":[3],"data_offsets":[0,12]}}'
+    return mapped(tmp_path / "weights", len(header).to_bytes(8, "little") + header + bytes(12))
 
 
 def test_misaligned_tensors(checkpoint):
     weight, total = torch.nn.Parameter(misaligned(checkpoint)), misaligned(bytearray(13))
-    alias, run = weight.detach(), compiled(lambda weight, total: total.add_(weight) * 2)
+    alias, run = weight.detach().numpy(), compiled(lambda weight, total: total.add_(weight) * 2)
     with torch.no_grad():
         assert run(weight, total).tolist() == [4] * 3
-        alias.add_(1)
+        alias += 1
         assert (run(weight, total).tolist(), total.tolist()) == ([8] * 3, [4] * 3)
+        assert weight.data_ptr() % 4 != 0
+        del alias
+        assert run(weight, total).tolist() == [12] * 3
     assert weight.data_ptr() % 4 == 0
 
 
-@pytest.mark.parametrize("is_shared", [False, True])
-def test_a_misaligned_parameter_stays_in_the_memory_of_its_owner(is_shared):
-    memory = mmap.mmap(-1, 13) if is_shared else bytearray(13)
+@pytest.mark.parametrize("owner", ["array", "shared", "file"])
+def test_a_misaligned_parameter_stays_in_the_memory_of_its_owner(owner, tmp_path):
+    memory = {"array": bytearray(13), "shared": mmap.mmap(-1, 13), "file": mapped(tmp_path / "raw", bytes(13))}[owner]
     weight, owners = torch.nn.Parameter(misaligned(memory)), np.frombuffer(memory, np.float32, offset=1)
     run = compiled(lambda weight: weight.add_(1) * 2)
     with torch.no_grad():
@@ -156,7 +164,7 @@ def test_a_misaligned_parameter_stays_in_the_memory_of_its_owner(is_shared):
         assert run(weight).tolist() == [8] * 3
 
 
-def test_a_write_reaches_a_buffer_that_moves_with_a_parameter(checkpoint):
+def test_a_write_reaches_a_buffer_that_shares_a_misaligned_storage_with_a_parameter(checkpoint):
     both = misaligned(checkpoint)
     total, weight = both[:1], torch.nn.Parameter(both[2:])
     with torch.no_grad():
@@ -313,13 +321,22 @@ def test_a_plugin_runs_both_directions(sample):  # noqa: F811
         return (torch.tanh(x @ weight) + torch.arange(2)).T
 
     results = []
-    for function in (compiled(step, options={"strict": True, "device": sample}), step):
+    for function in (compiled(step, options={"device": sample}), step):
         torch.manual_seed(0)
         x, weight, total = torch.randn(4, 3), torch.randn(3, 2, requires_grad=True), torch.ones(())
         y = function(x, weight, total)
         results.append((y, total, torch.autograd.grad(y.square().sum(), weight)))
     assert_same(*results)
     assert {(case.device, case.primitive) for case in of.host_fallbacks()} >= {(sample, "tanh")}
+
+
+def test_strict_mode_refuses_what_a_plugin_leaves_to_the_host(sample):  # noqa: F811
+    options, x = {"strict": True, "device": sample}, torch.ones(2, 3)
+    check(lambda x: x.exp() @ x.T, x, options=options)
+    with pytest.raises(RuntimeError, match="strict mode .* leaves tanh to the host"):
+        compiled(lambda x: x.add_(1).tanh(), options=options)(x)
+    assert (x == 1).all()
+    of.tanh(of.ones(2, device=sample))  # other calls may still fall back
 
 
 def test_dropout_follows_the_seed_and_its_gradient_the_mask():

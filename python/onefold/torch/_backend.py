@@ -1,17 +1,22 @@
 """What torch.compile calls. AOTAutograd turns its graph into functional ATen graphs, one for each direction."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from torch._dynamo.backends.common import aot_autograd
+from torch._dynamo.utils import flatten_graph_inputs
 from torch._functorch.aot_autograd import make_boxed_func
 from torch._functorch.partitioners import min_cut_rematerialization_partition
+from torch._guards import TracingContext
 from torch.fx import GraphModule
 
 import onefold as of
 
-from ._aten import decompositions
+from ._aten import decompositions, whole_resizes
+from ._overlap import guarded
 from ._partition import partition
+from ._rewrites import rejoin_scaled_updates
 from ._segment import Options
 from ._writes import write_early
 
@@ -37,19 +42,32 @@ def backend(
 ) -> Callable[..., Any]:
     """The back end that torch.compile knows as "onefold".
 
-    With options={"strict": True}, an operator that would run in PyTorch raises RuntimeError. With
-    options={"device": name}, the graph runs on that Onefold device. The mode and the name have no effect.
+    With options={"strict": True}, what would run in PyTorch, or what a device would leave to the host, raises
+    RuntimeError. With options={"device": name}, the graph runs on that Onefold device.
+    The mode and the name have no effect.
     """
+    if any(isinstance(example, list | tuple | dict) for example in example_inputs):  # as from compiled autograd
+        flat: Callable[..., Any] = flatten_graph_inputs(graph, example_inputs, partial(backend, options=options))
+        return flat
     parsed = _parsed(options or {})
+    writes: list[bool] = []
 
     def compile_aten(module: GraphModule, _inputs: Sequence[Any]) -> Any:
         write_early(module.graph)
         return make_boxed_func(partition(module.graph, parsed, attributes=module))
 
-    compiled: Callable[..., Any] = aot_autograd(
-        fw_compiler=compile_aten,
-        decompositions=decompositions(),
-        partition_fn=min_cut_rematerialization_partition,
-        keep_inference_input_mutations=True,
-    )(graph, example_inputs)
-    return compiled
+    def compile_forward(module: GraphModule, inputs: Sequence[Any]) -> Any:
+        if context := TracingContext.try_get():
+            writes.extend(info.mutates_data for info in context.fw_metadata.input_info)
+        return compile_aten(module, inputs)
+
+    rejoin_scaled_updates(graph)
+    with whole_resizes():
+        compiled = aot_autograd(
+            fw_compiler=compile_forward,
+            bw_compiler=compile_aten,
+            decompositions=decompositions(),
+            partition_fn=min_cut_rematerialization_partition,
+            keep_inference_input_mutations=True,
+        )(graph, example_inputs)
+    return guarded(compiled, graph, example_inputs, writes, parsed.strict)

@@ -1,5 +1,6 @@
 """Tensors and dtypes between the two libraries, by DLPack."""
 
+import os
 from contextlib import suppress
 from typing import Any
 
@@ -12,6 +13,8 @@ from .._core import support
 
 DTYPES: dict[Any, of.DType] = {getattr(torch, dtype.name): dtype for dtype in of.DType}
 DEVICE_TYPES = ("cpu", "cuda")
+OWN_HOLDERS = 2
+"""Of a storage that only one tensor uses: that tensor, and the storage's Python object."""
 
 
 def can_share(tensor: Any) -> bool:
@@ -19,23 +22,27 @@ def can_share(tensor: Any) -> bool:
     return tensor.data_ptr() % tensor.dtype.to_real().itemsize == 0 and not tensor.is_conj() and not tensor.is_neg()
 
 
-def _is_in_private_file_mapping(address: int) -> bool:
+def _is_in_checkpoint(address: int) -> bool:
+    """In a private mapping of a safetensors file, which has JSON after its first 8 bytes."""
     with suppress(OSError), open("/proc/self/maps", "rb") as mappings:
-        for span, permissions, _, _, inode, *_ in map(bytes.split, mappings):
+        for span, permissions, _, _, inode, *path in (line.rstrip().split(maxsplit=5) for line in mappings):
             start, end = (int(bound, 16) for bound in span.split(b"-"))
-            if start <= address < end:
-                return permissions.endswith(b"p") and inode != b"0"
+            if start <= address < end and permissions.endswith(b"p") and inode != b"0" and os.path.isfile(path[0]):
+                with open(path[0], "rb") as file:
+                    return file.read(10)[8:] == b'{"'
     return False
 
 
 def _align_checkpoint(storage: Any) -> None:
-    """Weights that are mapped from a file may lie at any byte, and are too large to copy on every call.
+    """Weights that are mapped from a checkpoint may lie at any byte, and are too large to copy on every call.
 
-    Their storage moves, and all its tensors follow. Any other memory stays, since an array or a process may share it.
+    Their storage moves, once no other tensor or array holds it. Any other memory stays, since its owner may use it.
     """
     if not hasattr(storage, "_swap_data_ptr_") or hasattr(storage, "must_stay"):
         return
-    if _is_in_private_file_mapping(storage.data_ptr()):
+    if torch._C._storage_Use_Count(storage._cdata) > OWN_HOLDERS:
+        return
+    if _is_in_checkpoint(storage.data_ptr()):
         other = storage.clone()
         storage._swap_data_ptr_(other)
         storage.before_alignment = other  # another library may point at it

@@ -19,6 +19,10 @@ def note_fallback(operator_name: str, reason: str) -> None:
     _counts[operator_name, reason] += 1
 
 
+def refusal(operator_name: str, reason: str) -> RuntimeError:
+    return RuntimeError(f"onefold: strict mode refuses to run {operator_name} in PyTorch: {reason}")
+
+
 def fallbacks() -> list[Fallback]:
     """Those since the last reset, the most frequent first."""
     return [Fallback(*case, count) for case, count in _counts.most_common()]

@@ -8,7 +8,7 @@ from typing import Any
 
 from torch.fx import Graph, GraphModule, Node, map_arg
 
-from ._fallbacks import note_fallback
+from ._fallbacks import note_fallback, refusal
 from ._roles import Role, is_item, name_of, role_of
 from ._segment import Options, Segment, Traces
 from ._values import is_dense, tensors_of
@@ -137,7 +137,7 @@ def partition(
         elif group is None:
             if isinstance(role, str):
                 if options.strict:
-                    raise RuntimeError(f"onefold: strict mode refuses to run {name_of(node)} in PyTorch: {role}")
+                    raise refusal(name_of(node), role)
                 outer.call_function(note_fallback, (name_of(node), role))
             copy_of(node)
         elif group.nodes and node is group.nodes[0]:

@@ -10,6 +10,7 @@ from torch.fx import Graph, Node
 
 import onefold as of
 
+from .._core import support
 from ._exchange import all_to_onefold, can_share, to_onefold, to_torch
 from ._interpreter import Interpreter, RefusalError
 from ._roles import Role, is_item, role_of
@@ -87,12 +88,13 @@ class Segment:
             with suppress(ValueError):  # it has changed nothing, and the general way either avoids or repeats it
                 arguments = all_to_onefold(tensors)
                 return self._trace_for(inputs, arguments, sizes)(*arguments)
+        if self._options.strict:
+            return support.call_strictly(lambda: self._run_anywhere(inputs, tensors, sizes))
         return self._run_anywhere(inputs, tensors, sizes)
 
     def _run_anywhere(self, inputs: Sequence[Any], tensors: list[Any], sizes: tuple[Any, ...]) -> Any:
         """On any device. A write goes by way of a copy if it lies among the bytes of another input."""
         with of.default_device(self._device):
-            # This comes first, since a parameter may align a storage after another tensor of it was copied.
             copied = [at for at in self._written if self._device != str(self._home) or not can_share(tensors[at])]
             arguments = [to_onefold(tensor).to_device(self._device) for tensor in tensors]
             trace = self._trace_for(inputs, arguments, sizes)

@@ -1,23 +1,42 @@
 """ATen's operators in terms of Onefold's. Each module adds a family to the table."""
 
-from . import attention, creation, fourier, indexing, norms, pointwise, products, reductions, shapes, spatial
+from . import (
+    activations,
+    attention,
+    creation,
+    fourier,
+    indexing,
+    losses,
+    norms,
+    pointwise,
+    products,
+    reductions,
+    resizing,
+    shapes,
+    spatial,
+)
 from .decomposed import decompositions
 from .indexing import reads_data
+from .resizing import whole_resizes
 from .table import LOWERINGS, cast
 
 __all__ = [
     "LOWERINGS",
+    "activations",
     "attention",
     "cast",
     "creation",
     "decompositions",
     "fourier",
     "indexing",
+    "losses",
     "norms",
     "pointwise",
     "products",
     "reads_data",
     "reductions",
+    "resizing",
     "shapes",
     "spatial",
+    "whole_resizes",
 ]

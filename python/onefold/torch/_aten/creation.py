@@ -15,6 +15,16 @@ def _arange(start: Any, end: Any, step: Any = 1, *, dtype: of.DType) -> of.Tenso
     return of.arange(start, end, step, dtype=dtype)
 
 
+@lowers("linspace")
+def _linspace(start: Any, end: Any, steps: int, *, dtype: of.DType) -> of.Tensor:
+    if not of.isdtype(dtype, "integral"):
+        return of.linspace(start, end, steps, dtype=dtype)
+    # PyTorch truncates the ends first, and steps from the nearer one. That decides how the others are truncated.
+    start, end, counts = int(start), int(end), of.arange(steps, dtype=of.float64)
+    step = (end - start) / max(steps - 1, 1)
+    return of.where(counts < max(steps // 2, 1), start + step * counts, end - step * (steps - 1 - counts))
+
+
 add(
     {
         "arange": lambda end, *, dtype: _arange(0, end, dtype=dtype),
@@ -22,7 +32,7 @@ add(
         "prims::iota": lambda length, *, start, step: of.arange(length) * step + start,
         "full": lambda size, value, *, dtype: of.full(size, value, dtype),
         "full_like fill.Scalar fill.Tensor": lambda x, value, *, dtype: of.full(x.shape, value, dtype),
-        "scalar_tensor": lambda value, *, dtype: of.full((), value, dtype),
+        "scalar_tensor prims::scalar_tensor": lambda value, *, dtype: of.full((), value, dtype),
         "zeros _efficientzerotensor empty.memory_format": lambda size, *, dtype: of.zeros(size, dtype),
         "empty_strided empty_permuted": lambda size, _layout, *, dtype: of.zeros(size, dtype),
         "new_empty_strided": lambda _x, size, _strides, *, dtype: of.zeros(size, dtype),

@@ -10,10 +10,8 @@ from torch._decomp import _core_aten_decompositions_post_autograd, get_decomposi
 from .table import LOWERINGS
 
 BEYOND_CORE = """
-    addmv dist grid_sampler_2d narrow_copy permute_copy tril_indices triu_indices unbind_copy view_copy
+    dist narrow_copy permute_copy tril_indices triu_indices unbind_copy view_copy
     _batch_norm_no_update _batch_norm_with_update_functional batch_norm_backward native_batch_norm
-    upsample_bicubic2d upsample_bilinear2d upsample_trilinear3d upsample_nearest1d upsample_nearest2d upsample_nearest3d
-    _upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d
 """
 # The optimisers use these on lists of tensors.
 FOR_EACH = "abs add addcdiv addcmul clamp_max clamp_min div lerp maximum minimum mul neg pow reciprocal sign sqrt sub"
@@ -37,11 +35,22 @@ def _for_each(name: str) -> Callable[..., Any]:
     return on_lists
 
 
+def _bernoulli(probabilities: Any, *, generator: Any = None) -> Any:
+    """PyTorch's own decomposition lacks eager's check, and would take NaN for 0."""
+    if generator is not None:
+        return NotImplemented
+    is_valid = ((probabilities >= 0) & (probabilities <= 1)).all()
+    torch.ops.aten._assert_async.msg(is_valid, "bernoulli: the probabilities must lie in [0, 1]")
+    working = torch.promote_types(probabilities.dtype, torch.float32)
+    return (torch.rand_like(probabilities, dtype=working) < probabilities).to(probabilities.dtype).contiguous()
+
+
 @functools.cache
 def decompositions() -> dict[Any, Callable[..., Any]]:
     aten = torch.ops.aten
     table = _core_aten_decompositions_post_autograd()
     table |= get_decompositions([getattr(aten, name) for name in BEYOND_CORE.split() if hasattr(aten, name)])
+    table[aten.bernoulli.default] = _bernoulli
     for name in FOR_EACH.split():
         packet = getattr(aten, f"_foreach_{name}")
         overloads = (overload for overload in packet.overloads() if not overload.endswith("out"))

@@ -53,10 +53,20 @@ def _real_to_complex(x: of.Tensor, dims: Dims, normalization: int, onesided: boo
     return result[along(x, dims[-1], slice(x.shape[dims[-1]] // 2 + 1))] if onesided else result
 
 
+def _real_where_unpaired(x: of.Tensor, dims: Dims, last_length: int) -> of.Tensor:
+    """A frequency that is its own negative has a real amplitude. Whatever its imaginary part holds is ignored."""
+    is_unpaired = of.asarray(True)
+    for dim, length in zip(dims, [*(x.shape[dim] for dim in dims[:-1]), last_length], strict=True):
+        frequencies = of.reshape(of.arange(x.shape[dim]), (x.shape[dim], *[1] * (x.ndim - 1 - dim % x.ndim)))
+        is_unpaired = is_unpaired & (2 * frequencies % length == 0)
+    return of.complex(of.real(x), of.where(is_unpaired, 0, of.imag(x)))
+
+
 @lowers("_fft_c2r")
 def _complex_to_real(x: of.Tensor, dims: Dims, normalization: int, length: int) -> of.Tensor:
     last = dims[-1]
-    x = _transformed(x, dims[:-1], normalization, INVERSE)
+    x = _real_where_unpaired(x, dims, length)
+    x = _real_where_unpaired(_transformed(x, dims[:-1], normalization, INVERSE), [last], length)
     mirrored = of.conj(of.flip(x[along(x, last, slice(1, (length + 1) // 2))], last))
     whole = of.concat([x[along(x, last, slice(length // 2 + 1))], mirrored], last)
     return of.real(_transformed(whole, [last], normalization, INVERSE))

@@ -1,5 +1,6 @@
 """Reading and writing at positions that tensors give."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ from torch.fx import Node
 
 import onefold as of
 
+from ..._core import support
 from .._values import static_shape, value_of
 from .table import Function, add, cast, gradients_of, lowers, wide, with_axis
 
@@ -61,21 +63,24 @@ def _masked_scatter_backward(gradient: of.Tensor, mask: of.Tensor, source_shape:
     return gradients_of(lambda source: of.masked_scatter(gradient, mask, source), gradient, source)[0]
 
 
+def _positions(index: of.Tensor, x: of.Tensor, dim: int) -> of.Tensor:
+    """These operators refuse a negative index. Counted from the end, a label of -1 would pick the last class."""
+    return support.checked_positions(cast(with_axis(index), of.int64), with_axis(x).shape[dim])
+
+
 @lowers("gather")
 def _gather(x: of.Tensor, dim: int, index: of.Tensor, sparse_grad: bool = False) -> of.Tensor:
     if index.size == 0:
         return of.zeros(index.shape, x.dtype)
     x, index = with_axis(x), with_axis(index)
     covered = tuple(slice(None if axis == dim % x.ndim else size) for axis, size in enumerate(index.shape))
-    # An embedding refuses a negative index. Counted from the end, a label of -1 would give a loss the last class.
-    checked = of.embedding(index, of.arange(x.shape[dim])[:, None])[..., 0]
-    return of.take_along_axis(x[covered], checked, dim)
+    return of.take_along_axis(x[covered], _positions(index, x, dim), dim)
 
 
 def scattering(scatter: Function) -> Function:
     def lowering(x: of.Tensor, dim: int, index: of.Tensor, source: Any, *args: Any, **options: Any) -> Any:
         source = with_axis(source) if isinstance(source, of.Tensor) else source
-        return scatter(with_axis(x), dim, with_axis(index), source, *args, **options) if index.size else x
+        return scatter(with_axis(x), dim, _positions(index, x, dim), source, *args, **options) if index.size else x
 
     return lowering
 
@@ -90,6 +95,30 @@ add(
     },
     scattering,
 )
+
+
+def _checked_offsets(offsets: of.Tensor, end: int) -> of.Tensor:
+    """They must start at 0, never fall, and not pass the end."""
+    offsets = support.checked_positions(cast(offsets, of.int64), end + 1)
+    steps = [support.checked_positions(offsets[:1], 1), support.checked_positions(offsets[1:] - offsets[:-1], end + 1)]
+    return of.cumulative_sum(of.concat(steps))
+
+
+def _first_maxima(rows: of.Tensor, places: of.Tensor, count: int) -> of.Tensor:
+    """The row that wins each column of each bag, or the number of rows for an empty bag.
+
+    As in eager, a later row must be greater than the best so far. So NaN wins only where it comes first.
+    """
+    shape, length = (count, rows.shape[1]), rows.shape[0]
+    positions = of.broadcast_to(of.arange(length)[:, None], rows.shape)
+
+    def first_of(candidates: of.Tensor) -> of.Tensor:
+        return of.scatter_reduce(of.full(shape, length), 0, places, candidates, "amin")
+
+    is_first = positions == of.take_along_axis(first_of(positions), places, 0)
+    keys = of.where(of.isnan(rows), of.where(is_first, math.inf, -math.inf), rows)
+    best = of.scatter_reduce(of.full(shape, -math.inf, keys.dtype), 0, places, keys, "amax")
+    return first_of(of.where(keys == of.take_along_axis(best, places, 0), positions, length))
 
 
 @lowers("_embedding_bag _embedding_bag_forward_only")
@@ -109,20 +138,20 @@ def _embedding_bag(
     """The results after the first are for PyTorch's backward, and their shapes depend on the device."""
     count, width = offsets.size - include_last_offset, weight.shape[1]
     positions = of.arange(indices.size)
-    bags = of.searchsorted(offsets, positions, side="right") - 1
+    bags = of.searchsorted(_checked_offsets(offsets, indices.size), positions, side="right") - 1
     counted = of.where(indices == padding_idx, count, bags)  # a spare bag takes the padding
     sizes = of.index_add(of.zeros(count + 1, of.int64), 0, counted, of.ones_like(counted))
     rows = wide(of.embedding(indices, weight))
     if per_sample_weights is not None:
         rows = rows * per_sample_weights[:, None]
     places = of.broadcast_to(counted[:, None], rows.shape)
-    empty = of.zeros((count + 1, width), rows.dtype)
-    result = of.scatter_reduce(empty, 0, places, rows, ("sum", "mean", "amax")[mode], include_self=False)
     if mode == MAX:
-        winning = of.where(rows == of.take(result, counted, 0), positions[:, None], indices.size)
-        first = of.scatter_reduce(of.full(empty.shape, indices.size), 0, places, winning, "amin")
-        winners = of.take(of.concat([indices, of.zeros(1, indices.dtype)]), first[:count])
+        chosen = _first_maxima(rows, places, count + 1)[:count]
+        result = of.take_along_axis(of.concat([rows, of.zeros((1, width), rows.dtype)]), chosen, 0)
+        winners = of.take(of.concat([indices, of.zeros(1, indices.dtype)]), chosen)
     else:
+        empty = of.zeros((count + 1, width), rows.dtype)
+        result = of.scatter_reduce(empty, 0, places, rows, ("sum", "mean")[mode], include_self=False)
         winners = sizes[: count if like[0].is_cpu else 0]
     has_bags = static_shape(like[1]) != (0,)
     return result[:count], bags if has_bags else bags[:0], sizes[: count if like[0].is_cpu else offsets.size], winners
@@ -131,7 +160,8 @@ def _embedding_bag(
 add(
     {
         "index.Tensor _unsafe_index.Tensor": lambda x, indices: x[_key(indices)],
-        "index_select": lambda x, dim, index: of.take(with_axis(x), with_axis(index), dim),
+        "index_select": lambda x, dim, index: of.take(with_axis(x), _positions(index, x, dim), dim),
+        "index_fill.int_Scalar index_fill.int_Tensor": of.index_fill,
         "take": of.take,
         "repeat_interleave.Tensor": lambda counts, output_size=None: of.repeat(of.arange(counts.size), counts),
         "embedding": lambda weight, indices, *_for_gradients: of.embedding(indices, weight),

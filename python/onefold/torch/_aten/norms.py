@@ -1,5 +1,6 @@
 """The norms stay whole. Their statistics are for the backward pass, and cost nothing where it does not use them."""
 
+import math
 from typing import Any
 
 import onefold as of
@@ -10,9 +11,14 @@ from .table import Dims, lowers, wide
 Parameter = of.Tensor | None
 
 
+def _scale(size: of.Tensor, eps: float) -> of.Tensor:
+    """1 / sqrt(size ** 2 + eps), also where the square does not fit."""
+    return 1 / of.hypot(size, math.sqrt(eps))
+
+
 def _statistics(x: of.Tensor, axes: tuple[int, ...], eps: float, keepdims: bool) -> tuple[of.Tensor, of.Tensor]:
     x = wide(x)
-    return of.mean(x, axes, keepdims=keepdims), of.rsqrt(of.var(x, axes, keepdims=keepdims) + eps)
+    return of.mean(x, axes, keepdims=keepdims), _scale(of.std(x, axes, keepdims=keepdims), eps)
 
 
 def _spanning(weight: Parameter, shape: Dims, x: of.Tensor) -> Parameter:
@@ -29,8 +35,15 @@ def _layer_norm(x: of.Tensor, shape: Dims, weight: Parameter, bias: Parameter, e
 @lowers("_fused_rms_norm")
 def _rms_norm(x: of.Tensor, shape: Dims, weight: Parameter, eps: float | None) -> Any:
     eps = of.finfo(wide(x).dtype).eps if eps is None else eps
-    mean_square = of.mean(of.square(wide(x)), tuple(range(-len(shape), 0)), keepdims=True)
-    return of.rms_norm(x, _spanning(weight, shape, x), eps), of.rsqrt(mean_square + eps)
+    length = of.linalg.vector_norm(wide(x), axis=tuple(range(-len(shape), 0)), keepdims=True)
+    return of.rms_norm(x, _spanning(weight, shape, x), eps), _scale(length / math.sqrt(math.prod(shape)), eps)
+
+
+@lowers("_weight_norm_interface")
+def _weight_norm(direction: of.Tensor, length: of.Tensor, dim: int = 0) -> Any:
+    others = tuple(axis for axis in range(direction.ndim) if axis != dim % direction.ndim)
+    norms = of.linalg.vector_norm(wide(direction), axis=others, keepdims=True)
+    return wide(direction) / norms * wide(length), norms
 
 
 @lowers("native_group_norm")

@@ -8,14 +8,12 @@ import torch
 import onefold as of
 
 from .._exchange import DTYPES
-from .table import Function, add, cast
+from .table import COMPLEX, Function, add, all_as, cast, in_working_dtype, rounded, times
 
-WORKING = {of.float16: of.float32, of.bfloat16: of.float32, of.bool: of.int32}
 TORCH_DTYPES = {ours: theirs for theirs, ours in DTYPES.items()}
 SAME_NAMES = """
     acos acosh asin asinh atan atan2 atanh ceil copysign.Tensor copysign.Scalar cos cosh erf erfc erfinv exp expm1
     floor hypot log log10 log1p log2 logaddexp reciprocal round rsqrt sin sinh sqrt tan tanh trunc
-    gelu hardsigmoid hardswish leaky_relu mish relu sigmoid silu
 """
 COMPARES = {
     "eq": of.equal,
@@ -27,16 +25,8 @@ COMPARES = {
 }
 
 
-def _all_as(operands: tuple[Any, ...], dtype: of.DType) -> list[Any]:
-    return [cast(x, dtype) if isinstance(x, of.Tensor) else x for x in operands]
-
-
-def in_working_dtype(function: Function) -> Function:
-    return lambda *operands, dtype, **options: function(*_all_as(operands, WORKING.get(dtype, dtype)), **options)
-
-
 def in_result_dtype(function: Function) -> Function:
-    return lambda *operands, dtype: function(*_all_as(operands, dtype))
+    return lambda *operands, dtype: function(*(rounded(x, dtype) for x in all_as(operands, dtype)))
 
 
 def in_common_dtype(function: Function) -> Function:
@@ -45,9 +35,9 @@ def in_common_dtype(function: Function) -> Function:
             limits = of.iinfo(a.dtype)
             b = (b - limits.min) % 2**limits.bits + limits.min
         if not isinstance(b, of.Tensor) or a.dtype == b.dtype:
-            return function(a, b)
+            return function(a, rounded(b, a.dtype))
         examples = (torch.empty((0,) * min(x.ndim, 1), dtype=TORCH_DTYPES[x.dtype], device="meta") for x in (a, b))
-        return function(*_all_as((a, b), DTYPES[torch.result_type(*examples)]))
+        return function(*all_as((a, b), DTYPES[torch.result_type(*examples)]))
 
     return compare
 
@@ -60,10 +50,6 @@ def _tensors(a: Any, b: Any) -> tuple[of.Tensor, of.Tensor]:
 
 def _is_integral(x: of.Tensor) -> bool:
     return of.isdtype(x.dtype, "integral")
-
-
-def _times(x: Any, alpha: Any) -> Any:
-    return x if alpha == 1 else x * alpha
 
 
 def _fmod(x1: Any, x2: Any) -> of.Tensor:
@@ -103,8 +89,8 @@ def _clamp(x: of.Tensor, min: Any = None, max: Any = None) -> of.Tensor:
     return x if max is None else of.minimum(x, max)
 
 
-def _elu(x: of.Tensor, alpha: float = 1, scale: float = 1, input_scale: float = 1) -> of.Tensor:
-    return of.where(x > 0, _times(x, scale), of.expm1(_times(x, input_scale)) * (alpha * scale))
+def _lerp(start: of.Tensor, end: of.Tensor, weight: Any) -> Any:
+    return start + weight * (end - start) if start.dtype in COMPLEX else of.lerp(start, end, weight)
 
 
 def _round(x: of.Tensor, decimals: int) -> of.Tensor:
@@ -115,12 +101,10 @@ def _round(x: of.Tensor, decimals: int) -> of.Tensor:
 add({name: getattr(of, name.partition(".")[0]) for name in SAME_NAMES.split()}, in_working_dtype)
 add(
     {
-        "add.Tensor add.Scalar": lambda a, b, alpha=1: of.add(a, _times(b, alpha)),
-        "sub.Tensor sub.Scalar": lambda a, b, alpha=1: of.subtract(a, _times(b, alpha)),
+        "add.Tensor add.Scalar": lambda a, b, alpha=1: of.add(a, times(b, alpha)),
+        "sub.Tensor sub.Scalar": lambda a, b, alpha=1: of.subtract(a, times(b, alpha)),
         "mul.Tensor mul.Scalar": of.multiply,
         "div.Tensor div.Scalar div.Tensor_mode div.Scalar_mode": _divide,
-        "fmod.Tensor fmod.Scalar": _fmod,
-        "remainder.Tensor remainder.Scalar remainder.Scalar_Tensor": of.remainder,
         "pow.Tensor_Tensor pow.Tensor_Scalar pow.Scalar": _power,
         "prims::fma": lambda a, b, c: a * b + c,
         "neg": of.negative,
@@ -129,9 +113,9 @@ add(
         "round.decimals": _round,
         "clamp clamp.Tensor clamp_min clamp_min.Tensor": _clamp,
         "clamp_max clamp_max.Tensor": of.minimum,
-        "hardtanh": lambda x, min_val=-1, max_val=1: _clamp(x, min_val, max_val),
-        "elu": _elu,
-        "softplus": lambda x, beta=1, threshold=20: of.softplus(x, beta, threshold),
+        "lerp.Scalar lerp.Tensor": _lerp,
+        "addcmul": lambda x, a, b, value=1: x + times(a, value) * b,
+        "addcdiv": lambda x, a, b, value=1: x + times(a, value) / b,
     },
     in_working_dtype,
 )
@@ -141,6 +125,8 @@ add(
         "minimum": of.minimum,
         "fmax": lambda a, b: of.where(of.isnan(b) | (a > b), a, b),
         "fmin": lambda a, b: of.where(of.isnan(b) | (a < b), a, b),
+        "fmod.Tensor fmod.Scalar": _fmod,
+        "remainder.Tensor remainder.Scalar remainder.Scalar_Tensor": of.remainder,
         "nextafter": of.nextafter,
         "bitwise_not": of.bitwise_invert,
         "bitwise_and.Tensor bitwise_and.Scalar": of.bitwise_and,

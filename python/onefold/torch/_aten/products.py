@@ -4,18 +4,26 @@ from typing import Any
 
 import onefold as of
 
-from .table import add, gradients_of, lowers, wide
+from .table import add, gradients_of, in_working_dtype, lowers, times, wide
 
 
-@lowers("addmm baddbmm")
-def _addmm(bias: of.Tensor, a: of.Tensor, b: of.Tensor, beta: Any = 1, alpha: Any = 1) -> of.Tensor:
+def _with_bias(bias: of.Tensor, product: of.Tensor, beta: Any, alpha: Any) -> Any:
+    """A term whose factor is 0 is left out, with any NaN or infinity in it."""
+    if of.isdtype(product.dtype, "integral"):
+        beta, alpha = int(beta), int(alpha)
+    product = of.zeros_like(product) if alpha == 0 else times(product, alpha)
+    return product if beta == 0 else product + times(wide(bias), beta)
+
+
+@lowers("addmm baddbmm addmv")
+def _addmm(bias: of.Tensor, a: of.Tensor, b: of.Tensor, beta: Any = 1, alpha: Any = 1) -> Any:
     if beta == alpha == 1 and b.ndim == 2 and bias.shape == b.shape[1:]:
         return of.linear(a, b.mT, bias)
-    if of.isdtype(a.dtype, "integral"):
-        beta, alpha = int(beta), int(alpha)
-    product = of.matmul(wide(a), wide(b))
-    product = product if alpha == 1 else product * alpha
-    return product if beta == 0 else product + wide(bias) * beta  # which ignores NaN in an unused bias
+    return _with_bias(bias, of.matmul(wide(a), wide(b)), beta, alpha)
+
+
+def _addr(bias: of.Tensor, a: of.Tensor, b: of.Tensor, beta: Any = 1, alpha: Any = 1) -> Any:
+    return _with_bias(bias, of.linalg.outer(times(a, alpha), b), beta, 1)
 
 
 @lowers("_cdist_backward")
@@ -33,8 +41,13 @@ def _pdist(x: of.Tensor, p: float = 2) -> of.Tensor:
 
 add(
     {
-        "mm bmm": of.matmul,
+        "mm bmm mv": of.matmul,
+        "dot": lambda a, b: of.vecdot(of.conj(a), b),
+        "vdot": of.vecdot,
+        "linalg_cross": lambda a, b, dim=-1: of.linalg.cross(a, b, axis=dim),
+        "trace": of.linalg.trace,
         "_cdist_forward": lambda x1, x2, p, _compute_mode: of.cdist(x1, x2, p),
         "_pdist_backward": lambda gradient, x, p, _: gradients_of(lambda x: _pdist(x, p), gradient, x)[0],
     }
 )
+add({"addr": _addr}, in_working_dtype)

@@ -5,7 +5,7 @@ from typing import Any
 
 import onefold as of
 
-from .table import Dims, Function, add, cast, lowers, wide, with_axis
+from .table import COMPLEX, Dims, Function, add, cast, lowers, wide, with_axis
 
 
 def _axes(x: of.Tensor, dim: int | Dims | None) -> int | tuple[int, ...] | None:
@@ -45,18 +45,39 @@ def with_position(extreme: Function, position: Function) -> Function:
     return lambda *args: (over_axes(extreme)(*args), over_axes(position)(*args))
 
 
-@lowers("var.correction")
-def _var(x: of.Tensor, dim: Dims | None = None, correction: float | None = None, keepdim: bool = False) -> of.Tensor:
-    correction = 1 if correction is None else correction
-    result = of.var(x, _axes(x, dim), keepdims=keepdim, correction=correction)
-    if result.size == 0 or x.size // result.size > correction:
-        return result
-    return of.var(x, _axes(x, dim), keepdims=keepdim) * math.inf  # PyTorch divides by 0
+def spread_by(spread: Function) -> Function:
+    def lowering(x: of.Tensor, dim: Dims | None = None, correction: float | None = None, keepdim: bool = False) -> Any:
+        correction = 1 if correction is None else correction
+        result = spread(x, _axes(x, dim), keepdims=keepdim, correction=correction)
+        if result.size == 0 or x.size // result.size > correction:
+            return result
+        return spread(x, _axes(x, dim), keepdims=keepdim) * math.inf  # PyTorch divides by 0
+
+    return lowering
 
 
-@lowers("var_mean.correction")
-def _var_mean(x: of.Tensor, dim: Dims | None = None, correction: float | None = None, keepdim: bool = False) -> Any:
-    return _var(x, dim, correction, keepdim), of.mean(x, _axes(x, dim), keepdims=keepdim)
+def with_mean(spread: Function) -> Function:
+    return lambda x, dim=None, correction=None, keepdim=False: (
+        spread(x, dim, correction, keepdim),
+        of.mean(x, _axes(x, dim), keepdims=keepdim),
+    )
+
+
+_var, _std = spread_by(of.var), spread_by(of.std)
+
+
+@lowers("logsumexp")
+def _logsumexp(x: of.Tensor, dim: Dims, keepdim: bool = False) -> of.Tensor:
+    if x.dtype not in COMPLEX:
+        return of.logsumexp(x, _axes(x, dim), keepdims=keepdim)
+    sizes = of.logsumexp(of.real(x), _axes(x, dim), keepdims=True)
+    shift = of.where(of.isfinite(sizes), sizes, 0)
+    logarithm = of.log(of.sum(of.exp(x - shift), _axes(x, dim), keepdims=keepdim))
+    return logarithm + of.reshape(shift, logarithm.shape)
+
+
+def _isin(x: Any, members: Any, assume_unique: bool = False, invert: bool = False) -> of.Tensor:
+    return of.isin(x, members, invert=invert)
 
 
 @lowers("linalg_vector_norm")
@@ -90,6 +111,13 @@ add(
     {
         "max.dim": with_position(of.max, of.argmax),
         "min.dim": with_position(of.min, of.argmin),
+        "aminmax": lambda x, **options: (over_axes(of.min)(x, **options), over_axes(of.max)(x, **options)),
+        "count_nonzero count_nonzero.dim_IntList": over_axes(of.count_nonzero),
+        "isin.Tensor_Tensor": _isin,
+        "var.correction": _var,
+        "std.correction": _std,
+        "var_mean.correction": with_mean(_var),
+        "std_mean.correction": with_mean(_std),
         "var.dim": lambda x, dim, unbiased=True, keepdim=False: _var(x, dim, int(unbiased), keepdim),
         "prims::var": lambda x, dims, correction=1: _var(x, dims, correction),
         "cumsum": lambda x, dim, *, dtype: of.cumulative_sum(with_axis(cast(x, dtype)), dim),

@@ -106,6 +106,7 @@ add(
         "select_scatter": lambda x, source, dim, index: _with_part(x, along(x, dim, index), source),
         "flip prims::rev": lambda x, dims: of.flip(x, tuple(dims)) if x.ndim else x,
         "repeat": of.tile,
+        "roll": lambda x, shifts, dims=(): of.roll(x, tuple(shifts), tuple(dims) or None),
         "tril": of.tril,
         "triu": of.triu,
         "constant_pad_nd": lambda x, pad, value=0: of.pad(x, pad, value=value),

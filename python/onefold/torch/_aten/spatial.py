@@ -6,6 +6,7 @@ from typing import Any
 
 import onefold as of
 
+from ..._core import support
 from .table import Dims, Function, add, gradients_of, lowers, wide
 
 SAMPLING_MODES = ("bilinear", "nearest", "bicubic")
@@ -82,6 +83,15 @@ def _to_the_maxima(rank: int) -> Function:
     return lowering
 
 
+def _max_unpool(x: of.Tensor, indices: of.Tensor, size: Dims, *_window: Dims) -> of.Tensor:
+    planes, area = x.shape[: -len(size)], math.prod(size)
+    lines = (*planes, math.prod(x.shape[-len(size) :]))
+    places = support.checked_positions(of.reshape(indices, lines), area)
+    return of.reshape(
+        of.scatter(of.zeros((*planes, area), x.dtype), -1, places, of.reshape(x, lines)), (*planes, *size)
+    )
+
+
 for rank in (2, 3):
     adaptive_average = getattr(of, f"adaptive_avg_pool{rank}d")
     add(
@@ -91,6 +101,7 @@ for rank in (2, 3):
             f"_adaptive_avg_pool{rank}d": adaptive_average,
             f"_adaptive_avg_pool{rank}d_backward": _adaptive_backward_of(adaptive_average, rank),
             f"max_pool{rank}d_with_indices": _max_pool(rank),
+            f"max_unpool{rank}d": _max_unpool,
             f"adaptive_max_pool{rank}d": getattr(of, f"adaptive_max_pool{rank}d_with_indices"),
             f"max_pool{rank}d_with_indices_backward adaptive_max_pool{rank}d_backward": _to_the_maxima(rank),
         }
@@ -103,9 +114,8 @@ for name, mode in (("reflection", "reflect"), ("replication", "replicate")):
         add({f"{name}_pad{rank}d": padded, f"{name}_pad{rank}d_backward": _backward_of(padded)})
 
 
-@lowers("grid_sampler_3d")
+@lowers("grid_sampler_2d grid_sampler_3d")
 def _grid_sample(x: of.Tensor, grid: of.Tensor, mode: int, padding: int, align_corners: bool) -> of.Tensor:
-    """In two dimensions PyTorch's decomposition takes its place, since that has the bicubic mode too."""
     return of.grid_sample(x, grid, SAMPLING_MODES[mode], ("zeros", "border", "reflection")[padding], align_corners)
 
 

@@ -22,6 +22,7 @@ Dims = Sequence[int]
 
 HALVES = (of.float16, of.bfloat16)
 COMPLEX = (of.complex64, of.complex128)
+WORKING = {of.float16: of.float32, of.bfloat16: of.float32, of.bool: of.int32}
 NARROW_INTEGERS = (of.int8, of.uint8, of.int16, of.uint16)
 
 
@@ -67,6 +68,23 @@ def cast(x: of.Tensor, dtype: of.DType) -> of.Tensor:
 def wide(x: of.Tensor) -> of.Tensor:
     """PyTorch computes half types in float32."""
     return cast(x, of.float32) if x.dtype in HALVES else x
+
+
+def all_as(operands: tuple[Any, ...], dtype: of.DType) -> list[Any]:
+    return [cast(x, dtype) if isinstance(x, of.Tensor) else x for x in operands]
+
+
+def in_working_dtype(function: Function) -> Function:
+    return lambda *operands, dtype, **options: function(*all_as(operands, WORKING.get(dtype, dtype)), **options)
+
+
+def rounded(number: Any, dtype: of.DType) -> Any:
+    """For the operators in which PyTorch rounds a number to the half type of the tensor."""
+    return of.full((), number, dtype) if dtype in HALVES and isinstance(number, int | float) else number
+
+
+def times(x: Any, factor: Any) -> Any:
+    return x if factor == 1 else x * factor
 
 
 def with_axis(x: of.Tensor) -> of.Tensor:
