@@ -3,12 +3,15 @@
 Its steps multiply by the factor last, and round to a half type in between, so they overflow where eager does not.
 """
 
+import operator
+import re
 from typing import Any
 
 import torch
 from torch.fx import GraphModule, Node
 
 ADDS = (torch.add, "add_")
+SPELLED_OUT = re.compile(r"\btorch\.mul\(")
 
 
 def _add_scaled(x: Any, first: Any, second: Any, factor: Any, divides: bool, dtype: Any) -> Any:
@@ -19,11 +22,15 @@ def _add_scaled(x: Any, first: Any, second: Any, factor: Any, divides: bool, dty
     return (x.to(working) + (scaled / second if divides else scaled * second)).to(dtype)
 
 
+def _place(node: Node) -> str:
+    return node.meta.get("stack_trace") or ""
+
+
 def _is_step(step: Any, targets: tuple[Any, ...], last: Node) -> bool:
-    """The steps of one call have its place in the source, which those that a user spells out do not share."""
+    """The steps of one call share its place in the source, and that spells out none of them."""
     if not isinstance(step, Node) or step.target not in targets or step.kwargs or len(step.users) > 1:
         return False
-    return step.meta.get("stack_trace") == last.meta.get("stack_trace")
+    return _place(step) == _place(last) and not SPELLED_OUT.search(_place(last).rpartition('File "')[2])
 
 
 def _parts(node: Node) -> tuple[Node, Node, Any] | None:
@@ -31,10 +38,14 @@ def _parts(node: Node) -> tuple[Node, Node, Any] | None:
     if str(node.target) == "prims.fma.default":
         pair, factor, x = node.args
         return (x, pair, factor) if _is_step(pair, (torch.mul, torch.div), node) else None
-    if node.target not in ADDS or node.kwargs or len(node.args) != 2 or not _is_step(node.args[1], (torch.mul,), node):
+    if node.target not in ADDS or node.kwargs or len(node.args) != 2:
+        return None
+    is_product = node.op == "call_method" and "addcmul_" in _place(node)  # as PyTorch 2.11 writes it
+    inner, outer = (operator.mul, operator.mul) if is_product else (torch.div, torch.mul)
+    if not _is_step(node.args[1], (outer,), node):
         return None
     pair, factor = node.args[1].args
-    return (node.args[0], pair, factor) if _is_step(pair, (torch.div,), node) else None
+    return (node.args[0], pair, factor) if _is_step(pair, (inner,), node) else None
 
 
 def _is_tensor(operand: Any) -> bool:
