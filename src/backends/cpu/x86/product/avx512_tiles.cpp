@@ -33,6 +33,22 @@ struct BFloat16Pairs {
   }
 };
 
+/// The two multiply-adds of `vdpbf16ps`, in its order.
+struct TinyBFloat16Pairs {
+  using Vector = __m512;
+  static constexpr int word_bytes = 4;
+  static Vector multiply_add(const std::byte* word, Vector factor, Vector sum) {
+    const auto pair = word_at<std::uint32_t>(word);
+    const auto pairs = reinterpret_cast<__v16su>(factor);
+    const auto add = [&](std::uint32_t one, __v16su many) {
+      sum = _mm512_fmadd_ps(reinterpret_cast<Vector>(__v16su{} + one), reinterpret_cast<Vector>(many), sum);
+    };
+    add(pair & 0xffff0000, pairs & 0xffff0000);
+    add(pair << 16, pairs << 16);
+    return sum;
+  }
+};
+
 /// Moves 16 lines by four float32, or 8 by two float64, to whole vectors. Each vector is gathered from four lines as it
 /// is loaded, so that no shuffle crosses its quarters.
 template <int WordBytes>
@@ -103,5 +119,26 @@ constexpr Tiles tiles_of{64,
 const Tiles avx512_float32_tiles = tiles_of<Float32>;
 const Tiles avx512_float64_tiles = tiles_of<Float64>;
 const Tiles avx512_bfloat16_tiles = tiles_of<BFloat16Pairs>;
+const Tiles avx512_tiny_bfloat16_tiles = tiles_of<TinyBFloat16Pairs>;
+
+[[gnu::target("avx512bw")]] int lowest_bfloat16_exponent(const std::byte* from, std::int64_t stride, std::int64_t lines,
+                                                         std::int64_t words) {
+  // Doubling drops the sign, and negating then turns the smallest magnitude but 0 into the largest number.
+  __v32hu largest{};
+  const auto take = [&](__m512i bits) __attribute__((always_inline, target("avx512bw"))) {
+    const __v32hu negated = -(reinterpret_cast<__v32hu>(bits) << 1);
+    largest = negated > largest ? negated : largest;
+  };
+  const std::int64_t whole = words / 16 * 64;
+  const auto tail = static_cast<__mmask16>((1U << words % 16) - 1);
+  for (; lines > 0; --lines, from += stride) {
+#pragma GCC unroll 4
+    for (std::int64_t at = 0; at < whole; at += 64) take(word_at<__m512i>(from + at));
+    if (tail != 0) take(_mm512_maskz_loadu_epi32(tail, from + whole));
+  }
+  std::uint16_t most = 1;
+  for (int i = 0; i < 32; ++i) most = largest[i] > most ? largest[i] : most;
+  return (0x10000 - most) >> 8;
+}
 
 }  // namespace onefold::x86

@@ -32,6 +32,17 @@ const Tiles& tiles_for(DType dtype, Isa isa) {
   return wide ? avx512_float32_tiles : avx2_float32_tiles;
 }
 
+/// The fast tiles, unless a factor is subnormal or a sum could be.
+const Tiles& tiles_for_pairs(const TileJob& job, int columns_exponent) {
+  constexpr int least_exponents = 2 * (127 + 7) - 126;  // a product's last bit is then normal
+  const int rows_exponent = job.word_stride == 4
+                                ? lowest_bfloat16_exponent(job.rows, job.row_stride, job.row_count, job.depth)
+                                : lowest_bfloat16_exponent(job.rows, 0, 1, job.row_count * job.depth);
+  const bool is_normal =
+      std::min(rows_exponent, columns_exponent) > 0 && rows_exponent + columns_exponent >= least_exponents;
+  return is_normal ? avx512_bfloat16_tiles : avx512_tiny_bfloat16_tiles;
+}
+
 /// An operand, as lines that run along the summed axis. Strides are in bytes, and one of the two is an element's size.
 struct Lines {
   Operand operand;
@@ -235,9 +246,13 @@ class ProductStep final : public Executable {
       for (std::int64_t j = block.columns.begin; j < block.columns.end; j += panel_width_)
         visit(block.columns.part(j, panel_width_), panels + (j - block.columns.begin) * depth * word_);
     };
+    int columns_exponent = 255;
     for_each_panel([&](Range columns, std::byte* panel) {
-      pack(columns_, region_of(columns_, block.item.columns, columns, block.words).start, columns.size(), depth,
-           round_up(columns.size(), lanes_), panel, copied_rows);
+      const std::int64_t width = round_up(columns.size(), lanes_);
+      pack(columns_, region_of(columns_, block.item.columns, columns, block.words).start, columns.size(), depth, width,
+           panel, copied_rows);
+      if (per_word_ == 2)
+        columns_exponent = std::min(columns_exponent, lowest_bfloat16_exponent(panel, 0, 1, depth * width));
     });
     for (std::int64_t i = rows.begin; i < rows.end; i += rows_per_group) {
       const Range group = rows.part(i, rows_per_group);
@@ -251,10 +266,11 @@ class ProductStep final : public Executable {
                   .adds = block.words.begin > 0,
                   .ahead = &ahead};
       if (!reads_in_place(rows_)) copy_rows(job, copied_rows);
+      const Tiles& tiles = per_word_ == 2 ? tiles_for_pairs(job, columns_exponent) : tiles_;
       for_each_panel([&](Range columns, const std::byte* panel) {
         job.panel = panel;
         job.result = result_at(block.item, i, columns.begin);
-        multiply_group(job, columns.size(), spill);
+        multiply_group(tiles, job, columns.size(), spill);
       });
     }
   }
@@ -273,7 +289,7 @@ class ProductStep final : public Executable {
       };
       runs.add(region_of(columns_, next.item.columns, next.columns, {share(group.begin), share(group.end)}));
     }
-    const TileLoop& tile = tile_for(std::min(panel_width_, block.columns.size()));
+    const TileLoop& tile = tile_for(tiles_, std::min(panel_width_, block.columns.size()));
     const std::int64_t tiles = ceil_div(block.columns.size(), panel_width_) * ceil_div(group.size(), tile.rows);
     return runs.spread_over(tiles * (block.words.size() / words_per_turn), tile);
   }
@@ -289,11 +305,13 @@ class ProductStep final : public Executable {
     job.rows = to;
   }
 
-  const TileLoop& tile_for(std::int64_t columns) const { return tiles_.of_width[ceil_div(columns, lanes_) - 1]; }
+  const TileLoop& tile_for(const Tiles& tiles, std::int64_t columns) const {
+    return tiles.of_width[ceil_div(columns, lanes_) - 1];
+  }
 
   /// What cannot be stored as whole vectors goes by way of `spill`.
-  void multiply_group(TileJob job, std::int64_t columns, std::byte* spill) const {
-    const auto tile = tile_for(columns).multiply;
+  void multiply_group(const Tiles& tiles, TileJob job, std::int64_t columns, std::byte* spill) const {
+    const auto tile = tile_for(tiles, columns).multiply;
     job.result_stride = result_stride_;
     if (!is_transposed_ && columns % lanes_ == 0) return tile(job);
     std::byte* const result = std::exchange(job.result, spill);

@@ -60,6 +60,11 @@ struct Tiles {
 };
 
 extern const Tiles avx2_float32_tiles, avx2_float64_tiles;
-extern const Tiles avx512_float32_tiles, avx512_float64_tiles, avx512_bfloat16_tiles;
+extern const Tiles avx512_float32_tiles, avx512_float64_tiles;
+/// The first takes subnormal factors and sums as 0. The second is slower and does not, but otherwise has the same bits.
+extern const Tiles avx512_bfloat16_tiles, avx512_tiny_bfloat16_tiles;
+
+/// The biased exponent of the smallest nonzero bfloat16 in these lines of whole words, or 255 if there is none.
+int lowest_bfloat16_exponent(const std::byte* from, std::int64_t stride, std::int64_t lines, std::int64_t words);
 
 }  // namespace onefold::x86
