@@ -90,6 +90,11 @@ enum class Requirement : std::uint8_t {
   nonnegative_exponent,
   fits_dtype,      ///< The bound is a `DType`.
   nonempty_range,  ///< The value is the upper end.
+  // For the rest, the value holds the bits of a float32 or float64.
+  input_is_probability,
+  target_is_probability,
+  target_is_sign,
+  nonnegative_variance,
 };
 
 /// Primitives neither promote nor broadcast: operands have equal dtypes and shapes, and axes are not negative.

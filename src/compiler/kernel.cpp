@@ -17,7 +17,16 @@ Instruction Instruction::renumbered(std::span<const int> numbers) const {
 
 Error Check::error_for(Bits value) const {
   const std::string got = format_element(value, dtype);
+  const auto of_float = [&](std::string_view rule) {
+    const DType real = size_of(dtype) == 8 ? DType::float64 : DType::float32;
+    return Error(ErrorKind::value, text(rule, ", got ", format_element(value, real)));
+  };
   switch (requirement) {
+    case Requirement::input_is_probability:
+      return of_float("input must lie in [0, 1] (for logits, use binary_cross_entropy_with_logits)");
+    case Requirement::target_is_probability: return of_float("target must lie in [0, 1]");
+    case Requirement::target_is_sign: return of_float("target must be 1, -1, or 0 to leave a pair out");
+    case Requirement::nonnegative_variance: return of_float("var must not be negative");
     case Requirement::index_in_range:
       return {ErrorKind::index, text("index ", got, " is out of range for an axis of size ", bound)};
     case Requirement::position_in_range:

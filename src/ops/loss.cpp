@@ -51,6 +51,9 @@ struct Split {
   Tensor beyond;
 };
 
+/// NaN passes, and shows in the result.
+Tensor probability(const Tensor& x, Requirement requirement) { return checked(x, (x < 0) | (x > 1), requirement); }
+
 constexpr double lowest_log = -100;
 
 Tensor floored_log(const Tensor& x) { return where(x == 0, lowest_log, maximum(log(where(x == 0, 1, x)), lowest_log)); }
@@ -64,7 +67,7 @@ Tensor binary_terms(const Tensor& x, const Tensor& target) {
         return (target - 1) * floored_log_of_rest(x) - target * floored_log(x);
       },
       [](const Tensor& gradient, const Tensor&, const Tensor& x, const Tensor& target) {
-        const Tensor spread = where((x < 0) | (x > 1), NAN, maximum(x * (1 - x), 1e-12));
+        const Tensor spread = maximum(x * (1 - x), 1e-12);
         return Tensors{gradient * ((x - target) / spread), gradient * (floored_log_of_rest(x) - floored_log(x))};
       });
   return op(x, target);
@@ -86,25 +89,37 @@ Tensor gaussian_of(const Tensor& input, const Tensor& target, const Tensor& var,
   const Pair pair(input, target);
   const int last = input.ndim() - 1;
   const bool is_per_row = last >= 0 && var.shape() == sizes_of(input.shape(), 0, last);
-  const Tensor given =
+  const Tensor unchecked =
       fitted("var", is_per_row ? primitive::reshape(var, kept_shape(input.shape(), {last})) : var, pair.x);
+  const Tensor given = checked(unchecked, unchecked < 0, Requirement::nonnegative_variance);
   const Tensor least = scalar("eps", eps, given.dtype());
-  const Tensor raised = where(given < 0, NAN, given - stop_gradient(given) + least);
-  const Tensor variance = where(given < least, raised, given);
+  const Tensor variance = where(given < least, given - stop_gradient(given) + least, given);
   const Tensor difference = pair.x - pair.target;
   const Tensor terms = 0.5 * log(variance) + 0.5 * difference * (difference / variance);
   return pair.result(full ? terms + 0.5 * std::log(2 * std::numbers::pi) : terms, total);
+}
+
+/// terms * base^gamma, where the terms vanish with the base. The derivatives of a low power alone overflow near 0, so
+/// it is taken of base / base.
+Tensor damped(const Tensor& terms, const Tensor& base, double gamma) {
+  const Tensor vanishes = base == 0;
+  const Tensor positive = where(vanishes, 1, base);
+  const Tensor size = stop_gradient(positive);
+  const Tensor power = gamma >= 2 ? pow(positive, gamma) : pow(size, gamma) * pow(positive / size, gamma);
+  return terms * where(vanishes, 0, power);
 }
 
 Tensor focal_of(const Tensor& input, const Tensor& target, double alpha, double gamma, Total total) {
   check(alpha <= 1, ErrorKind::value, "alpha must be at most 1, got ", alpha);
   check(gamma >= 0, ErrorKind::value, "gamma must be at least 0, got ", gamma);
   const Pair pair(input, target);
-  const Tensor& t = pair.target;
+  const Tensor t = probability(pair.target, Requirement::target_is_probability);
   Tensor terms = binary_cross_entropy_with_logits(pair.x, t, {}, "none");
+  // The gates are flat from here on, and their slope of 0 must not meet an infinite term.
+  const Tensor x = where(abs(pair.x) > 1000, stop_gradient(pair.x), pair.x);
   // Subtracting q from 1 would leave no digits of it for the easy cases.
-  const Tensor missed = sigmoid(pair.x) * (1 - t) + sigmoid(-pair.x) * t;
-  if (gamma != 0) terms = terms * unless_zero(missed, [&](const Tensor& base) { return pow(base, gamma); });
+  const Tensor missed = sigmoid(x) * (1 - t) + sigmoid(-x) * t;
+  if (gamma != 0) terms = damped(terms, missed, gamma);
   return pair.result(alpha < 0 ? terms : terms * (alpha * t + (1 - alpha) * (1 - t)), total);
 }
 
@@ -155,11 +170,13 @@ Tensor huber_loss(const Tensor& input, const Tensor& target, std::string_view re
 
 Tensor binary_cross_entropy(const Tensor& input, const Tensor& target, const Tensor& weight, std::string_view reduction,
                             Out out) {
-  static const Composite op("binary_cross_entropy",
-                            [](const Tensor& input, const Tensor& target, const Tensor& weight, Total total) {
-                              const Pair pair(input, target);
-                              return pair.result(binary_terms(pair.x, pair.target), total, weight);
-                            });
+  static const Composite op(
+      "binary_cross_entropy", [](const Tensor& input, const Tensor& target, const Tensor& weight, Total total) {
+        const Pair pair(input, target);
+        const Tensor terms = binary_terms(probability(pair.x, Requirement::input_is_probability),
+                                          probability(pair.target, Requirement::target_is_probability));
+        return pair.result(terms, total, weight);
+      });
   return op(input, target, weight, total_named("binary_cross_entropy", reduction), out);
 }
 
@@ -189,10 +206,10 @@ Tensor kl_div(const Tensor& input, const Tensor& target, std::string_view reduct
   static const Composite op("kl_div", [](const Tensor& input, const Tensor& target, Total total, bool log_target) {
     const Pair pair(input, target);
     const Tensor is_impossible = pair.target == (log_target ? -HUGE_VAL : 0);
-    const Tensor probability = log_target ? exp(pair.target) : pair.target;
+    const Tensor share = log_target ? exp(pair.target) : pair.target;
     const Tensor logarithm =
         log_target ? where(is_impossible, 0, pair.target) : log(where(is_impossible, 1, pair.target));
-    return pair.result(weighted(probability, logarithm - pair.x), total);
+    return pair.result(weighted(share, logarithm - pair.x), total);
   });
   return op(input, target, total_named("kl_div", reduction, true), log_target, out);
 }

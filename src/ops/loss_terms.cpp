@@ -31,6 +31,11 @@ Tensor fitted(std::string_view name, const Tensor& x, const Tensor& model) {
   return stretched(real_as(x, model.dtype()), model.shape());
 }
 
+Tensor checked(const Tensor& x, const Tensor& is_wrong, Requirement requirement) {
+  const Tensor bits = primitive::bitcast(x, x.dtype() == DType::float64 ? DType::int64 : DType::int32);
+  return where(primitive::require(bits, ~is_wrong, requirement) == bits, x, 0);
+}
+
 Tensor weighted(const Tensor& weight, const Tensor& x) { return weight * where((weight == 0) & isinf(x), 0, x); }
 
 }  // namespace onefold::ops

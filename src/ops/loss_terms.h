@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "onefold/tensor.h"
+#include "onefold/primitives.h"
 
 namespace onefold::ops {
 
@@ -16,6 +16,9 @@ Tensor total_of(const Tensor& terms, Total total, DType dtype);
 
 /// `x` in the dtype and the shape of `model`, or an error.
 Tensor fitted(std::string_view name, const Tensor& x, const Tensor& model);
+
+/// `x`, which is float32 or float64. The call throws if any element `is_wrong`, also one that gives gradients alone.
+Tensor checked(const Tensor& x, const Tensor& is_wrong, Requirement requirement);
 
 /// weight * x, but 0 where a weight of 0 meets an infinity.
 Tensor weighted(const Tensor& weight, const Tensor& x);

@@ -31,7 +31,8 @@ Tensor embedding_of(const Tensor& input1, const Tensor& input2, const Tensor& ta
   const DType dtype = promoted({input1, input2}, Domain::floating);
   const Tensor x = working(convert(input1, dtype));
   const Tensor cosine = cosine_similarity(x, fitted("input2", input2, x), -1, 1e-6);
-  const Tensor label = fitted("target", target, cosine);
+  const Tensor given = fitted("target", target, cosine);
+  const Tensor label = checked(given, (given != 0) & (abs(given) != 1), Requirement::target_is_sign);
   const Tensor if_unlike = hinge(cosine - scalar("margin", margin, x.dtype()));
   return total_of(where(label == 1, 1 - cosine, where(label == -1, if_unlike, 0)), total, dtype);
 }

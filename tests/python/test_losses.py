@@ -62,7 +62,31 @@ def test_a_large_vocabulary_with_large_logits(device):
 def test_binary_cross_entropy_at_its_ends_is_pytorchs():
     found = value_and_gradient(of.binary_cross_entropy, [0, 1, 0, 1], [0, 1, 1, 0], reduction="sum")
     assert_both(found, 200, [0, 0, -1e12, 1e12])
-    assert np.isnan(of.binary_cross_entropy([-0.1, 1.1, NAN], 1.0, reduction="none")).all()
+    assert np.isnan(of.binary_cross_entropy([NAN, 0.5], [1.0, NAN], reduction="none")).all()
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.parametrize(
+    ("loss", "wrong", "rule"),
+    [
+        (of.binary_cross_entropy, 2, r"target must lie in \[0, 1\], got 2"),
+        (of.binary_cross_entropy, -1, r"target must lie in \[0, 1\], got -1"),
+        (lambda x, y: of.binary_cross_entropy(y, x), 1.5, "input must lie in .*with_logits.*got 1.5"),
+        (lambda x, y: of.sigmoid_focal_loss(x, y, reduction="sum"), 255, "target must lie in .*got 255"),
+        (lambda x, y: of.gaussian_nll_loss(x, 0, y), -0.5, "var must not be negative, got -0.5"),
+        (lambda x, y: of.cosine_embedding_loss(of.stack([x, y], 1), 1, y), 0.75, "target must be 1, -1.*got 0.75"),
+    ],
+)
+def test_an_operand_outside_the_domain_of_a_loss_is_an_error(loss, wrong, rule, dtype, cpu_path):
+    x, y = tensor([0.5] * 19, dtype), tensor([1] * 18 + [wrong], dtype)
+    for function in (loss, of.compile(of.grad(loss))):
+        with pytest.raises(ValueError, match=rule):
+            function(x, y)
+
+
+def test_a_binary_target_out_of_range_is_an_error_on_each_device(device):
+    with pytest.raises(ValueError, match="binary_cross_entropy: target"):
+        of.binary_cross_entropy(of.asarray([0.5], device=device), of.asarray([2.0], device=device)).item()
 
 
 def test_binary_cross_entropy_with_logits_keeps_its_tails(cpu_path):
@@ -90,7 +114,6 @@ def test_thresholds_at_their_limits():
 def test_a_variance_below_eps_keeps_its_gradient():
     by_variance = lambda var: of.gaussian_nll_loss(of.ones_like(var), 0, var, eps=0.5, reduction="sum")
     assert_both(value_and_gradient(by_variance, [0, 0.25]), np.log(0.5) + 2, [-1, -1])
-    assert np.isnan(by_variance(of.asarray(-1.0)).item())
 
 
 def test_a_tie_at_the_margin_is_pushed_apart():

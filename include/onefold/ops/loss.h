@@ -38,7 +38,7 @@ Tensor smooth_l1_loss(const Tensor& input, const Tensor& target, std::string_vie
 Tensor huber_loss(const Tensor& input, const Tensor& target, std::string_view reduction = "mean",
                   const Tensor& delta = 1.0, Out out = {});
 /// -weight * (target * log(input) + (1 - target) * log(1 - input)). As in PyTorch, each log is at least -100 and the
-/// gradient divides by at least 1e-12. An input outside [0, 1] gives NaN.
+/// gradient divides by at least 1e-12. An input or a target outside [0, 1] is an error.
 Tensor binary_cross_entropy(const Tensor& input, const Tensor& target, const Tensor& weight = {},
                             std::string_view reduction = "mean", Out out = {});
 /// weight * (pos_weight * target * softplus(-input) + (1 - target) * softplus(input)).
@@ -47,7 +47,7 @@ Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& targe
                                         Out out = {});
 /// `binary_cross_entropy_with_logits`, with each term times (1 - q)^gamma, where q is the probability that the logit
 /// gives to its target. Unless `alpha` is negative, a target of 1 also has the weight `alpha`, and one of 0 has
-/// 1 - alpha. `alpha` is at most 1, and `gamma` at least 0.
+/// 1 - alpha. `alpha` is at most 1, and `gamma` at least 0. A target outside [0, 1] is an error.
 Tensor sigmoid_focal_loss(const Tensor& input, const Tensor& target, double alpha = 0.25, double gamma = 2,
                           std::string_view reduction = "none", Out out = {});
 /// target * (log(target) - input), for log-probabilities `input`. With `log_target`, the target is given as its log.
@@ -59,7 +59,7 @@ Tensor kl_div(const Tensor& input, const Tensor& target, std::string_view reduct
 Tensor poisson_nll_loss(const Tensor& input, const Tensor& target, bool log_input = true, bool full = false,
                         const Tensor& eps = 1e-8, std::string_view reduction = "mean", Out out = {});
 /// (log(var) + d^2 / var) / 2, and log(2 pi) / 2 more with `full`. `var` may also have the shape of `input` without its
-/// last axis. One below `eps` counts as `eps` but keeps its gradient, and a negative one gives NaN.
+/// last axis. One below `eps` counts as `eps` but keeps its gradient, and a negative one is an error.
 Tensor gaussian_nll_loss(const Tensor& input, const Tensor& target, const Tensor& var, bool full = false,
                          const Tensor& eps = 1e-6, std::string_view reduction = "mean", Out out = {});
 
@@ -69,7 +69,7 @@ Tensor gaussian_nll_loss(const Tensor& input, const Tensor& target, const Tensor
 Tensor margin_ranking_loss(const Tensor& input1, const Tensor& input2, const Tensor& target, const Tensor& margin = 0.0,
                            std::string_view reduction = "mean", Out out = {});
 /// With c the `cosine_similarity` along the last axis, at eps 1e-6: 1 - c where the target is 1, max(0, c - margin)
-/// where it is -1, and otherwise 0.
+/// where it is -1, and 0 where it is 0. Any other target is an error.
 Tensor cosine_embedding_loss(const Tensor& input1, const Tensor& input2, const Tensor& target,
                              const Tensor& margin = 0.0, std::string_view reduction = "mean", Out out = {});
 /// max(0, margin + D(anchor, positive) - D(anchor, negative)), where D(a, b) is the `p`-norm of a - b + eps along the

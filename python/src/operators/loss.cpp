@@ -47,8 +47,8 @@ void bind_loss(nb::module_& m) {
   define(m, "binary_cross_entropy", binary_cross_entropy, "input"_a, "target"_a, optional("weight"), keywords,
          reduction(), out(),
          text("-weight * (target * log(input) + (1 - target) * log(1 - input)).", of_elements,
-              " Each log is at least -100, and the gradient divides by at least 1e-12. An input outside\n"
-              "[0, 1] gives NaN.")
+              " Each log is at least -100, and the gradient divides by at least 1e-12. An input or a target\n"
+              "outside [0, 1] is an error.")
              .c_str());
   define(
       m, "binary_cross_entropy_with_logits", binary_cross_entropy_with_logits, "input"_a, "target"_a,
@@ -68,15 +68,15 @@ void bind_loss(nb::module_& m) {
          "eps"_a = 1e-6, reduction(), out(),
          text("(log(var) + (input - target) ** 2 / var) / 2, and log(2 * pi) / 2 more with full.", of_elements,
               " var may also have the shape of input without its last axis. One below eps counts as eps\n"
-              "but keeps its gradient, and a negative one gives NaN.")
+              "but keeps its gradient, and a negative one is an error.")
              .c_str());
   define(m, "margin_ranking_loss", margin_ranking_loss, "input1"_a, "input2"_a, "target"_a, "margin"_a = 0.0, keywords,
          reduction(), out(),
          text("max(0, margin - target * (input1 - input2)), for a target of 1 or -1.", of_comparisons).c_str());
   define(m, "cosine_embedding_loss", cosine_embedding_loss, "input1"_a, "input2"_a, "target"_a, "margin"_a = 0.0,
          keywords, reduction(), out(),
-         text("1 - c where the target is 1, max(0, c - margin) where it is -1, and otherwise 0.", of_comparisons,
-              "\nc is cosine_similarity(input1, input2, axis=-1, eps=1e-6).")
+         text("1 - c where the target is 1, max(0, c - margin) where it is -1, and 0 where it is 0.", of_comparisons,
+              "\nc is cosine_similarity(input1, input2, axis=-1, eps=1e-6). Any other target is an error.")
              .c_str());
   define(m, "triplet_margin_loss", triplet_margin_loss, "anchor"_a, "positive"_a, "negative"_a, "margin"_a = 1.0,
          "p"_a = 2.0, "eps"_a = 1e-6, "swap"_a = false, keywords, reduction(), out(),
@@ -89,7 +89,7 @@ void bind_loss(nb::module_& m) {
          "reduction"_a = "none", keywords, out(),
          "binary_cross_entropy_with_logits, with each term times (1 - q) ** gamma.\n\n"
          "q is the probability that the logit gives to its target. Unless alpha is negative, a target of 1 also has\n"
-         "the weight alpha, and one of 0 has 1 - alpha.");
+         "the weight alpha, and one of 0 has 1 - alpha. A target outside [0, 1] is an error.");
 }
 
 }  // namespace onefold::python
