@@ -211,7 +211,9 @@ Tensors Conversion<Tensors>::from(nb::handle object, Siblings /*siblings*/) {
   return tensors;
 }
 
-TensorObject to_python(Tensor result) { return wrap(result.is_number() ? asarray(result) : std::move(result)); }
+TensorObject to_python(Tensor result) {
+  return wrap(result.is_number() && !is_inexact(result.dtype()) ? asarray(result) : std::move(result));
+}
 
 TensorTuple to_python(std::span<const Tensor> results) {
   nb::list items;

@@ -81,7 +81,7 @@ std::array<Tensor, 2> compared_operands(nb::handle x1, nb::handle x2, Neighbour 
 using Shape = nb::typed<nb::tuple, int, nb::ellipsis>;
 using TensorTuple = nb::typed<nb::tuple, Tensor, nb::ellipsis>;
 
-/// A named function never returns a host number: it becomes a tensor of its kind's default dtype.
+/// A host integer or bool becomes a tensor. Any other number stays one, since float32 would drop most of its digits.
 TensorObject to_python(Tensor result);
 TensorTuple to_python(std::span<const Tensor> results);
 Shape to_python(const Dims& dims);

@@ -86,6 +86,10 @@ std::optional<int> Builder::simplify(const Node& node) {
   if (node.is(Primitive::cast)) {
     if (const std::optional<int> simpler = simplify_cast(node)) return simpler;
   }
+  if (node.is(Primitive::select) && node.operands[1] == node.operands[2] &&
+      dag_.nodes[node.operands[1]].is(Primitive::constant)) {
+    return node.operands[1];
+  }
   if (is_elementwise(node.primitive)) return hoist_above_broadcast(node);
   if (node.is(Primitive::reduce)) {
     const int x = node.operands[0];

@@ -92,9 +92,13 @@ class Inliner {
     const DType dtype = node.type.dtype;
     if (node.is(Primitive::constant)) return builder_.constant(node.attributes[0], dtype, node.type.shape);
     if (node.is(Primitive::cast)) {
-      // Directly inside the outermost composite, promotion is the meaning of the operator that the user called.
-      const bool soft = static_cast<CastMode>(node.attributes[1]) == CastMode::promotion && context.depth > 1;
-      const bool stays_wide = soft && is_half(dtype) && builder_.dtype(operands[0]) != dtype;
+      // Directly inside the outermost composite, a tensor's promotion is the meaning of the operator that the user
+      // called. A number is not rounded there either: it may lie beyond the half type's range where the result does
+      // not.
+      const bool stays_wide =
+          static_cast<CastMode>(node.attributes[1]) == CastMode::promotion && is_half(dtype) &&
+          builder_.dtype(operands[0]) != dtype &&
+          (context.depth > 1 || (dag.nodes[node.operands[0]].type.number && !is_constant_of(operands[0], dtype)));
       return builder_.cast(operands[0], stays_wide ? DType::float32 : dtype);
     }
     if (node.is(Primitive::bitcast)) operands[0] = builder_.cast(operands[0], dag.nodes[node.operands[0]].type.dtype);
@@ -119,6 +123,10 @@ class Inliner {
     }
     const bool may_fail = node.is(Primitive::require) || node.is(Primitive::lapack) || checks_itself;
     return builder_.add(node.primitive, std::move(operands), node.attributes, may_fail ? context.outermost : nullptr);
+  }
+
+  bool is_constant_of(int x, DType dtype) {
+    return builder_[x].is(Primitive::constant) && builder_.cast(builder_.cast(x, dtype), builder_.dtype(x)) == x;
   }
 
   /// Whether it does more than move bits.
@@ -228,8 +236,17 @@ NodeList Inliner::inline_nested(const std::shared_ptr<const Callee>& callee, con
       callee, [&](std::int64_t position, const ValueType& /*type*/) { return arguments[position]; }, context);
 }
 
-/// Fuses each multiply whose only use is an add. Deciding here, once, means that a value which several kernels
-/// recompute has the same bits in all of them: softmax breaks if its maximum and its shift see different values.
+/// Whether a product may go unrounded into its sum with `term`, or its difference. It may not if `term` could be that
+/// product after rounding: `x * x - y * y` would leave the rounding error, of either sign, where it must give 0.
+bool may_fuse_with(const Dag& dag, int term, bool subtracts) {
+  const Node* source = &dag.nodes[term];
+  while (source->is_view() || source->is(Primitive::cast)) source = &dag.nodes[source->operands[0]];
+  return source->is(Primitive::constant) || (source->kind == Node::Kind::input && !subtracts);
+}
+
+/// Fuses each multiply whose only use is an add that allows it. Deciding here, once, means that a value which several
+/// kernels recompute has the same bits in all of them: softmax breaks if its maximum and its shift see different
+/// values.
 Dag contract(const Dag& dag) {
   const NodeTable uses = dag.use_counts();
   Dag result;
@@ -241,8 +258,9 @@ Dag contract(const Dag& dag) {
     const bool subtracts = node.is(Primitive::sub);
     const auto fusable = [&](int x) { return dag.nodes[x].is(Primitive::mul) && uses[x] == 1; };
     const auto product = std::ranges::find_if(node.operands, fusable);
-    if ((subtracts || node.is(Primitive::add)) && is_floating(node.type.dtype) && product != node.operands.end()) {
-      const bool product_first = product == node.operands.begin();
+    const bool product_first = product == node.operands.begin();
+    if ((subtracts || node.is(Primitive::add)) && is_floating(node.type.dtype) && product != node.operands.end() &&
+        may_fuse_with(dag, node.operands[product_first ? 1 : 0], subtracts)) {
       NodeList operands = renumber(dag.nodes[*product].operands, built);
       operands.push_back(built[node.operands[product_first ? 1 : 0]]);
       if (subtracts) {

@@ -44,7 +44,7 @@ Tensor cubic_slope(const Tensor& x) { return linear_term + 3 * cubic_term * squa
 
 auto activation(std::string name, UnaryFormula value, UnaryFormula slope) {
   return Composite(
-      std::move(name), [value](const Tensor& x) { return value(convert(x, Domain::floating)); },
+      std::move(name), keeping_numbers([value](const Tensor& x) { return value(convert(x, Domain::floating)); }),
       [slope](const Tensor& gradient, const Tensor&, const Tensor& x) { return Tensors{gradient * slope(x)}; });
 }
 
@@ -156,14 +156,12 @@ Tensors gelu_rule(const Tensor& gradient, const Tensor&, const Tensor& input, bo
 }  // namespace
 
 Tensor relu(const Tensor& x, Out out) {
-  static const auto op = unary(
-      "relu", Domain::numeric, [](const Tensor& x) { return where(x <= 0, 0, x); }, Numbers::become_tensors);
+  static const auto op = unary("relu", Domain::numeric, [](const Tensor& x) { return where(x <= 0, 0, x); });
   return op(x, out);
 }
 
 Tensor relu6(const Tensor& x, Out out) {
-  static const auto op = unary(
-      "relu6", Domain::numeric, [](const Tensor& x) { return held(x, 0, 6); }, Numbers::become_tensors);
+  static const auto op = unary("relu6", Domain::numeric, [](const Tensor& x) { return held(x, 0, 6); });
   return op(x, out);
 }
 
@@ -180,7 +178,7 @@ Tensor logsigmoid(const Tensor& x, Out out) {
 }
 
 Tensor softplus(const Tensor& x, const Tensor& beta, const Tensor& threshold, Out out) {
-  static const Composite op("softplus", softplus_value, softplus_rule);
+  static const Composite op("softplus", keeping_numbers(softplus_value), softplus_rule);
   check_parameter("softplus", known_value(beta) != 0.0, "beta must not be 0, got 0");
   return op(x, beta, threshold, out);
 }
@@ -215,7 +213,7 @@ Tensor silu(const Tensor& x, Out out) {
 }
 
 Tensor gelu(const Tensor& x, std::string_view approximate, Out out) {
-  static const Composite op("gelu", gelu_value, gelu_rule);
+  static const Composite op("gelu", keeping_numbers(gelu_value), gelu_rule);
   blaming("gelu", [&] {
     check(approximate == "none" || approximate == "tanh", ErrorKind::value,
           R"(approximate must be "none" or "tanh", got ")", approximate, '"');
@@ -229,41 +227,43 @@ Tensor glu(const Tensor& x, std::int64_t axis, Out out) {
 }
 
 Tensor leaky_relu(const Tensor& x, const Tensor& negative_slope, Out out) {
-  static const Composite op("leaky_relu", [](const Tensor& x, const Tensor& slope) {
-    return rectified(beside(x, slope), [&](const Tensor& x) { return slope * x; });
-  });
+  static const Composite op("leaky_relu", keeping_numbers([](const Tensor& x, const Tensor& slope) {
+                              return rectified(beside(x, slope), [&](const Tensor& x) { return slope * x; });
+                            }));
   return op(x, negative_slope, out);
 }
 
 Tensor prelu(const Tensor& x, const Tensor& weight, Out out) {
-  static const Composite op("prelu", prelu_value);
+  static const Composite op("prelu", keeping_numbers(prelu_value));
   return op(x, weight, out);
 }
 
 Tensor elu(const Tensor& x, const Tensor& alpha, Out out) {
-  static const Composite op("elu", [](const Tensor& x, const Tensor& alpha) {
-    return rectified(beside(x, alpha), [&](const Tensor& x) { return alpha * expm1(x); });
-  });
+  static const Composite op("elu", keeping_numbers([](const Tensor& x, const Tensor& alpha) {
+                              return rectified(beside(x, alpha), [&](const Tensor& x) { return alpha * expm1(x); });
+                            }));
   return op(x, alpha, out);
 }
 
 Tensor celu(const Tensor& x, const Tensor& alpha, Out out) {
-  static const Composite op("celu", [](const Tensor& x, const Tensor& alpha) {
-    return rectified(beside(x, alpha), [&](const Tensor& x) { return alpha * expm1(x / alpha); });
-  });
+  static const Composite op("celu", keeping_numbers([](const Tensor& x, const Tensor& alpha) {
+                              return rectified(beside(x, alpha),
+                                               [&](const Tensor& x) { return alpha * expm1(x / alpha); });
+                            }));
   check_parameter("celu", known_value(alpha) != 0.0, "alpha must not be 0, got 0");
   return op(x, alpha, out);
 }
 
 Tensor selu(const Tensor& x, Out out) {
-  static const Composite op("selu", [](const Tensor& x) { return 1.0507009873554805 * elu(x, 1.6732632423543772); });
+  static const Composite op(
+      "selu", keeping_numbers([](const Tensor& x) { return 1.0507009873554805 * elu(x, 1.6732632423543772); }));
   return op(x, out);
 }
 
 Tensor hardtanh(const Tensor& x, const Tensor& min_val, const Tensor& max_val, Out out) {
-  static const Composite op("hardtanh", [](const Tensor& x, const Tensor& low, const Tensor& high) {
-    return held(beside(x, low, high), low, high);
-  });
+  static const Composite op("hardtanh", keeping_numbers([](const Tensor& x, const Tensor& low, const Tensor& high) {
+                              return held(beside(x, low, high), low, high);
+                            }));
   if (const auto low = known_value(min_val), high = known_value(max_val); low && high) {
     check_parameter("hardtanh", *low <= *high, "min_val must not be over max_val, got ", *low, " and ", *high);
   }
@@ -271,32 +271,33 @@ Tensor hardtanh(const Tensor& x, const Tensor& min_val, const Tensor& max_val, O
 }
 
 Tensor hardsigmoid(const Tensor& x, Out out) {
-  static const Composite op("hardsigmoid",
-                            [](const Tensor& x) { return (held(convert(x, Domain::floating), -3, 3) + 3) / 6; });
+  static const Composite op("hardsigmoid", keeping_numbers([](const Tensor& x) {
+                              return (held(convert(x, Domain::floating), -3, 3) + 3) / 6;
+                            }));
   return op(x, out);
 }
 
 Tensor hardswish(const Tensor& x, Out out) {
-  static const Composite op("hardswish", [](const Tensor& input) {
-    const Tensor x = convert(input, Domain::floating);
-    return where(x >= 3, x, held(x, -3, 3) * hardsigmoid(x));
-  });
+  static const Composite op("hardswish", keeping_numbers([](const Tensor& input) {
+                              const Tensor x = convert(input, Domain::floating);
+                              return where(x >= 3, x, held(x, -3, 3) * hardsigmoid(x));
+                            }));
   return op(x, out);
 }
 
 Tensor hardshrink(const Tensor& x, const Tensor& lambd, Out out) {
-  static const Composite op("hardshrink", [](const Tensor& input, const Tensor& lambd) {
-    const Tensor x = beside(input, lambd);
-    return where(abs(x) <= lambd, 0, x);
-  });
+  static const Composite op("hardshrink", keeping_numbers([](const Tensor& input, const Tensor& lambd) {
+                              const Tensor x = beside(input, lambd);
+                              return where(abs(x) <= lambd, 0, x);
+                            }));
   return op(x, lambd, out);
 }
 
 Tensor softshrink(const Tensor& x, const Tensor& lambd, Out out) {
-  static const Composite op("softshrink", [](const Tensor& input, const Tensor& lambd) {
-    const Tensor x = beside(input, lambd);
-    return where(abs(x) <= lambd, 0, where(x > 0, x - lambd, x + lambd));
-  });
+  static const Composite op("softshrink", keeping_numbers([](const Tensor& input, const Tensor& lambd) {
+                              const Tensor x = beside(input, lambd);
+                              return where(abs(x) <= lambd, 0, where(x > 0, x - lambd, x + lambd));
+                            }));
   if (const auto size = known_value(lambd)) {
     check_parameter("softshrink", *size >= 0, "lambd must not be negative, got ", *size);
   }
@@ -304,10 +305,11 @@ Tensor softshrink(const Tensor& x, const Tensor& lambd, Out out) {
 }
 
 Tensor threshold(const Tensor& x, const Tensor& threshold, const Tensor& value, Out out) {
-  static const Composite op("threshold", [](const Tensor& input, const Tensor& limit, const Tensor& value) {
-    const Tensor x = beside(input, limit, value);
-    return where(x <= limit, value, x);
-  });
+  static const Composite op("threshold",
+                            keeping_numbers([](const Tensor& input, const Tensor& limit, const Tensor& value) {
+                              const Tensor x = beside(input, limit, value);
+                              return where(x <= limit, value, x);
+                            }));
   return op(x, threshold, value, out);
 }
 

@@ -196,19 +196,19 @@ Tensor reciprocal(const Tensor& x, Out out) {
 }
 
 Tensor clip(const Tensor& x, const Tensor& min, const Tensor& max, Out out) {
-  static const Composite op("clip", [](const Tensor& x, const Tensor& min, const Tensor& max) {
-    const DType dtype = clipped_dtype(x, min, max);
-    Tensor result = convert(x, dtype);
-    if (min.defined()) {
-      const Tensor bound = bound_in(min, dtype);
-      result = where((result < bound) | isnan(bound), bound, result);
-    }
-    if (max.defined()) {
-      const Tensor bound = bound_in(max, dtype);
-      result = where((result > bound) | isnan(bound), bound, result);
-    }
-    return result;
-  });
+  static const Composite op("clip", keeping_numbers([](const Tensor& x, const Tensor& min, const Tensor& max) {
+                              const DType dtype = clipped_dtype(x, min, max);
+                              Tensor result = convert(x, dtype);
+                              if (min.defined()) {
+                                const Tensor bound = bound_in(min, dtype);
+                                result = where((result < bound) | isnan(bound), bound, result);
+                              }
+                              if (max.defined()) {
+                                const Tensor bound = bound_in(max, dtype);
+                                result = where((result > bound) | isnan(bound), bound, result);
+                              }
+                              return result;
+                            }));
   return op(x, min, max, out);
 }
 

@@ -69,9 +69,9 @@ std::array<Tensor, 2> broadcast_pair(const Tensor& x1, const Tensor& x2, std::in
   return {stretched(pair[0], shape), stretched(pair[1], shape)};
 }
 
-DType operand_dtype(std::initializer_list<Tensor> operands, Domain domain, Numbers numbers) {
+DType operand_dtype(std::initializer_list<Tensor> operands, Domain domain) {
   const DType dtype = promoted(operands, domain);
-  const bool is_wide = numbers == Numbers::stay && is_inexact(dtype) && all_numbers(operands);
+  const bool is_wide = is_inexact(dtype) && all_numbers(operands);
   return is_wide ? promote_types(dtype, DType::float64) : dtype;
 }
 
@@ -79,27 +79,24 @@ Tensor number_if_all_are(std::initializer_list<Tensor> operands, const Tensor& r
   return all_numbers(operands) ? primitive::cast(result, result.dtype(), CastMode::number) : result;
 }
 
-Composite<Tensor(Tensor)> unary(std::string_view name, Domain domain, UnaryFormula formula, Numbers numbers) {
-  return {std::string(name), [=](const Tensor& x) {
-            const Tensor result = formula(convert(x, operand_dtype({x}, domain, numbers)));
-            return numbers == Numbers::stay ? number_if_all_are({x}, result) : result;
-          }};
+Composite<Tensor(Tensor)> unary(std::string_view name, Domain domain, UnaryFormula formula) {
+  return {std::string(name),
+          [=](const Tensor& x) { return number_if_all_are({x}, formula(convert(x, operand_dtype({x}, domain)))); }};
 }
 
-Binary::Binary(std::string_view name, Domain domain, BinaryFormula formula, Numbers numbers)
+Binary::Binary(std::string_view name, Domain domain, BinaryFormula formula)
     : name_(name),
       domain_(domain),
-      numbers_(numbers),
       composite_(std::string(name), [=](const Tensor& x1, const Tensor& x2, std::int64_t axis) {
-        const DType dtype = operand_dtype({x1, x2}, domain, numbers);
+        const DType dtype = operand_dtype({x1, x2}, domain);
         const auto [a, b] = broadcast_pair(convert(x1, dtype), convert(x2, dtype), axis);
-        return numbers == Numbers::stay ? number_if_all_are({x1, x2}, formula(a, b)) : formula(a, b);
+        return number_if_all_are({x1, x2}, formula(a, b));
       }) {}
 
 Tensor Binary::operator()(const Tensor& x1, const Tensor& x2, std::int64_t axis, Out out) const {
   if (!is_integer_number(x1) && !is_integer_number(x2)) return composite_(x1, x2, axis, out);
   return blaming(name_, [&] {
-    const DType dtype = operand_dtype({x1, x2}, domain_, numbers_);
+    const DType dtype = operand_dtype({x1, x2}, domain_);
     return composite_(fitting(x1, dtype), fitting(x2, dtype), axis, out);
   });
 }

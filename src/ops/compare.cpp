@@ -4,6 +4,7 @@
 
 #include "onefold/ops/logic.h"
 #include "ops/broadcasting.h"
+#include "ops/comparing.h"
 
 namespace onefold {
 
@@ -23,7 +24,7 @@ DType comparison_dtype(const Tensor& x1, const Tensor& x2) {
   const auto is_uint64_tensor = [](const Tensor& x) { return x.dtype() == DType::uint64 && !x.is_number(); };
   const bool integers = is_integer(x1.dtype()) && is_integer(x2.dtype());
   if (integers && (is_uint64_tensor(x1) || is_uint64_tensor(x2))) return DType::uint64;
-  const DType dtype = operand_dtype({x1, x2}, Domain::any, Numbers::stay);
+  const DType dtype = operand_dtype({x1, x2}, Domain::any);
   return dtype == DType::bool_ ? DType::uint8 : dtype;
 }
 
@@ -36,7 +37,7 @@ Tensor compare(const Relation& relation, const Tensor& x1, const Tensor& x2, std
   const DType dtype = comparison_dtype(x1, x2);
   check(!is_complex(dtype) || relation.if_less == relation.if_greater, ErrorKind::dtype,
         "complex numbers have no order, got ", dtype);
-  const auto [a, b] = broadcast_pair(convert(x1, dtype), convert(x2, dtype), axis);
+  const auto [a, b] = broadcast_pair(convert(comparable(x1, x2), dtype), convert(comparable(x2, x1), dtype), axis);
   Tensor result = relation.formula(a, b);
 
   // An integer beyond the dtype is beyond the other operand too.
@@ -68,6 +69,13 @@ auto comparison(std::string name, Relation relation) {
 }
 
 }  // namespace
+
+Tensor ops::comparable(const Tensor& x, const Tensor& other) {
+  if (!x.is_number() || is_complex(x.dtype()) || !is_half(other.dtype())) return x;
+  const Tensor rounded = convert(convert(x, x.dtype()), other.dtype());  // as a tensor, since a number would stay wide
+  const Tensor wide = convert(rounded, DType::float32);
+  return where((wide == 0) | isinf(wide), x, rounded);
+}
 
 Tensor equal(const Tensor& x1, const Tensor& x2, std::int64_t axis, Out out) {
   static const auto op = comparison("equal", {.formula = of_two<Primitive::eq>, .if_less = false, .if_greater = false});

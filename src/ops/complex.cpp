@@ -44,7 +44,7 @@ Tensor conj(const Tensor& x, Out out) {
 }
 
 Tensor angle(const Tensor& x, Out out) {
-  static const auto op = unary("angle", Domain::complex_floating, argument, Numbers::become_tensors);
+  static const auto op = unary("angle", Domain::complex_floating, argument);
   return op(x, out);
 }
 

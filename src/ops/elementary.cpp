@@ -13,8 +13,9 @@ namespace onefold::ops {
 
 Composite<Tensor(Tensor)> elementary(std::string_view name, UnaryFormula real, UnaryFormula complex) {
   return {std::string(name), [=](const Tensor& input) {
-            const Tensor x = convert(input, complex != nullptr ? Domain::complex_floating : Domain::floating);
-            return (complex != nullptr && is_complex(x.dtype()) ? complex : real)(x);
+            const Tensor x = convert(
+                input, operand_dtype({input}, complex != nullptr ? Domain::complex_floating : Domain::floating));
+            return number_if_all_are({input}, (complex != nullptr && is_complex(x.dtype()) ? complex : real)(x));
           }};
 }
 

@@ -26,7 +26,7 @@ Tensor bounded(const Tensor& x) {
 }
 
 DType selected_dtype(const Tensor& condition, const Tensor& x1, const Tensor& x2) {
-  return operand_dtype({x1, x2}, Domain::any, condition.is_number() ? Numbers::stay : Numbers::become_tensors);
+  return condition.is_number() ? operand_dtype({x1, x2}, Domain::any) : promoted({x1, x2}, Domain::any);
 }
 
 }  // namespace

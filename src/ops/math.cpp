@@ -86,9 +86,7 @@ Tensor distance(const Tensor& a, const Tensor& b) {
   static const Composite op(
       "distance",
       [](const Tensor& a, const Tensor& b) {
-        // In order of size, so that a fused multiply-add treats (a, b) and (b, a) alike.
-        const Tensor swaps = abs(a) < abs(b);
-        const ScaledPoint point = scaled_point(where(swaps, b, a), where(swaps, a, b));
+        const ScaledPoint point = scaled_point(a, b);
         return point.length() * point.unit;
       },
       [](const Tensor& gradient, const Tensor&, const Tensor& a, const Tensor& b) {
@@ -119,12 +117,12 @@ Tensor neighbour(const Tensor& from, const Tensor& toward) {
 
 /// Leaves bool and integers as they are, and rounds each part of a complex number if `domain` has them.
 auto rounding(std::string name, UnaryFormula formula, Domain domain = Domain::numeric) {
-  return Composite(std::move(name), [=](const Tensor& input) {
-    const Tensor x = convert(input, input.dtype() == DType::bool_ ? Domain::any : domain);
-    if (!is_complex(x.dtype())) return is_floating(x.dtype()) ? stop_gradient(formula(x)) : x;
-    const auto [a, b] = parts_of(x);
-    return stop_gradient(joined({formula(a), formula(b)}));
-  });
+  return Composite(std::move(name), keeping_numbers([=](const Tensor& input) {
+                     const Tensor x = convert(input, input.dtype() == DType::bool_ ? Domain::any : domain);
+                     if (!is_complex(x.dtype())) return is_floating(x.dtype()) ? stop_gradient(formula(x)) : x;
+                     const auto [a, b] = parts_of(x);
+                     return stop_gradient(joined({formula(a), formula(b)}));
+                   }));
 }
 
 Tensor reciprocal_root(const Tensor& x) { return 1 / sqrt(x); }
@@ -188,7 +186,7 @@ Tensor log10(const Tensor& x, Out out) {
 }
 
 Tensor logaddexp(const Tensor& x1, const Tensor& x2, Out out) {
-  static const Binary op("logaddexp", Domain::floating, log_of_sum, Numbers::become_tensors);
+  static const Binary op("logaddexp", Domain::floating, log_of_sum);
   return op(x1, x2, -1, out);
 }
 
@@ -203,7 +201,7 @@ Tensor rsqrt(const Tensor& x, Out out) {
 }
 
 Tensor hypot(const Tensor& x1, const Tensor& x2, Out out) {
-  static const Binary op("hypot", Domain::floating, distance, Numbers::become_tensors);
+  static const Binary op("hypot", Domain::floating, distance);
   return op(x1, x2, -1, out);
 }
 
@@ -218,19 +216,19 @@ Tensor erfc(const Tensor& x, Out out) {
 }
 
 Tensor erfinv(const Tensor& x, Out out) {
-  static const Composite op("erfinv", erfinv_value, [](const Tensor& gradient, const Tensor& y, const Tensor&) {
-    return Tensors{gradient * erfinv_slope(y)};
-  });
+  static const Composite op(
+      "erfinv", keeping_numbers(erfinv_value),
+      [](const Tensor& gradient, const Tensor& y, const Tensor&) { return Tensors{gradient * erfinv_slope(y)}; });
   return op(x, out);
 }
 
 Tensor copysign(const Tensor& x1, const Tensor& x2, Out out) {
-  static const Binary op("copysign", Domain::floating, of_two<Primitive::copysign>, Numbers::become_tensors);
+  static const Binary op("copysign", Domain::floating, of_two<Primitive::copysign>);
   return op(x1, x2, -1, out);
 }
 
 Tensor nextafter(const Tensor& x1, const Tensor& x2, Out out) {
-  static const Binary op("nextafter", Domain::floating, neighbour, Numbers::become_tensors);
+  static const Binary op("nextafter", Domain::floating, neighbour);
   return op(x1, x2, -1, out);
 }
 

@@ -19,10 +19,11 @@ namespace {
 /// The composite of a formula that takes normalised axes, and keeps them.
 template <class... Options>
 auto reduction(std::string name, Tensor (*formula)(const Tensor&, const Dims&, Options...)) {
-  return Composite(std::move(name), [formula](const Tensor& x, const Axes& axis, bool keepdims, Options... options) {
-    const Dims axes = axis.normalized(x.ndim());
-    return reduced(formula(convert(x, Domain::any), axes, options...), axes, keepdims);
-  });
+  return Composite(std::move(name),
+                   keeping_numbers([formula](const Tensor& x, const Axes& axis, bool keepdims, Options... options) {
+                     const Dims axes = axis.normalized(x.ndim());
+                     return reduced(formula(convert(x, Domain::any), axes, options...), axes, keepdims);
+                   }));
 }
 
 Tensor divided(const Tensor& x, std::int64_t divisor) { return divisor == 1 ? x : x / divisor; }

@@ -10,6 +10,7 @@
 #include "onefold/ops/logic.h"
 #include "onefold/ops/reduction.h"
 #include "ops/broadcasting.h"
+#include "ops/comparing.h"
 #include "ops/gathering.h"
 #include "ops/masks.h"
 #include "ops/ordering.h"
@@ -45,9 +46,10 @@ Tensor insertion_points(const Tensor& x1, const Tensor& x2, bool right, const Te
           " and ", x1.shape());
   }
   const Tensor sorted = sorter.defined() ? take(x1, sorter) : x1;
+  const Tensor query = comparable(x2, x1);
   const auto precedes_query = [&](const Tensor& position) {
     const Tensor element = slices_at(sorted, position, 0);
-    return right ? (element <= x2) | isnan(x2) : ~((element >= x2) | isnan(element));
+    return right ? (element <= query) | isnan(query) : ~((element >= query) | isnan(element));
   };
   // The answer lies in [start, start + length].
   Tensor start = zeros(x2.shape(), DType::int64);

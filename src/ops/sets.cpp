@@ -14,6 +14,7 @@
 #include "onefold/ops/searching.h"
 #include "onefold/ops/sorting.h"
 #include "ops/broadcasting.h"
+#include "ops/comparing.h"
 #include "ops/masks.h"
 #include "ops/shapes.h"
 
@@ -83,7 +84,7 @@ class Runs {
 
 Tensor isin(const Tensor& x1, const Tensor& x2, bool invert, Out out) {
   static const Composite op("isin", [](const Tensor& x1, const Tensor& x2, bool invert) {
-    const Tensor found = convert(is_among(x1, x2), DType::bool_);
+    const Tensor found = convert(is_among(comparable(x1, x2), comparable(x2, x1)), DType::bool_);
     return invert ? ~found : found;
   });
   return op(x1, x2, invert, out);

@@ -107,7 +107,7 @@ Tensor atan(const Tensor& x, Out out) {
 }
 
 Tensor atan2(const Tensor& x1, const Tensor& x2, Out out) {
-  static const Binary op("atan2", Domain::floating, of_two<Primitive::atan2>, Numbers::become_tensors);
+  static const Binary op("atan2", Domain::floating, of_two<Primitive::atan2>);
   return op(x1, x2, -1, out);
 }
 

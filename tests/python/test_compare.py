@@ -60,8 +60,11 @@ def test_a_python_number_first_takes_the_dtype_of_a_float_tensor(dtype):
     numbers = [0.3, 0.1, 1e-9, 1e-60, 1e5, 1e300, 2049, 2**24 + 1, 1 + 2**-11 + 2**-40, 1 + 2**-8 + 2**-40, np.nan]
     x = array([*numbers, 0, 1, np.inf], dtype)
     for number in numbers:
+        rounded = float(array(number, dtype))
+        if dtype == "float16" and rounded in (0, np.inf):
+            rounded = float(array(number, "float32"))
         for results in both_ways(all_six, of.asarray(x), number):
-            assert_compares_as(results, x.astype(float), float(array(number, dtype)))
+            assert_compares_as(results, x.astype(float), rounded)
 
 
 @pytest.mark.parametrize("dtype", FLOATS)

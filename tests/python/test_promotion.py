@@ -83,10 +83,11 @@ def test_a_python_number_counts_only_by_its_kind(dtype):
 
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("name", ["add", "subtract", "multiply", "divide", "remainder", "floor_divide", "maximum"])
-def test_a_python_float_first_takes_the_dtype_of_the_tensor(name, dtype, cpu_path):
+def test_a_python_float_takes_the_dtype_that_the_tensor_computes_in(name, dtype, cpu_path):
     x = array(np.arange(-65, 66) * 0.1, dtype)
     for number in (0.1, 0.3, -1 / 3):
-        want = getattr(np, name)(x.astype(np.float64), array(number, dtype).astype(np.float64))
+        working = "float32" if dtype in HALVES else dtype
+        want = array(getattr(np, name)(x.astype(np.float64), array(number, working).astype(np.float64)), working)
         for result in both_ways(getattr(of, name), of.asarray(x), number):
             assert_exact(result, want, dtype, [x])
 

@@ -137,11 +137,11 @@ def test_compares_with_huge_integers_are_exact(huge, values, dtype):
         assert getattr(of, name)(huge, x).tolist() == [compare(huge, value) for value in values]
 
 
-def test_numbers_are_weak_but_named_functions_return_tensors():
+def test_numbers_are_weak_and_so_are_the_floats_that_functions_make_of_them():
     assert (of.ones(2, dtype=of.float16) * 0.5).dtype == of.float16
     assert (1 + of.ones(2, dtype=of.uint8)).dtype == of.uint8
-    assert [of.add(1.0, 2.0).dtype, of.add(1, 2).dtype, of.less(1, 2).dtype] == [of.float32, of.int64, of.bool]
-    assert (of.add(1.0, 2.0) * of.ones(2, dtype=of.float16)).dtype == of.float32
+    assert [of.add(1.0, 2.0).dtype, of.add(1, 2).dtype, of.less(1, 2).dtype] == [of.float64, of.int64, of.bool]
+    assert (of.add(1.0, 2.0) * of.ones(2, dtype=of.float16)).dtype == of.float16
     assert (of.add(1, 2) * of.ones(2, dtype=of.int8)).dtype == of.int64
 
 

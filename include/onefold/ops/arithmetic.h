@@ -7,9 +7,9 @@
 namespace onefold {
 
 // Binary operators promote their operands to one dtype, and broadcast them. The operand of lower rank is aligned at the
-// right when `axis` is -1, and otherwise starts at `axis` of the other. A host number takes the dtype of a tensor of
-// its kind, and an integer that does not fit there is an error. Host numbers alone give a host number. Integers wrap.
-// Operators that need an order refuse complex numbers.
+// right when `axis` is -1, and otherwise starts at `axis` of the other. A host number takes the dtype that a tensor of
+// its kind computes in, and an integer that does not fit there is an error. Host numbers alone give a host number.
+// Integers wrap. Operators that need an order refuse complex numbers.
 
 Tensor add(const Tensor& x1, const Tensor& x2, std::int64_t axis = -1, Out out = {});
 Tensor subtract(const Tensor& x1, const Tensor& x2, std::int64_t axis = -1, Out out = {});

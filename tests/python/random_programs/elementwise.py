@@ -21,7 +21,7 @@ from .bounded import (
     stepwise,
     unknown_where,
 )
-from .promotion import converted, floating, promoted, require, working
+from .promotion import comparable, converted, floating, promoted, require, working
 
 BITS = ("bool", *INTEGERS)
 
@@ -156,7 +156,8 @@ def rounding(function):
 
 
 def comparing(function, dtypes=DTYPES):
-    return promoting(lambda a, b: compared(function, a, b), dtypes)
+    compare = promoting(lambda a, b: compared(function, a, b), dtypes)
+    return lambda *operands: compare(*(comparable(x, promoted(*operands)) for x in operands))
 
 
 def logical(function):

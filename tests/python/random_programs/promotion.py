@@ -78,7 +78,16 @@ def converted(x, dtype):
 
 def working(x, dtype):
     """An operand of an operator whose result has this dtype. Half types compute in float32."""
-    return converted(converted(x, dtype), "float32" if dtype in HALVES else dtype)
+    wide = "float32" if dtype in HALVES else dtype
+    return converted(converted(x, dtype) if isinstance(x, Bounded) else x, wide)
+
+
+def comparable(x, dtype):
+    """A compare rounds a number to a half type too, unless that would make it 0 or infinite."""
+    if isinstance(x, Bounded) or dtype not in HALVES:
+        return x
+    short = converted(x, dtype)
+    return short if 0 < abs(short.value) < np.inf else x
 
 
 def floating(dtype):
