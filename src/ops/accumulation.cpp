@@ -1,6 +1,6 @@
 #include "ops/accumulation.h"
 
-#include <cmath>
+#include <algorithm>
 #include <numbers>
 
 #include "onefold/composite.h"
@@ -19,8 +19,6 @@ struct FloatFormat {
       : bits(real_dtype(dtype) == DType::float64 ? DType::int64 : DType::int32),
         fraction_bits(bits == DType::int64 ? 52 : 23),
         bias(bits == DType::int64 ? 1023 : 127) {}
-
-  double smallest_normal() const { return std::ldexp(1.0, 1 - bias); }
 
   DType bits;
   int fraction_bits;
@@ -43,22 +41,56 @@ Tensor power_of_two(const Tensor& exponent, DType dtype) {
 /// Within a factor of sqrt(2) of |x|, and cheaper.
 Tensor largest_part(const Tensor& x) { return is_complex(x.dtype()) ? maximum(abs(real(x)), abs(imag(x))) : abs(x); }
 
-/// Each factor as rest * 2^exponent.
-struct SplitFactors {
+/// rest * 2^exponent.
+struct Split {
   Tensor rest;
   Tensor exponent;
-  Tensor total_exponent;
 };
 
-/// Brings the factors near 1, so that no order of multiplying them overflows. What is left can still drift out of range
-/// in a very long row, which then stays as it is.
-SplitFactors split_factors(const Tensor& x, const Dims& axes) {
-  const Tensor size = where(x == 0, 1, abs(stop_gradient(x)));  // a zero would hide the drift of the others
-  const Tensor nearest = exponent_of(size * std::numbers::sqrt2);
-  const Tensor trial = primitive::reduce(size * power_of_two(-nearest, x.dtype()), Reduction::prod, axes);
-  const Tensor exponent = where(isfinite(trial) & (trial >= FloatFormat(x.dtype()).smallest_normal()), nearest, 0);
-  return {x * power_of_two(-exponent, x.dtype()), exponent,
-          primitive::reduce(convert(exponent, DType::int64), Reduction::sum, axes)};
+/// `x`, with 1 for the factors that no scale changes. It is a constant to gradients.
+Tensor scalable(const Tensor& x) { return where(isfinite(x) & (x != 0), stop_gradient(x), 1); }
+
+Tensor nearest_exponent(const Tensor& x) { return exponent_of(abs(x) * std::numbers::sqrt2); }
+
+/// Brings each magnitude within a factor of sqrt(2) of 1. Subnormal and huge ones need the second step.
+Split near_one(const Tensor& x) {
+  const Tensor size = scalable(x);
+  const Tensor first = exponent_of(largest_part(size));
+  const Tensor scale = power_of_two(-first, x.dtype());
+  const Tensor second = nearest_exponent(size * scale);
+  return {x * scale * power_of_two(-second, x.dtype()), convert(first + second, DType::int64)};
+}
+
+/// The products of up to `most` neighbours along `axis`.
+Tensor partial_products(const Tensor& x, int axis, std::int64_t most) {
+  const auto along = [](const Tensor& t, int which) { return primitive::reduce(t, Reduction::prod, {which}); };
+  const std::int64_t length = x.shape(axis);
+  const std::int64_t runs = length / most;
+  if (length <= most) return along(x, axis);
+  const Dims in_runs{sizes_of(x.shape(), 0, axis).product(), runs, most,
+                     sizes_of(x.shape(), axis + 1, x.ndim()).product()};
+  Tensor whole = primitive::reshape(along(primitive::reshape(narrowed(x, axis, 0, runs * most), in_runs), 2),
+                                    spliced(x.shape(), axis, axis + 1, {runs}));
+  if (length % most == 0) return whole;
+  return primitive::concat(Tensors{whole, along(narrowed(x, axis, runs * most, length % most), axis)}, axis);
+}
+
+/// The product of factors that are `near_one`. It goes in runs too short to leave the range, in any order, and brings
+/// the product of each back near 1.
+Split product_in_runs(Tensor factors, const Dims& axes) {
+  const std::int64_t most = (FloatFormat(factors.dtype()).bias + 1) / 2;
+  Tensor sizes = scalable(factors);  // a zero would hide the drift of the others from their gradients
+  Tensor exponent = 0;
+  while (factors.size() > 0 && count_over(factors, axes) > most) {
+    const auto axis = static_cast<int>(std::ranges::max(axes, {}, [&](std::int64_t i) { return factors.shape(i); }));
+    sizes = partial_products(sizes, axis, most);
+    const Tensor drift = nearest_exponent(sizes);
+    const Tensor scale = power_of_two(-drift, factors.dtype());
+    factors = partial_products(factors, axis, most) * scale;
+    sizes = sizes * scale;
+    exponent = exponent + primitive::reduce(convert(drift, DType::int64), Reduction::sum, axes);
+  }
+  return {primitive::reduce(factors, Reduction::prod, axes), exponent};
 }
 
 }  // namespace
@@ -82,19 +114,22 @@ Tensor wide_product(const Tensor& x, const Dims& axes) {
   static const Composite op(
       "product",
       [](const Tensor& x, const Dims& axes) {
-        const auto [rest, exponent, total_exponent] = split_factors(x, axes);
-        // Beside a zero only the signs count, and the others could overflow before they meet it.
-        const Tensor has_zero = primitive::reduce(convert(x == 0, DType::int64), Reduction::sum, axes) > 0;
-        const Tensor factors = where(has_zero & isfinite(x) & (x != 0), sign(x), rest);
-        return times_power_of_two(primitive::reduce(factors, Reduction::prod, axes), total_exponent);
+        const Split factors = near_one(x);
+        const Split product = product_in_runs(factors.rest, axes);
+        return times_power_of_two(product.rest,
+                                  product.exponent + primitive::reduce(factors.exponent, Reduction::sum, axes));
       },
       [](const Tensor& gradient, const Tensor&, const Tensor& x, const Dims& axes) {
-        const auto [rest, exponent, total_exponent] = split_factors(x, axes);
-        const auto product = [&](const Tensors& in) {
-          return Tensors{primitive::reduce(in[0], Reduction::prod, axes)};
+        const Split factors = near_one(x);
+        const Split seed = near_one(gradient);
+        Tensor total = seed.exponent + primitive::reduce(factors.exponent, Reduction::sum, axes);
+        const auto rest_of_product = [&](const Tensors& in) {
+          const Split product = product_in_runs(in[0], axes);
+          total = total + product.exponent;
+          return Tensors{product.rest};
         };
-        const Tensor by_rest = vjp(product, {rest}).pullback({gradient})[0];
-        return Tensors{times_power_of_two(by_rest, total_exponent - exponent)};
+        const Tensor by_rest = vjp(rest_of_product, {factors.rest}).pullback({seed.rest})[0];
+        return Tensors{times_power_of_two(by_rest, total - factors.exponent)};
       });
   return op(widened(x), axes);
 }

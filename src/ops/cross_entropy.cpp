@@ -16,6 +16,11 @@ using namespace ops;
 
 namespace {
 
+/// `x` at each target. Unlike a gather, this has a gradient that fuses with the rest of the row.
+Tensor picked(const Tensor& x, const Tensor& is_target, const Dims& axes) {
+  return primitive::reduce(where(is_target, x, 0), Reduction::sum, axes);
+}
+
 /// The axis of classes in the input of a loss. What has one value to each position keeps that axis, with size 1.
 struct Classes {
   Classes(const Tensor& input, const Tensor& class_weight)
@@ -65,9 +70,6 @@ struct Labels {
     total_weight = wide_sum(weight, axis_range(0, weight.ndim()));
   }
 
-  /// `x` at each target. Unlike a gather, this has a gradient that fuses with the rest of the row.
-  Tensor pick(const Tensor& x) const { return primitive::reduce(where(is_target, x, 0), Reduction::sum, axes); }
-
   Tensor result(const Tensor& losses, Total total, DType dtype) const {
     const Tensor terms = where(ignored, 0, losses);
     if (total != Total::mean) return total_of(reduced(terms, axes, false), total, dtype);
@@ -82,32 +84,53 @@ struct Labels {
   Tensor total_weight;
 };
 
-/// log_softmax is `shifted - log_sum`.
-struct Logits {
-  Logits(const Tensor& x, const Dims& axes)
-      : shifted(x - row_max(x, axes)), log_sum(log(row_sum(exp(shifted), axes))) {}
+/// The terms of a softmax. That of a confident target would swallow the sum of the others, which is its whole loss, so
+/// it stays apart.
+struct Odds {
+  Odds(const Tensor& scores, const Tensor& is_target, const Dims& axes) {
+    const Tensor shifted = scores - row_max(scores, axes);
+    terms = exp(shifted);
+    others = row_sum(where(is_target, 0, terms), axes);
+    log_own = picked(shifted, is_target, axes);
+  }
 
-  Tensor shifted;
-  Tensor log_sum;
+  Tensor terms;
+  Tensor others;
+  Tensor log_own;
 };
+
+/// -log_softmax(scores) at each target.
+Tensor surprise_at(const Tensor& scores, const Tensor& is_target, const Dims& axes) {
+  static const Composite op(
+      "surprise",
+      [](const Tensor& scores, const Tensor& is_target, const Dims& axes) {
+        const Odds odds(scores, is_target, axes);
+        return log1p(odds.others + (exp(odds.log_own) - 1)) - odds.log_own;
+      },
+      [](const Tensor& gradient, const Tensor&, const Tensor& scores, const Tensor& is_target, const Dims& axes) {
+        const Odds odds(scores, is_target, axes);
+        const Tensor share = gradient / (odds.others + exp(odds.log_own));
+        return Tensors{where(is_target, -odds.others * share, odds.terms * share), {}};
+      });
+  return op(scores, is_target, axes);
+}
 
 Tensor with_indices(const Classes& classes, const Tensor& target, std::int64_t ignore_index, Total total,
                     const Tensor& smoothing) {
   const Labels labels(classes, target, ignore_index);
-  const Logits logits(where(labels.ignored, 0, classes.scores), classes.axes);
-  const Tensor surprise = logits.log_sum - labels.pick(logits.shifted);
+  const Tensor scores = where(labels.ignored, 0, classes.scores);
+  const Tensor surprise = surprise_at(scores, labels.is_target, classes.axes);
   if (!smoothing.defined()) return labels.result(weighted(labels.weight, surprise), total, classes.dtype);
-  const Tensor spread = classes.expected_loss(smoothing / classes.count, logits.shifted - logits.log_sum);
+  const Tensor spread = classes.expected_loss(smoothing / classes.count, log_probabilities(scores, classes.axes));
   return labels.result(weighted((1 - smoothing) * labels.weight, surprise) + spread, total, classes.dtype);
 }
 
 Tensor with_probabilities(const Classes& classes, const Tensor& target, Total total, const Tensor& smoothing) {
   check(target.shape() == classes.scores.shape(), ErrorKind::shape, "probabilities must have the shape of input, ",
         classes.scores.shape(), ", got ", target.shape(), " of dtype ", target.dtype());
-  const Logits logits(classes.scores, classes.axes);
   Tensor share = convert(target, classes.scores.dtype());
   if (smoothing.defined()) share = (1 - smoothing) * share + smoothing / classes.count;
-  const Tensor terms = classes.expected_loss(share, logits.shifted - logits.log_sum);
+  const Tensor terms = classes.expected_loss(share, log_probabilities(classes.scores, classes.axes));
   return total_of(reduced(terms, classes.axes, false), total, classes.dtype);
 }
 
@@ -140,7 +163,8 @@ Tensor nll_loss(const Tensor& input, const Tensor& target, const Tensor& weight,
                                            std::int64_t ignore_index, Total total) {
     const Classes classes(input, weight);
     const Labels labels(classes, target, ignore_index);
-    return labels.result(weighted(labels.weight, -labels.pick(classes.scores)), total, classes.dtype);
+    return labels.result(weighted(labels.weight, -picked(classes.scores, labels.is_target, classes.axes)), total,
+                         classes.dtype);
   });
   return op(input, target, weight, ignore_index, total_named("nll_loss", reduction), out);
 }

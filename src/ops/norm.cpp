@@ -1,5 +1,6 @@
 #include "onefold/ops/norm.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "onefold/composite.h"
@@ -9,7 +10,7 @@
 #include "onefold/ops/math.h"
 #include "onefold/ops/reduction.h"
 #include "ops/accumulation.h"
-#include "ops/promotion.h"
+#include "ops/broadcasting.h"
 
 namespace onefold {
 
@@ -19,6 +20,8 @@ namespace {
 
 /// From here on, a norm equals the infinite one in every digit.
 constexpr double practically_infinite = 1e30;
+/// The root multiplies the error of each power by 1 / p, which matters below this.
+constexpr double low_order = 0.25;
 
 // The rules recompute the norm in its scaled form: the output may have been rounded, or may have overflowed.
 
@@ -99,7 +102,10 @@ Tensor power_norm(const Tensor& x, const Dims& axes, double p) {
       "power_norm",
       [](const Tensor& x, const Dims& axes, double p) {
         const Tensor scale = scale_for(abs(x), axes, p);
-        return pow(wide_sum(pow(abs(x) / scale, p), axes), 1 / p) * scale;
+        const Tensor sum = wide_sum(pow(abs(x) / scale, p), axes);
+        if (std::abs(p) >= low_order) return pow(sum, 1 / p) * scale;
+        const Tensor alone = dominant(abs(x), axes, p);
+        return where(sum == pow(alone, p), alone, pow(sum, 1 / p));
       },
       [](const Tensor& gradient, const Tensor&, const Tensor& x, const Dims& axes, double p) {
         // Unlike abs and sign, this is analytic on each side, so even powers keep their higher derivatives at 0.
@@ -108,9 +114,10 @@ Tensor power_norm(const Tensor& x, const Dims& axes, double p) {
         const Slope slope = (p >= 2 ? smooth_slope : singular_slope)(magnitude, axes, p);
         return Tensors{with_sign(times(slope.of_element, gradient * slope.of_row))};
       });
-  // The root multiplies the error of each power by 1 / p.
-  const Tensor precise = std::abs(p) < 0.25 ? widened(x) : x;
-  return op(precise, axes, as_exponent_of(precise, p));
+  const Tensor precise = std::abs(p) < low_order ? widened(x) : x;
+  // Up to here, two elements take the norm out of range, and one gives its own magnitude whatever the order.
+  const double lowest = x.dtype() == DType::float64 ? 0x1p-12 : 0x1p-10;
+  return op(precise, axes, as_exponent_of(precise, std::copysign(std::max(std::abs(p), lowest), p)));
 }
 
 Tensor norm_over(const Tensor& x, const Dims& axes, double p) {
@@ -127,11 +134,12 @@ Tensor norm_over(const Tensor& x, const Dims& axes, double p) {
 }  // namespace
 
 Tensor linalg::vector_norm(const Tensor& x, const Axes& axis, bool keepdims, double ord, Out out) {
-  static const Composite op("vector_norm", [](const Tensor& x, const Axes& axis, bool keepdims, double ord) {
-    const Dims axes = axis.normalized(x.ndim());
-    const DType dtype = real_dtype(promoted({x}, Domain::complex_floating));
-    return reduced(convert(norm_over(working(x), axes, ord), dtype), axes, keepdims);
-  });
+  static const Composite op("vector_norm",
+                            keeping_numbers([](const Tensor& x, const Axes& axis, bool keepdims, double ord) {
+                              const Dims axes = axis.normalized(x.ndim());
+                              const DType dtype = real_dtype(promoted({x}, Domain::complex_floating));
+                              return reduced(convert(norm_over(working(x), axes, ord), dtype), axes, keepdims);
+                            }));
   return op(x, axis, keepdims, ord, out);
 }
 

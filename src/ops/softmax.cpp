@@ -8,7 +8,7 @@
 #include "onefold/ops/creation.h"
 #include "onefold/ops/math.h"
 #include "ops/accumulation.h"
-#include "ops/promotion.h"
+#include "ops/broadcasting.h"
 #include "ops/shapes.h"
 
 namespace onefold {
@@ -24,8 +24,51 @@ Tensor in_dtype_of(const Tensor& input, const Tensor& result) {
   return convert(result, promoted({input}, Domain::floating));
 }
 
-Tensors softmax_rule(const Tensor& gradient, const Tensor& output, const Tensor& x, std::int64_t axis) {
+Tensors masked_softmax_rule(const Tensor& gradient, const Tensor& output, const Tensor& x, std::int64_t axis) {
   return {output * (gradient - row_sum(working(gradient) * output, single_axis(x, axis)))};
+}
+
+/// For a probability near 1, the usual form would subtract nearly its whole gradient from itself.
+Tensors softmax_rule(const Tensor& gradient, const Tensor& output, const Tensor& x, std::int64_t axis) {
+  const Dims axes = single_axis(x, axis);
+  const Tensor g = working(gradient);
+  const Tensor dominates = output > 0.75;
+  const Tensor others = where(dominates, 0, working(output));
+  const Tensor deviation =
+      where(dominates, g * row_sum(others, axes) - row_sum(g * others, axes), g - row_sum(g * output, axes));
+  return {where(x == -HUGE_VAL, 0, output * deviation)};
+}
+
+/// The sum of exp(shifted) in each row, whose largest element is 0. Where that element outweighs all the others, the
+/// total is near 1 and has few digits of theirs, so they have a sum of their own.
+struct Exponentials {
+  Exponentials(const Tensor& shifted, const Dims& axes)
+      : is_lower(shifted < 0),
+        terms(exp(shifted)),
+        total(row_sum(terms, axes)),
+        lower(row_sum(where(is_lower, terms, 0), axes)),
+        is_dominated(abs(total - 1) < 0.5) {}
+
+  Tensor log_of_total() const { return log1p(where(is_dominated, lower, total - 1)); }
+
+  Tensor is_lower;
+  Tensor terms;
+  Tensor total;
+  Tensor lower;
+  Tensor is_dominated;
+};
+
+Tensor log_total_value(const Tensor& x, const Dims& axes) {
+  const Tensor largest = row_max(x, axes);
+  const Tensor shift = where(isfinite(largest), largest, 0);
+  return shift + Exponentials(x - shift, axes).log_of_total();
+}
+
+/// Elements of -inf get nothing, even if the row has no others. Those of inf share all.
+Tensors log_total_rule(const Tensor& gradient, const Tensor&, const Tensor& x, const Dims& axes) {
+  const Tensor largest = row_max(x, axes);
+  const Tensor terms = exp(where(x == HUGE_VAL, 0, x - where(largest == -HUGE_VAL, 0, largest)));
+  return {terms * (gradient * unless_zero(row_sum(terms, axes), [](const Tensor& sum) { return 1 / sum; }))};
 }
 
 }  // namespace
@@ -67,28 +110,41 @@ Tensor ops::masked_softmax(const Tensor& x) {
         const SoftmaxParts parts = masked_softmax_parts(x);
         return parts.terms * parts.scale;
       },
-      softmax_rule);
+      masked_softmax_rule);
   return op(x, -1);
 }
 
+Tensor ops::log_probabilities(const Tensor& x, const Dims& axes) {
+  static const Composite op(
+      "log_probabilities",
+      [](const Tensor& x, const Dims& axes) {
+        const Tensor shifted = x - row_max(x, axes);
+        return shifted - Exponentials(shifted, axes).log_of_total();
+      },
+      [](const Tensor& gradient, const Tensor&, const Tensor& x, const Dims& axes) {
+        const Tensor largest = row_max(x, axes);
+        const Exponentials row(x - largest, axes);
+        const Tensor share = row_sum(gradient, axes) / row.total;
+        const Tensor of_dominant = row.lower * share - row_sum(where(row.is_lower, gradient, 0), axes);
+        const Tensor usual = gradient - row.terms * share;
+        return Tensors{where(largest == -HUGE_VAL, 0, where(row.is_dominated & ~row.is_lower, of_dominant, usual))};
+      });
+  return op(x, axes);
+}
+
 Tensor log_softmax(const Tensor& x, std::int64_t axis, Out out) {
-  static const Composite op("log_softmax", [](const Tensor& input, std::int64_t axis) {
-    const Dims axes = single_axis(input, axis);
-    const Tensor x = working(input);
-    const Tensor shifted = x - row_max(x, axes);
-    return in_dtype_of(input, shifted - log(row_sum(exp(shifted), axes)));
+  static const Composite op("log_softmax", [](const Tensor& x, std::int64_t axis) {
+    return in_dtype_of(x, log_probabilities(working(x), single_axis(x, axis)));
   });
   return op(x, axis, out);
 }
 
 Tensor logsumexp(const Tensor& x, const Axes& axis, bool keepdims, Out out) {
-  static const Composite op("logsumexp", [](const Tensor& input, const Axes& axis, bool keepdims) {
-    const Dims axes = axis.normalized(input.ndim());
-    const Tensor x = working(input);
-    const Tensor largest = row_max(x, axes);
-    const Tensor shift = where(isfinite(largest), largest, 0);
-    return reduced(in_dtype_of(input, shift + log(row_sum(exp(x - shift), axes))), axes, keepdims);
-  });
+  static const Composite log_total("log_total", log_total_value, log_total_rule);
+  static const Composite op("logsumexp", keeping_numbers([](const Tensor& x, const Axes& axis, bool keepdims) {
+                              const Dims axes = axis.normalized(x.ndim());
+                              return reduced(in_dtype_of(x, log_total(working(x), axes)), axes, keepdims);
+                            }));
   return op(x, axis, keepdims, out);
 }
 

@@ -9,6 +9,9 @@ Tensor row_sum(const Tensor& terms, const Dims& axes);
 /// What to take from logits before `exp`. No result depends on that shift, so it is a constant to gradients.
 Tensor row_max(const Tensor& x, const Dims& axes);
 
+/// `log_softmax` of float32 or float64.
+Tensor log_probabilities(const Tensor& x, const Dims& axes);
+
 /// `softmax` along the last axis, but with zeros for a row that is all -inf.
 Tensor masked_softmax(const Tensor& x);
 

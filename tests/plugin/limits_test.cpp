@@ -1,5 +1,7 @@
 // What a plug-in is handed, given the limits that it declares, and what runs on the host.
 
+#include <algorithm>
+#include <cmath>
 #include <thread>
 
 #include "mock.h"
@@ -154,6 +156,18 @@ TEST_F(Limits, AMissingDtypeIsMovedOnTheDeviceAndComputedOnTheHost) {
   for (const SeenCall& call : mock.seen) {
     for (const SeenTensor& tensor : call.tensors) EXPECT_NE(tensor.dtype, ONEFOLD_FLOAT64) << call.name;
   }
+}
+
+TEST_F(Limits, ALongProductStaysInRangeWithoutFloat64) {
+  const Device device = Mock::make().load();
+  std::vector<float> factors(6000, 1 / 1.4F);
+  std::fill_n(factors.begin(), 3000, 1.4F);
+  const double want = std::pow(double{factors.front()} * factors.back(), 3000);
+  const Tensor x = Tensor::copy_of(factors.data(), {6000}, DType::float32, device);
+  const Vjp call = vjp([](const Tensors& in) { return Tensors{prod(in[0])}; }, {x});
+  EXPECT_NEAR(call.outputs[0].item<double>(), want, 1e-3);
+  const std::vector<double> slopes = call.pullback({1.0})[0].to_vector<double>();
+  for (const int i : {0, 2999, 3000, 5999}) EXPECT_NEAR(slopes[i], want / factors[i], 1e-3);
 }
 
 TEST_F(Limits, Int64IsNeverNarrowed) {

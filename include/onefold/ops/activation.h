@@ -14,7 +14,7 @@ Tensor relu6(const Tensor& x, Out out = {});
 
 // From here on, integers give float32. The elementwise functions and their gradients take their limits at infinity.
 // A parameter is a number, or a tensor that is promoted and broadcast with `x` and gets a gradient. Its range is
-// checked only if it is a number whose value is known, which is not so for an argument of a compiled function.
+// checked if it is a number.
 
 /// 1 / (1 + exp(-x)).
 Tensor sigmoid(const Tensor& x, Out out = {});
@@ -64,11 +64,12 @@ Tensor softshrink(const Tensor& x, const Tensor& lambd = 0.5, Out out = {});
 /// `value` where x <= threshold, and `x` elsewhere.
 Tensor threshold(const Tensor& x, const Tensor& threshold, const Tensor& value, Out out = {});
 
-/// exp(x) / sum(exp(x)) along `axis`. A row that is all -inf, or holds +inf or NaN, gives NaN.
+/// exp(x) / sum(exp(x)) along `axis`. A row that is all -inf, or holds +inf or NaN, gives NaN. The gradient
+/// at -inf is 0.
 Tensor softmax(const Tensor& x, std::int64_t axis = -1, Out out = {});
-/// log(softmax(x)), without its underflow.
+/// log(softmax(x)), without its underflow, and accurate where `softmax` is near 1.
 Tensor log_softmax(const Tensor& x, std::int64_t axis = -1, Out out = {});
-/// log(sum(exp(x))), without its overflow. A row that is empty or all -inf gives -inf.
+/// log(sum(exp(x))), without its overflow. A row that is empty or all -inf gives -inf. The gradient at -inf is 0.
 Tensor logsumexp(const Tensor& x, const Axes& axis = all_axes, bool keepdims = false, Out out = {});
 
 }  // namespace onefold

@@ -6,7 +6,7 @@ namespace onefold::python {
 
 void bind_activation(nb::module_& m) {
   define(m, "logsumexp", logsumexp, "x"_a, optional("axis"), keywords, "keepdims"_a = false, out(),
-         "log(sum(exp(x))), without its overflow. No elements give -inf.");
+         "log(sum(exp(x))), without its overflow. No elements give -inf. The gradient at -inf is 0.");
   unary(m, "relu", relu, "maximum(x, 0), with gradient 0 at 0.");
   unary(m, "relu6", relu6, "x held between 0 and 6, with gradient 0 at both. The dtype is kept.");
   define(m, "leaky_relu", leaky_relu, "x"_a, "negative_slope"_a = 0.01, keywords, out(),
@@ -43,9 +43,10 @@ void bind_activation(nb::module_& m) {
          "x times the normal distribution function of x. approximate is 'none' or 'tanh'.");
   define(m, "glu", glu, "x"_a, "axis"_a = -1, keywords, out(),
          "a * sigmoid(b), for the first half a and the second half b of the axis, whose size must be even.");
-  define(m, "softmax", softmax, "x"_a, "axis"_a = -1, keywords, out(), "exp(x) / sum(exp(x)), without its overflow.");
+  define(m, "softmax", softmax, "x"_a, "axis"_a = -1, keywords, out(),
+         "exp(x) / sum(exp(x)), without its overflow. A row that is all -inf gives NaN, and a gradient of 0.");
   define(m, "log_softmax", log_softmax, "x"_a, "axis"_a = -1, keywords, out(),
-         "log(softmax(x)), without its underflow.");
+         "log(softmax(x)), without its underflow, and accurate where softmax is near 1.");
 }
 
 }  // namespace onefold::python
