@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -25,6 +26,9 @@ std::optional<int> ordinal(Device device);
 
 /// Where this thread queues work for the device: the legacy default stream, unless a `StreamScope` says otherwise.
 Stream current_stream(Device device);
+
+/// Calls `work` with the device as this thread's current one, as other users of CUDA see it.
+void as_current(Device device, const std::function<void()>& work);
 
 /// Sets this thread's stream for one device while it lives. It does not wait for the work at its end.
 class StreamScope {

@@ -163,7 +163,11 @@ Tensor from_dlpack(nb::handle producer) {
   check(!is_jax_array(producer) || !nb::cast<bool>(producer.attr("is_deleted")()), ErrorKind::state,
         "the JAX array has been deleted or donated");
   const Device device = announced_device(producer);
-  return from_capsule(capsule_of(producer, device), device, is_jax_array(producer));
+  nb::object capsule;
+  const auto ask = [&] { capsule = capsule_of(producer, device); };
+  // The default stream that we name is that of the current device, and PyTorch refuses to export from any other.
+  device.is_cpu() ? ask() : cuda::as_current(device, ask);
+  return from_capsule(capsule, device, is_jax_array(producer));
 }
 
 Tensor converted(nb::handle object, std::optional<DType> dtype, std::optional<bool> copy, Copying copying) {

@@ -1,6 +1,7 @@
 """DLPack between streams. test_on_mock.py runs these where the mock driver is loaded, which fails on any race."""
 
 import ctypes
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -69,6 +70,33 @@ def test_import_shares_the_memory_and_names_our_stream(stream):
     assert address_in(ours).value == address_in(theirs).value
 
 
+def current_context():
+    context = ctypes.c_void_p()
+    driver.cuCtxGetCurrent(ctypes.byref(context))
+    return context.value
+
+
+class ChoosyProducer:
+    """Like PyTorch, it exports only while its own device is the current one."""
+
+    def __init__(self, x):
+        self.x, self.__dlpack_device__ = x, x.__dlpack_device__
+
+    def __dlpack__(self, **options):
+        own = ctypes.c_void_p()
+        driver.cuDevicePrimaryCtxRetain(ctypes.byref(own), self.__dlpack_device__()[1])
+        if current_context() != own.value:
+            raise BufferError("another device is current")
+        return self.x.__dlpack__(**options)
+
+
+@pytest.mark.usefixtures("stream")
+def test_a_producer_on_another_gpu_than_the_current_one():
+    before = current_context()
+    y = of.from_dlpack(ChoosyProducer(of.asarray([1.0, 2.0], device="cuda:1")))
+    assert (y.device, y.tolist(), current_context()) == ("cuda:1", [1, 2], before)
+
+
 def test_the_device_is_reported_and_the_host_gets_a_copy():
     x = of.asarray([1.0, 2.0], device="cuda:1")
     assert x.__dlpack_device__() == (2, 1)
@@ -77,12 +105,11 @@ def test_the_device_is_reported_and_the_host_gets_a_copy():
         np.from_dlpack(x, device="cpu", copy=False)
 
 
-def test_bad_streams_and_producers_are_refused(stream):
+def test_bad_streams_and_producers_are_refused():
     x = of.asarray([1.0], device="cuda")
     for bad, error in [(0, ValueError), (-2, ValueError), ("1", TypeError), (1.0, TypeError)]:
         with pytest.raises(error, match="stream"):
             x.__dlpack__(stream=bad)
-    mistaken = Producer(x, stream)
-    mistaken.__dlpack_device__ = lambda: (2, 1)
+    mistaken = SimpleNamespace(__dlpack__=lambda **_: x.__dlpack__(stream=-1), __dlpack_device__=lambda: (2, 1))
     with pytest.raises(ValueError, match="__dlpack_device__"):
         of.from_dlpack(mistaken)

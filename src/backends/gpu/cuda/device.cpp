@@ -170,6 +170,11 @@ Stream current_stream(Device device) {
   return blaming("current_stream", [&] { return context_of(device).current_queue()->stream(); });
 }
 
+void as_current(Device device, const std::function<void()>& work) {
+  const ContextScope scope(blaming("as_current", [&] { return context_of(device).handle(); }));
+  work();
+}
+
 StreamScope::StreamScope(Device device) : state_(enter(device, std::nullopt)) {}
 StreamScope::StreamScope(Device device, Stream stream) : state_(enter(device, stream)) {}
 StreamScope::~StreamScope() = default;
