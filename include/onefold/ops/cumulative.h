@@ -13,7 +13,7 @@ namespace onefold {
 Tensor cumulative_sum(const Tensor& x, std::optional<std::int64_t> axis = std::nullopt,
                       std::optional<DType> dtype = std::nullopt, bool include_initial = false, Out out = {});
 /// As `cumulative_sum`, for products, and with 1 as the initial value. A product is right whenever it fits, also after
-/// one that does not.
+/// one that does not, and so are the derivatives.
 Tensor cumulative_prod(const Tensor& x, std::optional<std::int64_t> axis = std::nullopt,
                        std::optional<DType> dtype = std::nullopt, bool include_initial = false, Out out = {});
 
