@@ -1,7 +1,7 @@
 """The Array API's linear algebra extension.
 
 A matrix is the last two axes, and any before them are a batch. The factorisations run LAPACK on the CPU. There,
-integers give float32, and a matrix that holds NaN or infinity gives NaN.
+integers give float32, and a matrix that holds NaN or infinity gives NaN, except that matrix_rank raises.
 """
 
 import typing
@@ -86,7 +86,8 @@ class SVDResult(typing.NamedTuple):
 def eig(x: TensorLike, /) -> EigResult:
     """The eigenvalues and eigenvectors of each square matrix, both complex and in no particular order.
 
-    The vectors are columns of norm 1. Their gradient needs distinct eigenvalues, and a loss that ignores their phases.
+    The vectors are columns of norm 1, whose largest elements are real. The gradient raises ValueError if the loss uses
+    the vectors of a repeated eigenvalue, or if the vectors are no basis.
     """
     return EigResult(*_linalg.eig(x))
 
@@ -94,8 +95,8 @@ def eig(x: TensorLike, /) -> EigResult:
 def eigh(x: TensorLike, /) -> EighResult:
     """The eigenvalues and eigenvectors of the Hermitian matrices with the lower triangles of x.
 
-    The values are real and ascend, and the vectors are orthonormal columns. The gradient is Hermitian. That of the
-    vectors needs distinct eigenvalues, and a loss that ignores their phases.
+    The values are real and ascend, and the vectors are orthonormal columns. The gradient is Hermitian. It raises
+    ValueError if the loss uses the vectors of a repeated eigenvalue.
     """
     return EighResult(*_linalg.eigh(x))
 
@@ -104,7 +105,8 @@ def qr(x: TensorLike, /, *, mode: typing.Literal["reduced", "complete"] = "reduc
     """Q with orthonormal columns and upper triangular R, of x = Q @ R.
 
     For [m, n] and k = min(m, n), Q is [m, k] in mode "reduced" and [m, m] in mode "complete". The diagonal of R is
-    real, of either sign. The gradient needs the first k columns to be independent.
+    real, of either sign. The gradient raises ValueError if the loss uses a column of Q or R from the first dependent
+    column of x on.
     """
     return QRResult(*_linalg.qr(x, mode))
 
@@ -120,7 +122,7 @@ def slogdet(x: TensorLike, /) -> SlogdetResult:
 def svd(x: TensorLike, /, *, full_matrices: bool = True) -> SVDResult:
     """U, S and Vh of x = U @ diag(S) @ Vh, with S real and descending.
 
-    For [m, n] and k = min(m, n), U is [m, k] and Vh is [k, n], or both are square with full_matrices. The gradient of
-    the vectors needs distinct, nonzero singular values, and a loss that ignores the common phase of each pair.
+    For [m, n] and k = min(m, n), U is [m, k] and Vh is [k, n], or both are square with full_matrices. The gradient
+    raises ValueError if the loss uses a vector that has no derivative, such as one of a repeated singular value.
     """
     return SVDResult(*_linalg.svd(x, full_matrices))

@@ -5,8 +5,8 @@
 namespace onefold {
 namespace {
 
-constexpr std::array routine_names{"solve", "solve_lower", "solve_upper", "pivots", "cholesky",
-                                   "qr",    "eigh",        "eig",         "svd"};
+constexpr std::array routine_names{"solve",    "solve_lower", "solve_upper", "determinant", "adjugate", "check",
+                                   "cholesky", "qr",          "eigh",        "eig",         "svd"};
 
 /// Whether every array that LAPACK needs, its workspace included, has a length that its 32-bit integers hold.
 bool fits_library(const LapackProblem& problem) {
@@ -53,9 +53,13 @@ std::vector<PackedMatrix> LapackProblem::results() const {
     case LapackRoutine::solve:
     case LapackRoutine::solve_lower:
     case LapackRoutine::solve_upper:
+    case LapackRoutine::adjugate:
+    case LapackRoutine::check:
     case LapackRoutine::cholesky: return {whole};
-    case LapackRoutine::pivots: return {{k, 1, is_complex}};
-    case LapackRoutine::qr: return {{rows, left, is_complex}, {left, columns, is_complex}};
+    case LapackRoutine::determinant: return {{1, 1, is_complex}, {1, 1, is_complex}, {1, 1, false}};
+    case LapackRoutine::qr:
+      if (vectors == Vectors::none) return {{k, 1, is_complex}};
+      return {{rows, left, is_complex}, {left, columns, is_complex}};
     case LapackRoutine::eig: return {{k, 1, true}, {k, k, true}};
     case LapackRoutine::eigh:
       if (vectors == Vectors::none) return {spectrum};

@@ -13,16 +13,34 @@ enum class LapackRoutine : std::uint8_t {
   solve,        ///< X of A X = B. Here A is m by m, and the second operand B is m by n.
   solve_lower,  ///< Likewise, for the lower triangle of A. It is no error if that is singular.
   solve_upper,
-  pivots,    ///< Those of LU, each negated if it swapped rows. Their product is the determinant.
-  cholesky,  ///< L, from the lower triangle of A. Its upper triangle is unspecified.
-  qr,        ///< Q, and R with an unspecified lower triangle.
-  eigh,      ///< The ascending eigenvalues and their vectors, from the lower triangle of A.
-  eig,       ///< The eigenvalues and their vectors. Both are complex.
-  svd,       ///< The descending singular values, U and Vh.
+  determinant,  ///< Its value, its sign and the logarithm of its magnitude.
+  adjugate,     ///< The determinant times the inverse, or NaN if a pivot is 0.
+  check,        ///< A, which is 1 by 1 and must be 0. Any other value is a `Refusal`, and is thrown.
+  cholesky,     ///< L, from the lower triangle of A. Its upper triangle is unspecified.
+  qr,           ///< Q, and R with an unspecified lower triangle. Without vectors, the weight of each reflector.
+  eigh,         ///< The ascending eigenvalues and their vectors, from the lower triangle of A.
+  eig,          ///< The eigenvalues and their vectors. Both are complex.
+  svd,          ///< The descending singular values, U and Vh.
+};
+
+/// Why a matrix has no result. The routine `check` throws these as LAPACK's own faults are thrown: by the call itself
+/// on every device, and with the matrix's place in the batch.
+enum class Refusal : std::uint8_t {
+  no_rank = 1,
+  bad_tolerance,
+  dependent_columns,
+  repeated_eigenvalues,
+  repeated_singular_values,
+  defective,
 };
 
 /// How many orthonormal vectors `qr`, `eigh` and `svd` give.
 enum class Vectors : std::uint8_t { none, reduced, complete };
+
+/// The *anchor* of a complex vector is its first element with at least this share of the largest magnitude. It is real
+/// in the vectors of `eigh`, and in V of `svd`, or in U if A is wide. LAPACK makes the very first element real, which
+/// fixes no phase where that is 0.
+constexpr double anchor_share = 0.03;
 
 /// A matrix among an item's operands or packed results: column-major, with the parts of a complex number adjacent.
 struct PackedMatrix {

@@ -1,7 +1,6 @@
 // The operators of factorization.h that rest on LU.
 
 #include <cmath>
-#include <limits>
 
 #include "onefold/ops/arithmetic.h"
 #include "onefold/ops/compare.h"
@@ -10,10 +9,10 @@
 #include "onefold/ops/linalg.h"
 #include "onefold/ops/logic.h"
 #include "onefold/ops/manipulation.h"
-#include "onefold/ops/math.h"
-#include "onefold/ops/reduction.h"
 #include "ops/accumulation.h"
 #include "ops/broadcasting.h"
+#include "ops/cofactors.h"
+#include "ops/degeneracy.h"
 #include "ops/matrices.h"
 
 // A rule computes a result of a half type again, since that was rounded.
@@ -23,8 +22,6 @@ namespace onefold {
 using namespace ops;
 
 namespace {
-
-Tensor per_matrix(const Tensor& x) { return as_column(as_column(x)); }
 
 Tensor solve_body(const Tensor& a, const Tensor& b) {
   check_square(a);
@@ -44,60 +41,22 @@ Tensors solve_rule(const Tensor& gradient, const Tensor& output, const Tensor& a
   return {-matmul(by_b, adjoint(as_matrix(x))), b.ndim() == 1 ? squeeze(by_b, -1) : by_b};
 }
 
-Tensor pivots_of(const Tensor& x) {
+/// The determinant, its sign and the logarithm of its magnitude.
+Tensors determinant_of(const Tensor& x) {
   check_square(x);
-  return squeeze(factorized(LapackRoutine::pivots, {working(x)})[0], -1);
-}
-
-/// LAPACK is not called for a matrix of NaN, so this also takes matrices out of a batch.
-Tensor only_where(const Tensor& wanted, const Tensor& x) { return where(wanted, x, NAN); }
-
-/// For each i, the product of all elements of `s` but number i, without dividing by it.
-Tensor products_without_one(const Tensor& s) {
-  return prod(where(diagonal_mask(s.shape(-1), s.shape(-1)), 1, as_row(s)), -1);
-}
-
-/// For each i and each other j, that of all but those two.
-Tensor products_without_two(const Tensor& s) {
-  const Tensor same = diagonal_mask(s.shape(-1), s.shape(-1));
-  return where(same, 0, products_without_one(where(same, 1, as_row(s))));
-}
-
-/// The conjugate of the matrix of cofactors, which is conj(det(x)) x^-H wherever that exists. Elsewhere it comes from
-/// the SVD: the cofactors of a product are the product of the cofactors, and those of a diagonal matrix need no
-/// division.
-Tensor cofactors(const Tensor& x) {
-  static const Composite op(
-      "cofactors",
-      [](const Tensor& x) {
-        const double smallest_normal = real_dtype(x.dtype()) == DType::float64 ? std::numeric_limits<double>::min()
-                                                                               : std::numeric_limits<float>::min();
-        const Tensor determinant = per_matrix(linalg::det(x));
-        const Tensor regular = isfinite(determinant) & (abs(determinant) >= smallest_normal);
-        const auto [u, s, vh] = linalg::svd(only_where(~regular, x));
-        const Tensor phase = per_matrix(sign(linalg::det(u) * linalg::det(vh)));
-        return where(regular, adjoint(determinant * linalg::inv(only_where(regular, x))),
-                     conj(phase) * matmul(u * as_row(products_without_one(s)), vh));
-      },
-      [](const Tensor& gradient, const Tensor&, const Tensor& x) {
-        const auto [u, s, vh] = linalg::svd(x);
-        const Tensor phase = per_matrix(linalg::det(u) * linalg::det(vh));
-        const Tensor g = conj(phase * matmul(matmul(adjoint(u), gradient), adjoint(vh)));
-        const Tensor weights = products_without_two(s);
-        const Tensor inner =
-            diagonal_matrix(sum(weights * as_row(linalg::diagonal(g)), -1)) - weights * matrix_transpose(g);
-        return Tensors{matmul(matmul(u, inner), vh)};
-      });
-  return op(x);
+  Tensors results = factorized(LapackRoutine::determinant, {working(x)});
+  for (Tensor& result : results) {
+    const DType dtype = is_complex(result.dtype()) ? inexact_dtype(x) : real_dtype(inexact_dtype(x));
+    result = convert(squeeze(result, {-2, -1}) + 0, dtype);  // adding 0 turns -0 into 0
+  }
+  return results;
 }
 
 using Pair = std::array<Tensor, 2>;
 
 Pair slogdet_body(const Tensor& x) {
-  const Tensor pivots = pivots_of(x);
-  const DType dtype = inexact_dtype(x);
-  // Adding 0 turns -0 into 0.
-  return {convert(prod(sign(pivots), -1) + 0, dtype), convert(sum(log(abs(pivots)), -1), real_dtype(dtype))};
+  const Tensors results = determinant_of(x);
+  return {results[1], results[2]};
 }
 
 Tensors slogdet_rule(const Pair& gradients, const Pair& outputs, const Tensor& x) {
@@ -108,7 +67,11 @@ Tensors slogdet_rule(const Pair& gradients, const Pair& outputs, const Tensor& x
     weight = by_size.defined() ? by_size + (turn - real(turn)) : turn - real(turn);
   }
   if (!weight.defined()) return {Tensor()};
-  return {per_matrix(weight) * adjoint(linalg::inv(only_where(per_matrix(outputs[0]) != 0, working(x))))};
+  const Tensor is_singular = per_matrix(outputs[0]) == 0;
+  const Tensor inverse = linalg::inv(where(is_singular, identity_like(working(x)), working(x)));
+  // A singular matrix that the loss does not use has a gradient of 0.
+  const Tensor factor = without_tangent(per_matrix(weight), is_singular);
+  return {factor * where(is_singular & (factor != 0), NAN, adjoint(inverse))};
 }
 
 }  // namespace
@@ -135,9 +98,9 @@ Tensor linalg::inv(const Tensor& x, Out out) {
 
 Tensor linalg::det(const Tensor& x, Out out) {
   static const Composite op(
-      "det", [](const Tensor& x) { return convert(prod(pivots_of(x), -1) + 0, inexact_dtype(x)); },
+      "det", [](const Tensor& x) { return determinant_of(x)[0]; },
       [](const Tensor& gradient, const Tensor&, const Tensor& x) {
-        return Tensors{per_matrix(gradient) * cofactors(working(x))};
+        return Tensors{per_matrix(gradient) * conj(cofactors(working(x)))};
       });
   return op(x, out);
 }

@@ -9,10 +9,10 @@
 #include "ops/accumulation.h"
 #include "ops/broadcasting.h"
 #include "ops/matrices.h"
-#include "ops/shapes.h"
+#include "ops/qr_gradient.h"
+#include "ops/spectral_gradients.h"
 
-// A rule computes results of a half type again, since those were rounded. It has no gradient for a result that was not
-// used, and then leaves out that result's terms, which divide by gaps in the spectrum.
+// A rule computes results of a half type again, since those were rounded.
 
 namespace onefold {
 
@@ -23,37 +23,8 @@ namespace {
 using Pair = std::array<Tensor, 2>;
 using Triple = std::array<Tensor, 3>;
 
-/// The sum, where an undefined tensor is 0.
-Tensor plus(const Tensor& a, const Tensor& b) { return !a.defined() ? b : b.defined() ? a + b : a; }
-
-Tensor columns_of(const Tensor& x, std::int64_t begin, std::int64_t end) {
-  return narrowed(x, x.ndim() - 1, begin, end - begin);
-}
-
-Tensor first_rows(const Tensor& x, std::int64_t count) { return narrowed(x, x.ndim() - 2, 0, count); }
-
-Tensor diagonal_mask_of(const Tensor& square) { return diagonal_mask(square.shape(-1), square.shape(-1)); }
-
-/// The lower triangle, with its diagonal halved.
-Tensor lower_half(const Tensor& x) { return where(diagonal_mask_of(x), x * 0.5, tril(x)); }
-
-/// x[i, j] / divisor[i, j] off the diagonal, and 0 on it.
-Tensor off_diagonal_ratio(const Tensor& x, const Tensor& divisor) {
-  const Tensor diagonal = diagonal_mask_of(x);
-  return where(diagonal, 0, x / where(diagonal, 1, divisor));
-}
-
-/// values[j] - values[i].
-Tensor gaps(const Tensor& values) { return as_row(values) - as_column(values); }
-
-/// The gradient of a basis, as one of its first `k` columns. The others are defined only by the space that they span,
-/// so they are taken to turn no more than they must to stay orthogonal.
-Tensor by_leading_columns(const Tensor& gradient, const Tensor& basis, std::int64_t k) {
-  const std::int64_t all = basis.shape(-1);
-  if (all == k) return gradient;
-  const Tensor overlap = matmul(adjoint(columns_of(gradient, k, all)), columns_of(basis, 0, k));
-  return columns_of(gradient, 0, k) - matmul(columns_of(basis, k, all), overlap);
-}
+/// `working`, of a gradient that may be undefined.
+Tensor widened_half(const Tensor& gradient) { return gradient.defined() ? working(gradient) : gradient; }
 
 Tensor cholesky_body(const Tensor& x, bool upper) {
   check_square(x);
@@ -78,18 +49,10 @@ Pair qr_body(const Tensor& x, Vectors vectors) {
 Tensors qr_rule(const Pair& gradients, const Pair& outputs, const Tensor& x, Vectors vectors) {
   const auto [basis, triangle] =
       is_half(x.dtype()) ? linalg::qr(working(x), vectors == Vectors::complete ? "complete" : "reduced") : outputs;
-  const std::int64_t n = x.shape(-1);
-  const std::int64_t k = std::min(x.shape(-2), n);
-  const Tensor q = columns_of(basis, 0, k);
-  const Tensor r = columns_of(first_rows(triangle, k), 0, k);
-  Tensor by_q = gradients[0].defined() ? by_leading_columns(gradients[0], basis, k) : zeros_like(q);
-  const Tensor by_r = first_rows(gradients[1].defined() ? gradients[1] : zeros_like(triangle), k);
-  // The columns of a wide matrix after the first k give theirs of R as Q^H x.
-  if (n > k) by_q = by_q + matmul(working(columns_of(x, k, n)), adjoint(columns_of(by_r, k, n)));
-  const Tensor inner = matmul(r, adjoint(triu(columns_of(by_r, 0, k)))) - matmul(adjoint(by_q), q);
-  const Tensor times_r = by_q + matmul(q, 2 * hermitian_part(lower_half(inner)));
-  const Tensor by_leading = adjoint(solve_triangular(r, adjoint(times_r), false));
-  return {n > k ? concat({by_leading, matmul(q, columns_of(by_r, k, n))}, -1) : by_leading};
+  const std::int64_t k = std::min(x.shape(-2), x.shape(-1));
+  const Tensor by_r = gradients[1].defined() ? first_rows(gradients[1], k) : Tensor();
+  return {qr_gradient(working(x), columns_of(basis, 0, k), first_rows(triangle, k), widened_half(gradients[0]),
+                      widened_half(by_r))};
 }
 
 /// The real first result of a routine.
@@ -105,11 +68,7 @@ Pair eigh_body(const Tensor& x) {
 
 Tensors eigh_rule(const Pair& gradients, const Pair& outputs, const Tensor& x) {
   const auto [values, v] = is_half(x.dtype()) ? linalg::eigh(working(x)) : outputs;
-  const auto& [by_values, by_v] = gradients;
-  Tensor left = by_values.defined() ? v * as_row(by_values) : Tensor();
-  if (by_v.defined())
-    left = plus(left, matmul(v, off_diagonal_ratio(skew_part(matmul(adjoint(v), by_v)), gaps(values))));
-  return {matmul(left, adjoint(v))};
+  return {eigh_gradient(working(x), {values, widened_half(gradients[0])}, {v, widened_half(gradients[1])})};
 }
 
 Pair eig_body(const Tensor& x) {
@@ -119,48 +78,55 @@ Pair eig_body(const Tensor& x) {
 }
 
 Tensors eig_rule(const Pair& gradients, const Pair& outputs, const Tensor&) {
-  const auto& [values, v] = outputs;
-  const auto& [by_values, by_v] = gradients;
-  Tensor inner = by_values.defined() ? diagonal_matrix(by_values) : Tensor();
-  if (by_v.defined()) {
-    // The vectors keep their norms, so the gradient along each does not count.
-    const Tensor across = by_v - v * as_row(real(vecdot(v, by_v, -2)));
-    inner = plus(inner, off_diagonal_ratio(matmul(adjoint(v), across), conj(gaps(values))));
+  return {eig_gradient({outputs[0], gradients[0]}, {outputs[1], gradients[1]})};
+}
+
+/// The factors of the adjoint, or their gradients, from those of the matrix.
+Triple exchanged(const Triple& factors) {
+  const auto turned = [](const Tensor& x) { return x.defined() ? adjoint(x) : x; };
+  return {turned(factors[2]), factors[1], turned(factors[0])};
+}
+
+/// The extra vectors of an oblong matrix are those of its complete QR, which have a derivative.
+Triple singular_factors(const Tensor& x, bool full_matrices) {
+  const std::int64_t m = x.shape(-2);
+  const std::int64_t n = x.shape(-1);
+  if (!full_matrices || m == n) {
+    const Tensors results = factorized(LapackRoutine::svd, {x});
+    return {results[1], squeeze(results[0], -1), results[2]};
   }
-  return {linalg::solve(adjoint(v), matmul(inner, adjoint(v)))};
+  if (m < n) return exchanged(singular_factors(adjoint(x), true));
+  const Tensor factor = range_factor(x);
+  const auto [q, r] = qr_body(x * factor, Vectors::complete);
+  const auto [u, s, vh] = singular_factors(first_rows(r, n), false);
+  return {concat({matmul(columns_of(q, 0, n), u), columns_of(q, n, m)}, -1), squeeze(as_row(s) / factor, -2), vh};
 }
 
 Triple svd_body(const Tensor& x, bool full_matrices) {
   check_matrices(x);
-  const Tensors results =
-      factorized(LapackRoutine::svd, {working(x)}, full_matrices ? Vectors::complete : Vectors::reduced);
-  return {convert(results[1], inexact_dtype(x)), spectrum(results, x), convert(results[2], inexact_dtype(x))};
+  const auto [u, s, vh] = singular_factors(working(x), full_matrices);
+  const DType dtype = inexact_dtype(x);
+  return {convert(u, dtype), convert(s, real_dtype(dtype)), convert(vh, dtype)};
 }
 
-/// What the gradient of U gives, as G of the gradient G V^H. With the sides exchanged, that of V gives the adjoint.
-Tensor through_singular_vectors(const Tensor& gradient, const Tensor& basis, const Tensor& s) {
-  const std::int64_t k = s.shape(-1);
-  const Tensor u = columns_of(basis, 0, k);
-  const Tensor by_u = by_leading_columns(gradient, basis, k);
-  const Tensor overlap = matmul(adjoint(u), by_u);
-  const Tensor turn = skew_part(overlap);
-  const Tensor sums = as_row(s) + as_column(s);
-  // Only complex vectors have a phase, whose gradient lies on the diagonal.
-  const Tensor inner =
-      off_diagonal_ratio(turn, gaps(s)) + (is_complex(u.dtype()) ? turn / sums : off_diagonal_ratio(turn, sums));
-  const Tensor within = matmul(u, inner);
-  return u.shape(-2) == k ? within : within + (by_u - matmul(u, overlap)) / as_row(s);
+Tensor singular_gradient(const Triple& gradients, const Triple& factors, const Tensor& x) {
+  const std::int64_t k = x.shape(-1);
+  if (x.shape(-2) < k) return adjoint(singular_gradient(exchanged(gradients), exchanged(factors), adjoint(x)));
+  const auto& [u, s, vh] = factors;
+  const auto& [by_u, by_s, by_vh] = gradients;
+  const Factor left{columns_of(u, 0, k), by_u.defined() ? columns_of(by_u, 0, k) : by_u};
+  Tensor by_x = svd_gradient(x, left, {s, by_s}, {adjoint(vh), by_vh.defined() ? adjoint(by_vh) : by_vh});
+  if (!by_u.defined() || u.shape(-1) == k) return by_x;
+  const Tensor factor = range_factor(x);
+  const auto [q, r] = linalg::qr(x * factor);
+  const Tensor by_extra = concat({zeros_like(q), columns_of(by_u, k, u.shape(-1))}, -1);
+  return by_x + qr_gradient(x * factor, q, r, by_extra, {}) * factor;
 }
 
 Tensors svd_rule(const Triple& gradients, const Triple& outputs, const Tensor& x, bool full_matrices) {
-  const auto [all_u, s, all_vh] = is_half(x.dtype()) ? linalg::svd(working(x), full_matrices) : outputs;
-  const auto& [by_u, by_s, by_vh] = gradients;
-  const Tensor u = columns_of(all_u, 0, s.shape(-1));
-  Tensor left = by_s.defined() ? u * as_row(by_s) : Tensor();
-  if (by_u.defined()) left = plus(left, through_singular_vectors(by_u, all_u, s));
-  const Tensor by_x = left.defined() ? matmul(left, first_rows(all_vh, s.shape(-1))) : Tensor();
-  if (!by_vh.defined()) return {by_x};
-  return {plus(by_x, matmul(u, adjoint(through_singular_vectors(adjoint(by_vh), adjoint(all_vh), s))))};
+  if (x.size() == 0) return {Tensor()};
+  return {singular_gradient({widened_half(gradients[0]), widened_half(gradients[1]), widened_half(gradients[2])},
+                            is_half(x.dtype()) ? linalg::svd(working(x), full_matrices) : outputs, working(x))};
 }
 
 }  // namespace

@@ -36,6 +36,23 @@ Tensor product(const Tensor& a, const Tensor& b) {
   return batched_product(a, b);
 }
 
+/// a * b - c * d, also where the products overflow and it does not.
+Tensor difference_of_products(const Tensor& a, const Tensor& b, const Tensor& c, const Tensor& d) {
+  static const Composite op(
+      "difference_of_products",
+      [](const Tensor& a, const Tensor& b, const Tensor& c, const Tensor& d) {
+        const double unit = real_dtype(a.dtype()) == DType::float64 ? 0x1p513 : 0x1p65;
+        const auto scaled = [&](const Tensor& x, const Tensor& y) { return (x * (1 / unit)) * (y * (1 / unit)); };
+        const Tensor plain = a * b - c * d;
+        const Tensor small = scaled(a, b) - scaled(c, d);
+        return where(isfinite(plain) | ~isfinite(small), plain, small * unit * unit);
+      },
+      [](const Tensor& gradient, const Tensor&, const Tensor& a, const Tensor& b, const Tensor& c, const Tensor& d) {
+        return Tensors{gradient * conj(b), gradient * conj(a), -gradient * conj(d), -gradient * conj(c)};
+      });
+  return op(a, b, c, d);
+}
+
 }  // namespace
 
 Tensor matmul(const Tensor& x1, const Tensor& x2, Out out) {
@@ -95,8 +112,10 @@ Tensor linalg::cross(const Tensor& x1, const Tensor& x2, std::int64_t axis, Out 
     };
     Tensors parts;
     for (int i = 0; i < 3; ++i) {
-      const Tensor part = component(x1, i + 1) * component(x2, i + 2) - component(x1, i + 2) * component(x2, i + 1);
-      parts.push_back(convert(part, dtype));
+      const Tensor a = component(x1, i + 1), b = component(x2, i + 2), c = component(x1, i + 2),
+                   d = component(x2, i + 1);
+      const bool may_overflow = is_inexact(dtype) && !wider_dtype(dtype);
+      parts.push_back(convert(may_overflow ? difference_of_products(a, b, c, d) : a * b - c * d, dtype));
     }
     return primitive::concat(parts, normalize_axis(axis, shape.size()));
   });

@@ -1,11 +1,15 @@
 #include "ops/matrices.h"
 
+#include <cmath>
+
 #include "onefold/ops/arithmetic.h"
 #include "onefold/ops/compare.h"
 #include "onefold/ops/complex.h"
+#include "onefold/ops/creation.h"
 #include "onefold/ops/linalg.h"
 #include "onefold/ops/logic.h"
 #include "onefold/ops/manipulation.h"
+#include "onefold/ops/reduction.h"
 #include "ops/broadcasting.h"
 #include "ops/shapes.h"
 
@@ -53,6 +57,29 @@ Dims common_batch(const Tensor& a, const Tensor& b) {
 
 DType inexact_dtype(const Tensor& x) { return promoted({x}, Domain::complex_floating); }
 
+double epsilon_of(DType dtype) {
+  if (is_half(dtype)) return dtype == DType::float16 ? 0x1p-10 : 0x1p-7;
+  return real_dtype(dtype) == DType::float64 ? 0x1p-52 : 0x1p-23;
+}
+
+Tensor range_factor(const Tensor& x) {
+  const Tensor one = convert(1, real_dtype(x.dtype()));
+  if (x.size() == 0) return one;
+  const int top = one.dtype() == DType::float64 ? 1024 : 128;
+  const Tensor largest = max(abs(stop_gradient(x)), {-2, -1}, true);
+  return where(largest > std::ldexp(1.0, top - 20), 0x1p-20, where(largest < std::ldexp(1.0, 64 - top), 0x1p64, one));
+}
+
+Tensor plus(const Tensor& a, const Tensor& b) { return !a.defined() ? b : b.defined() ? a + b : a; }
+
+Tensor columns_of(const Tensor& x, std::int64_t begin, std::int64_t end) {
+  return narrowed(x, x.ndim() - 1, begin, end - begin);
+}
+
+Tensor first_rows(const Tensor& x, std::int64_t count) { return narrowed(x, x.ndim() - 2, 0, count); }
+
+Tensor lower_half(const Tensor& x) { return where(diagonal_mask(x.shape(-1), x.shape(-1)), x * 0.5, tril(x)); }
+
 Tensor adjoint(const Tensor& x) { return matrix_transpose(conj(x)); }
 
 Tensor hermitian_part(const Tensor& x) { return (x + adjoint(x)) * 0.5; }
@@ -63,6 +90,10 @@ Tensor as_row(const Tensor& x) { return expand_dims(x, -2); }
 
 Tensor as_column(const Tensor& x) { return expand_dims(x, -1); }
 
+Tensor per_matrix(const Tensor& x) { return as_column(as_column(x)); }
+
+Tensor gaps(const Tensor& values) { return as_row(values) - as_column(values); }
+
 Tensor diagonal_mask(std::int64_t rows, std::int64_t columns) {
   const DiagonalGrid grid = diagonal_grid(rows, columns, 0);
   return grid.column == grid.diagonal;
@@ -72,18 +103,21 @@ Tensor diagonal_matrix(const Tensor& x) { return where(diagonal_mask(x.shape(-1)
 
 Tensor identity_like(const Tensor& x) { return convert(diagonal_mask(x.shape(-2), x.shape(-1)), x.dtype()); }
 
+Tensor only_where(const Tensor& wanted, const Tensor& x) { return where(wanted, x, NAN); }
+
 Tensors factorized(LapackRoutine routine, const Tensors& operands, Vectors vectors) {
   const Tensor& last = operands.back();
   const LapackProblem problem{routine, last.shape(-2), last.shape(-1), is_complex(last.dtype()), vectors};
   const Dims batch = common_batch(operands.front(), last);
   Tensors results;
   if (problem.rows == 0 || problem.columns == 0) {
-    // Only a complete basis can have elements.
+    // Only a complete basis and a determinant can have elements.
     for (const PackedMatrix& form : problem.results()) {
       const DType dtype = form.is_complex ? complex_dtype(last.dtype()) : real_dtype(last.dtype());
       const Tensor basis = convert(diagonal_mask(form.rows, form.columns), dtype);
       results.push_back(stretched(basis, followed_by(batch, basis.shape())));
     }
+    if (routine == LapackRoutine::determinant) results[2] = zeros_like(results[2]);
     return results;
   }
   Tensors lines;
@@ -98,6 +132,11 @@ Tensors factorized(LapackRoutine routine, const Tensors& operands, Vectors vecto
     start += form.length();
   }
   return results;
+}
+
+Tensor refusing(const Tensor& x, const Tensor& fault, Refusal refusal) {
+  const Tensor code = convert(fault, DType::float32) * static_cast<int>(refusal);
+  return where(factorized(LapackRoutine::check, {code})[0] == 0, x, convert(0, x.dtype()));
 }
 
 Tensor solve_triangular(const Tensor& triangle, const Tensor& b, bool lower) {

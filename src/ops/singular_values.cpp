@@ -4,23 +4,19 @@
 
 #include "onefold/ops/factorization.h"
 #include "onefold/ops/linalg.h"
+#include "onefold/ops/manipulation.h"
 #include "onefold/ops/norm.h"
 #include "onefold/ops/reduction.h"
 #include "ops/accumulation.h"
 #include "ops/broadcasting.h"
 #include "ops/matrices.h"
-#include "ops/shapes.h"
+#include "ops/pseudo_inverse.h"
 
 namespace onefold {
 
 using namespace ops;
 
 namespace {
-
-double epsilon_of(DType dtype) {
-  if (is_half(dtype)) return dtype == DType::float16 ? 0x1p-10 : 0x1p-7;
-  return real_dtype(dtype) == DType::float64 ? 0x1p-52 : 0x1p-23;
-}
 
 double default_tolerance(const Tensor& x) {
   const DType dtype = inexact_dtype(x);
@@ -33,36 +29,26 @@ double default_tolerance(const Tensor& x) {
 }
 
 Tensor tolerance(const Tensor& x, const Tensor& rtol) {
+  check_matrices(x);
   if (!rtol.defined()) return default_tolerance(x);
   check(!is_complex(rtol.dtype()), ErrorKind::dtype, "rtol must be real, got ", rtol.dtype());
   check(broadcasts_to(rtol.shape(), batch_of(x)), ErrorKind::shape, "rtol must broadcast to the batch axes ",
         batch_of(x), ", got shape ", rtol.shape());
-  return rtol;
-}
-
-/// Which of the singular values `s` of `x` count.
-Tensor significant(const Tensor& s, const Tensor& x, const Tensor& rtol) {
-  const Tensor largest = narrowed(s, s.ndim() - 1, 0, std::min<std::int64_t>(s.shape(-1), 1));
-  return s > largest * as_column(convert(tolerance(x, rtol), s.dtype()));
+  const Tensor shares = per_matrix(stretched(convert(rtol, real_dtype(working(x).dtype())), batch_of(x)));
+  return squeeze(refusing(shares, ~(shares >= 0), Refusal::bad_tolerance), {-2, -1});
 }
 
 Tensor pinv_body(const Tensor& x, const Tensor& rtol) {
-  const auto [u, s, vh] = linalg::svd(working(x), false);
-  return convert(matmul(where(as_row(significant(s, x, rtol)), adjoint(vh) / as_row(s), 0), adjoint(u)),
-                 inexact_dtype(x));
+  const Tensor share = tolerance(x, rtol);
+  const Tensor factor = range_factor(working(x));
+  return convert(pseudo_inverse(working(x) * factor, share) * factor, inexact_dtype(x));
 }
 
-/// Unlike the SVD's, this gradient is finite where singular values repeat or vanish.
-Tensors pinv_rule(const Tensor& gradient, const Tensor& output, const Tensor& x, const Tensor& rtol) {
-  // The products are small for a tall matrix, so a wide one is turned.
-  const auto turned = [&](const Tensor& matrix) { return x.shape(-2) < x.shape(-1) ? adjoint(matrix) : matrix; };
-  const Tensor a = turned(working(x));
-  const Tensor p = turned(is_half(x.dtype()) ? linalg::pinv(working(x), tolerance(x, rtol)) : output);
-  const Tensor g = turned(gradient);
-  const Tensor off_range = matmul(adjoint(g), matmul(p, adjoint(p)));
-  const Tensor off_rows = matmul(p, adjoint(g));
-  const Tensor inner = off_rows - matmul(off_rows, matmul(p, a)) - adjoint(off_rows);
-  return {turned(matmul(adjoint(p), inner) + off_range - matmul(a, matmul(p, off_range))), {}};
+Tensor rank_body(const Tensor& x, const Tensor& rtol) {
+  const Tensor share = tolerance(x, rtol);
+  const Tensor s = linalg::svdvals(working(x) * range_factor(working(x)));
+  const Tensor counts = refusing(as_row(significant(s, share)), per_matrix(any(isnan(s), -1)), Refusal::no_rank);
+  return sum(counts, {-2, -1});
 }
 
 /// The largest of magnitudes along the last axis, which is 0 for none, or the smallest.
@@ -81,14 +67,12 @@ Tensor norm_of(const Tensor& x, std::optional<double> order, bool nuclear) {
 }  // namespace
 
 Tensor linalg::pinv(const Tensor& x, const Tensor& rtol, Out out) {
-  static const Composite op("pinv", pinv_body, pinv_rule);
+  static const Composite op("pinv", pinv_body);
   return op(x, rtol, out);
 }
 
 Tensor linalg::matrix_rank(const Tensor& x, const Tensor& rtol, Out out) {
-  static const Composite op("matrix_rank", [](const Tensor& x, const Tensor& rtol) {
-    return sum(significant(svdvals(working(x)), x, rtol), -1);
-  });
+  static const Composite op("matrix_rank", rank_body);
   return op(x, rtol, out);
 }
 
@@ -97,7 +81,7 @@ Tensor linalg::matrix_norm(const Tensor& x, bool keepdims, const MatrixOrder& or
       "matrix_norm", [](const Tensor& x, bool keepdims, std::optional<double> order, bool nuclear) {
         check_matrices(x);
         const Tensor norm = convert(norm_of(working(x), order, nuclear), real_dtype(inexact_dtype(x)));
-        return keepdims ? as_column(as_column(norm)) : norm;
+        return keepdims ? per_matrix(norm) : norm;
       });
   const double size = std::abs(ord.number.value_or(0));
   if (size != 1 && size != 2 && !std::isinf(size) && ord.name != "fro" && ord.name != "nuc") {

@@ -8,8 +8,9 @@
 #include "onefold/tensor.h"
 
 // These work on each matrix in the last two axes, with LAPACK on the CPU. Integers and bool give float32, and half
-// types compute in float32. A matrix that holds NaN or infinity gives NaN. docs/linalg.md says where the gradients
-// exist.
+// types compute in float32. A matrix that holds NaN or infinity gives NaN. No factorisation leaves the range on the way
+// to a result that fits. A gradient is an error if the loss uses a result that has no derivative, such as the vectors
+// of a repeated value: docs/linalg.md lists them.
 namespace onefold::linalg {
 
 /// X of x1 X = x2, for square x1. x2 is one vector [n] or a stack [..., n, k], and the batch axes broadcast. A singular
@@ -17,7 +18,7 @@ namespace onefold::linalg {
 Tensor solve(const Tensor& x1, const Tensor& x2, Out out = {});
 /// A singular matrix is an error.
 Tensor inv(const Tensor& x, Out out = {});
-/// The first and second derivatives are right at singular matrices too.
+/// The derivatives of every order are right at singular matrices too.
 Tensor det(const Tensor& x, Out out = {});
 /// The determinant as {sign, logabsdet}, for when `det` would leave the range. A singular matrix gives 0 and -inf.
 std::array<Tensor, 2> slogdet(const Tensor& x);
@@ -44,11 +45,11 @@ Tensor svdvals(const Tensor& x, Out out = {});
 
 // Singular values up to `rtol` times the largest count as 0. `rtol` broadcasts to the batch axes, and for [m, n] is
 // max(m, n) times the epsilon of the dtype unless given. A half type takes float32's, plus sqrt(min(m, n)) / 2 times
-// its own.
+// its own. A negative or NaN `rtol` is an error.
 
-/// The Moore-Penrose inverse. Its gradient is that along the matrices of the same rank.
+/// The Moore-Penrose inverse. In its gradient, the values that are dropped stay dropped.
 Tensor pinv(const Tensor& x, const Tensor& rtol = {}, Out out = {});
-/// As int64. It is 0 for a matrix that holds NaN or infinity.
+/// As int64. A matrix that holds NaN or infinity is an error.
 Tensor matrix_rank(const Tensor& x, const Tensor& rtol = {}, Out out = {});
 
 /// A number, "fro" or "nuc".

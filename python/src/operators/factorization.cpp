@@ -23,7 +23,7 @@ void bind_factorization(nb::module_& m) {
          "ValueError.");
   unary(extension, "inv", inv, "The inverse of each square matrix. A singular one raises ValueError.");
   unary(extension, "det", det,
-        "The determinant of each square matrix. Its first and second derivatives are right at singular ones too.");
+        "The determinant of each square matrix. Its derivatives of every order are right at singular ones too.");
   define(extension, "matrix_power", matrix_power, "x"_a, "n"_a, keywords, out(),
          "Each square matrix to an integer power, by repeated squaring.\n\n"
          "A negative power is that of the inverse. For any other, integers keep their dtype.");
@@ -37,12 +37,13 @@ void bind_factorization(nb::module_& m) {
   define(extension, "pinv", pinv, "x"_a, keywords, optional("rtol"), out(),
          "The Moore-Penrose inverse of each matrix.\n\n"
          "Singular values up to rtol times the largest count as 0. rtol broadcasts to the batch axes, and for [m, n]\n"
-         "is max(m, n) * eps unless given, or as in matrix_rank for a half type. The gradient is that along the\n"
-         "matrices of the same rank.");
+         "is max(m, n) * eps unless given, or as in matrix_rank for a half type. In the gradient, the values that\n"
+         "are dropped stay dropped.");
   define(extension, "matrix_rank", matrix_rank, "x"_a, keywords, optional("rtol"), out(),
          "How many singular values of each matrix exceed rtol times the largest, as int64.\n\n"
          "rtol broadcasts to the batch axes, and for [m, n] is max(m, n) * eps unless given. A half type takes\n"
-         "float32's, plus sqrt(min(m, n)) / 2 times its own eps. A matrix that holds NaN or infinity gives 0.");
+         "float32's, plus sqrt(min(m, n)) / 2 times its own eps. A matrix that holds NaN or infinity raises\n"
+         "ValueError.");
   define(extension, "matrix_norm", matrix_norm, "x"_a, keywords, "keepdims"_a = false, "ord"_a = "fro", out(),
          "A norm of each matrix.\n\n"
          "'fro' is the 2-norm of the elements, and 'nuc' the sum of the singular values. 2 is the largest singular\n"

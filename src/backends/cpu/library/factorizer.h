@@ -1,11 +1,15 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <vector>
 
+#include "backends/cpu/library/eliminator.h"
 #include "backends/cpu/library/fortran.h"
+#include "backends/cpu/library/magnitudes.h"
 #include "core/allocator.h"
 #include "graph/lapack.h"
 
@@ -38,19 +42,26 @@ class Factorizer {
     const bool is_new = !problem_.solves() || a.first != loaded_;
     if (is_new) {
       load(a, matrix(), width_);
-      is_finite_ = is_finite();
+      largest_ = largest_read();
       loaded_ = a.first;
     }
     // On NaN or infinity, LAPACK may hang, print or give numbers that mean nothing.
-    if (!is_finite_) {
-      std::fill_n(result, problem_.result_length(), std::numeric_limits<Real>::quiet_NaN());
+    if (!std::isfinite(largest_)) {
+      emit_nan();
       return 0;
     }
+    if constexpr (std::is_same_v<Real, float>) {
+      // LAPACK would scale such a matrix so far that its small elements vanish.
+      const bool is_extreme = largest_ > 0x1p39F || (largest_ > 0 && largest_ < 0x1p-39F);
+      if (is_extreme && problem_.routine >= LapackRoutine::eigh) return run_in_double(result);
+    }
     switch (problem_.routine) {
-      case LapackRoutine::solve: solve(a, b, is_new); break;
+      case LapackRoutine::solve: solve(b, is_new); break;
       case LapackRoutine::solve_lower: solve_triangular(b, "L"); break;
       case LapackRoutine::solve_upper: solve_triangular(b, "U"); break;
-      case LapackRoutine::pivots: pivots(a); break;
+      case LapackRoutine::determinant: determinant(); break;
+      case LapackRoutine::adjugate: adjugate(); break;
+      case LapackRoutine::check: emit(matrix(), 1); return static_cast<int>(largest_);
       case LapackRoutine::cholesky: cholesky(); break;
       case LapackRoutine::qr: qr(); break;
       case LapackRoutine::eigh: eigh(); break;
@@ -64,6 +75,16 @@ class Factorizer {
  private:
   using Call = fortran::Routines<T>;
   static constexpr bool is_complex = !std::is_same_v<T, Real>;
+
+  int run_in_double(Real* result) {
+    const auto* parts = reinterpret_cast<const Real*>(matrix());
+    std::vector<double> operand(parts, parts + problem_.operands()[0].length());
+    std::vector<double> results(problem_.result_length());
+    Factorizer<std::conditional_t<is_complex, fortran::Complex128, double>> wider(problem_);
+    const int info = wider.run({operand.data(), 1}, {}, results.data());
+    std::ranges::transform(results, result, [](double x) { return static_cast<Real>(x); });
+    return info;
+  }
 
   /// At least `count` elements, which stay as they are unless it must grow. OpenBLAS's products with a vector may read
   /// one stride past its end, so there is a column to spare.
@@ -90,21 +111,29 @@ class Factorizer {
     }
   }
 
-  /// Of the part that the routine reads.
-  bool is_finite() {
+  /// The `largest_part` of what the routine reads.
+  Real largest_read() {
     const LapackRoutine routine = problem_.routine;
     const bool lower =
         routine == LapackRoutine::solve_lower || routine == LapackRoutine::cholesky || routine == LapackRoutine::eigh;
-    int faults = 0;
+    if (!lower && routine != LapackRoutine::solve_upper) return largest_part(matrix(), std::int64_t{m_} * width_);
+    Real largest = 0;
     const T* column = matrix();
-    for (int j = 0; j < width_; ++j, column += m_) {
-      const auto* end = reinterpret_cast<const Real*>(column + (routine == LapackRoutine::solve_upper ? j + 1 : m_));
-      for (const auto* x = reinterpret_cast<const Real*>(column + (lower ? j : 0)); x < end; ++x) {
-        faults |= std::abs(*x) <= std::numeric_limits<Real>::max() ? 0 : 1;
-      }
+    for (int j = 0; j < width_ && std::isfinite(largest); ++j, column += m_) {
+      const Real size = lower ? largest_part(column + j, m_ - j) : largest_part(column, j + 1);
+      if (!(size <= largest)) largest = size;
     }
-    return faults == 0;
+    return largest;
   }
+
+  /// Scales the matrix away from the ends of the range, and returns what undoes that in its spectrum.
+  Real rescale() {
+    const Real factor = rescaling(largest_);
+    scale(matrix(), std::int64_t{m_} * n_, factor);
+    return 1 / factor;
+  }
+
+  void emit_nan() { std::fill_n(next_, problem_.result_length(), std::numeric_limits<Real>::quiet_NaN()); }
 
   /// Appends to the result.
   template <class Element>
@@ -126,23 +155,20 @@ class Factorizer {
     call(reserve<T>(work_, work_length_), work_length_);
   }
 
-  /// OpenBLAS's fast LU multiplies by the reciprocal of each pivot, which overflows for a subnormal one. LAPACK's own
-  /// does not.
-  void lu(Strided<Real> source, int* swaps) {
-    Call::getrf(m_, m_, matrix(), m_, swaps, info_);
-    if (is_finite()) return;
-    load(source, matrix(), m_);
-    Call::getrf2(m_, m_, matrix(), m_, swaps, info_);
+  void eliminate() {
+    eliminator_.factorize(matrix(), m_, reserve<T>(work_, std::int64_t{m_} * m_), reserve<int>(integers_, m_));
   }
 
-  void solve(Strided<Real> source, Strided<Real> right_side, bool factorizes) {
-    int* const swaps = reserve<int>(integers_, m_);
-    if (factorizes) lu(source, swaps);
+  void solve(Strided<Real> right_side, bool factorizes) {
+    if (factorizes) eliminate();
+    info_ = eliminator_.zero_pivot();
     if (info_ != 0) return;
-    T* const x = reserve<T>(left_, std::int64_t{m_} * n_);
-    load(right_side, x, n_);
-    Call::getrs("N", m_, n_, matrix(), m_, swaps, x, m_, info_, 1);
-    emit(x, std::int64_t{m_} * n_);
+    const std::int64_t size = std::int64_t{m_} * n_;
+    T* const b = reserve<T>(right_, size);
+    T* const x = reserve<T>(left_, size);
+    load(right_side, b, n_);
+    eliminator_.solve(b, x, n_);
+    emit(x, size);
   }
 
   void solve_triangular(Strided<Real> right_side, fortran::Letter triangle) {
@@ -152,38 +178,83 @@ class Factorizer {
     emit(x, std::int64_t{m_} * n_);
   }
 
-  void pivots(Strided<Real> source) {
-    T* const a = matrix();
-    int* const swaps = reserve<int>(integers_, m_);
-    lu(source, swaps);
-    info_ = std::min(info_, 0);  // a pivot may be 0
-    for (std::int64_t i = 0; i < m_; ++i) {
-      const T pivot = swaps[i] == i + 1 ? a[i * m_ + i] : -a[i * m_ + i];
-      emit(&pivot, 1);
-    }
+  void determinant() {
+    eliminate();
+    const auto product = eliminator_.determinant();
+    const std::array value_and_sign{static_cast<T>(product.value()), static_cast<T>(product.sign())};
+    emit(value_and_sign.data(), 2);
+    *next_ = static_cast<Real>(product.log_magnitude());
+  }
+
+  void adjugate() {
+    eliminate();
+    if (eliminator_.zero_pivot() != 0) return emit_nan();
+    const std::int64_t size = std::int64_t{m_} * m_;
+    T* const identity = reserve<T>(right_, size);
+    T* const x = reserve<T>(left_, size);
+    std::fill_n(identity, size, T(0));
+    for (std::int64_t i = 0; i < m_; ++i) identity[i * m_ + i] = 1;
+    eliminator_.solve(identity, x, m_, eliminator_.determinant().value());
+    emit(x, size);
   }
 
   void cholesky() {
-    Call::potrf("L", m_, matrix(), m_, info_, 1);
-    emit(matrix(), std::int64_t{m_} * m_);
+    T* const a = matrix();
+    Real* const factors = reserve<Real>(reals_, m_);
+    for (std::int64_t i = 0; i < m_; ++i) {
+      factors[i] = std::sqrt(rescaling(std::real(a[i * m_ + i])));
+      scale(a + i, i + 1, factors[i], m_);
+      scale(a + i * m_ + i, m_ - i, factors[i]);
+    }
+    Call::potrf("L", m_, a, m_, info_, 1);
+    for (std::int64_t i = 0; i < m_ && info_ == 0; ++i) {
+      // Only an indefinite matrix overflows, and OpenBLAS takes a pivot of NaN for positive.
+      if (!std::isfinite(std::real(a[i * m_ + i]))) info_ = static_cast<int>(i + 1);
+      scale(a + i, i + 1, 1 / factors[i], m_);
+    }
+    emit(a, std::int64_t{m_} * m_);
   }
 
   void qr() {
     T* const a = matrix();
     T* const tau = reserve<T>(values_, k_);
-    const auto inner = static_cast<int>(results_[0].columns);
+    Real* const factors = reserve<Real>(reals_, n_);
+    for (std::int64_t j = 0; j < n_; ++j) {
+      factors[j] = rescaling(largest_part(a + j * m_, m_));
+      scale(a + j * m_, m_, factors[j]);
+    }
     with_workspace([&](T* work, int length) { Call::geqrf(m_, n_, a, m_, tau, work, length, info_); });
+    if (problem_.vectors == Vectors::none) return emit(tau, k_);
+    const auto inner = static_cast<int>(results_[0].columns);
     Real* const q = std::exchange(next_, next_ + results_[0].length());
-    for (std::int64_t j = 0; j < n_; ++j) emit(a + j * m_, inner);
+    for (std::int64_t j = 0; j < n_; ++j) {
+      scale(a + j * m_, std::min<std::int64_t>(j + 1, m_), 1 / factors[j]);
+      emit(a + j * m_, inner);
+    }
     with_workspace([&](T* work, int length) { Call::orgqr(m_, inner, k_, a, m_, tau, work, length, info_); });
     next_ = q;
     emit(a, std::int64_t{m_} * inner);
+  }
+
+  /// Turns a complex unit vector until its anchor is real, and returns the factor that did so.
+  static T anchor(T* vector, std::int64_t length, std::int64_t step) {
+    Real largest = 0;
+    for (std::int64_t i = 0; i < length; ++i) largest = std::max(largest, std::norm(vector[i * step]));
+    T* element = vector;
+    while (std::norm(*element) < largest * (anchor_share * anchor_share)) element += step;
+    if (element->imag() == 0) return 1;
+    const Real turned = std::copysign(std::abs(*element), element->real());
+    const T factor = std::conj(*element) / turned;
+    scale(vector, length, factor, step);
+    *element = turned;
+    return factor;
   }
 
   void eigh() {
     const bool has_vectors = problem_.vectors != Vectors::none;
     const fortran::Letter job = has_vectors ? "V" : "N";
     Real* const values = reserve<Real>(values_, n_);
+    const Real unit = rescale();
     const int integers = 3 + 5 * n_;
     int* const iwork = reserve<int>(integers_, integers);
     with_workspace([&](T* work, int length) {
@@ -195,36 +266,43 @@ class Factorizer {
         Call::syevd(job, "L", n_, matrix(), n_, values, work, length, iwork, integers, info_, 1, 1);
       }
     });
+    scale(values, n_, unit);
     emit(values, n_);
-    if (has_vectors) emit(matrix(), std::int64_t{n_} * n_);
+    if (!has_vectors) return;
+    if constexpr (is_complex) {
+      for (std::int64_t j = 0; j < n_; ++j) anchor(matrix() + j * n_, n_, 1);
+    }
+    emit(matrix(), std::int64_t{n_} * n_);
   }
 
   void eig() {
     T* const values = reserve<T>(values_, 2 * n_);
     T* const vectors = reserve<T>(right_, std::int64_t{n_} * n_);
+    const Real unit = rescale();
     T unused = 0;
     if constexpr (is_complex) {
       with_workspace([&](T* work, int length) {
         Call::geev("N", "V", n_, matrix(), n_, values, &unused, 1, vectors, n_, work, length,
                    reserve<Real>(reals_, 2 * n_), info_, 1, 1);
       });
+      scale(values, n_, unit);
       emit(values, n_);
       emit(vectors, std::int64_t{n_} * n_);
     } else {
       with_workspace([&](T* work, int length) {
         Call::geev("N", "V", n_, matrix(), n_, values, values + n_, &unused, 1, vectors, n_, work, length, info_, 1, 1);
       });
-      if (info_ == 0) emit_as_complex(values, values + n_, vectors);
+      if (info_ == 0) emit_as_complex(values, values + n_, unit, vectors);
     }
   }
 
   /// The vectors of two conjugate eigenvalues lie in their two columns as one's real and imaginary parts.
-  void emit_as_complex(const Real* real_parts, const Real* imaginary_parts, const Real* vectors) {
+  void emit_as_complex(const Real* real_parts, const Real* imaginary_parts, Real unit, const Real* vectors) {
     const auto put = [&](Real real, Real imaginary) {
       *next_++ = real;
       *next_++ = imaginary;
     };
-    for (int j = 0; j < n_; ++j) put(real_parts[j], imaginary_parts[j]);
+    for (int j = 0; j < n_; ++j) put(real_parts[j] * unit, imaginary_parts[j] * unit);
     for (std::int64_t j = 0; j < n_; ++j) {
       const Real* const x = vectors + j * n_;
       if (imaginary_parts[j] == 0 || j + 1 == n_) {
@@ -247,6 +325,7 @@ class Factorizer {
     T* const u = reserve<T>(left_, u_size);
     T* const vh = reserve<T>(right_, std::int64_t{vh_rows} * n_);
     int* const iwork = reserve<int>(integers_, 8 * k);
+    const Real unit = rescale();
     with_workspace([&](T* work, int length) {
       if constexpr (is_complex) {
         const std::int64_t reals = k * (has_vectors ? std::max(5 * k + 7, 2 * (k + std::max(m_, n_)) + 1) : 7);
@@ -256,8 +335,18 @@ class Factorizer {
         Call::gesdd(job, m_, n_, matrix(), m_, values, u, m_, vh, vh_rows, work, length, iwork, info_, 1);
       }
     });
+    scale(values, k, unit);
     emit(values, k);
     if (!has_vectors) return;
+    if constexpr (is_complex) {
+      for (std::int64_t j = 0; j < k; ++j) {
+        if (m_ < n_) {
+          scale(vh + j, n_, std::conj(anchor(u + j * m_, m_, 1)), vh_rows);
+        } else {
+          scale(u + j * m_, m_, std::conj(anchor(vh + j, n_, vh_rows)));
+        }
+      }
+    }
     emit(u, u_size);
     emit(vh, std::int64_t{vh_rows} * n_);
   }
@@ -268,7 +357,8 @@ class Factorizer {
   int width_;  ///< Of the first operand.
   Allocation matrix_, left_, right_, values_, work_, reals_, integers_;
   const Real* loaded_ = nullptr;
-  bool is_finite_ = true;
+  Real largest_ = 0;
+  Eliminator<T> eliminator_;
   bool knows_workspace_ = false;
   int work_length_ = 1;
   int info_ = 0;

@@ -51,7 +51,6 @@ struct Routines;
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define ONEFOLD_ROUTINES(T, prefix, orthogonal, symmetric) \
   extern "C" Getrf<T> prefix##getrf_;                      \
-  extern "C" Getrf<T> prefix##getrf2_;                     \
   extern "C" Getrs<T> prefix##getrs_;                      \
   extern "C" Trsm<T> prefix##trsm_;                        \
   extern "C" Potrf<T> prefix##potrf_;                      \
@@ -60,7 +59,6 @@ struct Routines;
   template <>                                              \
   struct Routines<T> {                                     \
     static constexpr auto getrf = prefix##getrf_;          \
-    static constexpr auto getrf2 = prefix##getrf2_;        \
     static constexpr auto getrs = prefix##getrs_;          \
     static constexpr auto trsm = prefix##trsm_;            \
     static constexpr auto potrf = prefix##potrf_;          \

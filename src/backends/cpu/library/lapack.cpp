@@ -20,6 +20,30 @@ std::int64_t cost_of(const LapackProblem& problem) {
   return (of_a_call + side * side * most) * (problem.routine >= LapackRoutine::eigh ? 8 : 1);
 }
 
+std::string explanation(Refusal refusal, const std::string& which) {
+  const auto of_repeated = [&](std::string_view needed, std::string_view used) {
+    return text("the gradient of the vectors and the second derivative of the values need ", needed,
+                ", but the loss uses ", used, " ones", which,
+                ". Leave those and their vectors out, or perturb the matrix");
+  };
+  switch (refusal) {
+    case Refusal::no_rank:
+      return text("a rank needs finite elements, got NaN or infinity", which, ". Find them with isfinite");
+    case Refusal::bad_tolerance: return text("rtol must be at least 0, got a negative value or NaN", which);
+    case Refusal::dependent_columns:
+      return text(
+          "the gradient of Q, of R and of the extra vectors of a full SVD needs independent columns, but one "
+          "depends on those before it",
+          which, ". Use only the columns before that one, or perturb the matrix");
+    case Refusal::repeated_eigenvalues: return of_repeated("distinct eigenvalues", "repeated");
+    case Refusal::repeated_singular_values: return of_repeated("distinct, nonzero singular values", "repeated or zero");
+    case Refusal::defective:
+      return text("the gradient needs a basis of eigenvectors, but they are dependent to within rounding", which,
+                  ". Perturb the matrix, or use a function of the matrix itself, such as trace or det");
+  }
+  __builtin_unreachable();
+}
+
 template <class T>
 class LapackStep final : public Executable {
  public:
@@ -39,7 +63,9 @@ class LapackStep final : public Executable {
     });
   }
 
-  KernelReport report(const BufferNamer& name) const override { return report_of(step_, "lapack", name); }
+  KernelReport report(const BufferNamer& name) const override {
+    return report_of(step_, step_.problem.routine == LapackRoutine::check ? "host" : "lapack", name);
+  }
 
  private:
   using Real = fortran::Real<T>;
@@ -63,6 +89,7 @@ class LapackStep final : public Executable {
     const LapackProblem& problem = step_.problem;
     const std::string which = position.empty() ? "" : text(" in matrix ", position, " of the batch");
     check(info > 0, ErrorKind::state, "LAPACK refused argument ", -info, " of ", name_of(problem.routine));
+    if (problem.routine == LapackRoutine::check) fail(ErrorKind::value, explanation(static_cast<Refusal>(info), which));
     check(problem.routine != LapackRoutine::solve, ErrorKind::value, "the matrix must not be singular, but pivot ",
           info, " of ", problem.rows, " is 0", which);
     check(problem.routine != LapackRoutine::cholesky, ErrorKind::value,
