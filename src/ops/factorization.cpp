@@ -68,7 +68,8 @@ Pair eigh_body(const Tensor& x) {
 
 Tensors eigh_rule(const Pair& gradients, const Pair& outputs, const Tensor& x) {
   const auto [values, v] = is_half(x.dtype()) ? linalg::eigh(working(x)) : outputs;
-  return {eigh_gradient(working(x), {values, widened_half(gradients[0])}, {v, widened_half(gradients[1])})};
+  return {eigh_gradient(working(x), {values, widened_half(gradients[0]), is_half(x.dtype())},
+                        {v, widened_half(gradients[1])})};
 }
 
 Pair eig_body(const Tensor& x) {
@@ -109,13 +110,14 @@ Triple svd_body(const Tensor& x, bool full_matrices) {
   return {convert(u, dtype), convert(s, real_dtype(dtype)), convert(vh, dtype)};
 }
 
-Tensor singular_gradient(const Triple& gradients, const Triple& factors, const Tensor& x) {
+Tensor singular_gradient(const Triple& gradients, const Triple& factors, const Tensor& x, bool was_half) {
   const std::int64_t k = x.shape(-1);
-  if (x.shape(-2) < k) return adjoint(singular_gradient(exchanged(gradients), exchanged(factors), adjoint(x)));
+  if (x.shape(-2) < k)
+    return adjoint(singular_gradient(exchanged(gradients), exchanged(factors), adjoint(x), was_half));
   const auto& [u, s, vh] = factors;
   const auto& [by_u, by_s, by_vh] = gradients;
   const Factor left{columns_of(u, 0, k), by_u.defined() ? columns_of(by_u, 0, k) : by_u};
-  Tensor by_x = svd_gradient(x, left, {s, by_s}, {adjoint(vh), by_vh.defined() ? adjoint(by_vh) : by_vh});
+  Tensor by_x = svd_gradient(x, left, {s, by_s, was_half}, {adjoint(vh), by_vh.defined() ? adjoint(by_vh) : by_vh});
   if (!by_u.defined() || u.shape(-1) == k) return by_x;
   const Tensor factor = range_factor(x);
   const auto [q, r] = linalg::qr(x * factor);
@@ -126,7 +128,8 @@ Tensor singular_gradient(const Triple& gradients, const Triple& factors, const T
 Tensors svd_rule(const Triple& gradients, const Triple& outputs, const Tensor& x, bool full_matrices) {
   if (x.size() == 0) return {Tensor()};
   return {singular_gradient({widened_half(gradients[0]), widened_half(gradients[1]), widened_half(gradients[2])},
-                            is_half(x.dtype()) ? linalg::svd(working(x), full_matrices) : outputs, working(x))};
+                            is_half(x.dtype()) ? linalg::svd(working(x), full_matrices) : outputs, working(x),
+                            is_half(x.dtype()))};
 }
 
 }  // namespace

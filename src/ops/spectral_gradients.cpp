@@ -56,7 +56,7 @@ Verdict judge(const Terms& terms, const Factor& values) {
   const Tensor largest = max(abs(as_row(values.value)), -1, true);
   const Tensor is_tied = terms.divisor == 0;
   const Tensor noise = terms.size * cancellation_of(dtype);
-  const Tensor cancels = terms.numerator <= noise;
+  const Tensor cancels = terms.numerator <= (values.was_half ? terms.size * cancellation_of(DType::bfloat16) : noise);
   // The noise of a term matters only beside the rest of the gradient.
   Tensor whole = maximum(total_norm(where(cancels | is_tied, 0, terms.numerator / terms.divisor)),
                          max(terms.size, {-2, -1}, true) / largest);

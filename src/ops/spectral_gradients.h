@@ -10,6 +10,7 @@ namespace onefold::ops {
 struct Factor {
   Tensor value;
   Tensor gradient;
+  bool was_half = false;  ///< Whether the loss saw it rounded to a half type.
 };
 
 Tensor eigh_gradient(const Tensor& x, const Factor& values, const Factor& vectors);

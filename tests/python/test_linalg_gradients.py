@@ -211,6 +211,17 @@ def test_a_limit_that_the_gradients_do_not_hold_is_refused(dtype):
         assert_refused(f"{name}_backward", ValueError, ["repeated", "perturb"], gradient)
 
 
+@pytest.mark.parametrize("dtype", [of.float16, of.bfloat16])
+def test_the_rounding_of_a_half_type_does_not_hide_repeated_values(dtype):
+    x, weights = of.asarray(np.eye(4) + 1, dtype), of.asarray(drawn((4, 4)), dtype)
+
+    def root(x):
+        values, vectors = linalg.eigh(x)
+        return of.sum(vectors * of.sqrt(values) @ vectors.T * weights)
+
+    assert_refused("eigh_backward", ValueError, ["repeated"], lambda: of.grad(root)(x))
+
+
 @pytest.mark.parametrize("values", [linalg.eigvalsh, linalg.svdvals])
 def test_the_second_derivative_of_repeated_values_is_never_a_wrong_number(values):
     x = of.asarray(np.diag([1.0, 1, 3]))
