@@ -54,7 +54,7 @@ Tensor checked_positions(const Tensor& positions, std::int64_t size) {
   return op(positions, size);
 }
 
-nb::object call_strictly(const nb::callable& function) {
+nb::object call_strictly(const nb::typed<nb::callable, nb::object()>& function) {
   const StrictScope scope;
   return function();
 }

@@ -352,6 +352,14 @@ def test_dropout_follows_the_seed_and_its_gradient_the_mask():
     assert torch.equal(first, run(x)[0])
 
 
+def test_compiled_autograd_adds_to_a_gradient():
+    weight = torch.ones(3, requires_grad=True)
+    with torch._dynamo.compiled_autograd._enable(torch.compile(backend="onefold")):
+        for _ in range(2):
+            weight.square().sum().backward()
+    assert weight.grad.tolist() == [4] * 3
+
+
 @pytest.mark.parametrize("foreach", [False, True])
 def test_a_compiled_optimiser_takes_eagers_steps(foreach):
     weights = [torch.ones(3, 2, requires_grad=True) for _ in range(2)]

@@ -248,6 +248,13 @@ def test_resizes_and_their_gradients(shape, modes):
     check_with_gradients(resizes, torch.randn(shape).double())
 
 
+def test_resizes_of_an_empty_batch_and_of_bytes():
+    def resizes(empty, image):
+        return [functional.interpolate(x, 5, mode=mode) for x in (empty, image) for mode in ("nearest", "bilinear")]
+
+    check(resizes, torch.ones(0, 2, 3, 3), torch.randint(256, (1, 3, 4, 4), dtype=torch.uint8), options={})
+
+
 def test_resizes_of_sizes_that_vary():
     def resize(x):
         larger = functional.interpolate(x, scale_factor=2, mode="bilinear")

@@ -32,6 +32,29 @@ def _parsed(options: Mapping[str, Any]) -> Options:
     return parsed
 
 
+def _compile(graph: Any, example_inputs: Sequence[Any], options: Options) -> Callable[..., Any]:
+    writes: list[bool] = []
+
+    def compile_aten(module: GraphModule, _inputs: Sequence[Any]) -> Any:
+        write_early(module.graph)
+        return make_boxed_func(partition(module.graph, options, attributes=module))
+
+    def compile_forward(module: GraphModule, inputs: Sequence[Any]) -> Any:
+        if context := TracingContext.try_get():
+            writes.extend(info.mutates_data for info in context.fw_metadata.input_info)
+        return compile_aten(module, inputs)
+
+    with whole_resizes():
+        compiled = aot_autograd(
+            fw_compiler=compile_forward,
+            bw_compiler=compile_aten,
+            decompositions=decompositions(),
+            partition_fn=min_cut_rematerialization_partition,
+            keep_inference_input_mutations=True,
+        )(graph, example_inputs)
+    return guarded(compiled, graph, example_inputs, writes, options.strict)
+
+
 def backend(
     graph: GraphModule,
     example_inputs: Sequence[Any],
@@ -46,28 +69,9 @@ def backend(
     RuntimeError. With options={"device": name}, the graph runs on that Onefold device.
     The mode and the name have no effect.
     """
-    if any(isinstance(example, list | tuple | dict) for example in example_inputs):  # as from compiled autograd
-        flat: Callable[..., Any] = flatten_graph_inputs(graph, example_inputs, partial(backend, options=options))
-        return flat
-    parsed = _parsed(options or {})
-    writes: list[bool] = []
-
-    def compile_aten(module: GraphModule, _inputs: Sequence[Any]) -> Any:
-        write_early(module.graph)
-        return make_boxed_func(partition(module.graph, parsed, attributes=module))
-
-    def compile_forward(module: GraphModule, inputs: Sequence[Any]) -> Any:
-        if context := TracingContext.try_get():
-            writes.extend(info.mutates_data for info in context.fw_metadata.input_info)
-        return compile_aten(module, inputs)
-
+    compile_flat = partial(_compile, options=_parsed(options or {}))
     rejoin_scaled_updates(graph)
-    with whole_resizes():
-        compiled = aot_autograd(
-            fw_compiler=compile_forward,
-            bw_compiler=compile_aten,
-            decompositions=decompositions(),
-            partition_fn=min_cut_rematerialization_partition,
-            keep_inference_input_mutations=True,
-        )(graph, example_inputs)
-    return guarded(compiled, graph, example_inputs, writes, parsed.strict)
+    if not any(isinstance(example, list | tuple | dict) for example in example_inputs):
+        return compile_flat(graph, example_inputs)
+    nested: Callable[..., Any] = flatten_graph_inputs(graph, example_inputs, compile_flat)  # for compiled autograd
+    return nested

@@ -14,6 +14,7 @@ from torch._prims_common import suggest_memory_format
 
 import onefold as of
 
+from .._values import static_shape
 from .table import Dims, Function, gradients_of, lowers
 
 MODES = {
@@ -75,8 +76,8 @@ def _by_size(packet: Any, mode: str, formula: Function) -> Function:
     """The overload that takes either sizes or factors, in terms of the one that takes both."""
 
     def kernel(x: Any, size: Dims | None, *options: Any) -> Any:
-        if not x.is_floating_point() and not mode.startswith("nearest"):
-            return formula(x, size, *options)  # PyTorch resizes bytes in fixed point
+        if 0 in static_shape(x):
+            return formula(x, size, *options)  # PyTorch cannot trace the other overload on an empty batch
         *align_corners, factors = options
         if size is not None:
             return packet.default(x, size, *align_corners)
