@@ -82,6 +82,11 @@ def test_bernoulli_refuses_what_is_no_probability():
             run(torch.tensor([0, p]))
 
 
+def test_binary_cross_entropy_refuses_what_is_no_probability():
+    with pytest.raises(ValueError, match="1.5"):
+        compiled(lambda p: functional.binary_cross_entropy(p, torch.ones(1)))(torch.tensor([1.5]))
+
+
 def test_the_maximum_of_a_bag_with_nan_is_one_of_its_rows():
     ids = torch.tensor([[1, 2], [2, 1], [3, 1], [1, 4], [2, 2]])
     bags = lambda weight: functional.embedding_bag(ids, weight, mode="max")
