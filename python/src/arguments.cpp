@@ -207,7 +207,7 @@ Tensors Conversion<Tensors>::from(nb::handle object, Siblings /*siblings*/) {
   const DeviceScope scope(device_among(items));
   Tensors tensors;
   for (const nb::handle item : items)
-    tensors.push_back(is_float_or_complex(item) ? to_operand(item) : to_argument(item));
+    tensors.push_back(is_tensor(item) || is_float_or_complex(item) ? to_operand(item) : to_argument(item));
   return tensors;
 }
 

@@ -47,7 +47,8 @@ class Inliner {
         std::ranges::copy(inline_nested(node.callee, renumber(node.operands, built), inner), built.begin() + id);
       } else if (node.kind == Node::Kind::primitive) {
         built[id] = add_primitive(node, renumber(node.operands, built), dag, context);
-        if (context.depth == 0) built[id] = builder_.cast(built[id], node.type.dtype);
+        if (context.depth == 0 && !node.is_view() && !node.is(Primitive::cast))
+          built[id] = builder_.cast(built[id], node.type.dtype);
       }
       if (capabilities_.vendor != nullptr) builder_.blame(context.depth == 0 ? callee : context.outermost);
     }

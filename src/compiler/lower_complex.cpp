@@ -69,15 +69,16 @@ class Lowering {
     layout.strides.push_back(1);
   }
 
-  int add_input(DType dtype, const Dims& shape, std::int64_t position) {
-    return dag_.add({.kind = Node::Kind::input, .type = {real_dtype(dtype), shape}, .attributes = {position}});
+  int add_input(ValueType type, std::int64_t position) {
+    type.dtype = real_dtype(type.dtype);
+    return dag_.add({.kind = Node::Kind::input, .type = type, .attributes = {position}});
   }
 
   int reshaped(int x, const Dims& shape) { return math_.emit(Primitive::reshape, {x}, shape); }
 
   Parts split(const ValueType& type, std::int64_t position, Layout& layout) {
     show_parts(layout);
-    const int both = add_input(type.dtype, layout.shape, position);
+    const int both = add_input({type.dtype, layout.shape}, position);
     const auto part = [&](int which) {
       return reshaped(math_.narrowed(both, layout.shape.size() - 1, which, 1), type.shape);
     };
@@ -110,9 +111,7 @@ class Lowering {
     for (int id = 0; id < source.size(); ++id) {
       const Node& node = source.nodes[id];
       if (node.kind == Node::Kind::input) {
-        const auto part = [&](int which) {
-          return add_input(node.type.dtype, node.type.shape, 2 * node.attributes[0] + which);
-        };
+        const auto part = [&](int which) { return add_input(node.type, 2 * node.attributes[0] + which); };
         values[id] = {part(0), is_complex(node.type.dtype) ? part(1) : absent};
       } else if (node.kind == Node::Kind::composite) {
         std::ranges::copy(add_call(node.callee, whole_values_at(node.operands)), values.begin() + id);

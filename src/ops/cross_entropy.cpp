@@ -88,7 +88,7 @@ struct Labels {
 /// it stays apart.
 struct Odds {
   Odds(const Tensor& scores, const Tensor& is_target, const Dims& axes) {
-    const Tensor shifted = scores - row_max(scores, axes);
+    const Tensor shifted = scores - row_shift(scores, axes);
     terms = exp(shifted);
     others = row_sum(where(is_target, 0, terms), axes);
     log_own = picked(shifted, is_target, axes);
@@ -109,7 +109,7 @@ Tensor surprise_at(const Tensor& scores, const Tensor& is_target, const Dims& ax
       },
       [](const Tensor& gradient, const Tensor&, const Tensor& scores, const Tensor& is_target, const Dims& axes) {
         const Odds odds(scores, is_target, axes);
-        const Tensor share = gradient / (odds.others + exp(odds.log_own));
+        const Tensor share = gradient * inverse_unless_zero(odds.others + exp(odds.log_own));
         return Tensors{where(is_target, -odds.others * share, odds.terms * share), {}};
       });
   return op(scores, is_target, axes);

@@ -73,6 +73,17 @@ Tensor binary_terms(const Tensor& x, const Tensor& target) {
   return op(x, target);
 }
 
+Tensor with_logits_of(const Tensor& input, const Tensor& target, const Tensor& weight, Total total,
+                      const Tensor& pos_weight) {
+  const Pair pair(input, target);
+  const Tensor positive = pos_weight.defined() ? fitted("pos_weight", pos_weight, pair.x) * pair.target : pair.target;
+  const Tensor negative = 1 - pair.target;
+  // Both softplus terms are log1p(exp(-|x|)), and the one on the wrong side of 0 adds |x|.
+  const Tensor size = where(pair.x < 0, -pair.x, pair.x);
+  const Tensor wrong_side = weighted(where(pair.x < 0, positive, negative), size);
+  return pair.result(wrong_side + (positive + negative) * log1p(exp(-size)), total, weight);
+}
+
 Tensor poisson_of(const Tensor& input, const Tensor& target, bool log_input, bool full, const Tensor& eps,
                   Total total) {
   const Pair pair(input, target);
@@ -126,44 +137,44 @@ Tensor focal_of(const Tensor& input, const Tensor& target, double alpha, double 
 }  // namespace
 
 Tensor mse_loss(const Tensor& input, const Tensor& target, std::string_view reduction, Out out) {
-  static const Composite op("mse_loss", [](const Tensor& input, const Tensor& target, Total total) {
-    const Pair pair(input, target);
-    return pair.result(square(pair.difference(total)), total);
-  });
+  static const Composite op("mse_loss", keeping_numbers([](const Tensor& input, const Tensor& target, Total total) {
+                              const Pair pair(input, target);
+                              return pair.result(square(pair.difference(total)), total);
+                            }));
   return op(input, target, total_named("mse_loss", reduction), out);
 }
 
 Tensor l1_loss(const Tensor& input, const Tensor& target, std::string_view reduction, Out out) {
-  static const Composite op("l1_loss", [](const Tensor& input, const Tensor& target, Total total) {
-    const Pair pair(input, target);
-    return pair.result(abs(pair.difference(total)), total);
-  });
+  static const Composite op("l1_loss", keeping_numbers([](const Tensor& input, const Tensor& target, Total total) {
+                              const Pair pair(input, target);
+                              return pair.result(abs(pair.difference(total)), total);
+                            }));
   return op(input, target, total_named("l1_loss", reduction), out);
 }
 
 Tensor smooth_l1_loss(const Tensor& input, const Tensor& target, std::string_view reduction, const Tensor& beta,
                       Out out) {
   static const Composite op(
-      "smooth_l1_loss", [](const Tensor& input, const Tensor& target, Total total, const Tensor& beta) {
+      "smooth_l1_loss", keeping_numbers([](const Tensor& input, const Tensor& target, Total total, const Tensor& beta) {
         const Pair pair(input, target);
         const Tensor difference = pair.difference(total);
         const Tensor width = convert(scalar("beta", beta, difference.dtype()), difference.dtype());
         const Split split(difference, width);
         return pair.result(0.5 * split.near * (split.near / where(width == 0, 1, width)) + split.beyond, total);
-      });
+      }));
   blaming("smooth_l1_loss", [&] { check_known("beta", beta, zero_or_more); });
   return op(input, target, total_named("smooth_l1_loss", reduction), beta, out);
 }
 
 Tensor huber_loss(const Tensor& input, const Tensor& target, std::string_view reduction, const Tensor& delta, Out out) {
   static const Composite op(
-      "huber_loss", [](const Tensor& input, const Tensor& target, Total total, const Tensor& delta) {
+      "huber_loss", keeping_numbers([](const Tensor& input, const Tensor& target, Total total, const Tensor& delta) {
         const Pair pair(input, target);
         const Tensor difference = pair.difference(total);
         const Tensor width = convert(scalar("delta", delta, difference.dtype()), difference.dtype());
         const Split split(difference, width);
         return pair.result(0.5 * split.near * split.near + where(split.is_near, 0, width) * split.beyond, total);
-      });
+      }));
   blaming("huber_loss", [&] { check_known("delta", delta, more_than_zero); });
   return op(input, target, total_named("huber_loss", reduction), delta, out);
 }
@@ -171,59 +182,52 @@ Tensor huber_loss(const Tensor& input, const Tensor& target, std::string_view re
 Tensor binary_cross_entropy(const Tensor& input, const Tensor& target, const Tensor& weight, std::string_view reduction,
                             Out out) {
   static const Composite op(
-      "binary_cross_entropy", [](const Tensor& input, const Tensor& target, const Tensor& weight, Total total) {
+      "binary_cross_entropy",
+      keeping_numbers([](const Tensor& input, const Tensor& target, const Tensor& weight, Total total) {
         const Pair pair(input, target);
         const Tensor terms = binary_terms(probability(pair.x, Requirement::input_is_probability),
                                           probability(pair.target, Requirement::target_is_probability));
         return pair.result(terms, total, weight);
-      });
+      }));
   return op(input, target, weight, total_named("binary_cross_entropy", reduction), out);
 }
 
 Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& target, const Tensor& weight,
                                         std::string_view reduction, const Tensor& pos_weight, Out out) {
   constexpr const char* name = "binary_cross_entropy_with_logits";
-  static const Composite op(name, [](const Tensor& input, const Tensor& target, const Tensor& weight, Total total,
-                                     const Tensor& pos_weight) {
-    const Pair pair(input, target);
-    const Tensor positive = pos_weight.defined() ? fitted("pos_weight", pos_weight, pair.x) * pair.target : pair.target;
-    const Tensor negative = 1 - pair.target;
-    // Both softplus terms are log1p(exp(-|x|)), and the one on the wrong side of 0 adds |x|.
-    const Tensor size = where(pair.x < 0, -pair.x, pair.x);
-    const Tensor wrong_side = weighted(where(pair.x < 0, positive, negative), size);
-    return pair.result(wrong_side + (positive + negative) * log1p(exp(-size)), total, weight);
-  });
+  static const Composite op(name, keeping_numbers(with_logits_of));
   return op(input, target, weight, total_named(name, reduction), pos_weight, out);
 }
 
 Tensor sigmoid_focal_loss(const Tensor& input, const Tensor& target, double alpha, double gamma,
                           std::string_view reduction, Out out) {
-  static const Composite op("sigmoid_focal_loss", focal_of);
+  static const Composite op("sigmoid_focal_loss", keeping_numbers(focal_of));
   return op(input, target, alpha, gamma, total_named("sigmoid_focal_loss", reduction), out);
 }
 
 Tensor kl_div(const Tensor& input, const Tensor& target, std::string_view reduction, bool log_target, Out out) {
-  static const Composite op("kl_div", [](const Tensor& input, const Tensor& target, Total total, bool log_target) {
-    const Pair pair(input, target);
-    const Tensor is_impossible = pair.target == (log_target ? -HUGE_VAL : 0);
-    const Tensor share = log_target ? exp(pair.target) : pair.target;
-    const Tensor logarithm =
-        log_target ? where(is_impossible, 0, pair.target) : log(where(is_impossible, 1, pair.target));
-    return pair.result(weighted(share, logarithm - pair.x), total);
-  });
+  static const Composite op(
+      "kl_div", keeping_numbers([](const Tensor& input, const Tensor& target, Total total, bool log_target) {
+        const Pair pair(input, target);
+        const Tensor is_impossible = pair.target == (log_target ? -HUGE_VAL : 0);
+        const Tensor share = log_target ? exp(pair.target) : pair.target;
+        const Tensor logarithm =
+            log_target ? where(is_impossible, 0, pair.target) : log(where(is_impossible, 1, pair.target));
+        return pair.result(weighted(share, logarithm - pair.x), total);
+      }));
   return op(input, target, total_named("kl_div", reduction, true), log_target, out);
 }
 
 Tensor poisson_nll_loss(const Tensor& input, const Tensor& target, bool log_input, bool full, const Tensor& eps,
                         std::string_view reduction, Out out) {
-  static const Composite op("poisson_nll_loss", poisson_of);
+  static const Composite op("poisson_nll_loss", keeping_numbers(poisson_of));
   blaming("poisson_nll_loss", [&] { check_known("eps", eps, zero_or_more); });
   return op(input, target, log_input, full, eps, total_named("poisson_nll_loss", reduction), out);
 }
 
 Tensor gaussian_nll_loss(const Tensor& input, const Tensor& target, const Tensor& var, bool full, const Tensor& eps,
                          std::string_view reduction, Out out) {
-  static const Composite op("gaussian_nll_loss", gaussian_of);
+  static const Composite op("gaussian_nll_loss", keeping_numbers(gaussian_of));
   blaming("gaussian_nll_loss", [&] { check_known("eps", eps, zero_or_more); });
   return op(input, target, var, full, eps, total_named("gaussian_nll_loss", reduction), out);
 }

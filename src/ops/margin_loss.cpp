@@ -4,9 +4,9 @@
 #include "onefold/ops/norm.h"
 #include "onefold/ops/normalization.h"
 #include "ops/accumulation.h"
+#include "ops/broadcasting.h"
 #include "ops/hyperparameters.h"
 #include "ops/loss_terms.h"
-#include "ops/promotion.h"
 
 namespace onefold {
 
@@ -55,7 +55,7 @@ Tensor triplet_of(const Tensor& anchor, const Tensor& positive, const Tensor& ne
 
 Tensor margin_ranking_loss(const Tensor& input1, const Tensor& input2, const Tensor& target, const Tensor& margin,
                            std::string_view reduction, Out out) {
-  static const Composite op("margin_ranking_loss", ranking_of);
+  static const Composite op("margin_ranking_loss", keeping_numbers(ranking_of));
   return op(input1, input2, target, margin, total_named("margin_ranking_loss", reduction), out);
 }
 

@@ -66,9 +66,8 @@ Tensor log_total_value(const Tensor& x, const Dims& axes) {
 
 /// Elements of -inf get nothing, even if the row has no others. Those of inf share all.
 Tensors log_total_rule(const Tensor& gradient, const Tensor&, const Tensor& x, const Dims& axes) {
-  const Tensor largest = row_max(x, axes);
-  const Tensor terms = exp(where(x == HUGE_VAL, 0, x - where(largest == -HUGE_VAL, 0, largest)));
-  return {terms * (gradient * unless_zero(row_sum(terms, axes), [](const Tensor& sum) { return 1 / sum; }))};
+  const Tensor terms = exp(where(x == HUGE_VAL, 0, x - row_shift(x, axes)));
+  return {terms * (gradient * inverse_unless_zero(row_sum(terms, axes)))};
 }
 
 }  // namespace
@@ -80,6 +79,15 @@ Tensor ops::row_sum(const Tensor& terms, const Dims& axes) {
 
 Tensor ops::row_max(const Tensor& x, const Dims& axes) {
   return primitive::reduce(stop_gradient(x), Reduction::max, axes);
+}
+
+Tensor ops::row_shift(const Tensor& x, const Dims& axes) {
+  const Tensor largest = row_max(x, axes);
+  return where(largest == -HUGE_VAL, 0, largest);
+}
+
+Tensor ops::inverse_unless_zero(const Tensor& total) {
+  return unless_zero(total, [](const Tensor& sum) { return 1 / sum; });
 }
 
 Tensor softmax(const Tensor& x, std::int64_t axis, Out out) {
@@ -97,10 +105,9 @@ Tensor softmax(const Tensor& x, std::int64_t axis, Out out) {
 
 SoftmaxParts ops::masked_softmax_parts(const Tensor& x) {
   const Dims axes = single_axis(x, -1);
-  const Tensor largest = row_max(x, axes);
-  const Tensor shift = where(largest == -HUGE_VAL, 0, largest);
+  const Tensor shift = row_shift(x, axes);
   const Tensor terms = exp(x - shift);
-  return {shift, terms, unless_zero(row_sum(terms, axes), [](const Tensor& sum) { return 1 / sum; })};
+  return {shift, terms, inverse_unless_zero(row_sum(terms, axes))};
 }
 
 Tensor ops::masked_softmax(const Tensor& x) {
@@ -118,16 +125,15 @@ Tensor ops::log_probabilities(const Tensor& x, const Dims& axes) {
   static const Composite op(
       "log_probabilities",
       [](const Tensor& x, const Dims& axes) {
-        const Tensor shifted = x - row_max(x, axes);
+        const Tensor shifted = x - row_shift(x, axes);
         return shifted - Exponentials(shifted, axes).log_of_total();
       },
       [](const Tensor& gradient, const Tensor&, const Tensor& x, const Dims& axes) {
-        const Tensor largest = row_max(x, axes);
-        const Exponentials row(x - largest, axes);
-        const Tensor share = row_sum(gradient, axes) / row.total;
+        const Exponentials row(x - row_shift(x, axes), axes);
+        const Tensor share = row_sum(gradient, axes) * inverse_unless_zero(row.total);
         const Tensor of_dominant = row.lower * share - row_sum(where(row.is_lower, gradient, 0), axes);
         const Tensor usual = gradient - row.terms * share;
-        return Tensors{where(largest == -HUGE_VAL, 0, where(row.is_dominated & ~row.is_lower, of_dominant, usual))};
+        return Tensors{where(row.total == 0, 0, where(row.is_dominated & ~row.is_lower, of_dominant, usual))};
       });
   return op(x, axes);
 }

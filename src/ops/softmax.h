@@ -8,6 +8,10 @@ namespace onefold::ops {
 Tensor row_sum(const Tensor& terms, const Dims& axes);
 /// What to take from logits before `exp`. No result depends on that shift, so it is a constant to gradients.
 Tensor row_max(const Tensor& x, const Dims& axes);
+/// `row_max`, but 0 for a row that is all -inf, whose terms are then 0 rather than NaN.
+Tensor row_shift(const Tensor& x, const Dims& axes);
+/// What scales the terms of a row to a sum of 1, or 0 if they are all 0.
+Tensor inverse_unless_zero(const Tensor& total);
 
 /// `log_softmax` of float32 or float64.
 Tensor log_probabilities(const Tensor& x, const Dims& axes);

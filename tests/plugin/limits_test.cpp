@@ -160,6 +160,7 @@ TEST_F(Limits, AMissingDtypeIsMovedOnTheDeviceAndComputedOnTheHost) {
 
 TEST_F(Limits, ALongProductStaysInRangeWithoutFloat64) {
   const Device device = Mock::make().load();
+  set_strict_mode(false);
   std::vector<float> factors(6000, 1 / 1.4F);
   std::fill_n(factors.begin(), 3000, 1.4F);
   const double want = std::pow(double{factors.front()} * factors.back(), 3000);

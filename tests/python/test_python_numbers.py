@@ -48,6 +48,21 @@ def test_a_number_is_not_rounded_to_float16_first(function, x, number, want, cpu
         assert_exact(result, [want], "float16")
 
 
+def test_a_decomposed_graph_does_not_round_a_number_first():
+    x = tensor([1024, 2048], "float16")
+    assert_exact(of.graph_of(lambda x: x / 65536.0, x).decompose()(x), [1 / 64, 1 / 32], "float16")
+
+
+def test_a_number_is_not_rounded_to_float16_on_its_way_into_a_complex_tensor():
+    for result in both_ways(of.complex, tensor([1], "float16"), 1e5):
+        assert_exact(result, [1 + 1e5j], "complex64")
+
+
+def test_a_number_in_a_list_of_tensors_keeps_its_digits():
+    for result in both_ways(lambda x, number: of.stack([x, number, of.sqrt(number)]), tensor(1, "float64"), 0.1):
+        assert_exact(result, [1, 0.1, math.sqrt(0.1)], "float64")
+
+
 def test_a_decay_near_one_is_not_rounded_to_bfloat16_first():
     x = tensor([1], "bfloat16")
     assert_exact(0.999**x - 0.999, [1 - float(np.float32(0.999))], "bfloat16")
@@ -87,6 +102,8 @@ OF_NUMBERS = {
     "sigmoid": ((0.3,), special.expit(0.3)),
     "softplus": ((0.3,), np.logaddexp(0, 0.3)),
     "gelu": ((0.3,), 0.3 * special.ndtr(0.3)),
+    "mse_loss": ((0.1, 0.3), (0.1 - 0.3) ** 2),
+    "binary_cross_entropy": ((0.3, 1), -math.log(0.3)),
     "elu": ((-0.3, 0.1), 0.1 * math.expm1(-0.3)),
 }
 

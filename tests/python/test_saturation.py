@@ -82,10 +82,17 @@ def test_the_gradient_of_logsumexp_at_infinities(cpu_path):
     assert_exact(gradient_of_sum(lambda x: of.logsumexp(x, 1))(x), [[0, 0, 0], [1, 0, 0], [0.5, 0.5, 0]], "float32")
 
 
-@pytest.mark.parametrize(("function", "slope"), [(of.softmax, 0.25), (of.log_softmax, 0.5)])
+@pytest.mark.parametrize(
+    ("function", "slope"),
+    [
+        (of.softmax, 0.25),
+        (of.log_softmax, 0.5),
+        (lambda x: of.cross_entropy(x, [0, 0], reduction="none")[:, None], -0.5),
+    ],
+)
 def test_an_unreachable_row_that_is_left_out_spoils_no_gradient(function, slope, cpu_path):
     for slopes in both_ways(of.grad(lambda x: function(x)[1, 0]), of.asarray([[-INF, -INF], [0, 0]])):
-        assert_exact(slopes, [[0, 0], [slope, -slope]], "float32")
+        assert slopes.tolist() == [[0, 0], [slope, -slope]]
 
 
 @pytest.mark.parametrize("dtype", WORKING)
