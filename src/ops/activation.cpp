@@ -53,10 +53,10 @@ Tensor beside(const Tensor& x, const Tensor& first, const Tensor& second = {}) {
   return convert(x, promoted({x, first, second.defined() ? second : first}, Domain::floating));
 }
 
-/// `check`, for a rule on a known parameter, which is outside the composite that would name the operator.
-template <class... Parts>
-void check_parameter(std::string_view name, bool holds, const Parts&... parts) {
-  if (!holds) blaming(name, [&] { fail(ErrorKind::value, parts...); });
+void check_nonzero(std::string_view name, const Tensor& parameter) {
+  check_known(parameter, 0, [name](double value, double zero) {
+    check(value != zero, ErrorKind::value, name, " must not be 0, got 0");
+  });
 }
 
 /// `x` where it is positive, and `below(x)` elsewhere. That sees no positive value, whose gradient could be 0 * inf.
@@ -179,7 +179,7 @@ Tensor logsigmoid(const Tensor& x, Out out) {
 
 Tensor softplus(const Tensor& x, const Tensor& beta, const Tensor& threshold, Out out) {
   static const Composite op("softplus", keeping_numbers(softplus_value), softplus_rule);
-  check_parameter("softplus", known_value(beta) != 0.0, "beta must not be 0, got 0");
+  blaming("softplus", [&] { check_nonzero("beta", beta); });
   return op(x, beta, threshold, out);
 }
 
@@ -250,7 +250,7 @@ Tensor celu(const Tensor& x, const Tensor& alpha, Out out) {
                               return rectified(beside(x, alpha),
                                                [&](const Tensor& x) { return alpha * expm1(x / alpha); });
                             }));
-  check_parameter("celu", known_value(alpha) != 0.0, "alpha must not be 0, got 0");
+  blaming("celu", [&] { check_nonzero("alpha", alpha); });
   return op(x, alpha, out);
 }
 
@@ -264,9 +264,11 @@ Tensor hardtanh(const Tensor& x, const Tensor& min_val, const Tensor& max_val, O
   static const Composite op("hardtanh", keeping_numbers([](const Tensor& x, const Tensor& low, const Tensor& high) {
                               return held(beside(x, low, high), low, high);
                             }));
-  if (const auto low = known_value(min_val), high = known_value(max_val); low && high) {
-    check_parameter("hardtanh", *low <= *high, "min_val must not be over max_val, got ", *low, " and ", *high);
-  }
+  blaming("hardtanh", [&] {
+    check_known(min_val, max_val, [](double low, double high) {
+      check(low <= high, ErrorKind::value, "min_val must not be over max_val, got ", low, " and ", high);
+    });
+  });
   return op(x, min_val, max_val, out);
 }
 
@@ -298,9 +300,11 @@ Tensor softshrink(const Tensor& x, const Tensor& lambd, Out out) {
                               const Tensor x = beside(input, lambd);
                               return where(abs(x) <= lambd, 0, where(x > 0, x - lambd, x + lambd));
                             }));
-  if (const auto size = known_value(lambd)) {
-    check_parameter("softshrink", *size >= 0, "lambd must not be negative, got ", *size);
-  }
+  blaming("softshrink", [&] {
+    check_known(lambd, 0, [](double size, double zero) {
+      check(size >= zero, ErrorKind::value, "lambd must not be negative, got ", size);
+    });
+  });
   return op(x, lambd, out);
 }
 

@@ -130,3 +130,14 @@ def test_each_activation_and_its_gradient_is_one_kernel():
     for name, parameters in [*calls, ("threshold", (0.5, 2.0)), ("prelu", (of.ones(6),))]:
         assert len(of.explain(getattr(of, name), x, *parameters).kernels) == 1, name
         assert len(of.explain(gradient_of_sum(getattr(of, name)), x, *parameters).kernels) == 1, name
+
+
+@pytest.mark.parametrize(
+    ("name", "wrong", "rule"),
+    [("softplus", 0.0, "beta"), ("celu", 0.0, "alpha"), ("hardtanh", 2.0, "min_val"), ("softshrink", -1.0, "lambd")],
+)
+def test_a_compiled_call_checks_the_range_of_a_parameter(name, wrong, rule):
+    function = of.compile(getattr(of, name))
+    function(of.ones(2), 0.5)
+    with pytest.raises(ValueError, match=f"{name}: {rule} must"):
+        function(of.ones(2), wrong)

@@ -123,6 +123,12 @@ def test_a_root_of_two_beside_float64(device):
     assert_exact(of.grad(lambda x: of.sum(x * of.sqrt(2.0)))(x).to_device("cpu"), [math.sqrt(2)] * 2, "float64")
 
 
+def test_a_compiled_function_of_numbers_has_the_special_values_of_a_tensor():
+    x = tensor([1], "float64")
+    for result in both_ways(lambda x, zero: x * (1 / of.sqrt(zero)), x, 0.0):
+        assert_exact(result, [np.inf], "float64")
+
+
 def test_a_function_of_a_complex_number():
     for dtype, result in (("float64", "complex128"), ("float32", "complex64")):
         assert_close(tensor([1], dtype) * of.exp(0.3j), np.array([cmath.exp(0.3j)]), result)
