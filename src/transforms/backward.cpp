@@ -60,7 +60,7 @@ std::shared_ptr<const OperatorState> make_backward(const OperatorState& forward)
   backward->name = forward.name + "_backward";
   backward->transparent = forward.transparent;
   backward->may_omit_outputs = true;
-  backward->derives_from_graph = forward.graph || forward.derives_from_graph;
+  backward->has_borrowed_name = forward.graph || forward.has_borrowed_name;
   backward->body = [body = forward.body, rule = forward.rule](std::span<const Tensor> tensors, Attributes attributes) {
     const Backward call = unpack(tensors, attributes);
     return rule ? apply_rule(rule, call) : derive(body, call);

@@ -166,7 +166,7 @@ std::shared_ptr<const OperatorState> make_batched(const OperatorState& single) {
   copy->body = single.body;
   copy->rule = single.rule;
   copy->graph = single.graph;
-  copy->derives_from_graph = single.derives_from_graph;
+  copy->has_borrowed_name = single.has_borrowed_name;
   batched->transparent = copy->transparent = single.transparent;
   batched->may_omit_outputs = copy->may_omit_outputs = single.may_omit_outputs;
   batched->name = text("vmap(", single.name, ')');  // which no vendor takes for the operator itself

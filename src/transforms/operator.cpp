@@ -12,7 +12,7 @@ Operator::Operator(std::string name, Body body, Rule rule) {
   check(body != nullptr, ErrorKind::value, name, ": an operator needs a body");
   const auto state = std::make_shared<OperatorState>();
   state->name = std::move(name);
-  state->derives_from_graph = shadows_built_in(*this, state->name);
+  state->has_borrowed_name = shadows_built_in(*this, state->name);
   state->body = std::move(body);
   state->rule = std::move(rule);
   state_ = state;
@@ -89,7 +89,7 @@ void OperatorState::run_number_checks(std::span<const Tensor> inputs, Attributes
 std::shared_ptr<const Callee> OperatorState::callee(std::span<const Tensor> inputs, Attributes attributes,
                                                     Device device) const {
   std::shared_ptr<const Dag> definition = definition_for(inputs, attributes, device).dag;
-  const bool is_offered = !primitive && !graph && !derives_from_graph;
+  const bool is_offered = !primitive && !graph && !has_borrowed_name;
   return std::make_shared<const Callee>(Callee{shared_from_this(), name, transparent, std::move(definition),
                                                is_offered ? static_cast<int>(inputs.size()) : absent, attributes});
 }

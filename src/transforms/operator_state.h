@@ -21,7 +21,7 @@ struct OperatorState : std::enable_shared_from_this<OperatorState> {
   bool transparent = false;          ///< See `Callee`.
   bool is_transfer = false;          ///< It moves its input to another device, and so is never traced.
   bool may_omit_outputs = false;     ///< An undefined output is a gradient of zero.
-  bool derives_from_graph = false;   ///< The user named that graph, so the name must not pick a vendor's routine.
+  bool has_borrowed_name = false;    ///< The user chose the name, so it must not pick a vendor's routine.
   std::shared_ptr<const Dag> graph;  ///< If set, the definition for every call.
   const std::uint64_t id = unique_id();
 

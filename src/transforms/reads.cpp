@@ -67,7 +67,7 @@ std::vector<bool> tensors_read(const OperatorState& op, const Backward& call) {
 }
 
 std::vector<bool> inputs_read_by_any_gradient(const OperatorState& op, Backward call) {
-  if (op.rule || op.graph || op.derives_from_graph) return all_of(call);
+  if (op.rule || op.graph || op.has_borrowed_name) return all_of(call);
   Tensors gradients;
   for (const Tensor& y : call.gradients) gradients.push_back(y.defined() && is_inexact(y.dtype()) ? y : Tensor());
   call.gradients = gradients;
