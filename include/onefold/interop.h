@@ -12,8 +12,8 @@ namespace onefold {
 /// Whether a gradient that any thread is taking flows through `tensor`. Handing it over would cut that gradient.
 bool is_watched(const Tensor& tensor);
 
-/// Keeps a tensor's memory alive for another library. A gradient that needs what that library has written over on the
-/// CPU is then an error, as it is for borrowed memory.
+/// Keeps a tensor's memory alive for another library. A gradient that needs what that library has written over is
+/// then an error, as it is for borrowed memory.
 class Loan {
  public:
   explicit Loan(const Tensor& tensor);

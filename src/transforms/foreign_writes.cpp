@@ -1,80 +1,39 @@
 #include "transforms/foreign_writes.h"
 
 #include <algorithm>
-#include <array>
 #include <atomic>
-#include <cstring>
-#include <numeric>
 #include <unordered_map>
 
 #include "core/fork.h"
 #include "core/overlap.h"
 #include "core/tensor_state.h"
+#include "onefold/cuda.h"
 #include "onefold/interop.h"
+#include "transforms/checksum.h"
 #include "transforms/write_log.h"
 
 namespace onefold {
 namespace {
 
-/// The same places from the lowest up, in the fewest and longest runs, without the repeats of a broadcast.
-Layout in_memory_order(const Layout& layout) {
-  Dims axes = layout.shape;
-  std::iota(axes.begin(), axes.end(), 0);
-  std::ranges::sort(axes, std::greater(), [&](std::int64_t axis) { return std::abs(layout.strides[axis]); });
-  Layout sorted;
-  for (const std::int64_t axis : axes) {
-    if (layout.strides[axis] == 0) continue;
-    sorted.shape.push_back(layout.shape[axis]);
-    sorted.strides.push_back(std::abs(layout.strides[axis]));
-  }
-  return sorted.coalesced();
-}
+constexpr int most_unchecked = 64;
 
-/// Several chains, since each multiply waits for the one before it.
-using Lanes = std::array<std::uint64_t, 8>;
-
-void mix_in(Lanes& lanes, const std::byte* bytes, std::int64_t count) {
-  const auto mix_word = [&](std::uint64_t& lane, std::int64_t size) {
-    std::uint64_t word = 0;
-    std::memcpy(&word, bytes, size);
-    lane = mixed(lane, word);
-    bytes += size;
-    count -= size;
-  };
-  while (count >= std::int64_t{sizeof(Lanes)}) {
-    for (std::uint64_t& lane : lanes) mix_word(lane, 8);
-  }
-  while (count >= 8) mix_word(lanes[0], 8);
-  while (count >= 2) mix_word(lanes[0], 2);
-  if (count == 1) mix_word(lanes[0], 1);
-}
-
-Checksum checksum_of(const Tensor& tensor) {
-  const Value& value = value_of(tensor);
-  const int size = size_of(value.type.dtype);
-  const std::byte* lowest = value.data + value.layout().span().first * size;
-  Layout runs = in_memory_order(value.layout());
-  const bool is_dense = !runs.shape.empty() && runs.strides.back() == 1;
-  const std::int64_t run_bytes = size * (is_dense ? std::exchange(runs.shape.back(), 1) : 1);
-  Lanes lanes{1, 2, 3, 4, 5, 6, 7, 8};
-  Dims position = Dims::filled(runs.shape.size(), 0);
-  do {
-    mix_in(lanes, lowest + dot(position, runs.strides) * size, run_bytes);
-  } while (advance(position, runs.shape));
-  return mixed_all(0, lanes);
-}
-
-bool has_host_elements(const Tensor& tensor) {
-  return tensor.defined() && value_of(tensor).storage && tensor.device().is_cpu() && tensor.size() > 0;
-}
-
-std::atomic<int> loan_count = 0;  ///< It spares the lock.
+/// A sealed loan on a device that has ended. That can happen anywhere, even within a call, so its kernel runs later.
+struct Unchecked {
+  std::weak_ptr<Storage> memory;
+  Value view;  ///< Without its storage, which may be freed meanwhile.
+  Tensor seal;
+};
 
 struct Loans {
   ForkSafeMutex mutex;
   /// Each has a seal if a tape may have kept the memory before it was lent.
-  std::unordered_map<const Storage*, std::unordered_map<const Loan*, std::optional<Checksum>>> by_memory;
+  std::unordered_map<const Storage*, std::unordered_map<const Loan*, Tensor>> by_memory;
+  std::unordered_multimap<const Storage*, Unchecked> unchecked;
 };
+
+// Spare a tape the lock while there are none.
+std::atomic<int> loan_count = 0;
+std::atomic<int> unchecked_count = 0;
 
 /// Never destroyed, since a loan may outlive any static.
 Loans& loans() {
@@ -83,7 +42,24 @@ Loans& loans() {
 }
 
 /// Borrowed memory is sealed whether or not it is lent on.
-bool is_listed(const Tensor& lent) { return has_host_elements(lent) && !value_of(lent).storage->borrowed; }
+bool is_listed(const Tensor& lent) { return is_shareable(lent) && !value_of(lent).storage->borrowed; }
+
+void log_if_written(const Tensor& seal, const Tensor& view) {
+  if (WriteLog::is_on() && word_in(checksum_of(view)) != word_in(seal)) WriteLog::note_writes({&view, 1});
+}
+
+void check_ended_loans() {
+  while (unchecked_count > 0) {
+    std::unique_lock lock(loans().mutex);
+    if (loans().unchecked.empty()) return;
+    auto node = loans().unchecked.extract(loans().unchecked.begin());
+    --unchecked_count;
+    lock.unlock();
+    auto& [memory, view, seal] = node.mapped();
+    view.storage = memory.lock();
+    if (view.storage) log_if_written(seal, make_tensor(std::move(view)));
+  }
+}
 
 }  // namespace
 
@@ -93,9 +69,10 @@ Loan::Loan(const Tensor& tensor) {
   value.identity = 0;
   view_ = make_tensor(std::move(value));
   if (!is_listed(view_)) return;
+  if (unchecked_count >= most_unchecked) check_ended_loans();
   const std::shared_ptr<Storage>& memory = value_of(view_).storage;
   const bool may_be_kept = WriteLog::is_on() && memory.use_count() > 2;
-  const std::optional<Checksum> seal = may_be_kept ? std::optional(checksum_of(view_)) : std::nullopt;
+  const Tensor seal = may_be_kept ? checksum_of(view_) : Tensor();
   const std::lock_guard lock(loans().mutex);
   loans().by_memory[memory.get()][this] = seal;
   ++loan_count;
@@ -103,45 +80,76 @@ Loan::Loan(const Tensor& tensor) {
 
 Loan::~Loan() {
   if (!is_listed(view_)) return;
+  Value view = value_of(view_);
+  const std::shared_ptr<Storage> memory = std::move(view.storage);
   std::unique_lock lock(loans().mutex);
-  const auto listed = loans().by_memory.find(value_of(view_).storage.get());
-  const std::optional<Checksum> seal = listed->second.extract(this).mapped();
+  const auto listed = loans().by_memory.find(memory.get());
+  const Tensor seal = listed->second.extract(this).mapped();
   if (listed->second.empty()) loans().by_memory.erase(listed);
+  const bool is_put_off = seal.defined() && !view_.device().is_cpu();
+  if (is_put_off) {
+    loans().unchecked.emplace(memory.get(), Unchecked{memory, std::move(view), seal});
+    ++unchecked_count;
+  }
   --loan_count;
   lock.unlock();
-  if (seal && WriteLog::is_on() && checksum_of(view_) != *seal) WriteLog::note_writes({&view_, 1});
+  if (seal.defined() && !is_put_off) log_if_written(seal, view_);
+}
+
+bool is_shareable(const Tensor& tensor) {
+  return tensor.defined() && value_of(tensor).storage && !tensor.is_number() && tensor.size() > 0 &&
+         (tensor.device().is_cpu() || cuda::ordinal(tensor.device()));
 }
 
 bool is_lent(const Tensor& tensor) {
-  if (loan_count == 0) return false;
+  if (loan_count == 0 && unchecked_count == 0) return false;
+  const Storage* memory = value_of(tensor).storage.get();
   const std::lock_guard lock(loans().mutex);
-  return loans().by_memory.contains(value_of(tensor).storage.get());
+  return loans().by_memory.contains(memory) || loans().unchecked.contains(memory);
 }
 
-std::optional<Checksum> seal_of(const Tensor& tensor) {
-  if (!has_host_elements(tensor) || tensor.is_number()) return std::nullopt;
-  return value_of(tensor).storage->borrowed || is_lent(tensor) ? std::optional(checksum_of(tensor)) : std::nullopt;
+Tensor seal_of(const Tensor& tensor) {
+  const std::shared_ptr<Storage>& memory = value_of(tensor).storage;
+  return memory && (memory->borrowed || is_lent(tensor)) && is_shareable(tensor) ? checksum_of(tensor) : Tensor();
+}
+
+Audit::Audit() { check_ended_loans(); }
+
+void Audit::announce(const Tensor& seal, const Tensor& tensor) {
+  if (!seal.defined() || tensor.device().is_cpu()) return;
+  const auto known = std::ranges::find(drifts_, tensor.device(), &Tensor::device);
+  Tensor& drift = known != drifts_.end() ? *known : drifts_.emplace_back();
+  drift = drift_from(seal, tensor, drift);
+}
+
+bool Audit::is_broken(const Tensor& seal, const Tensor& tensor) {
+  if (tensor.device().is_cpu()) return differs(seal, tensor);
+  if (!are_devices_intact_) are_devices_intact_ = std::ranges::none_of(drifts_, word_in);
+  return !*are_devices_intact_ && differs(seal, tensor);
 }
 
 bool Audit::has_changed_on_loan(const Tensor& tensor) {
-  if (loan_count == 0 || !has_host_elements(tensor) || tensor.is_number()) return false;
-  const std::lock_guard lock(loans().mutex);
+  if (loan_count == 0) return false;
+  std::vector<std::pair<Tensor, Tensor>> sealed;  // copied, since a wait for a device must hold no lock
+  std::unique_lock lock(loans().mutex);
   const auto listed = loans().by_memory.find(value_of(tensor).storage.get());
   if (listed == loans().by_memory.end()) return false;
-  return std::ranges::any_of(listed->second, [&](const auto& entry) {
-    const auto& [loan, seal] = entry;
-    return seal && ByteSpan::of(loan->view()).overlaps(ByteSpan::of(tensor)) && is_broken(*seal, loan->view());
-  });
+  for (const auto& [loan, seal] : listed->second) {
+    if (seal.defined() && ByteSpan::of(loan->view()).overlaps(ByteSpan::of(tensor)))
+      sealed.emplace_back(seal, loan->view());
+  }
+  lock.unlock();
+  return std::ranges::any_of(sealed, [&](const auto& loan) { return differs(loan.first, loan.second); });
 }
 
-Checksum Audit::checksum(const Tensor& tensor) {
+bool Audit::differs(const Tensor& seal, const Tensor& tensor) {
   const Value& value = value_of(tensor);
-  Key place{reinterpret_cast<std::intptr_t>(value.data), size_of(value.type.dtype)};
+  Key place{reinterpret_cast<std::intptr_t>(value.data), static_cast<int>(value.type.dtype)};
   place.append(value.type.shape.begin(), value.type.shape.end());
   place.append(value.strides.begin(), value.strides.end());
-  std::optional<Checksum>& known = known_[place];
-  if (!known) known = checksum_of(tensor);
-  return *known;
+  Tensor& checksum = checksums_[place];
+  if (!checksum.defined()) checksum = checksum_of(tensor);
+  return word_in(checksum) != word_in(seal);
 }
 
 }  // namespace onefold

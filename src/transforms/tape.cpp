@@ -17,7 +17,7 @@ void drop_memory(const Tensor& snapshot) {
 bool has_memory(const Tensor& x) { return x.defined() && value_of(x).storage != nullptr; }
 
 /// Whether it is worth finding out if a gradient reads it. A vendor's routine may want even an unread one as it was.
-bool is_large(const Tensor& x) { return x.device().is_cpu() && x.size() * size_of(x.dtype()) >= 1 << 20; }
+bool is_large(const Tensor& x) { return x.size() * size_of(x.dtype()) >= 1 << 20 && is_shareable(x); }
 
 /// For an argument of a backward composite that does not read it: one element, in the shape of `x`.
 Tensor placeholder_for(const Tensor& x) {
@@ -94,7 +94,7 @@ void Tape::Entry::keep_inputs(std::span<const Tensor> results) {
       if (!is_read[i]) input = placeholder_for(input);
       if (is_in_draft(input)) input = kept_from_draft(input);
     }
-    if (const std::optional<Checksum> seal = seal_of(input)) {
+    if (const Tensor seal = seal_of(input); seal.defined()) {
       seals.resize(i);
       seals.push_back(seal);
     }
@@ -106,8 +106,8 @@ void Tape::Entry::check_unchanged(const Backward& call, Audit& audit) const {
   for (std::size_t i = 0; i < inputs.size() + outputs.size(); ++i) {
     const Tensor& x = i < inputs.size() ? inputs[i] : outputs[i - inputs.size()];
     if (!has_memory(x)) continue;
-    const bool has_changed = i < seals.size() && seals[i]
-                                 ? audit.is_broken(*seals[i], x)
+    const bool has_changed = i < seals.size() && seals[i].defined()
+                                 ? audit.is_broken(seals[i], x)
                                  : WriteLog::any_written_since(time, {&x, 1}) || audit.has_changed_on_loan(x);
     if (!has_changed) continue;
     if (is_read.empty()) is_read = tensors_read(*op, call);
@@ -142,6 +142,9 @@ bool Tape::Entry::try_pull_back_region(Sums& sums) const {
 Tensors Tape::pull_back(std::span<const Tensor> gradients) const {
   Sums sums;
   Audit audit;
+  for (const Entry& entry : entries_) {
+    for (std::size_t i = 0; i < entry.seals.size(); ++i) audit.announce(entry.seals[i], entry.inputs[i]);
+  }
   const auto accumulate = [&](std::uint64_t identity, const Tensor& gradient) {
     if (identity != 0 && gradient.defined()) sums[identity].add(gradient);
   };

@@ -42,7 +42,7 @@ class Tape {
     Tensors outputs;  ///< Undefined unless a rule may read them.
     Identities output_identities;
     std::vector<bool> needed;
-    std::vector<std::optional<Checksum>> seals;  ///< For the inputs, up to the last that has one.
+    Tensors seals;  ///< For the inputs, up to the last that has one.
     WriteLog::Time time = WriteLog::now();
 
     Backward call(std::span<const Tensor> gradients) const { return {gradients, outputs, inputs, attributes, needed}; }

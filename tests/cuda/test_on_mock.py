@@ -158,3 +158,8 @@ def test_an_operators_name_reaches_neither_source_nor_file_names(tmp_path):
 
 def test_dlpack(tmp_path):
     on_mock(tmp_path, "-m", "pytest", "-q", "-p", "no:cacheprovider", HERE / "dlpack_on_mock.py")
+
+
+def test_gradients_notice_the_writes_of_other_libraries(tmp_path):
+    tests = HERE / "foreign_writes_on_mock.py"
+    on_mock(tmp_path, "-m", "pytest", "-q", "-p", "no:cacheprovider", tests, MOCK_CUDA_EMULATE="1")
