@@ -27,6 +27,22 @@ Tensor assigned_view(const Tensor& view, const Selection& selection, const Tenso
 
 Region region_of(const Selection& selection) { return {selection.start, selection.step, selection.region_shape}; }
 
+/// Under `grad`, a tensor among the indices costs as much as all of `x` on the way back. This gives the indices with
+/// integers in the place of their tensors, if those are single positions that can be read without a wait.
+std::optional<std::vector<Index>> with_integers(const Tensor& x, const std::vector<Index>& indices) {
+  if (!is_recording() || open_traces() > 0 || !x.device().is_cpu()) return std::nullopt;
+  std::optional<std::vector<Index>> plain;
+  for (std::size_t i = 0; i < indices.size(); ++i) {
+    const Tensor* position = std::get_if<Tensor>(&indices[i]);
+    if (position == nullptr) continue;
+    const bool is_position = position->defined() && position->ndim() == 0 && is_integer(position->dtype());
+    if (!is_position || position->dtype() == DType::uint64 || !position->device().is_cpu()) return std::nullopt;
+    if (!plain) plain = indices;
+    (*plain)[i] = position->item<std::int64_t>();
+  }
+  return plain;
+}
+
 /// A record follows whole tensors, so this gives all of `x` a new value, unless it has no part in the record.
 void assign_while_recording(const Tensor& x, const Selection& selection, const Tensor& value) {
   // Python ends `x[key] += y` by assigning the view to itself.
@@ -73,6 +89,7 @@ std::int64_t classes_among(const Tensor& x) {
 }  // namespace
 
 Tensor index(const Tensor& x, const std::vector<Index>& indices) {
+  if (const auto plain = with_integers(x, indices)) return copy(index(x, *plain));
   return blaming("index", [&] {
     const Selection selection = select(x.shape(), indices);
     const Tensor base = x.is_number() ? asarray(x) : x;
@@ -84,6 +101,7 @@ Tensor index(const Tensor& x, const std::vector<Index>& indices) {
 }
 
 void assign(const Tensor& x, const std::vector<Index>& indices, const Tensor& value) {
+  if (const auto plain = with_integers(x, indices)) return assign(x, *plain, value);
   blaming("assign", [&] {
     const Selection selection = select(x.shape(), indices);
     if (is_recording()) return assign_while_recording(x, selection, value);

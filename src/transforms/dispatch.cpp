@@ -123,14 +123,25 @@ void add_to_trace(Trace& trace, const OperatorState& op, std::span<const Tensor>
   trace.add_composite(std::move(callee), inputs, attributes, results);
 }
 
+/// No tape watches `stop_gradient(y)[0]`, but a write to `y` outdates it as it does any other view.
+void pass_on_aliases(const Tensor& source, const Tensor& view) {
+  if (!source.state().aliases || value_of(view).storage != value_of(source).storage) return;
+  view.state().aliases = source.state().aliases;
+  view.state().is_alias = true;
+}
+
 /// Out of line, so that a plain call does not pay for its frame.
 [[gnu::noinline]] void record(const OperatorState& op, std::span<const Tensor> inputs, Attributes attributes,
                               std::span<Tensor> outputs) {
   std::ranges::for_each(inputs, check_up_to_date);
   Trace* const trace = current_trace();
   const Tapes tapes = tapes_watching(inputs);
-  if (trace == nullptr && tapes.empty() && tapes_watching(outputs).empty())
-    return execute(op, inputs, attributes, outputs);
+  const bool gives_view = op.primitive && is_view(*op.primitive);
+  if (trace == nullptr && tapes.empty() && tapes_watching(outputs).empty()) {
+    execute(op, inputs, attributes, outputs);
+    if (gives_view) pass_on_aliases(inputs[0], outputs[0]);
+    return;
+  }
 
   Tensor only_result;
   Tensors several_results(outputs.size() == 1 ? 0 : outputs.size());
@@ -148,7 +159,7 @@ void add_to_trace(Trace& trace, const OperatorState& op, std::span<const Tensor>
       check_replaceable(outputs[i]);
     });
   }
-  if (op.primitive && is_view(*op.primitive)) note_view(inputs[0], results[0]);
+  if (gives_view) note_view(inputs[0], results[0]);
   for (Tape* tape : tapes) tape->record(op, inputs, attributes, results);
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     if (!outputs[i].defined()) {

@@ -109,6 +109,15 @@ def read_all_between_writes(xp, x):
     return y
 
 
+def update_by_single_positions(xp, x):
+    y = x * 1
+    for i in map(xp.asarray, range(1, len(x))):
+        row = y[i]  # a copy, since an array is among the indices
+        y[i] = y[i - 1] * x[-i]
+        y[i, i % 2] += row[0]
+    return y
+
+
 def stack_rows(xp, x):
     return xp.stack([xp.sin(row) for row in x])
 
@@ -145,7 +154,8 @@ READS = [stack_rows, join_neighbours, unstack_columns]
 
 @MODES
 @pytest.mark.parametrize(
-    "loop", [*WRITES, *READS, shift, read_all_between_writes, multiply_blocks, fill_elements, grow]
+    "loop",
+    [*WRITES, *READS, shift, read_all_between_writes, multiply_blocks, fill_elements, grow, update_by_single_positions],
 )
 def test_the_derivatives_of_loops_over_rows(loop, mode):
     x, direction = np.random.default_rng(0).uniform(0.2, 0.9, (2, 12, 11))
@@ -192,6 +202,20 @@ def test_an_inner_pullback_keeps_its_values_through_later_writes():
     assert (value.item(), gradient.tolist()) == (6, [0, 1, 2])
 
 
+@pytest.mark.parametrize("earlier_writes", [0, 1])
+def test_a_view_without_a_gradient_does_not_miss_a_write(earlier_writes):
+    def fn(x):
+        y = x * 1
+        for _ in range(earlier_writes):
+            y[0] = x[1]
+        view = of.stop_gradient(y)[:1]
+        y[0] = 9
+        return of.sum(view * x)
+
+    with pytest.raises(RuntimeError, match="take the view again"):
+        of.grad(fn)(of.ones(2))
+
+
 @capped
 def test_loops_over_rows_take_linear_memory():
     peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10
@@ -204,10 +228,10 @@ def test_loops_over_rows_take_linear_memory():
 
 @capped
 def test_a_row_costs_the_same_in_a_tensor_of_any_size():
-    def seconds(rows):
+    def seconds(rows, positions):
         def fn(x):
             y = x * 1
-            for i in range(1, 1000):
+            for i in positions(1, 1000):
                 y[i % 50 + 1] += of.sin(y[i % 50]) * x[i % 50]
             return of.sum(y)
 
@@ -217,4 +241,5 @@ def test_a_row_costs_the_same_in_a_tensor_of_any_size():
         return time.process_time() - start
 
     of.set_num_threads(1)
-    assert seconds(40_000) < 10 * seconds(60)  # a copy for each step would be over 100 times slower
+    for positions in (range, of.arange):  # a copy for each step would be over 100 times slower
+        assert seconds(40_000, positions) < 10 * seconds(60, positions)
