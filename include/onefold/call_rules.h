@@ -10,6 +10,8 @@ struct CallRules {
   bool keeps_views = false;
   /// Arithmetic on host numbers throws `NumberError` where Python would raise, or would give a wider type.
   bool python_numbers = false;
+  /// If set, it gets the positions of the results that Python's operators alone make from numbers.
+  std::vector<int>* arithmetic_results = nullptr;
 };
 
 Graph trace_call(const Function& function, std::span<const Tensor> arguments, const TraceOptions& options,

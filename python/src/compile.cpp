@@ -32,8 +32,10 @@ class Compiled {
         return tracer_.try_trace_as(varying, observer).value_or(Traced{signature_of(varying.layout), std::nullopt});
       });
     }
+    // Within a trace, a graph cannot give a Python number.
+    const bool needs_values = !entry->traced.python_results.empty() && varying.has_floats && Tracing::active();
     try {
-      if (entry->traced.graph) return run(*entry, varying, miss);
+      if (entry->traced.graph && !needs_values) return run(*entry, varying, miss);
     } catch (const detail::NumberError&) {
       if (!varying.has_floats) throw;  // otherwise the function itself will say what comes of these values
     }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "arguments.h"
 #include "gil.h"
 #include "observer.h"
 #include "onefold/call_rules.h"
@@ -47,21 +48,25 @@ std::shared_ptr<Signature> signature_of(const Layout& arguments) {
 }
 
 nb::object Traced::run(const Tensors& leaves) const {
-  // Outside a trace, arithmetic on Python floats alone is a Python float again, as it is without `compile`.
-  const auto plain = [](Tensor x) { return x.is_number() && !Tracing::active() ? to_lists(x) : wrap(std::move(x)); };
-  const auto named = [](Tensor x) { return wrap(x.is_number() ? asarray(x) : std::move(x)); };
-  return signature->results.rebuild((*graph)(leaves), composite ? +named : +plain);
+  const Tensors results = (*graph)(leaves);
+  if (composite)
+    return signature->results.rebuild(results, [](Tensor x) -> nb::object { return to_python(std::move(x)); });
+  if (python_results.empty() || Tracing::active()) return signature->results.rebuild(results);
+  std::vector<nb::object> objects;
+  objects.reserve(results.size());
+  for (const Tensor& result : results) objects.push_back(wrap(result));
+  for (const int position : python_results) objects[position] = to_lists(results[position]);
+  return signature->results.rebuild_around(objects);
 }
 
 nb::object Tracer::observer(const Tree& arguments) const {
   // Within another trace, it may capture that one's floats.
-  const bool has_floats = Tracing::active() || std::ranges::any_of(arguments.leaves, &Tensor::is_number);
+  const bool has_floats = Tracing::active() || arguments.has_float_leaves;
   return call_python(package_function("_observer", "Observer"), options.name,
                      roots_of({function, rule}, arguments.layout), has_floats, is_compiled);
 }
 
 Traced Tracer::trace_as(const Tree& arguments, nb::handle observer) const {
-  const bool has_numbers = std::ranges::any_of(arguments.leaves, &Tensor::is_number);
   const std::shared_ptr<Signature> signature = signature_of(arguments.layout);
   const auto flat = [&](const Tensors& leaves) {
     const Tracing tracing;
@@ -82,8 +87,11 @@ Traced Tracer::trace_as(const Tree& arguments, nb::handle observer) const {
   };
   TraceOptions with_rule = options;
   if (rule.is_valid()) with_rule.rule = [signature](const Backward& call) { return signature->differentiate(call); };
-  return {signature, detail::trace_call(flat, arguments.leaves, with_rule, {is_compiled, has_numbers}),
-          options.composite};
+  Traced traced{signature, std::nullopt, options.composite};
+  detail::CallRules rules{is_compiled, arguments.has_float_leaves};
+  if (arguments.has_float_leaves) rules.arithmetic_results = &traced.python_results;
+  traced.graph = detail::trace_call(flat, arguments.leaves, with_rule, rules);
+  return traced;
 }
 
 std::optional<Traced> Tracer::try_trace_as(const Tree& arguments, nb::handle observer) const {

@@ -27,6 +27,7 @@ struct Traced {
   std::shared_ptr<Signature> signature;  ///< Shared with the graph's derivative rule, which may outlive this.
   std::optional<Graph> graph;
   bool composite = false;
+  std::vector<int> python_results = {};  ///< The positions of those that a plain call gives as Python numbers.
 
   nb::object run(const Tensors& leaves) const;
 };

@@ -61,10 +61,13 @@ Tree::Tree(nb::handle args, nb::handle kwargs, LeafRules rules) : rules_(rules) 
   layout.device_ = placed != leaves.end() ? placed->device() : default_device();
 }
 
-void Tree::add_tensor(Tensor tensor) {
+void Tree::add_tensor(Tensor tensor, bool is_float) {
+  is_float |= tensor.is_number() && tensor.is_traced();
+  has_float_leaves |= is_float;
   const Dims& shape = tensor.shape();
   layout.words_.push_back(tensor_leaf);
-  layout.words_.push_back(shape.size() * rank_unit + static_cast<int>(tensor.dtype()) * 2 + tensor.is_number());
+  layout.words_.push_back(shape.size() * rank_unit + static_cast<int>(tensor.dtype()) * 4 + is_float * 2 +
+                          tensor.is_number());
   for (const std::int64_t size : shape) layout.words_.push_back(size);
   leaves.push_back(std::move(tensor));
 }
@@ -88,7 +91,7 @@ void Tree::add(nb::handle value, int depth) {
   if (PyFloat_Check(raw)) {
     has_floats = true;
     const double number = PyFloat_AS_DOUBLE(raw);
-    return rules_.float_tensors ? add_tensor(number) : node(real, std::bit_cast<std::int64_t>(number));
+    return rules_.float_tensors ? add_tensor(number, true) : node(real, std::bit_cast<std::int64_t>(number));
   }
   if (PyLong_CheckExact(raw)) {
     int overflow = 0;
@@ -97,7 +100,7 @@ void Tree::add(nb::handle value, int depth) {
   }
   if (PyComplex_Check(raw)) {
     has_floats = true;
-    if (rules_.float_tensors) return add_tensor(to_operand(value));
+    if (rules_.float_tensors) return add_tensor(to_operand(value), true);
     node(complex, std::bit_cast<std::int64_t>(PyComplex_RealAsDouble(raw)));
     return node(real, std::bit_cast<std::int64_t>(PyComplex_ImagAsDouble(raw)));
   }

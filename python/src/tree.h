@@ -51,10 +51,11 @@ class Tree {
   Layout layout;
   Tensors leaves;
   bool has_floats = false;
+  bool has_float_leaves = false;  ///< Some stand for Python floats: its own, or those of an enclosing trace.
 
  private:
   void add(nb::handle value, int depth);
-  void add_tensor(Tensor tensor);
+  void add_tensor(Tensor tensor, bool is_float = false);
 
   LeafRules rules_;
 };

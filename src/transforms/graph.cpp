@@ -97,6 +97,12 @@ Graph detail::trace_call(const Function& function, std::span<const Tensor> argum
     for (const int position : state->written) outputs.push_back(trace.stand_ins()[position]);
     Dag dag;
     std::tie(dag, state->checks) = checks.finish(trace, std::move(outputs));
+    if (rules.arithmetic_results != nullptr) {
+      const std::vector<bool> is_arithmetic = find_python_arithmetic(dag);
+      for (int i = 0; i < std::ssize(results); ++i) {
+        if (is_arithmetic[dag.outputs[i]]) rules.arithmetic_results->push_back(i);
+      }
+    }
     // A view would pass its gradient straight to its base, and not through the rule.
     state->sources =
         find_result_sources(dag, results, trace.stand_ins(), state->written, rules.keeps_views && !options.rule);

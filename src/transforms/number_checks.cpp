@@ -1,6 +1,7 @@
 #include "transforms/number_checks.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <complex>
 
@@ -46,6 +47,24 @@ void add_python_checks(const Dag& dag, std::vector<NumberCheck>& checks) {
 }
 
 }  // namespace
+
+std::vector<bool> find_python_arithmetic(const Dag& dag) {
+  constexpr std::array<std::string_view, 10> operators{"add",       "subtract", "multiply", "divide",   "floor_divide",
+                                                       "remainder", "pow",      "negative", "positive", "abs"};
+  std::vector<bool> found(dag.nodes.size());
+  for (int id = 0; id < dag.size(); ++id) {
+    const Node& node = dag.nodes[id];
+    const bool is_operator = node.kind != Node::Kind::composite || node.callee->transparent ||
+                             std::ranges::find(operators, node.callee->name) != operators.end();
+    const auto is_found = [&](int operand) {
+      return operand == absent || found[operand] || !dag.nodes[operand].type.number;
+    };
+    // A named function gives no number but a floating-point one.
+    found[id] = node.type.number &&
+                (!is_inexact(node.type.dtype) || (is_operator && std::ranges::all_of(node.operands, is_found)));
+  }
+  return found;
+}
 
 void check_numbers(std::span<const Tensor> numbers, const NumberRule& rule) {
   if (std::ranges::none_of(numbers, &Tensor::is_traced)) return rule(numbers);

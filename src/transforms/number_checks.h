@@ -17,6 +17,9 @@ using NumberRule = std::function<void(std::span<const Tensor> numbers)>;
 /// Applies `rule` now, or if any of the numbers is traced, before each call of the graph.
 void check_numbers(std::span<const Tensor> numbers, const NumberRule& rule);
 
+/// For each node, whether it is a number that Python's operators could have made from the inputs.
+std::vector<bool> find_python_arithmetic(const Dag& dag);
+
 struct NumberCheck {
   NodeList places;  ///< Of its numbers, in a list that the owner keeps.
   NumberRule rule;

@@ -180,6 +180,20 @@ def test_a_named_operator_still_divides_by_zero():
     assert of.compile(lambda t: of.divide(t, 0.0))(1.0).item() == math.inf
 
 
+def test_a_named_function_of_floats_gives_a_tensor():
+    fn = lambda t: (t / 2, of.sqrt(t), 1 - of.sqrt(t), t)
+    assert repr(of.compile(fn)(4.0)) == repr(fn(4.0))
+    root = of.composite(lambda t: of.sqrt(t))(2.0)
+    assert (of.ones((), dtype=of.float64) * root).item() == math.sqrt(2)
+
+
+def test_such_a_tensor_is_not_taken_for_a_float():
+    fn = lambda t: (isinstance(t, float), 1 / t)
+    compiled = of.compile(fn)
+    for t in (of.sqrt(0.0), 4.0, of.sqrt(4.0)):
+        assert repr(compiled(t)) == repr(fn(t))
+
+
 def stepping(update, states, **fixed):
     def with_setting(name):
         def step(x, value):
