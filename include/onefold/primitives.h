@@ -95,6 +95,12 @@ enum class Requirement : std::uint8_t {
   target_is_probability,
   target_is_sign,
   nonnegative_variance,
+  nonnegative_setting,
+  positive_setting,
+  setting_up_to_one,
+  setting_below_one,
+  ordered_bounds,   ///< The value is the upper one.
+  drawable_logits,  ///< The value is the largest of a row.
 };
 
 /// Primitives neither promote nor broadcast: operands have equal dtypes and shapes, and axes are not negative.

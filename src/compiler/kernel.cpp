@@ -27,6 +27,12 @@ Error Check::error_for(Bits value) const {
     case Requirement::target_is_probability: return of_float("target must lie in [0, 1]");
     case Requirement::target_is_sign: return of_float("target must be 1, -1, or 0 to leave a pair out");
     case Requirement::nonnegative_variance: return of_float("var must not be negative");
+    case Requirement::nonnegative_setting: return of_float("a std, rate, eps or other such setting must be at least 0");
+    case Requirement::positive_setting: return of_float("a rate must be greater than 0");
+    case Requirement::setting_up_to_one: return of_float("a probability or rate of averaging must be in [0, 1]");
+    case Requirement::setting_below_one: return of_float("a rate of averaging must be in [0, 1)");
+    case Requirement::ordered_bounds: return of_float("high must not be under low");
+    case Requirement::drawable_logits: return of_float("each row of logits needs one over -inf, and no NaN");
     case Requirement::index_in_range:
       return {ErrorKind::index, text("index ", got, " is out of range for an axis of size ", bound)};
     case Requirement::position_in_range:

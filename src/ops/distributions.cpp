@@ -11,6 +11,7 @@
 #include "ops/accumulation.h"
 #include "ops/broadcasting.h"
 #include "ops/hyperparameters.h"
+#include "ops/loss_terms.h"
 #include "ops/shapes.h"
 #include "ops/softmax.h"
 #include "ops/threefry.h"
@@ -46,6 +47,12 @@ Tensor parameter(const char* name, const Tensor& value, const Tensor& samples) {
   return real_as(value, samples.dtype());
 }
 
+/// The same, for one that must lie in `interval`. Numbers have been checked before the call.
+Tensor parameter(const char* name, const Tensor& value, const Tensor& samples, const Interval& interval) {
+  const Tensor converted = parameter(name, value, samples);
+  return value.is_number() ? converted : inside(converted, interval);
+}
+
 // In float64, these two fractions go on with more digits where they end in float32.
 
 /// Evenly spaced values in [0, 1).
@@ -66,7 +73,11 @@ Tensor uniform_of(const Tensor& key, const Dims& shape, const Tensor& low, const
   const DType dtype = floating_result(asked);
   const Tensor fraction = unit_fraction(random_words(key, shape), dtype);
   const Tensor bottom = parameter("low", low, fraction);
-  const Tensor top = parameter("high", high, fraction);
+  Tensor top = parameter("high", high, fraction);
+  if (!low.is_number() || !high.is_number()) {
+    const Tensor is_wrong = top < bottom;
+    top = checked(stretched(top, is_wrong.shape()), is_wrong, Requirement::ordered_bounds);
+  }
   // Halves keep the width from overflowing.
   const Tensor value = primitive::cast(2 * (0.5 * bottom + fraction * (0.5 * top - 0.5 * bottom)), dtype);
   const Tensor last = nextafter(primitive::cast(top, dtype), primitive::cast(stop_gradient(bottom), dtype));
@@ -81,13 +92,14 @@ Tensor normal_of(const Tensor& key, const Dims& shape, const Tensor& mean, const
   const Words second = random_words(key, shape, true);  // only float64 uses these
   const Tensor radius = sqrt(-2 * log(abs(signed_fraction({first.high, second.high}, dtype))));
   const Tensor standard = radius * sin(std::numbers::pi / 2 * signed_fraction({first.low, second.low}, dtype));
-  return convert(parameter("mean", mean, standard) + parameter("std", deviation, standard) * standard, dtype);
+  return convert(parameter("mean", mean, standard) + parameter("std", deviation, standard, zero_or_more) * standard,
+                 dtype);
 }
 
 Tensor exponential_of(const Tensor& key, const Dims& shape, const Tensor& rate, std::optional<DType> asked) {
   const DType dtype = floating_result(asked);
   const Tensor standard = abs(log(abs(signed_fraction(random_words(key, shape), dtype))));
-  return convert(standard / parameter("rate", rate, standard), dtype);
+  return convert(standard / parameter("rate", rate, standard, more_than_zero), dtype);
 }
 
 // Unsigned 64-bit arithmetic, in the int64 that devices have.
@@ -132,7 +144,7 @@ Tensor randint_of(const Tensor& key, const Dims& shape, const Tensor& low, const
 Tensor bernoulli_of(const Tensor& key, const Tensor& p, const std::optional<Dims>& shape) {
   const DType dtype = p.is_number() ? DType::float32 : floating_dtype("p", p);
   const Tensor fraction = unit_fraction(random_words(key, shape.value_or(p.shape())), dtype);
-  return fraction < parameter("p", p, fraction);
+  return fraction < parameter("p", p, fraction, zero_to_one);
 }
 
 /// The largest logit, once each has Gumbel noise added.
@@ -145,7 +157,10 @@ Tensor categorical_of(const Tensor& key, const Tensor& logits, std::int64_t axis
   all.push_back(rows.shape(-1));
   // A fraction of 1 would give -inf, which could tie with a class that is ruled out.
   const Tensor fraction = minimum(abs(signed_fraction(random_words(key, all), dtype)), 1 - 0x1p-24);
-  return argmax(rows - row_max(rows, {batch.size()}) - log(-log1p(-fraction)), -1);
+  const Tensor largest = row_max(rows, {batch.size()});
+  const Tensor shift = checked(largest, ~(largest > -HUGE_VAL), Requirement::drawable_logits);
+  // Logits of inf share all the probability.
+  return argmax(where(rows == shift, 0, rows - shift) - log(-log1p(-fraction)), -1);
 }
 
 Tensor random_order(const Tensor& key, std::int64_t length) {
@@ -219,9 +234,10 @@ Tensor dropout(const Tensor& x, const Tensor& p, bool training, const Tensor& ke
     const DType dtype = floating_dtype("x", input);
     if (!key.defined()) return convert(input, dtype);
     const Tensor x = working(input);
-    const Tensor kept = 1 - scalar("p", p, x.dtype());
+    const Tensor kept = 1 - inside(scalar("p", p, x.dtype()), zero_to_one);
     const Tensor scale = unless_zero(convert(kept, x.dtype()), [](const Tensor& share) { return 1 / share; });
-    return convert(where(random::bernoulli(key, convert(kept, DType::float32), x.shape()), x * scale, 0), dtype);
+    const Tensor keeps = unit_fraction(random_words(key, x.shape()), DType::float32) < convert(kept, DType::float32);
+    return convert(where(keeps, x * scale, 0), dtype);
   });
   blaming("dropout", [&] {
     check_known("p", p, zero_to_one);

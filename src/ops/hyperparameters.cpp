@@ -3,6 +3,9 @@
 #include <array>
 
 #include "onefold/ops/arithmetic.h"
+#include "onefold/ops/compare.h"
+#include "onefold/ops/logic.h"
+#include "ops/loss_terms.h"
 #include "ops/promotion.h"
 #include "transforms/number_checks.h"
 
@@ -37,6 +40,15 @@ void check_known(const Tensor& first, const Tensor& second, const std::function<
   check_numbers(std::array{first, second}, [rule](std::span<const Tensor> numbers) {
     rule(numbers[0].item<double>(), numbers[1].item<double>());
   });
+}
+
+Tensor inside(const Tensor& value, const Interval& interval) {
+  if (value.is_number()) return value;
+  const Tensor is_inside = (interval.has_low ? value >= interval.low : value > interval.low) &
+                           (interval.has_high ? value <= interval.high : value < interval.high);
+  const Requirement unbounded = interval.has_low ? Requirement::nonnegative_setting : Requirement::positive_setting;
+  const Requirement bounded = interval.has_high ? Requirement::setting_up_to_one : Requirement::setting_below_one;
+  return checked(value, ~is_inside, std::isinf(interval.high) ? unbounded : bounded);
 }
 
 Tensor scalar(std::string_view name, const Tensor& value, DType dtype) {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string_view>
 
-#include "onefold/tensor.h"
+#include "onefold/primitives.h"
 
 // Rates, probabilities and the like are inputs of a composite, so that a new value needs no new trace.
 namespace onefold::ops {
@@ -21,6 +21,7 @@ struct Interval {
 inline constexpr Interval zero_or_more{0, HUGE_VAL, "at least 0"};
 inline constexpr Interval more_than_zero{0, HUGE_VAL, "greater than 0", false};
 inline constexpr Interval zero_to_one{0, 1, "in [0, 1]"};
+inline constexpr Interval zero_to_below_one{0, 1, "in [0, 1)", true, false};
 
 /// The value of a real host number, unless it is traced.
 std::optional<double> known_value(const Tensor& value);
@@ -29,6 +30,9 @@ std::optional<double> known_value(const Tensor& value);
 void check_known(std::string_view name, const Tensor& value, const Interval& interval);
 /// Likewise calls `rule`, which throws, if both are real numbers.
 void check_known(const Tensor& first, const Tensor& second, const std::function<void(double, double)>& rule);
+
+/// `value`, which is a number, or a float32 or float64 tensor that the kernel checks. `interval` is one of those above.
+Tensor inside(const Tensor& value, const Interval& interval);
 
 /// A real 0-D argument. A number keeps its 64 bits, so arithmetic on it loses nothing; a tensor takes `dtype`.
 Tensor scalar(std::string_view name, const Tensor& value, DType dtype);

@@ -22,7 +22,6 @@ using namespace ops;
 namespace {
 
 constexpr Interval one_or_more{1, HUGE_VAL, "at least 1"};
-constexpr Interval zero_to_below_one{0, 1, "in [0, 1)", true, false};
 
 /// A parameter, and what it takes to bring the other arguments to the dtype that its step computes in.
 class Parameter {
@@ -40,6 +39,9 @@ class Parameter {
     return convert(x, value_.dtype());
   }
   Tensor setting(const char* name, const Tensor& x) const { return scalar(name, x, value_.dtype()); }
+  Tensor rate(const char* name, const Tensor& x, const Interval& interval = zero_or_more) const {
+    return inside(setting(name, x), interval);
+  }
 
  private:
   DType dtype_;
@@ -58,10 +60,10 @@ void check_distinct(std::span<const Tensor> written) {
 Tensors sgd_step(std::span<const Tensor> in, Attributes attributes) {
   const auto& [param, grad, buffer, step] = std::tie(in[0], in[1], in[2], in[3]);
   const Parameter p(param);
-  const Tensor lr = p.setting("lr", in[4]);
-  const Tensor momentum = p.setting("momentum", in[5]);
+  const Tensor lr = p.rate("lr", in[4]);
+  const Tensor momentum = p.rate("momentum", in[5]);
   const Tensor dampening = p.setting("dampening", in[6]);
-  const Tensor g = p.alike("grad", grad) + p.decay(p.setting("weight_decay", in[7]));
+  const Tensor g = p.alike("grad", grad) + p.decay(p.rate("weight_decay", in[7]));
   if (!buffer.defined()) return {p.less(lr * g)};
 
   const Tensor starts = step.defined() ? (momentum == 0) | (p.setting("step", step) == 1) : momentum == 0;
@@ -112,11 +114,11 @@ Tensors adam_update(std::span<const Tensor> in, bool decoupled) {
   const std::span<const Tensor> settings = in.last(adam_settings);
   const Parameter p(param);
   const Tensor step = p.setting("step", settings[0]);
-  const Tensor lr = p.setting("lr", settings[1]);
-  const Tensor beta1 = p.setting("beta1", settings[2]);
-  const Tensor beta2 = p.setting("beta2", settings[3]);
-  const Tensor eps = p.setting("eps", settings[4]);
-  const Tensor decay = p.setting("weight_decay", settings[5]);
+  const Tensor lr = p.rate("lr", settings[1]);
+  const Tensor beta1 = p.rate("beta1", settings[2], zero_to_below_one);
+  const Tensor beta2 = p.rate("beta2", settings[3], zero_to_below_one);
+  const Tensor eps = p.rate("eps", settings[4]);
+  const Tensor decay = p.rate("weight_decay", settings[5]);
 
   const Tensor g = decoupled ? p.alike("grad", grad) : p.alike("grad", grad) + p.decay(decay);
   const Tensor average = averaged(beta1, p.alike("exp_avg", exp_avg), g);
@@ -153,21 +155,21 @@ void run_adam(const Operator& op, std::span<const Tensor> in, std::span<Tensor> 
 Tensors adadelta_step(std::span<const Tensor> in, Attributes /*attributes*/) {
   const auto& [param, grad, square_avg, acc_delta] = std::tie(in[0], in[1], in[2], in[3]);
   const Parameter p(param);
-  const Tensor rho = p.setting("rho", in[5]);
-  const Tensor eps = p.setting("eps", in[6]);
-  const Tensor g = p.alike("grad", grad) + p.decay(p.setting("weight_decay", in[7]));
+  const Tensor rho = p.rate("rho", in[5], zero_to_one);
+  const Tensor eps = p.rate("eps", in[6]);
+  const Tensor g = p.alike("grad", grad) + p.decay(p.rate("weight_decay", in[7]));
   const Tensor squares = averaged_square(rho, p.alike("square_avg", square_avg), g);
   const Tensor past = p.alike("acc_delta", acc_delta);
   const Tensor delta = sqrt(past + eps) / sqrt(squares + eps) * g;
-  return {p.less(p.setting("lr", in[4]) * delta), convert(squares, square_avg.dtype()),
+  return {p.less(p.rate("lr", in[4]) * delta), convert(squares, square_avg.dtype()),
           convert(averaged_square(rho, past, delta), acc_delta.dtype())};
 }
 
 Tensors rmsprop_step(std::span<const Tensor> in, Attributes /*attributes*/) {
   const auto& [param, grad, square_avg, grad_avg, buffer] = std::tie(in[0], in[1], in[2], in[3], in[4]);
   const Parameter p(param);
-  const Tensor alpha = p.setting("alpha", in[6]);
-  const Tensor g = p.alike("grad", grad) + p.decay(p.setting("weight_decay", in[8]));
+  const Tensor alpha = p.rate("alpha", in[6], zero_to_one);
+  const Tensor g = p.alike("grad", grad) + p.decay(p.rate("weight_decay", in[8]));
   Tensor spread = averaged_square(alpha, p.alike("square_avg", square_avg), g);
   Tensors written{{}, convert(spread, square_avg.dtype())};
   if (grad_avg.defined()) {
@@ -178,12 +180,12 @@ Tensors rmsprop_step(std::span<const Tensor> in, Attributes /*attributes*/) {
     spread = where(variance > least, variance, least);
     written.push_back(convert(average, grad_avg.dtype()));
   }
-  Tensor change = g / (sqrt(spread) + p.setting("eps", in[7]));
+  Tensor change = g / (sqrt(spread) + p.rate("eps", in[7]));
   if (buffer.defined()) {
-    change = p.setting("momentum", in[9]) * p.alike("momentum_buffer", buffer) + change;
+    change = p.rate("momentum", in[9]) * p.alike("momentum_buffer", buffer) + change;
     written.push_back(convert(change, buffer.dtype()));
   }
-  written[0] = p.less(p.setting("lr", in[5]) * change);
+  written[0] = p.less(p.rate("lr", in[5]) * change);
   return written;
 }
 
@@ -199,7 +201,7 @@ Tensors clipped(std::span<const Tensor> in, Attributes attributes) {
     if (grad.size() > 0) norms.push_back(linalg::vector_norm(working(grad), all_axes, false, order));
   }
   const Tensor norm = convert(norms.empty() ? 0 : linalg::vector_norm(stack(norms), all_axes, false, order), dtype);
-  const Tensor factor = minimum(scalar("max_norm", in.back(), dtype) / (norm + 1e-6), 1);
+  const Tensor factor = minimum(inside(scalar("max_norm", in.back(), dtype), zero_or_more) / (norm + 1e-6), 1);
   Tensors results;
   for (const Tensor& grad : grads) {
     const Tensor x = working(grad);
@@ -224,7 +226,7 @@ void sgd(const Tensor& param, const Tensor& grad, const Tensor& momentum_buffer,
     check(momentum_buffer.defined() || known_value(momentum) == 0, ErrorKind::value,
           "momentum_buffer must be given unless momentum is the number 0");
     if (nesterov) {
-      // A tensor, which is not checked, gives way to a valid number.
+      // A tensor has no value here, so a valid number takes its place.
       check_known(momentum.is_number() ? momentum : 1, dampening.is_number() ? dampening : 0,
                   [](double mass, double loss) {
                     check(mass != 0 && loss == 0, ErrorKind::value, "nesterov needs momentum, and no dampening");

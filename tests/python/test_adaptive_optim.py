@@ -75,3 +75,14 @@ def test_a_gradient_whose_square_overflows_takes_its_step(name, count, change):
     param = of.zeros(1)
     getattr(of.optim, name)(param, of.full(1, 5e19), *(of.zeros(1) for _ in range(count)))
     assert param.item() == pytest.approx(-change, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "more", "setting", "bad"),
+    [("adam", [1], "lr", -0.5), ("adam", [1], "beta2", 1), ("rmsprop", [], "alpha", 2), ("adadelta", [], "eps", -1)],
+)
+def test_a_tensor_outside_its_range_writes_nothing(name, more, setting, bad):
+    tensors = [of.ones(3) for _ in range(4)]
+    with pytest.raises(ValueError, match=f"{name}: .*must be .*got {bad}"):
+        getattr(of.optim, name)(*tensors, *more, **{setting: of.asarray(float(bad))})
+    assert all(of.all(x == 1) for x in tensors)

@@ -199,3 +199,35 @@ def test_kernel_counts(cpu_path, key):
         (lambda x, key: of.vjp(lambda x: dropped(x, key), x)[1](x), [x, key]),
     ]:
         assert [kernel.path for kernel in of.explain(function, *args).kernels] == [cpu_path]
+
+
+@pytest.mark.parametrize("row", [[-np.inf, np.nan, 50.0], [-np.inf] * 3, [np.nan, np.inf, 0]])
+@pytest.mark.parametrize("dtype", [of.bfloat16, of.float32, of.float64])
+def test_categorical_refuses_a_row_that_gives_no_probabilities(row, dtype, key):
+    for logits in (of.asarray(row, dtype), of.asarray([[0, 1, 2], row], dtype)):
+        for draw in (of.random.categorical, of.compile(of.random.categorical)):
+            with pytest.raises(ValueError, match="categorical: each row of logits"):
+                draw(key, logits)
+
+
+def test_infinite_logits_share_all_the_probability(key):
+    samples = np.asarray(of.random.categorical(key, of.asarray([9, np.inf, np.inf, -np.inf]), shape=COUNT))
+    assert_counts(samples - 1, [0.5, 0.5])
+
+
+@pytest.mark.parametrize(
+    ("draw", "bad"),
+    [
+        (lambda key, p: of.random.bernoulli(key, p, 3), 1.5),
+        (lambda key, p: of.random.bernoulli(key, p, 3), np.nan),
+        (lambda key, p: of.dropout(of.ones(3), p, key=key), -0.5),
+        (lambda key, std: of.random.normal(key, 3, std=std), -1.0),
+        (lambda key, rate: of.random.exponential(key, 3, rate), 0.0),
+        (lambda key, high: of.random.uniform(key, 3, of.zeros(3), high), -2.0),
+    ],
+)
+def test_a_tensor_outside_its_range_is_refused(draw, bad, key):
+    for call in (draw, of.compile(draw)):
+        np.testing.assert_allclose(call(key, of.asarray(0.5)), draw(key, 0.5), rtol=1e-6)
+        with pytest.raises(ValueError, match=f"must .*got {bad:g}"):
+            call(key, of.asarray(bad))

@@ -6,7 +6,7 @@
 //
 // The gradient and the state have the shape of `param`, and any floating-point dtype: float32 state suits a half
 // parameter. State starts as zeros. `step` counts from 1. It and the rates are numbers or 0-D tensors, so a new value
-// compiles nothing. Numbers outside their range are an error, also where they are arguments of a compiled function.
+// compiles nothing. A rate outside its range is an error.
 namespace onefold::optim {
 
 /// g = grad + weight_decay * param. With a buffer, that becomes momentum * buffer + (1 - dampening) * g, or just g if

@@ -22,7 +22,7 @@ Tensor dropout(const Tensor& x, const Tensor& p = 0.5, bool training = true, con
 // key's device. Give each key to one function only, and get more with `split` or `fold_in`.
 //
 // Parameters are numbers, or tensors that broadcast to `shape`. Floats are float32 unless `dtype` says otherwise, and
-// every dtype gives the same values to its own precision.
+// every dtype gives the same values to its own precision. A parameter outside its range is an error.
 namespace random {
 
 /// The key for an integer, which is taken modulo 2^64.
@@ -49,7 +49,7 @@ Tensor randint(const Tensor& key, const Dims& shape, const Tensor& low, const Te
 Tensor bernoulli(const Tensor& key, const Tensor& p = 0.5, const std::optional<Dims>& shape = std::nullopt,
                  Out out = {});
 /// int64 positions on `axis`, with the probabilities `softmax(logits, axis)`. The other axes of `logits` give the
-/// shape, or broadcast to the one given.
+/// shape, or broadcast to the one given. A row that has a NaN, or only -inf, is an error.
 Tensor categorical(const Tensor& key, const Tensor& logits, std::int64_t axis = -1,
                    const std::optional<Dims>& shape = std::nullopt, Out out = {});
 /// The slices of `x` along `axis`, in a random order. An integer number n stands for `arange(n)`.

@@ -51,8 +51,8 @@ void bind_random(nb::module_& m) {
   define(sub, "categorical", random::categorical, "key"_a, "logits"_a, "axis"_a = -1, optional("shape"), keywords,
          out(),
          "int64 positions on axis, with the probabilities softmax(logits, axis).\n\n"
-         "The other axes of logits give the shape, or broadcast to the one given. A logit of -inf is never drawn,\n"
-         "unless all are -inf.");
+         "The other axes of logits give the shape, or broadcast to the one given. A logit of -inf is never drawn.\n"
+         "A row that has a NaN, or only -inf, is an error.");
   define(sub, "permutation", permutation_of, "key"_a, "x"_a, "axis"_a = 0, keywords, out(),
          "The slices of x along axis, in a random order. An int n stands for arange(n).");
 }
