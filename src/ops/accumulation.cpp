@@ -7,39 +7,12 @@
 #include "onefold/ops/arithmetic.h"
 #include "onefold/ops/creation.h"
 #include "onefold/transforms.h"
+#include "ops/exponents.h"
 #include "ops/promotion.h"
 #include "ops/shapes.h"
 
 namespace onefold::ops {
 namespace {
-
-/// The layout of float32 or float64, or of a complex number's parts.
-struct FloatFormat {
-  explicit FloatFormat(DType dtype)
-      : bits(real_dtype(dtype) == DType::float64 ? DType::int64 : DType::int32),
-        fraction_bits(bits == DType::int64 ? 52 : 23),
-        bias(bits == DType::int64 ? 1023 : 127) {}
-
-  DType bits;
-  int fraction_bits;
-  int bias;
-};
-
-/// floor(log2(magnitude)), kept to where the power and its reciprocal are normal.
-Tensor exponent_of(const Tensor& magnitude) {
-  const FloatFormat format(magnitude.dtype());
-  const Tensor biased = primitive::bitcast(magnitude, format.bits) >> format.fraction_bits;
-  return minimum(maximum(biased - format.bias, 1 - format.bias), format.bias - 1);
-}
-
-/// 2^exponent, which must be a normal value of `real_dtype(dtype)`.
-Tensor power_of_two(const Tensor& exponent, DType dtype) {
-  const FloatFormat format(dtype);
-  return primitive::bitcast((convert(exponent, format.bits) + format.bias) << format.fraction_bits, real_dtype(dtype));
-}
-
-/// Within a factor of sqrt(2) of |x|, and cheaper.
-Tensor largest_part(const Tensor& x) { return is_complex(x.dtype()) ? maximum(abs(real(x)), abs(imag(x))) : abs(x); }
 
 /// rest * 2^exponent.
 struct Split {

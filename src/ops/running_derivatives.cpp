@@ -10,6 +10,7 @@
 #include "onefold/ops/manipulation.h"
 #include "ops/accumulation.h"
 #include "ops/broadcasting.h"
+#include "ops/exponents.h"
 #include "ops/shapes.h"
 
 namespace onefold::ops {
@@ -24,22 +25,9 @@ struct Unbounded {
 /// That of 0, which loses to any other in a sum.
 constexpr std::int64_t lowest_exponent = -(std::int64_t{1} << 56);
 
-bool is_double(const Tensor& x) { return real_dtype(x.dtype()) == DType::float64; }
-int bias_of(const Tensor& x) { return is_double(x) ? 1023 : 127; }
-int fraction_bits_of(const Tensor& x) { return is_double(x) ? 52 : 23; }
-DType word_of(const Tensor& x) { return is_double(x) ? DType::int64 : DType::int32; }
-
-/// x * 2^exponent, where that power is a normal number.
-Tensor shifted(const Tensor& x, const Tensor& exponent) {
-  const Tensor bits = (convert(exponent, word_of(x)) + bias_of(x)) << fraction_bits_of(x);
-  return x * primitive::bitcast(bits, real_dtype(x.dtype()));
-}
-
 Unbounded unbounded(const Tensor& x, const Tensor& exponent = 0) {
-  const Tensor size = is_complex(x.dtype()) ? maximum(abs(real(x)), abs(imag(x))) : abs(x);
-  const Tensor own =
-      minimum((primitive::bitcast(size, word_of(x)) >> fraction_bits_of(x)) - bias_of(x), bias_of(x) - 1);
-  return {shifted(x, -own), where(x == 0, lowest_exponent, convert(own, DType::int64) + exponent)};
+  const Tensor own = exponent_of(largest_part(x));
+  return {x * power_of_two(-own, x.dtype()), where(x == 0, lowest_exponent, convert(own, DType::int64) + exponent)};
 }
 
 /// Its rest is not brought near 1.
@@ -50,7 +38,8 @@ Unbounded operator*(const Unbounded& a, const Unbounded& b) {
 Unbounded operator+(const Unbounded& a, const Unbounded& b) {
   const Tensor exponent = maximum(a.exponent, b.exponent);
   const auto aligned = [&](const Unbounded& x) {
-    return shifted(x.rest, maximum(x.exponent - exponent, 1 - bias_of(x.rest)));
+    const DType dtype = x.rest.dtype();
+    return x.rest * power_of_two(maximum(x.exponent - exponent, 1 - FloatFormat(dtype).bias), dtype);
   };
   return unbounded(aligned(a) + aligned(b), exponent);
 }
