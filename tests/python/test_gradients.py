@@ -7,7 +7,7 @@ import operator
 
 import numpy as np
 import pytest
-from checking import COMPLEXES, HALVES, array, assert_close, fetched, limits, pull_back, wide
+from checking import COMPLEXES, GPU, HALVES, array, assert_close, fetched, limits, pull_back, wide
 from records import RECORDS
 from records.record import Call, Record
 from sampling import in_turn
@@ -156,8 +156,33 @@ CASES = [
 ]
 
 
+# Their rules take dozens of kernels for each order and dtype, and are the same graphs on every device.
+LONG_RULES = {
+    "cumulative_prod",
+    *(
+        f"linalg.{name}"
+        for name in ("det", "slogdet", "pinv", "qr", "eigh", "eigvalsh", "eig", "eigvals", "svd", "svdvals")
+    ),
+}
+
+
+def runs_on_gpu(name, order, dtype):
+    chosen = [(1, "float64"), in_turn([(2, "float64"), (1, "complex128")], name)]
+    return name not in LONG_RULES or (order, dtype) in chosen
+
+
 @pytest.mark.parametrize(("name", "order", "dtype"), CASES)
-def test_against_finite_differences(name, order, dtype, device):
+def test_against_finite_differences(name, order, dtype, cpu_path):
+    check_against_finite_differences(name, order, dtype, "cpu")
+
+
+@pytest.mark.opencl
+@pytest.mark.parametrize(("name", "order", "dtype"), [case for case in CASES if runs_on_gpu(*case)])
+def test_against_finite_differences_on_gpu(name, order, dtype):
+    check_against_finite_differences(name, order, dtype, GPU)
+
+
+def check_against_finite_differences(name, order, dtype, device):
     found = samples_on(device, name, order, dtype)
     for number, (problem, weights, directions, probe, want, size) in enumerate(found):
         gradient = nested_gradient(problem, weights, directions)
