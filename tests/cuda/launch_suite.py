@@ -27,11 +27,20 @@ suite.samples = countable_samples
 
 @contextlib.contextmanager
 def on_blank_matrices():
-    """No kernel runs, so a factorisation sees matrices of zeros."""
+    """No kernel runs, so a factorisation and its checks see whatever the memory held, which is mostly zeros."""
+    reasons = [
+        "must not be singular",
+        "must be positive definite",
+        "rtol must be",
+        "a rank needs",
+        "the gradient",
+        "unknown answer",
+        "did not converge",
+    ]
     try:
         yield
     except ValueError as error:
-        if "must not be singular" not in str(error) and "must be positive definite" not in str(error):
+        if not any(reason in str(error) for reason in reasons):
             raise
 
 

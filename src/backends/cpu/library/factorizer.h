@@ -61,7 +61,7 @@ class Factorizer {
       case LapackRoutine::solve_upper: solve_triangular(b, "U"); break;
       case LapackRoutine::determinant: determinant(); break;
       case LapackRoutine::adjugate: adjugate(); break;
-      case LapackRoutine::check: emit(matrix(), 1); return static_cast<int>(largest_);
+      case LapackRoutine::check: emit(matrix(), 1); return static_cast<int>(std::fmin(largest_, 255));
       case LapackRoutine::cholesky: cholesky(); break;
       case LapackRoutine::qr: qr(); break;
       case LapackRoutine::eigh: eigh(); break;

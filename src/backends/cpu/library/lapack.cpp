@@ -41,7 +41,7 @@ std::string explanation(Refusal refusal, const std::string& which) {
       return text("the gradient needs a basis of eigenvectors, but they are dependent to within rounding", which,
                   ". Perturb the matrix, or use a function of the matrix itself, such as trace or det");
   }
-  __builtin_unreachable();
+  return text("the device gave an unknown answer to a check", which);
 }
 
 template <class T>
