@@ -1,5 +1,6 @@
 #include "ops/qr_gradient.h"
 
+#include "onefold/composite.h"
 #include "onefold/ops/creation.h"
 #include "onefold/ops/factorization.h"
 #include "onefold/ops/linalg.h"
@@ -11,6 +12,7 @@
 #include "ops/degeneracy.h"
 #include "ops/matrices.h"
 #include "ops/shapes.h"
+#include "transforms/coupling.h"
 
 namespace onefold::ops {
 namespace {
@@ -40,6 +42,23 @@ Tensor through_completion(const Tensor& by_extra, const Tensor& q, const Tensor&
   const Tensor by_rows = matmul(concat({-matmul(adjoint(below), by_below), by_below}, -2), adjoint(inverse));
   return reflected(matmul(by_extra, below) + by_rows);
 }
+
+/// Refuses a loss that uses R from a dependent column on, even where that gets a gradient of 0.
+Tensor checked_triangle(const Tensor& gradient, const Tensor& r, const Tensor& weights, const Tensor& /*x*/) {
+  static const Composite op(
+      "dependent_columns",
+      [](const Tensor& gradient, const Tensor& r, const Tensor& weights) {
+        const std::int64_t k = std::min(r.shape(-2), r.shape(-1));
+        const Tensor lost = from_first_dependent(working(first_rows(r, k)), r.shape(-1));
+        return refusing(gradient, any(lost & (triu(weights) != 0), {-2, -1}, true), Refusal::dependent_columns);
+      },
+      [](const Tensor& tangent, const Tensor&, const Tensor&, const Tensor&, const Tensor&) {
+        return Tensors{tangent, {}, {}};
+      });
+  return op(gradient, r, weights);
+}
+
+const Coupling qr_coupling("qr", 1, {}, checked_triangle);
 
 }  // namespace
 

@@ -14,6 +14,7 @@
 #include "ops/matrices.h"
 #include "ops/promotion.h"
 #include "ops/resolvent.h"
+#include "transforms/coupling.h"
 
 namespace onefold::ops {
 namespace {
@@ -79,12 +80,17 @@ Verdict judge_pairs(const Tensor& numerator, const Factor& values, const Tensor&
 /// As a row: the vectors that have such a term.
 Tensor vectors_with(const Tensor& terms) { return as_row(any(terms, -1)); }
 
+/// `meets_zero` is whether a value of 0 counts as repeated.
+Tensor is_repeated(const Tensor& values, bool meets_zero) {
+  const Tensor repeats = any(off_diagonal(gaps(values)) == 0, -1);
+  return meets_zero ? repeats | (values == 0) : repeats;
+}
+
 /// The gradient of `values`. Where it is 0 at a repeated value, the vectors look unused to the second derivative, which
-/// is right only if it stays 0. `meets_zero` is whether a value of 0 counts as repeated.
+/// is right only if it stays 0.
 Tensor by_values(const Factor& values, bool meets_zero = false) {
-  Tensor repeats = any(off_diagonal(gaps(values.value)) == 0, -1);
-  if (meets_zero) repeats = repeats | (values.value == 0);
-  return without_second_derivative(values.gradient, values.value, repeats & ~is_used(values));
+  return without_second_derivative(values.gradient, values.value,
+                                   is_repeated(values.value, meets_zero) & ~is_used(values));
 }
 
 Tensor times_i(const Tensor& x) { return complex(zeros_like(x), x); }
@@ -180,6 +186,33 @@ Tensor through_singular_vectors(const Tensor& x, const Factor& left, const Facto
   return refusing(matmul(turn_u, adjoint(v.value)) + matmul(u.value, adjoint(turn_v)), verdict.is_unknown,
                   Refusal::repeated_singular_values);
 }
+
+/// `judge` takes a repeated value whose gradient is 0 for unused. This refuses those that are used all the same.
+Tensor checked_values(const Tensor& gradient, const Tensor& values, const Tensor& weights, bool meets_zero,
+                      Refusal refusal) {
+  static const Composite op(
+      "repeated_values",
+      [](const Tensor& gradient, const Tensor& values, const Tensor& weights, bool meets_zero, Refusal refusal) {
+        return refusing(gradient, per_matrix(any(is_repeated(values, meets_zero) & (weights != 0), -1)), refusal);
+      },
+      [](const Tensor& tangent, const Tensor&, const Tensor&, const Tensor&, const Tensor&, bool, Refusal) {
+        return Tensors{tangent, {}, {}};
+      });
+  return op(gradient, values, weights, meets_zero, refusal);
+}
+
+Tensor checked_eigenvalues(const Tensor& gradient, const Tensor& values, const Tensor& weights, const Tensor& /*x*/) {
+  return checked_values(gradient, values, weights, false, Refusal::repeated_eigenvalues);
+}
+
+Tensor checked_singular_values(const Tensor& gradient, const Tensor& s, const Tensor& weights, const Tensor& x) {
+  const bool meets_zero = x.shape(-2) != x.shape(-1) || is_complex(x.dtype());
+  return checked_values(gradient, s, weights, meets_zero, Refusal::repeated_singular_values);
+}
+
+const Coupling eigh_coupling("eigh", 0, "eigvalsh", checked_eigenvalues);
+const Coupling eig_coupling("eig", 0, "eigvals", checked_eigenvalues);
+const Coupling svd_coupling("svd", 1, "svdvals", checked_singular_values);
 
 }  // namespace
 

@@ -167,6 +167,7 @@ std::shared_ptr<const OperatorState> make_batched(const OperatorState& single) {
   copy->rule = single.rule;
   copy->graph = single.graph;
   copy->has_borrowed_name = single.has_borrowed_name;
+  batched->has_borrowed_name = single.graph || single.has_borrowed_name;
   batched->transparent = copy->transparent = single.transparent;
   batched->may_omit_outputs = copy->may_omit_outputs = single.may_omit_outputs;
   batched->name = text("vmap(", single.name, ')');  // which no vendor takes for the operator itself

@@ -140,6 +140,7 @@ bool Tape::Entry::try_pull_back_region(Sums& sums) const {
 }
 
 Tensors Tape::pull_back(std::span<const Tensor> gradients) const {
+  Readers readers;
   Sums sums;
   Audit audit;
   for (const Entry& entry : entries_) {
@@ -160,8 +161,9 @@ Tensors Tape::pull_back(std::span<const Tensor> gradients) const {
   for (std::size_t i = 0; i < results_.size(); ++i) accumulate(results_[i], gradients[i]);
   for (auto entry = entries_.rbegin(); entry != entries_.rend(); ++entry) {
     if (entry->try_pull_back_region(sums)) continue;
-    const Tensors arriving = take(entry->output_identities);
+    Tensors arriving = take(entry->output_identities);
     if (std::ranges::none_of(arriving, &Tensor::defined)) continue;
+    if (arriving.size() > 1) check_coupling(*entry, arriving, gradients, readers);
     const Backward call = entry->call(arriving);
     entry->check_unchanged(call, audit);
     const Tensors leaving = input_gradients(*entry->op, call, entry->time);

@@ -34,6 +34,7 @@ class Tape {
  private:
   using Identities = SmallVector<std::uint64_t, 2>;
   using Sums = std::unordered_map<std::uint64_t, GradientSum>;
+  using Readers = std::unordered_map<std::uint64_t, std::vector<std::size_t>>;  ///< The entries that take each tensor.
 
   struct Entry {
     std::shared_ptr<const OperatorState> op;
@@ -52,6 +53,10 @@ class Tape {
   };
 
   std::uint64_t watch(const Tensor& tensor);
+
+  // These two are in coupling.cpp. `gradients` are those of the results, and `readers` is filled at its first use.
+  void check_coupling(const Entry& entry, Tensors& arriving, std::span<const Tensor> gradients, Readers& readers) const;
+  Tensor weights_at(std::uint64_t identity, std::span<const Tensor> gradients, const Readers& readers) const;
 
   WriteLog log_;
   std::shared_ptr<const Tape> earlier_;  ///< Its log has the writes since its calls.

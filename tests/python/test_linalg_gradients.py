@@ -232,10 +232,71 @@ def test_the_second_derivative_of_repeated_values_is_never_a_wrong_number(values
     assert of.jvp(lambda x: of.sum(values(x) ** 2), (x,), (x,))[1].item() == 22
 
 
+def put_together(name, x):
+    if name == "qr":
+        return of.matmul(*linalg.qr(x))
+    if name.startswith("svd"):
+        u, s, vh = linalg.svd(x, full_matrices=False)
+        return u * (linalg.svdvals(x) if name == "svdvals" else s) @ vh
+    values, vectors = linalg.eig(x) if name == "eig" else linalg.eigh(x)
+    values = linalg.eigvalsh(x) if name == "eigvalsh" else linalg.eigh(x)[0] if name == "eigh twice" else values
+    return of.real(of.einsum("ik,k,kj->ij", vectors, values, linalg.inv(vectors)))
+
+
+@pytest.mark.parametrize("name", ["svd", "svdvals", "eigh", "eigvalsh", "eigh twice", "eig", "qr"])
+def test_values_of_zero_do_not_hide_that_their_vectors_are_used(name):
+    """Every factor gets a gradient of 0, while that of the matrix is 1 at the element."""
+    element, x = lambda x: put_together(name, x)[2, 1], of.asarray(np.diag([3.0, 0, 0]))
+    for gradient in [
+        of.grad(element),
+        of.compile(of.grad(element)),
+        of.grad(of.compile(element)),
+        of.grad(lambda x: of.vmap(element)(x[None])[0]),
+        lambda x: of.jvp(element, (x,), (x,)),
+    ]:
+        with pytest.raises(ValueError, match="perturb the matrix"):
+            gradient(x)
+    want = np.outer([0, 0, 1], [0, 1, 0])
+    assert_allclose(
+        of.grad(element)(of.asarray(np.diag([3.0, 2, 1]))),
+        hermitian(np, want) if name.startswith(("eigh", "eigvalsh")) else want,
+        atol=1e-14,
+    )
+
+
+def test_a_single_value_of_zero_hides_nothing_in_an_oblong_matrix():
+    with pytest.raises(ValueError, match="nonzero singular values"):
+        of.grad(lambda x: put_together("svd", x)[3, 2])(of.asarray(np.eye(4, 3) * [3, 1, 0]))
+
+
+@pytest.mark.parametrize(
+    "best",
+    [
+        lambda u, s, vh: (u * s)[:, :1] @ vh[:1],
+        lambda u, s, vh: u * of.where(s > 1, s, 0) @ vh,
+        lambda u, s, vh: u * (s * (of.arange(3) < 1)) @ vh,
+        lambda u, s, vh: u[:, :1] @ of.diag(s)[:1, :1] @ vh[:1],
+        lambda u, s, vh: u[:, :1] * s[of.argsort(-s)[:1]] * vh[:1],
+    ],
+)
+def test_values_that_are_masked_or_sliced_off_later_are_unused(best):
+    gradient = of.grad(lambda x: of.sum(best(*linalg.svd(x))))
+    assert gradient(of.asarray(np.diag([3.0, 0, 0]))).tolist() == [[1, 1, 1], [1, 0, 0], [1, 0, 0]]
+
+
+def test_a_users_function_is_not_taken_for_the_factorisation_of_its_name():
+    @of.compile
+    def eigh(x):
+        return x[0] * 0, x + 1
+
+    for function in (eigh, lambda x: [y[0] for y in of.vmap(eigh)(x[None])]):
+        gradient = of.grad(lambda x, function=function: of.sum(of.multiply(*function(x)) * 0))
+        assert gradient(of.ones((2, 2))).tolist() == [[0, 0], [0, 0]]
+
+
 def test_forward_mode_gives_nan_for_the_vectors_of_repeated_values_alone():
     x = of.asarray(np.stack(with_eigenvalues([1, 1, 3], "float64")))
-    _, (values, vectors) = of.jvp(linalg.eigh, (x,), (of.ones_like(x),))
-    assert np.isfinite(values.tolist()).all()
+    _, vectors = of.jvp(lambda x: linalg.eigh(x).eigenvectors, (x,), (of.ones_like(x),))
     assert np.isnan(vectors.tolist()).tolist() == [[[True, True, False]] * 3] * 2
 
 
