@@ -42,6 +42,8 @@ Tensor arbitrary_weights(const Tensor& like) {
   return op(like.shape(), like.dtype());
 }
 
+bool are_alike(const Tensor& a, const Tensor& b) { return a.shape() == b.shape() && a.device() == b.device(); }
+
 }  // namespace
 
 Coupling::Coupling(std::string_view name, std::size_t scales, std::string_view scales_alone, Check check)
@@ -113,8 +115,32 @@ Tensor Tape::weights_at(std::uint64_t identity, std::span<const Tensor> gradient
   return weights[identity];
 }
 
+Tensors Tape::lone_weights(const Coupling& coupling, std::span<const Tensor> gradients, const Readers& readers) const {
+  const auto is_used = [&](std::uint64_t output) {
+    return output != 0 && (readers.contains(output) || std::ranges::count(results_, output) > 0);
+  };
+  Tensors sums;
+  for (const Entry& call : entries_) {
+    const bool is_alone = plain_name(*call.op) == coupling.scales_alone;
+    if (!is_alone && Coupling::of(*call.op) != &coupling) continue;
+    const std::size_t scales = is_alone ? 0 : coupling.scales;
+    if (scales >= call.outputs.size() || std::ranges::count_if(call.output_identities, is_used) != 1) continue;
+    const DeviceScope scope(device_of_call({&call.outputs[scales], 1}));
+    const Tensor weights = weights_at(call.output_identities[scales], gradients, readers);
+    if (!weights.defined()) continue;
+    const auto sum = std::ranges::find_if(sums, [&](const Tensor& other) { return are_alike(other, weights); });
+    if (sum == sums.end()) {
+      sums.push_back(weights);
+    } else {
+      *sum = abs(*sum) + abs(weights);
+    }
+  }
+  return sums;
+}
+
 void Tape::check_coupling(const Entry& entry, Tensors& arriving, std::span<const Tensor> gradients,
-                          Readers& readers) const {
+                          Usage& usage) const {
+  Readers& readers = usage.readers;
   const Coupling* coupling = Coupling::of(*entry.op);
   if (coupling == nullptr || coupling->scales >= arriving.size()) return;
   const Tensor& own = arriving[coupling->scales];
@@ -130,22 +156,21 @@ void Tape::check_coupling(const Entry& entry, Tensors& arriving, std::span<const
   const Tensor scales = primitive::stop_gradient(entry.outputs[coupling->scales]);
   const DeviceScope scope(device_of_call({&scales, 1}));
   const auto check_with = [&](const Tensor& weights) {
-    if (!weights.defined() || weights.shape() != scales.shape()) return;
+    if (!weights.defined() || !are_alike(weights, scales)) return;
     // Where a gradient arrives, the rule can judge for itself.
     const Tensor hidden = own.defined() ? where(own == 0, weights, 0) : weights;
     *other = entry.op->backward().take_blame(
         [&] { return coupling->check(*other, scales, primitive::stop_gradient(hidden), entry.inputs[0]); });
   };
-  if (own.defined()) {
-    check_with(weights_at(entry.output_identities[coupling->scales], gradients, readers));
-    return;
-  }
-  // The loss may take the scales from another call on the same matrix.
+  // The loss may take the scales from another call. The tape cannot tell that two matrices are equal, so any call
+  // counts that gives nothing else to the loss.
+  if (!usage.lone_weights.contains(coupling))
+    usage.lone_weights[coupling] = lone_weights(*coupling, gradients, readers);
+  for (const Tensor& weights : usage.lone_weights[coupling]) check_with(weights);
   for (const std::size_t at : readers.at(value_of(entry.inputs[0]).identity)) {
     const Entry& call = entries_[at];
-    const bool is_alone = plain_name(*call.op) == coupling->scales_alone;
-    if (&call == &entry || !(is_alone || call.op == entry.op)) continue;
-    check_with(weights_at(call.output_identities[is_alone ? 0 : coupling->scales], gradients, readers));
+    if (call.op != entry.op || (&call == &entry && !own.defined())) continue;
+    check_with(weights_at(call.output_identities[coupling->scales], gradients, readers));
   }
 }
 

@@ -140,7 +140,7 @@ bool Tape::Entry::try_pull_back_region(Sums& sums) const {
 }
 
 Tensors Tape::pull_back(std::span<const Tensor> gradients) const {
-  Readers readers;
+  Usage usage;
   Sums sums;
   Audit audit;
   for (const Entry& entry : entries_) {
@@ -163,7 +163,7 @@ Tensors Tape::pull_back(std::span<const Tensor> gradients) const {
     if (entry->try_pull_back_region(sums)) continue;
     Tensors arriving = take(entry->output_identities);
     if (std::ranges::none_of(arriving, &Tensor::defined)) continue;
-    if (arriving.size() > 1) check_coupling(*entry, arriving, gradients, readers);
+    if (arriving.size() > 1) check_coupling(*entry, arriving, gradients, usage);
     const Backward call = entry->call(arriving);
     entry->check_unchanged(call, audit);
     const Tensors leaving = input_gradients(*entry->op, call, entry->time);

@@ -12,6 +12,8 @@
 
 namespace onefold {
 
+struct Coupling;
+
 /// The calls that lead from some primals to some results, kept so that gradients can flow back through them.
 class Tape {
  public:
@@ -36,6 +38,12 @@ class Tape {
   using Sums = std::unordered_map<std::uint64_t, GradientSum>;
   using Readers = std::unordered_map<std::uint64_t, std::vector<std::size_t>>;  ///< The entries that take each tensor.
 
+  /// What the checks of couplings work out once in a pullback, and only if they need it.
+  struct Usage {
+    Readers readers;
+    std::unordered_map<const Coupling*, Tensors> lone_weights;
+  };
+
   struct Entry {
     std::shared_ptr<const OperatorState> op;
     AttributeList attributes;
@@ -54,8 +62,10 @@ class Tape {
 
   std::uint64_t watch(const Tensor& tensor);
 
-  // These two are in coupling.cpp. `gradients` are those of the results, and `readers` is filled at its first use.
-  void check_coupling(const Entry& entry, Tensors& arriving, std::span<const Tensor> gradients, Readers& readers) const;
+  // These are in coupling.cpp. `gradients` are those of the results.
+  void check_coupling(const Entry& entry, Tensors& arriving, std::span<const Tensor> gradients, Usage& usage) const;
+  /// Of the scales of all calls whose other results are unused, added up for each shape.
+  Tensors lone_weights(const Coupling& coupling, std::span<const Tensor> gradients, const Readers& readers) const;
   Tensor weights_at(std::uint64_t identity, std::span<const Tensor> gradients, const Readers& readers) const;
 
   WriteLog log_;

@@ -264,6 +264,18 @@ def test_values_of_zero_do_not_hide_that_their_vectors_are_used(name):
     )
 
 
+@pytest.mark.parametrize("values_of", [lambda x: linalg.eigvalsh(x + 0), lambda x: linalg.eigh(x * 1).eigenvalues])
+def test_values_of_an_equal_matrix_do_not_hide_that_the_vectors_are_used(values_of):
+    def element(x):
+        values, vectors = linalg.eigh(x)
+        return (vectors * values_of(x) @ vectors.T)[1, 2] + values[-1]
+
+    for gradient in (of.grad(element), of.compile(of.grad(element))):
+        with pytest.raises(ValueError, match="perturb the matrix"):
+            gradient(of.asarray(np.diag([3.0, 0, 0])))
+        assert_allclose(gradient(of.asarray(np.diag([3.0, 2, 1]))), [[1, 0, 0], [0, 0, 0.5], [0, 0.5, 0]], atol=1e-14)
+
+
 def test_a_single_value_of_zero_hides_nothing_in_an_oblong_matrix():
     with pytest.raises(ValueError, match="nonzero singular values"):
         of.grad(lambda x: put_together("svd", x)[3, 2])(of.asarray(np.eye(4, 3) * [3, 1, 0]))
