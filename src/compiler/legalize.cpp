@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/builder.h"
+#include "compiler/half_types.h"
 #include "compiler/step.h"
 
 namespace onefold {
@@ -47,8 +48,7 @@ class Inliner {
         std::ranges::copy(inline_nested(node.callee, renumber(node.operands, built), inner), built.begin() + id);
       } else if (node.kind == Node::Kind::primitive) {
         built[id] = add_primitive(node, renumber(node.operands, built), dag, context);
-        if (context.depth == 0 && !node.is_view() && !node.is(Primitive::cast))
-          built[id] = builder_.cast(built[id], node.type.dtype);
+        if (context.depth == 0) built[id] = builder_.cast(built[id], node.type.dtype);
       }
       if (capabilities_.vendor != nullptr) builder_.blame(context.depth == 0 ? callee : context.outermost);
     }
@@ -93,13 +93,8 @@ class Inliner {
     const DType dtype = node.type.dtype;
     if (node.is(Primitive::constant)) return builder_.constant(node.attributes[0], dtype, node.type.shape);
     if (node.is(Primitive::cast)) {
-      // Directly inside the outermost composite, a tensor's promotion is the meaning of the operator that the user
-      // called. A number is not rounded there either: it may lie beyond the half type's range where the result does
-      // not.
-      const bool stays_wide =
-          static_cast<CastMode>(node.attributes[1]) == CastMode::promotion && is_half(dtype) &&
-          builder_.dtype(operands[0]) != dtype &&
-          (context.depth > 1 || (dag.nodes[node.operands[0]].type.number && !is_constant_of(operands[0], dtype)));
+      const bool stays_wide = stops_at_float32(dag, node, builder_.dtype(operands[0]), context.depth) &&
+                              (context.depth > 1 || !is_constant_of(operands[0], dtype));
       return builder_.cast(operands[0], stays_wide ? DType::float32 : dtype);
     }
     if (node.is(Primitive::bitcast)) operands[0] = builder_.cast(operands[0], dag.nodes[node.operands[0]].type.dtype);
@@ -128,12 +123,6 @@ class Inliner {
 
   bool is_constant_of(int x, DType dtype) {
     return builder_[x].is(Primitive::constant) && builder_.cast(builder_.cast(x, dtype), builder_.dtype(x)) == x;
-  }
-
-  /// Whether it does more than move bits.
-  static bool computes(const Node& node) {
-    if (node.is(Primitive::scatter)) return static_cast<ScatterMode>(node.attributes[1]) == ScatterMode::add;
-    return node.primitive >= Primitive::reduce && !node.is(Primitive::bitcast);
   }
 
   /// Whether adding all the updates along `axis` to one place, one by one, could lose digits that matter.

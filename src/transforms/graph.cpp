@@ -6,6 +6,7 @@
 #include "onefold/call_rules.h"
 #include "onefold/transforms.h"
 #include "runtime/plan.h"
+#include "transforms/decompose.h"
 #include "transforms/dispatch.h"
 #include "transforms/number_checks.h"
 #include "transforms/replay.h"
@@ -139,12 +140,8 @@ Graph Graph::decompose(const std::vector<std::string>& keep) const {
     inputs[node.attributes[0]] = make_tensor({node.type});
   }
   TraceScope scope(inputs, state_->device);
-  const Interpreter expand = [&](const Node& node, const Tensors& operands, std::span<Tensor> results) {
-    if (node.kind != Node::Kind::composite || std::ranges::find(keep, node.callee->name) != keep.end()) return false;
-    std::ranges::copy(replay(*node.callee->definition, operands, expand), results.begin());
-    return true;
-  };
-  Dag dag = scope.trace().finish(replay(state_->dag(), scope.trace().stand_ins(), expand));
+  Dag dag =
+      scope.trace().finish(replay_decomposed(state_->dag(), scope.trace().stand_ins(), state_->op->transparent, keep));
   const auto state = std::make_shared<State>(*state_);
   state->op = operator_for(std::move(dag), state_->op->name, state_->op->transparent, state_->op->rule);
   return Graph(state);

@@ -3,6 +3,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from checking import HALVES, assert_exact, tensor
 
 import onefold as of
 
@@ -40,6 +41,35 @@ def test_explain_runs_nothing():
     x = of.ones(2)
     assert len(of.explain(lambda a: of.add(a, 1, out=a), x).kernels) == 1
     assert x.tolist() == [1, 1]
+
+
+IN_HALVES = {
+    "block": lambda x: block(x, x[0]),
+    "steps": lambda x: (x * 1.1 + x) / 0.3 - x,
+    "activations": lambda x: of.mish(of.gelu(x)),
+    "beyond_the_range": lambda x: of.hypot(x * 500, 400) + of.std(x * 500),
+    "promotion": lambda x: x * of.arange(2049, 2049 + 8),
+    "bits": lambda x: of.nextafter(x * 1.1, 0),
+    "moves": lambda x: of.sort(of.concat([x, of.where(x > 0, x, 0.1)])),
+    "own": of.composite(lambda x: of.exp(x * 9) / (1 + of.exp(x * 9))),
+    "compiled": of.compile(lambda x: of.silu(x) * 1.1 + x),
+    "gradient": of.grad(lambda x: of.sum(of.silu(x) * x)),
+}
+
+
+@pytest.mark.parametrize("dtype", HALVES)
+@pytest.mark.parametrize("function", IN_HALVES.values(), ids=IN_HALVES)
+def test_a_decomposed_graph_rounds_half_types_where_the_graph_does(function, dtype):
+    x = tensor(np.random.default_rng(0).normal(size=(5, 8)), dtype)
+    graph = of.graph_of(function, x)
+    assert_exact(graph.decompose()(x), np.asarray(graph(x)), dtype)
+
+
+def test_a_composite_that_is_kept_inside_another_has_its_own_dtypes():
+    x = tensor([0.1, 0.7, 3], "float16")
+    graph = of.graph_of(of.composite(lambda x: of.softmax(x * 1.1) * 3), x).decompose(keep=["softmax"])
+    assert "softmax" in graph.operators()
+    assert_exact(graph(x), np.asarray(of.softmax(x * 1.1) * 3), "float16")
 
 
 def test_decompose_keeps_the_composites_named():
