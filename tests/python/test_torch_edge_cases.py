@@ -93,6 +93,16 @@ def test_the_maximum_of_a_bag_with_nan_is_one_of_its_rows():
     check_with_gradients([bags], torch.tensor([[1.0], [NAN], [3.0], [-INF], [INF]]), options={})
 
 
+def test_activations_that_give_nan_no_gradient():
+    activations = [functional.hardtanh, functional.relu6, functional.hardshrink, functional.softshrink]
+    check_with_gradients(activations, torch.tensor([NAN, 2, 0.25, -INF]).repeat(16))
+
+
+def test_losses_of_no_elements():
+    losses = [functional.mse_loss, functional.smooth_l1_loss, functional.huber_loss, functional.l1_loss]
+    check_with_gradients(losses, torch.ones(0, 3), torch.ones(0, 3))
+
+
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_activations_at_their_kinks(dtype):
     """A half type holds 0.3 only roughly. Some operators round it before they compare, and some do not."""

@@ -13,7 +13,7 @@ from torch.fx import GraphModule
 
 import onefold as of
 
-from ._aten import decompositions, whole_resizes
+from ._aten import decompositions, without_formulas
 from ._overlap import guarded
 from ._partition import partition
 from ._rewrites import rejoin_scaled_updates
@@ -44,7 +44,7 @@ def _compile(graph: Any, example_inputs: Sequence[Any], options: Options) -> Cal
             writes.extend(info.mutates_data for info in context.fw_metadata.input_info)
         return compile_aten(module, inputs)
 
-    with whole_resizes():
+    with without_formulas():
         compiled = aot_autograd(
             fw_compiler=compile_forward,
             bw_compiler=compile_aten,

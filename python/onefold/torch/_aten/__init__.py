@@ -16,8 +16,8 @@ from . import (
     spatial,
 )
 from .decomposed import decompositions
+from .formulas import without_formulas
 from .indexing import reads_data
-from .resizing import whole_resizes
 from .table import LOWERINGS, cast
 
 __all__ = [
@@ -38,5 +38,5 @@ __all__ = [
     "resizing",
     "shapes",
     "spatial",
-    "whole_resizes",
+    "without_formulas",
 ]

@@ -43,6 +43,11 @@ def _shrinking(shrink: Function) -> Function:
     return lambda x, lambd=0.5: shrink(x, rounded(lambd, x.dtype))
 
 
+def _shrink_backward(gradient: of.Tensor, x: of.Tensor, lambd: float) -> of.Tensor:
+    """Unlike Onefold's own gradient, eager's is 0 at NaN. So is that of its hardtanh."""
+    return of.where(of.abs(x) > rounded(lambd, x.dtype), gradient, 0)
+
+
 @lowers("log_sigmoid_forward")
 def _log_sigmoid(x: of.Tensor, *, like: Any) -> tuple[of.Tensor, of.Tensor]:
     """The second result is for PyTorch's backward, which on CUDA needs none."""
@@ -76,7 +81,7 @@ add(
         "hardsigmoid": of.hardsigmoid,
         "hardsigmoid_backward": lambda gradient, x: of.where(of.abs(x) < 3, gradient / 6, 0),
         "hardtanh": _hardtanh,
-        "hardtanh_backward": _backward_of(of.hardtanh),
+        "hardtanh_backward": lambda gradient, x, low, high: of.where((x > low) & (x < high), gradient, 0),
         "leaky_relu _prelu_kernel": of.leaky_relu,
         "leaky_relu_backward": _backward_of(lambda x, slope, _is_result: of.leaky_relu(x, slope)),
         "log_sigmoid_backward": _backward_of(lambda x, _buffer: of.logsigmoid(x)),
@@ -85,5 +90,10 @@ add(
     },
     in_working_dtype,
 )
-for name in ("hardshrink", "softshrink"):
-    add({name: _shrinking(getattr(of, name)), f"{name}_backward": _backward_of(_shrinking(getattr(of, name)))})
+add(
+    {
+        "hardshrink": _shrinking(of.hardshrink),
+        "softshrink": _shrinking(of.softshrink),
+        "hardshrink_backward softshrink_backward": _shrink_backward,
+    }
+)

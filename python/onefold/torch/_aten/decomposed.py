@@ -7,12 +7,14 @@ from typing import Any
 import torch
 from torch._decomp import _core_aten_decompositions_post_autograd, get_decompositions
 
+from .._values import static_shape
 from .table import LOWERINGS
 
 BEYOND_CORE = """
     dist narrow_copy permute_copy tril_indices triu_indices unbind_copy view_copy
     _batch_norm_no_update _batch_norm_with_update_functional batch_norm_backward native_batch_norm
 """
+DIVIDING_BY_SIZE = "huber_loss_backward mse_loss_backward smooth_l1_loss_backward"
 # The optimisers use these on lists of tensors.
 FOR_EACH = "abs add addcdiv addcmul clamp_max clamp_min div lerp maximum minimum mul neg pow reciprocal sign sqrt sub"
 
@@ -45,6 +47,11 @@ def _bernoulli(probabilities: Any, *, generator: Any = None) -> Any:
     return (torch.rand_like(probabilities, dtype=working) < probabilities).to(probabilities.dtype).contiguous()
 
 
+def _gradient_if_empty(_gradient: Any, x: Any, *_others: Any) -> Any:
+    """Tracing finds the shape of these by a formula that divides by the number of elements."""
+    return torch.zeros_like(x) if 0 in static_shape(x) else NotImplemented
+
+
 @functools.cache
 def decompositions() -> dict[Any, Callable[..., Any]]:
     aten = torch.ops.aten
@@ -55,4 +62,5 @@ def decompositions() -> dict[Any, Callable[..., Any]]:
         packet = getattr(aten, f"_foreach_{name}")
         overloads = (overload for overload in packet.overloads() if not overload.endswith("out"))
         table |= {getattr(packet, overload): _for_each(name) for overload in overloads}
-    return {operator: rule for operator, rule in table.items() if str(operator) not in LOWERINGS}
+    if_empty = {getattr(aten, name).default: _gradient_if_empty for name in DIVIDING_BY_SIZE.split()}
+    return {operator: rule for operator, rule in table.items() if str(operator) not in LOWERINGS} | if_empty
