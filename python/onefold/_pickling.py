@@ -12,7 +12,7 @@ import warnings
 import zlib
 from typing import Any
 
-from ._core import DType, Tensor, support
+from ._core import DType, Tensor, positive, support
 from ._dtype_info import component_of
 
 FORMAT = 1
@@ -32,6 +32,8 @@ def _checksum(dtype: str, shape: tuple[int, ...], data: bytes) -> int:
 
 
 def reduce_tensor(x: Tensor) -> tuple[Any, ...]:
+    if support.is_number(x):  # as a float64 tensor, it would promote whatever it met
+        return load_number, (x.item(),)
     data = _little_endian(support.to_bytes(x), x.dtype)
     return load_tensor, (FORMAT, x.dtype.name, x.shape, x.device, data, _checksum(x.dtype.name, x.shape, data))
 
@@ -50,6 +52,12 @@ def load_dtype(name: object) -> DType:
 
 def _damaged(fault: str) -> pickle.UnpicklingError:
     return pickle.UnpicklingError(f"the pickled tensor is damaged: {fault}")
+
+
+def load_number(value: object) -> Tensor:
+    if not isinstance(value, float | complex):
+        raise _damaged(f"its number must be a float or a complex, got {value!r}")
+    return positive(value)
 
 
 def _is_shape(shape: object) -> bool:

@@ -206,6 +206,11 @@ nb::any namespace_for(const Tensor& /*x*/, Argument<std::optional<std::string_vi
   return nb::borrow<nb::any>(nb::module_::import_("onefold"));
 }
 
+Device device_of(const Tensor& x) { return x.is_number() ? default_device() : x.device(); }
+
+/// A number cannot change, and `copy` would round it to float32.
+Tensor duplicate(const Tensor& x) { return x.is_number() ? x : copy(x); }
+
 PyObject* refuse_construction(PyTypeObject* /*type*/, PyObject* /*args*/, PyObject* /*kwargs*/) {
   PyErr_SetString(PyExc_TypeError, "Tensor cannot be called; use onefold.asarray");
   return nullptr;
@@ -238,8 +243,7 @@ void bind_tensor(nb::module_& module) {
   tensor.def_prop_ro("ndim", &Tensor::ndim, "The number of axes.");
   tensor.def_prop_ro("size", &Tensor::size, "The number of elements.");
   tensor.def_prop_ro(
-      "device", [](const Tensor& x) { return (x.is_number() ? default_device() : x.device()).name(); },
-      "The name of the device that holds it.");
+      "device", [](const Tensor& x) { return device_of(x).name(); }, "The name of the device that holds it.");
   tensor.def_prop_ro("mT", matrix_transpose, "A view with the last two axes swapped.");
   tensor.def_prop_ro(
       "T",
@@ -253,16 +257,16 @@ void bind_tensor(nb::module_& module) {
       [](Self self, Argument<Device> device, nb::handle stream) -> TensorObject {
         const Device target = blaming("to_device", [&] { return convert(device); });
         check(stream.is_none(), ErrorKind::value, "to_device: the stream must be None, since the device's own is used");
+        if (device_of(*self.p) == target) return nb::borrow(self.h);
         const DeviceScope scope(target);
-        if (self.p->is_number()) return wrap(asarray(*self.p));
-        return self.p->device() == target ? nb::borrow(self.h) : wrap(to_device(*self.p, target));
+        return wrap(self.p->is_number() ? asarray(*self.p) : to_device(*self.p, target));
       },
       "device"_a, nb::kw_only(), "stream"_a = nb::none(),
       "The tensor itself if it is on the device, and otherwise a copy there. Gradients flow back through it.");
   tensor.def("__array_namespace__", namespace_for, nb::kw_only(), "api_version"_a = nb::none(),
              "The onefold module. api_version may name any version of the Array API standard up to 2025.12.");
-  tensor.def("__copy__", [](const Tensor& x) { return copy(x); });
-  tensor.def("__deepcopy__", [](const Tensor& x, nb::handle /*memo*/) { return copy(x); });
+  tensor.def("__copy__", duplicate);
+  tensor.def("__deepcopy__", [](const Tensor& x, nb::handle /*memo*/) { return duplicate(x); });
   tensor.def(
       "__reduce__",
       [](Self self) {

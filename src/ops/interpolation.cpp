@@ -143,6 +143,17 @@ Tensor from_nearer_end(const Tensor& start, const Tensor& end, const Tensor& wei
   return where(is_near_start, start, end) + where(is_near_start, weight, weight - 1) * (end - start);
 }
 
+Tensor between(const Tensor& start, const Tensor& end, const Tensor& weight) {
+  const DType dtype = promoted({start, end, weight}, Domain::floating);
+  const Tensor a = convert(start, dtype);
+  const Tensor b = convert(end, dtype);
+  const Tensor w = convert(weight, dtype);
+  // The way from one end may be up to twice as long as the largest number. Halved, it fits whenever the result does.
+  const Tensor fits = isfinite(from_nearer_end(a, b, w));
+  const Tensor result = from_nearer_end(where(fits, a, a * 0.5), where(fits, b, b * 0.5), w);
+  return where(fits, result, result * 2);
+}
+
 }  // namespace
 
 Tensor interpolate(const Tensor& x, const Dims& size, const std::vector<double>& scale_factor, std::string_view mode,
@@ -161,16 +172,7 @@ Tensor interpolate(const Tensor& x, const Dims& size, const std::vector<double>&
 }
 
 Tensor lerp(const Tensor& start, const Tensor& end, const Tensor& weight, Out out) {
-  static const Composite op("lerp", [](const Tensor& start, const Tensor& end, const Tensor& weight) {
-    const DType dtype = promoted({start, end, weight}, Domain::floating);
-    const Tensor a = convert(start, dtype);
-    const Tensor b = convert(end, dtype);
-    const Tensor w = convert(weight, dtype);
-    // The way from one end may be up to twice as long as the largest number. Halved, it fits whenever the result does.
-    const Tensor fits = isfinite(from_nearer_end(a, b, w));
-    const Tensor result = from_nearer_end(where(fits, a, a * 0.5), where(fits, b, b * 0.5), w);
-    return where(fits, result, result * 2);
-  });
+  static const Composite op("lerp", keeping_numbers(between));
   return op(start, end, weight, out);
 }
 

@@ -76,7 +76,7 @@ void check_output(const ValueType& result, const Tensor& out) {
         out.shape());
   check(kind_of(out.dtype()) >= kind_of(result.dtype), ErrorKind::dtype, "a result of dtype ", result.dtype,
         " cannot be written to a tensor of dtype ", out.dtype());
-  check(!out.is_number(), ErrorKind::value, "a number cannot be written to");
+  check(!out.is_number(), ErrorKind::value, "a number cannot be written to; asarray makes a tensor of it");
 }
 
 Plan::Plan(const std::shared_ptr<const Callee>& call, std::span<const Tensor> inputs, std::span<const Tensor> outputs,

@@ -1,6 +1,7 @@
 """Python's numbers keep their digits beside half types, and through the operators that meet nothing else."""
 
 import cmath
+import copy
 import math
 import operator
 import pickle
@@ -96,6 +97,7 @@ OF_NUMBERS = {
     "floor": ((2**30 + 1.5,), 2**30 + 1),
     "erfinv": ((0.3,), special.erfinv(0.3)),
     "logaddexp": ((0.3, 0.7), np.logaddexp(0.3, 0.7)),
+    "lerp": ((0.1, 0.2, 0.3), 0.13),
     "clip": ((1, 0.1, 0.3), 0.3),
     "where": ((True, 0.3, 1), 0.3),
     "angle": ((1j,), math.pi / 2),
@@ -143,3 +145,24 @@ def test_a_function_of_numbers_reads_and_converts_as_a_number_does():
     assert_exact(of.sum(0.3, dtype=of.float32), 0.3, "float32")
     with pytest.raises(ValueError, match="a number cannot be written to"):
         of.add(1.0, 2.0, out=root)
+
+
+@pytest.mark.parametrize(
+    "again", [copy.copy, copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x)), lambda x: x.to_device(x.device)]
+)
+def test_a_number_comes_back_as_a_number(again):
+    for number, narrow, wide in ((of.sqrt(2.0), "float32", "float64"), (of.exp(0.3j), "complex64", "complex128")):
+        assert_exact(again(number), number.item(), wide)
+        assert_exact(tensor([1], "float32") * again(number), [number.item()], narrow)
+    assert_exact(again(of.negative(0.0)), -0.0, "float64")
+
+
+def test_a_damaged_pickle_of_a_number_is_refused():
+    load, _ = of.sqrt(2.0).__reduce__()
+    with pytest.raises(pickle.UnpicklingError, match="must be a float or a complex"):
+        load("1.5")
+
+
+def test_a_compiled_function_without_arguments_returns_a_number_as_a_tensor():
+    root = of.sqrt(2.0)
+    assert of.compile(lambda: of.sqrt(2.0))().item() == of.compile(lambda: root)().item() == math.sqrt(2)
