@@ -19,6 +19,13 @@ struct Weight {
   bool costly = false;
 };
 
+/// In a kernel of its own, this comes first, so that an optimiser's step can still write in place.
+bool checks_setting(const Node& node) {
+  if (!node.is(Primitive::require) || node.type.shape.size() != 0) return false;
+  const auto requirement = static_cast<Requirement>(node.attributes[0]);
+  return requirement >= Requirement::nonnegative_setting && requirement <= Requirement::setting_below_one;
+}
+
 class RoleChooser {
  public:
   explicit RoleChooser(const Dag& dag) : dag_(dag), uses_(dag.use_counts()), roles_(dag.nodes.size(), Role::dead) {}
@@ -44,7 +51,7 @@ class RoleChooser {
       const bool inlinable =
           node.kind == Node::Kind::primitive &&
           (node.primitive <= Primitive::stop_gradient || node.is(Primitive::gather) || is_elementwise(node.primitive));
-      roles_[id] = inlinable ? Role::inlined : Role::root;
+      roles_[id] = inlinable && !checks_setting(node) ? Role::inlined : Role::root;
       if (node.is(Primitive::matmul) || node.is(Primitive::gather)) put_in_memory(node.operands[0]);
       if (node.is(Primitive::matmul) || node.is(Primitive::scatter)) put_in_memory(node.operands[1]);
       if (node.is(Primitive::scan) || node.is(Primitive::argsort)) put_in_memory(node.operands[0]);

@@ -5,6 +5,7 @@
 #include <bit>
 #include <unordered_set>
 
+#include "core/tensor_state.h"
 #include "onefold/operator.h"
 #include "onefold/ops/arithmetic.h"
 #include "onefold/ops/logic.h"
@@ -83,6 +84,14 @@ Tensor bias_correction(const Tensor& beta, const Tensor& step) {
   return -of_setting<Primitive::expm1>(step * of_setting<Primitive::log>(beta));
 }
 
+/// A tensor is checked where the host can read it. A check in the kernel would slow each step of `Adam` and its kin,
+/// whose own count is always in range.
+void check_step(const Tensor& step) {
+  const bool is_readable = step.defined() && !step.is_number() && open_traces() == 0 && !step.is_traced() &&
+                           step.device().is_cpu() && step.ndim() == 0 && !is_complex(step.dtype());
+  check_known("step", is_readable ? Tensor(step.item<double>()) : step, one_or_more);
+}
+
 void check_rates(std::span<const Tensor> written, const Tensor& lr, const Tensor& eps, const Tensor& weight_decay) {
   check_known("lr", lr, zero_or_more);
   check_known("eps", eps, zero_or_more);
@@ -144,7 +153,7 @@ Tensors amsgrad_step(std::span<const Tensor> in, Attributes attributes) { return
 void run_adam(const Operator& op, std::span<const Tensor> in, std::span<Tensor> written, Attributes attributes = {}) {
   const std::span<const Tensor> settings = in.last(adam_settings);
   blaming(op.name(), [&] {
-    check_known("step", settings[0], one_or_more);
+    check_step(settings[0]);
     check_known("beta1", settings[2], zero_to_below_one);
     check_known("beta2", settings[3], zero_to_below_one);
     check_rates(written, settings[1], settings[4], settings[5]);
@@ -219,7 +228,7 @@ void sgd(const Tensor& param, const Tensor& grad, const Tensor& momentum_buffer,
   std::array tensors{param, momentum_buffer};
   const std::span<Tensor> written(tensors.data(), momentum_buffer.defined() ? 2 : 1);
   blaming("sgd", [&] {
-    check_known("step", step, one_or_more);
+    check_step(step);
     check_known("lr", lr, zero_or_more);
     check_known("momentum", momentum, zero_or_more);
     check_known("weight_decay", weight_decay, zero_or_more);

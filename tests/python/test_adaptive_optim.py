@@ -86,3 +86,17 @@ def test_a_tensor_outside_its_range_writes_nothing(name, more, setting, bad):
     with pytest.raises(ValueError, match=f"{name}: .*must be .*got {bad}"):
         getattr(of.optim, name)(*tensors, *more, **{setting: of.asarray(float(bad))})
     assert all(of.all(x == 1) for x in tensors)
+
+
+@pytest.mark.parametrize(("name", "count"), [("sgd", 3), ("adam", 4), ("adamw", 4), ("amsgrad", 5)])
+def test_a_step_that_is_a_tensor_counts_from_one(name, count):
+    tensors = [of.ones(3, device="cpu") for _ in range(count)]
+    with pytest.raises(ValueError, match=f"{name}: step must be at least 1, got 0"):
+        getattr(of.optim, name)(*tensors, of.asarray(0, device="cpu"))
+    assert all(of.all(x == 1) for x in tensors)
+
+
+def test_the_check_of_a_tensor_rate_is_a_kernel_of_its_own():
+    """Within the step's kernel, it would make that write to copies."""
+    step = lambda rate, *tensors: of.optim.adam(*tensors, 1, lr=rate)
+    assert len(of.explain(step, of.ones(()), *(of.ones(37) for _ in range(4))).kernels) == 2
