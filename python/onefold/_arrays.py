@@ -53,7 +53,7 @@ def _elements(tensor: Any) -> object:
     with suppress(RuntimeError):
         dense = tensor.detach().cpu().contiguous()
         return ctypes.string_at(dense.data_ptr(), math.prod(dense.shape) * dense.element_size())
-    return NotImplemented
+    return getattr(tensor, "_version", NotImplemented)  # of a sparse one, PyTorch's count of writes
 
 
 def snapshot(array: object) -> tuple[Place, object, object, Any]:

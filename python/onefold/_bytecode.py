@@ -7,6 +7,7 @@ import sys
 from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from importlib.util import resolve_name
+from itertools import zip_longest
 from types import CodeType, FrameType
 
 _TYPE_QUESTIONS = {"isinstance", "type", "hasattr", "getattr"}
@@ -16,7 +17,9 @@ _DEEP = 4  # how far into a variable an expression may reach
 
 @functools.lru_cache(1024)
 def steps_of(code: CodeType) -> list[dis.Instruction]:
-    return [step for step in dis.get_instructions(code) if step.opname not in ("EXTENDED_ARG", "KW_NAMES")]
+    """Without those that give a call the names of its keywords, which differ between versions of Python."""
+    steps = [step for step in dis.get_instructions(code) if step.opname not in ("EXTENDED_ARG", "KW_NAMES")]
+    return [step for step, after in zip_longest(steps, steps[1:]) if after is None or after.opname != "CALL_KW"]
 
 
 def nested_code(code: CodeType) -> Iterator[CodeType]:
@@ -116,6 +119,9 @@ def type_questions(code: CodeType) -> dict[str, int]:
             call = _user_of(steps, i)
             is_plain = _leads(steps, i) and _user_of(steps, i + 1) == call
             (whole if is_plain else in_parts).update(_variables(steps[i + 1 : i + 2 if is_plain else call]))
+        elif step.opname == "IS_OP" and isinstance(steps[i - 1].argval, bool):
+            first = min(_within(steps, i), default=i) - 1  # the step before may load two variables
+            whole.update(_variables(steps[first:i]))
         elif step.argval == "__class__" and step.opname == "LOAD_ATTR" and not any(_variables(steps[i - 1 : i])):
             in_parts.update(_variables(steps[j] for j in _within(steps, i)))
         elif step.opname == "LOAD_ATTR" and (step.argval == "__class__" or code.co_exceptiontable):
@@ -154,6 +160,21 @@ def _tensor_variables(steps: list[dis.Instruction], at: int, scope: dict[str, ob
     return {step.argval} if step.opname in ("LOAD_FAST", "LOAD_FAST_BORROW") else None
 
 
+def _rebound_around(steps: list[dis.Instruction], at: int) -> set[str]:
+    """The variables that its line sets both before and after this step. Only whole lines are observed."""
+    line = _span(steps[at])[0][0]
+    before, after = (
+        {
+            name
+            for step in part
+            for name in step.argrepr.split(", ")
+            if "STORE_FAST" in step.opname and _span(step)[0][0] == line
+        }
+        for part in (steps[:at], steps[at:])
+    )
+    return before & after
+
+
 def operand_partners(code: CodeType, name: str, scope: dict[str, object]) -> set[str] | None:
     """If the code only hands the name to Onefold, as in `x @ name`, the variables that must be tensors for that."""
     steps, partners = steps_of(code), set()
@@ -164,7 +185,8 @@ def operand_partners(code: CodeType, name: str, scope: dict[str, object]) -> set
         if steps[user].argval == "T":
             user = _user_of(steps, user)
         if steps[at].opname != "LOAD_CLOSURE" and steps[user].argval not in ("shape", "ndim", "dtype"):
-            if (variables := _tensor_variables(steps, user, scope)) is None:
+            variables = _tensor_variables(steps, user, scope)
+            if variables is None or variables & _rebound_around(steps, at):
                 return None
             partners |= variables
     return partners

@@ -26,9 +26,14 @@ def _has_stand_in(value: object, depth: int) -> bool:
     """Whether it is a traced float, or leads to one."""
     if type(value) is Tensor:
         return support.is_number(value)
-    if depth == 0 or isinstance(value, type | ModuleType | FunctionType):
+    if depth == 0 or isinstance(value, type | ModuleType):
         return False
-    return any(_has_stand_in(part, depth - 1) for part in gc.get_referents(value))
+    parts = value.__closure__ or () if isinstance(value, FunctionType) else gc.get_referents(value)
+    return any(_has_stand_in(part, depth - 1) for part in parts)
+
+
+def _threshold(logger: Any) -> int:
+    return -1 if logger.disabled else int(max(logger.getEffectiveLevel(), logger.manager.disable + 1))
 
 
 def _subject(fact: Fact) -> object:
@@ -84,6 +89,7 @@ class Observer:
         self._departure: BaseException | None = None  # where it may have left the path of a plain call
         self._is_hooked = False
         self._is_repeatable = True
+        self._has_computed_name = False
 
     def run(self, fn: Callable[..., object], args: tuple[object, ...], kwargs: dict[str, object]) -> object:
         try:
@@ -106,6 +112,9 @@ class Observer:
             if module == "onefold._printing" and caller != Attention.frames:
                 self._ask(frame, dict.fromkeys(code.co_varnames[:1], 0))  # its text is not the float's
             return Attention.frames
+        if module == "logging" and code.co_qualname in ("Logger.isEnabledFor", "Logger.getEffectiveLevel"):
+            logger = frame.f_locals["self"]
+            self.inherit([Fact(Place.result, logger, _threshold, _threshold(logger), "")])
         is_output = code.co_name in OUTPUT_METHODS and self._watch.is_library(module)
         if is_output or package_of(module) in _IGNORED_PACKAGES or code.co_name in _IGNORED_METHODS:
             return Attention.none
@@ -142,9 +151,12 @@ class Observer:
                 self._departure = TypeError(f"{frame.f_code.co_name} asks what {name!r} is")
 
     def call_native(self, frame: FrameType, function: Any) -> None:
+        if self._has_floats and function in (isinstance, getattr, hasattr):  # its line may have set the variable
+            self._ask(frame, type_questions(frame.f_code))
         if not self._is_repeatable or not (self._is_kept or self._has_floats):
             return
         if function in (getattr, hasattr, globals):
+            self._has_computed_name |= frame.f_code in self._ran
             if frame.f_code in self._ran and not is_name_spelled_out(frame, self._watch.texts):
                 self._outside = f"it computes a name for {function.__name__}"
         elif name := outside_name(function):
@@ -154,7 +166,7 @@ class Observer:
     def meet(self, frame: FrameType, raised: tuple[type, Any, object]) -> None:
         """If the function returns after all, it has caught this."""
         kind, error, _ = raised
-        is_of_float = self._has_floats and issubclass(kind, _STAND_IN_ERRORS) and _has_stand_in(frame.f_locals, 5)
+        is_of_float = self._has_floats and issubclass(kind, _STAND_IN_ERRORS) and _has_stand_in({**frame.f_locals}, 5)
         if self._departure is None and (kind is TraceError or is_of_float):
             self._departure = error if isinstance(error, BaseException) else kind(error)
 
@@ -169,7 +181,9 @@ class Observer:
             else Fact(*without_values(fact.holder), fact.name)
             for fact in self._watch.arrays
         )
-        facts = chain(self._watch.facts, arrays, *self._inherited.values())
+        facts = chain(
+            self._watch.facts, self._watch.sizes() if self._has_computed_name else (), arrays, *self._inherited.values()
+        )
         return list(filter(holds, {_subject(fact): fact for fact in facts}.values()))
 
     def _what_it_changed(self) -> str | None:
@@ -223,3 +237,8 @@ class Observer:
             return gradients
 
         return checked
+
+
+def run_mapped(fn: Callable[[list[Tensor]], object], items: list[Tensor]) -> object:
+    """The trace of a vmap. It is not kept, so only an error that the function catches matters."""
+    return Observer("vmap", [], has_floats=False, is_kept=False).run(fn, (items,), {})

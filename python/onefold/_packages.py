@@ -6,14 +6,27 @@ from types import BuiltinFunctionType, FunctionType, MethodType, MethodWrapperTy
 # Their results depend on their arguments alone. NumPy's generators are the exception, and are told by their state.
 _PURE = {
     *("onefold", "numpy", "ml_dtypes", "builtins", "abc", "array", "ast", "binascii", "bisect", "cmath", "codecs"),
-    *("collections", "contextlib", "contextvars", "copy", "copyreg", "dataclasses", "enum", "fractions", "functools"),
-    *("hashlib", "heapq", "inspect", "itertools", "json", "keyword", "math", "numbers", "operator", "pprint", "re"),
-    *("reprlib", "sre", "statistics", "string", "struct", "sys", "textwrap", "thread", "types", "typing"),
-    *("unicodedata", "warnings", "weakref", "weakrefset", "zlib"),
+    *("collections", "contextlib", "contextvars", "copy", "copyreg", "dataclasses", "datetime", "enum", "fractions"),
+    *("functools", "hashlib", "heapq", "inspect", "itertools", "json", "keyword", "math", "numbers", "operator"),
+    *("pprint", "re", "reprlib", "sre", "statistics", "string", "struct", "sys", "textwrap", "thread"),
+    *("types", "typing", "unicodedata", "warnings", "weakref", "weakrefset", "zlib"),
 }
-_IMPURE_IN_THOSE = {"input", "fromfile", "start_new_thread", "start_joinable_thread"}
-# These read a clock or a setting, and no hook reports their calls.
-OPAQUE_NAMES = {"datetime64", "Decimal", "get_num_threads", "cpu_path", "cached_memory", "host_fallbacks"}
+_IMPURE_IN_THOSE = {
+    "input",
+    "fromfile",
+    "start_new_thread",
+    "start_joinable_thread",
+    "locked",
+    "now",
+    "today",
+    "utcnow",
+}
+_PURE_IN_OTHERS = {"fspath", "_path_normpath", "_path_splitroot_ex"}
+# These read a clock, a setting or a module that no code names, and no hook reports their calls.
+OPAQUE_NAMES = {
+    *("datetime64", "Decimal", "get_printoptions", "geterr", "import_module", "__import__"),
+    *("get_num_threads", "cpu_path", "cached_memory", "host_fallbacks"),
+}
 OUTPUT_METHODS = {"write", "writelines", "flush"}
 
 
@@ -24,6 +37,11 @@ def package_of(module_name: object) -> str:
 
 def is_pure(module_name: object) -> bool:
     return package_of(module_name) in _PURE
+
+
+def hides_its_reads(kind: type) -> bool:
+    """Whether its methods read attributes in code that is never looked at, as a `numpy.polynomial.Polynomial` does."""
+    return package_of(kind.__module__) in ("numpy", "weakref", "weakrefset")
 
 
 def outside_name(function: object) -> str | None:
@@ -44,5 +62,5 @@ def outside_name(function: object) -> str | None:
             return name if (name.endswith("_") and name[:2] != "__") or name in ("bernoulli", "multinomial") else None
         classes = (*(owner.__mro__ if isinstance(owner, type) else ()), *type(owner).__mro__)
         home = next((kind.__module__ for kind in classes if name in vars(kind)), None)
-    is_outside = name in _IMPURE_IN_THOSE or not (is_pure(home) or name in OUTPUT_METHODS)
+    is_outside = name in _IMPURE_IN_THOSE or not (is_pure(home) or name in OUTPUT_METHODS or name in _PURE_IN_OTHERS)
     return f"{package_of(home)}.{name}" if is_outside else None

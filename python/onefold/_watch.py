@@ -38,12 +38,15 @@ from ._arrays import (
 from ._bytecode import global_names, imported_modules, names_read, nested_code, passes_on, steps_of, strings_in
 from ._core import DType, Tensor
 from ._core.tracing import Place, holds
-from ._packages import OPAQUE_NAMES, is_pure, outside_name
+from ._equality import contents
+from ._packages import OPAQUE_NAMES, hides_its_reads, is_pure, outside_name
 from ._transforms import Compiled
 
 _ABSENT = NotImplemented
 _ATOMS = frozenset({type(None), type(_ABSENT), bool, int, float, complex, str, bytes, Tensor, DType})
 _COLLECTIONS = (list, dict, set, deque, tuple, frozenset)
+_DATA = (*_ATOMS, *_COLLECTIONS)
+_READERS_OF_ALL = {"vars", "__dict__", "asdict", "astuple", "fields", "getmembers"}
 _VIEWS: tuple[type, ...] = (MappingProxyType, type({}.keys()), type({}.values()), type({}.items()))
 _GETTERS = (operator.attrgetter, operator.methodcaller)
 _WRAPPER_ATTRIBUTES = {*functools.WRAPPER_ASSIGNMENTS, "__wrapped__", "_parts", "_is_composite"}
@@ -56,33 +59,6 @@ class Fact(NamedTuple):
     key: object
     value: object
     name: str  # what the code calls it, or the collection that it is in
-
-
-def contents(collection: Collection[object]) -> tuple[object, ...]:
-    return tuple(chain.from_iterable(collection.items()) if isinstance(collection, dict) else collection)
-
-
-def interchangeable(a: object, b: object, depth: int = 20) -> bool:
-    """Whether the two hold the same throughout. Equality is not enough: 2 == 2.0, and __eq__ may skip a field."""
-    if a is b:
-        return True
-    kind = cast(Any, type(a))
-    if type(a) is not type(b) or kind.__hash__ is None or kind.__eq__ is object.__eq__ or depth == 0:
-        return False
-    if kind in (int, str, bytes, MethodType, BuiltinMethodType):
-        return a == b
-    if kind in (float, complex, range) or (kind.__module__ == "numpy" and isinstance(a, float | complex)):
-        return repr(a) == repr(b)
-    if not isinstance(a, tuple | frozenset) and kind.__new__ is not object.__new__:
-        return False  # it may have state that is not in its attributes
-    left, right = _all_parts(a), _all_parts(b)
-    return len(left) == len(right) and all(interchangeable(x, y, depth - 1) for x, y in zip(left, right, strict=True))
-
-
-def _all_parts(value: object) -> list[object]:
-    state: Any = object.__getstate__(value)  # its dict, or that and its slots
-    attributes = [part for table in (state if isinstance(state, tuple) else (state,)) for part in contents(table or {})]
-    return [len(attributes), *attributes, *(value if isinstance(value, tuple | frozenset) else ())]
 
 
 def _own_attributes(owner: object) -> dict[str, object] | None:
@@ -137,7 +113,7 @@ class Watch:
         self._opaque_names = set(OPAQUE_NAMES)  # of iterators, and of functions that no hook reports
         self._builtin_names: set[str] = set()  # of functions that are reported only if Python code calls them
         self._unread_arrays: list[tuple[object, str]] = []
-        self._generators: list[tuple[object, bytes]] = [(None, generator_state(None))]
+        self._generators: list[tuple[object, bytes]] = [(None, generator_state(None))] if roots else []
         self._strings: set[str] = set()
         self._name_parts: set[str] = set()  # the strings in code that computes the names of attributes
         self._computes_names = False
@@ -173,7 +149,7 @@ class Watch:
 
     def _computed_names(self, owner: object) -> set[str]:
         """The attributes that code may reach without naming them."""
-        whole = {"__dict__"} if self._reads_all_attributes and not isinstance(owner, type | ModuleType) else set()
+        whole = {"__dict__"} if self._reads_all_attributes else set()
         if not self._computes_names:
             return whole
         parts = tuple(self._name_parts)
@@ -274,7 +250,8 @@ class Watch:
         self._add_owner(value)
         # A library's code is not read, so its containers may keep their items under any attribute.
         getters = (getattr(kind, method, None) for method in ("__getitem__", "__getattr__"))
-        if any(isinstance(getter, FunctionType) and self.is_library(getter.__module__) for getter in getters):
+        is_container = any(isinstance(each, FunctionType) and self.is_library(each.__module__) for each in getters)
+        if is_container or hides_its_reads(kind):
             parts = (*parts, _own_attributes(value))
         return (*parts, kind)
 
@@ -308,8 +285,8 @@ class Watch:
         self._strings |= strings
         self._attribute_names |= (names | strings) - {"__dict__"}
         self.texts.update(strings_in(constant for part in code for constant in part.co_consts))
-        self._reads_all_attributes |= not names.isdisjoint({"vars", "__dict__", "asdict", "astuple", "fields"})
-        if not names.isdisjoint({"getattr", "attrgetter", "methodcaller"}):
+        self._reads_all_attributes |= not names.isdisjoint(_READERS_OF_ALL)
+        if not names.isdisjoint({"getattr", "hasattr", "__getattribute__", "attrgetter", "methodcaller"}):
             self._computes_names = True
             self._name_parts |= strings
 
@@ -330,7 +307,11 @@ class Watch:
         is_of_thread = isinstance(owner, threading.local) and (attribute in vars(owner) or attribute in self._strings)
         has_default = inherited is not _ABSENT or (attribute in self._strings and not isinstance(owner, type))
         is_slot |= attribute == "grad" and is_framework_tensor(owner)
-        if attribute == "__dict__":
+        if attribute == "__dict__" and isinstance(owner, type | ModuleType):
+            if own and not self.is_library(own.get("__module__") or own.get("__name__")):  # its data, not its code
+                for key in [key for key, value in own.items() if str(key)[:1] != "_" and isinstance(value, _DATA)]:
+                    self._note(Place.item, own, key, own[key], name)
+        elif attribute == "__dict__":
             self._pending.append((own, name))
         elif (is_slot or is_of_thread) and attribute[:2] != "__":
             self._note(Place.attribute, owner, attribute, getattr(owner, attribute, _ABSENT), name)
@@ -338,6 +319,11 @@ class Watch:
             self._note(Place.item, own, attribute, own[attribute], name)
         elif own is not None and attribute[:2] != "__" and has_default:
             self._note(Place.item, own, attribute, _ABSENT, name)  # set later, it would hide the default
+
+    def sizes(self) -> list[Fact]:
+        """A computed name may be that of an attribute which is set later."""
+        tables = (_own_attributes(owner) for owner, _ in self._owners if self._computes_names)
+        return [Fact(Place.result, table, len, len(table), "") for table in tables if table is not None]
 
     def changes(self) -> str:
         """A list of what has changed and is read, which may be empty."""

@@ -34,7 +34,7 @@ bool same_contents(PyObject* holder, PyObject* snapshot) {
   if (!PyDict_CheckExact(holder)) {
     // A subclass of dict may keep an order of its own.
     const nb::object flat = PyDict_Check(holder)
-                                ? call_python(package_function("_watch", "contents"), nb::handle(holder))
+                                ? call_python(package_function("_equality", "contents"), nb::handle(holder))
                                 : checked(PySequence_Fast(holder, "expected a collection"));
     if (PySequence_Fast_GET_SIZE(flat.ptr()) != count) return false;
     PyObject** found = PySequence_Fast_ITEMS(flat.ptr());

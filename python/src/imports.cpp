@@ -11,6 +11,7 @@
 #include "gil.h"
 #include "onefold/cuda.h"
 #include "onefold/ops/creation.h"
+#include "tree.h"
 
 namespace onefold::python {
 namespace {
@@ -221,6 +222,8 @@ void bind_imports(nb::module_& module) {
       "asarray",
       [](nb::handle obj, Argument<std::optional<DType>> dtype, Argument<std::optional<Device>> device,
          Argument<std::optional<bool>> copy) -> TensorObject {
+        check(!is_tensor(obj) || !NumpyFloats::may_include(unwrap(obj)) || convert(dtype).has_value(), ErrorKind::trace,
+              "asarray: a traced number may be a float or a numpy.float64, whose dtypes differ: give a dtype");
         Tensor result =
             blaming("asarray", [&] { return placed_array(obj, convert(dtype), convert(device), convert(copy)); });
         return is_tensor(obj) && &unwrap(obj).state() == &result.state() ? nb::borrow(obj) : wrap(std::move(result));

@@ -6,6 +6,7 @@
 
 #include "gil.h"
 #include "onefold/transforms.h"
+#include "support.h"
 #include "tree.h"
 
 namespace onefold::python {
@@ -56,8 +57,10 @@ void bind_mapping(nb::module_& tracing) {
       "vmap",
       [](const nb::callable& function, const Tensors& arguments, const MappedAxes& in_axes) {
         const auto traced = [&](const Tensors& items) {
+          const bool is_observed = Tracing::active();
           const Tracing tracing;
-          return flat(function)(items);
+          if (is_observed) return flat(function)(items);
+          return nb::cast<Tensors>(call_python(package_function("_observer", "run_mapped"), function, items));
         };
         return vmap(traced, arguments, in_axes);
       },

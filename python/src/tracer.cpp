@@ -70,6 +70,7 @@ Traced Tracer::trace_as(const Tree& arguments, nb::handle observer) const {
   const std::shared_ptr<Signature> signature = signature_of(arguments.layout);
   const auto flat = [&](const Tensors& leaves) {
     const Tracing tracing;
+    const NumpyFloats numpy_floats(arguments.has_numpy_floats);
     const nb::object both = arguments.layout.rebuild(leaves);
     const Tree before(both, floats_fixed);
     const nb::object result = call_python(observer.attr("run"), function, both[0], both[1]);

@@ -33,7 +33,7 @@ bool same_object(const nb::object& a, const nb::object& b) {
   if (a.is(b)) return true;
   if (!a.type().is(b.type()) || !is_hashable_and_equal(a.ptr(), b.ptr())) return false;
   return PyUnicode_CheckExact(a.ptr()) ||
-         nb::cast<bool>(call_python(package_function("_watch", "interchangeable"), a, b));
+         nb::cast<bool>(call_python(package_function("_equality", "interchangeable"), a, b));
 }
 
 bool is_foreign_array(PyObject* value) {
@@ -61,13 +61,15 @@ Tree::Tree(nb::handle args, nb::handle kwargs, LeafRules rules) : rules_(rules) 
   layout.device_ = placed != leaves.end() ? placed->device() : default_device();
 }
 
-void Tree::add_tensor(Tensor tensor, bool is_float) {
+void Tree::add_tensor(Tensor tensor, bool is_float, bool is_numpy) {
   is_float |= tensor.is_number() && tensor.is_traced();
+  is_numpy |= is_float && NumpyFloats::may_include(tensor);
   has_float_leaves |= is_float;
+  has_numpy_floats |= is_numpy;
   const Dims& shape = tensor.shape();
   layout.words_.push_back(tensor_leaf);
-  layout.words_.push_back(shape.size() * rank_unit + static_cast<int>(tensor.dtype()) * 4 + is_float * 2 +
-                          tensor.is_number());
+  layout.words_.push_back(shape.size() * rank_unit + static_cast<int>(tensor.dtype()) * 8 + is_numpy * 4 +
+                          is_float * 2 + tensor.is_number());
   for (const std::int64_t size : shape) layout.words_.push_back(size);
   leaves.push_back(std::move(tensor));
 }
@@ -91,7 +93,8 @@ void Tree::add(nb::handle value, int depth) {
   if (PyFloat_Check(raw)) {
     has_floats = true;
     const double number = PyFloat_AS_DOUBLE(raw);
-    return rules_.float_tensors ? add_tensor(number, true) : node(real, std::bit_cast<std::int64_t>(number));
+    return rules_.float_tensors ? add_tensor(number, true, !PyFloat_CheckExact(raw))
+                                : node(real, std::bit_cast<std::int64_t>(number));
   }
   if (PyLong_CheckExact(raw)) {
     int overflow = 0;
@@ -100,7 +103,7 @@ void Tree::add(nb::handle value, int depth) {
   }
   if (PyComplex_Check(raw)) {
     has_floats = true;
-    if (rules_.float_tensors) return add_tensor(to_operand(value), true);
+    if (rules_.float_tensors) return add_tensor(to_operand(value), true, !PyComplex_CheckExact(raw));
     node(complex, std::bit_cast<std::int64_t>(PyComplex_RealAsDouble(raw)));
     return node(real, std::bit_cast<std::int64_t>(PyComplex_ImagAsDouble(raw)));
   }

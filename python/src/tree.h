@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "bindings.h"
@@ -41,6 +42,21 @@ struct LeafRules {
   bool integer_tensors = false;  ///< Python's integers and bools are host numbers, not static.
 };
 
+/// While one lives that `is_on`, a traced number of this thread may stand for one of NumPy's, such as `numpy.float64`.
+class NumpyFloats {
+ public:
+  explicit NumpyFloats(bool is_on) : was_on_(std::exchange(is_on_, is_on_ || is_on)) {}
+  ~NumpyFloats() { is_on_ = was_on_; }
+  NumpyFloats(const NumpyFloats&) = delete;
+  NumpyFloats& operator=(const NumpyFloats&) = delete;
+
+  static bool may_include(const Tensor& x) { return is_on_ && x.is_number() && x.is_traced(); }
+
+ private:
+  static inline thread_local bool is_on_ = false;
+  bool was_on_;
+};
+
 /// A nested value, split into its tensors and the rest.
 class Tree {
  public:
@@ -52,10 +68,11 @@ class Tree {
   Tensors leaves;
   bool has_floats = false;
   bool has_float_leaves = false;  ///< Some stand for Python floats: its own, or those of an enclosing trace.
+  bool has_numpy_floats = false;  ///< Some of those may be of a subclass.
 
  private:
   void add(nb::handle value, int depth);
-  void add_tensor(Tensor tensor, bool is_float = false);
+  void add_tensor(Tensor tensor, bool is_float = false, bool is_numpy = false);
 
   LeafRules rules_;
 };

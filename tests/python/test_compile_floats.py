@@ -61,6 +61,9 @@ QUESTIONS = [
     lambda s: not hasattr(s, "shape"),
     lambda s: getattr(s, "dtype", None) is None,
     lambda s: f"{s}"[0].isdigit(),
+    lambda s: (s > 0) is True,
+    lambda s: (lambda get: isinstance(get(), float))(lambda: s),
+    lambda s: (held := s, isinstance(held, float), held := 0)[1],
     np.isscalar,
     by_match,
     by_attribute_error,
@@ -267,3 +270,48 @@ def test_a_negative_rate_writes_nothing():
     with pytest.raises(ValueError, match="adam: lr must be at least 0"):
         of.compile(step)(w, of.zeros(2), of.zeros(2), -0.1)
     assert w.tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("convert", [of.asarray, of.compile(lambda s: of.asarray(s))])
+def test_a_numpy_float_keeps_its_dtype(convert):
+    compiled = of.compile(lambda s: convert(2 * s))
+    for value, dtype in ((0.1, np.float32), (np.float64(0.1), np.float64), (0.3, np.float32)):
+        np.testing.assert_array_equal(np.asarray(compiled(value)), np.asarray(2 * value, dtype), strict=True)
+
+
+def test_a_numpy_float_needs_no_new_trace_as_an_operand():
+    compiled, traces = counted(lambda x, s: x * s + of.asarray(s, dtype=x.dtype))
+    assert [compiled(of.ones(()), s).item() for s in np.arange(3.0)] == [0, 2, 4]
+    assert len(traces) == 1
+
+
+@pytest.mark.parametrize(
+    "differentiated",
+    [
+        of.grad,
+        lambda fn: of.compile(of.grad(fn)),
+        lambda fn: of.grad(of.compile(fn)),
+        lambda fn: of.grad(lambda x, p: of.vmap(fn)(x[None], p)[0]),
+    ],
+)
+def test_a_setting_in_a_rule_is_checked(differentiated):
+    gradient = differentiated(
+        of.custom_vjp(lambda x, p: x + 0, lambda g, out, x, p: (g * of.random.bernoulli(KEY, p, ()), None))
+    )
+    assert [gradient(of.ones(()), p).item() for p in (0.0, 1.0)] == [0, 1]
+    with pytest.raises(ValueError, match=r"p must be in \[0, 1\], got 1.5"):
+        gradient(of.ones(()), 1.5)
+
+
+def test_vmap_refuses_a_function_that_catches_its_error():
+    def squared(x):
+        try:
+            return x * x.item()
+        except RuntimeError:
+            return x
+
+    for mapped, shape in ((of.vmap(squared), 2), (of.vmap(of.vmap(squared)), (2, 2))):
+        with pytest.raises(RuntimeError, match="vmap: the function caught an error that only a trace raises"):
+            mapped(of.ones(shape))
+    scaled = of.compile(lambda x, s: x * math.sqrt(s))
+    assert of.vmap(lambda x: scaled(x, 4.0))(of.ones(2)).tolist() == [2, 2]

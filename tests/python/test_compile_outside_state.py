@@ -98,6 +98,25 @@ def test_the_value_of_another_frameworks_scalar_is_seen(peer):
         assert compiled(of.ones(())).item() == 3
 
 
+@pytest.mark.peers
+def test_a_write_to_a_sparse_tensor_is_seen():
+    held = importlib.import_module("torch").eye(2).to_sparse()
+    compiled = of.compile(lambda x: x * held.to_dense().sum())
+    assert compiled(of.ones(())).item() == 2
+    held *= 3
+    assert compiled(of.ones(())).item() == 6
+
+
+@quietly
+@pytest.mark.parametrize("read", ["importlib.import_module('settings').scale", "__import__('settings').scale"])
+def test_a_module_that_no_statement_imports_does_not_go_stale(read, monkeypatch):
+    monkeypatch.setitem(sys.modules, "settings", types.ModuleType("settings"))
+    compiled = of.compile(script_with("import importlib", f"x * {read}")["fn"])
+    for scale in (2, 3):
+        sys.modules["settings"].scale = scale
+        assert compiled(of.ones(())).item() == scale
+
+
 def test_a_rule_sees_a_large_array_as_it_was_at_the_latest_call():
     table = np.ones(20000)
     scaled = of.custom_vjp(lambda x: x + 0, lambda g, out, x: g * table.max())
@@ -254,6 +273,9 @@ model = Model()
         ("import copy, enum; E = enum.Enum('E', 'a b')", "x * copy.deepcopy([E.a, E(2)])[1].value"),
         ("@functools.cache\ndef table(n): return of.asarray(np.arange(n))", "x * table(1)"),
         ("name = 'relu'", "getattr(of, name)(x)"),
+        ("", "x * len(os.path.join('a', 'b')) * datetime.timedelta(minutes=1).total_seconds()"),
+        ("import inspect", "x * len(inspect.signature(fn).parameters)"),
+        ("log = logging.getLogger('a')", "-x if log.isEnabledFor(1) else x"),
     ],
 )
 def test_an_ordinary_function_is_traced_once(setup, expression):
