@@ -1,5 +1,6 @@
 """Which packages a traced function may use without any of their state being watched."""
 
+import builtins
 import functools
 from types import BuiltinFunctionType, FunctionType, MethodType, MethodWrapperType, ModuleType
 
@@ -42,6 +43,17 @@ def is_pure(module_name: object) -> bool:
 def hides_its_reads(kind: type) -> bool:
     """Whether its methods read attributes in code that is never looked at, as a `numpy.polynomial.Polynomial` does."""
     return package_of(kind.__module__) in ("numpy", "weakref", "weakrefset")
+
+
+def hides_its_state(kind: type) -> bool:
+    """Whether its instances change in native memory, as a running hash does."""
+    return package_of(kind.__module__) in ("hashlib", "blake2", "zlib")
+
+
+def is_added_builtin(name: str) -> bool:
+    """Whether a program has put the name among Python's built-in ones."""
+    value = vars(builtins).get(name, len)
+    return package_of(getattr(value, "__module__", None)) not in ("builtins", "io", "sitebuiltins")
 
 
 def outside_name(function: object) -> str | None:

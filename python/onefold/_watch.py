@@ -1,5 +1,6 @@
 """Finds the Python state that a traced function can reach, so that a change to it causes a new trace."""
 
+import builtins
 import functools
 import gc
 import io
@@ -39,7 +40,7 @@ from ._bytecode import global_names, imported_modules, names_read, nested_code, 
 from ._core import DType, Tensor
 from ._core.tracing import Place, holds
 from ._equality import contents
-from ._packages import OPAQUE_NAMES, hides_its_reads, is_pure, outside_name
+from ._packages import OPAQUE_NAMES, hides_its_reads, hides_its_state, is_added_builtin, is_pure, outside_name
 from ._transforms import Compiled
 
 _ABSENT = NotImplemented
@@ -47,7 +48,7 @@ _ATOMS = frozenset({type(None), type(_ABSENT), bool, int, float, complex, str, b
 _COLLECTIONS = (list, dict, set, deque, tuple, frozenset)
 _DATA = (*_ATOMS, *_COLLECTIONS)
 _READERS_OF_ALL = {"vars", "__dict__", "asdict", "astuple", "fields", "getmembers"}
-_VIEWS: tuple[type, ...] = (MappingProxyType, type({}.keys()), type({}.values()), type({}.items()))
+_VIEWS: tuple[type, ...] = (MappingProxyType, slice, type({}.keys()), type({}.values()), type({}.items()))
 _GETTERS = (operator.attrgetter, operator.methodcaller)
 _WRAPPER_ATTRIBUTES = {*functools.WRAPPER_ASSIGNMENTS, "__wrapped__", "_parts", "_is_composite"}
 _LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib"))
@@ -188,7 +189,7 @@ class Watch:
         if value is sys.modules:  # it leads to everything
             self._opaque_names.add(name)
             return
-        if _is_opaque_iterator(value) or outside_name(value):
+        if _is_opaque_iterator(value) or hides_its_state(type(value)) or outside_name(value):
             (self._builtin_names if isinstance(value, BuiltinMethodType) else self._opaque_names).add(name)
         # A collection or an array may be written under one name and read under another.
         is_array = is_mutable_array(value)
@@ -245,6 +246,8 @@ class Watch:
         kind, parts = type(value), contents(value) if isinstance(value, _COLLECTIONS) else ()
         if isinstance(value, _COLLECTIONS) and not isinstance(value, tuple | frozenset):
             self.facts.append(Fact(Place.contents, value, None, parts, name))
+        if isinstance(value, BaseException):
+            parts = value.args
         if kind.__module__ == "builtins":
             return parts
         self._add_owner(value)
@@ -293,6 +296,8 @@ class Watch:
         steps = [step for part in code for step in steps_of(part)]
         for name in sorted(global_names(steps) | (strings if "globals" in names else set())):
             self._note(Place.item, scope, name, scope.get(name, _ABSENT), name)
+            if name not in scope and is_added_builtin(name):
+                self._note(Place.item, vars(builtins), name, vars(builtins)[name], name)
         for name in imported_modules(steps, scope.get("__package__")):
             if name in sys.modules:
                 self._pending.append((sys.modules[name], name))

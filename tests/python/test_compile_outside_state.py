@@ -326,3 +326,23 @@ def test_a_debugger_and_a_profiler_go_on_working():
             sys.settrace(before)
     assert (fn.__code__, "line") in seen
     assert fn.__code__ in [entry.code for entry in profile.getstats()]
+
+
+@quietly
+@pytest.mark.parametrize(
+    ("setup", "expression", "change"),
+    [
+        ("import hashlib; state = hashlib.sha256()", "x * state.digest()[0]", "state.update(b'more')"),
+        ("import hashlib; state = hashlib.blake2b()", "x * state.digest()[0]", "state.update(b'more')"),
+        ("items = [1]; span = slice(items)", "x * span.stop[0]", "items[0] = 2"),
+        ("items = [1]; error = ValueError(items)", "x * error.args[0][0]", "items[0] = 2"),
+        ("import builtins", "x * added_to_builtins", "builtins.added_to_builtins = 2"),
+    ],
+)
+def test_state_inside_native_objects_does_not_go_stale(setup, expression, change, monkeypatch):
+    monkeypatch.setattr("builtins.added_to_builtins", 1, raising=False)
+    script, x = script_with(setup, expression), of.ones(())
+    compiled = of.compile(script["fn"])
+    before = compiled(x).item()
+    exec(change, script)
+    assert compiled(x).item() == script["fn"](x).item() != before
