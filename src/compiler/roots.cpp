@@ -21,7 +21,7 @@ struct Weight {
 
 /// In a kernel of its own, this comes first, so that an optimiser's step can still write in place.
 bool checks_setting(const Node& node) {
-  if (!node.is(Primitive::require) || node.type.shape.size() != 0) return false;
+  if (!node.is(Primitive::require) || !node.type.shape.empty()) return false;
   const auto requirement = static_cast<Requirement>(node.attributes[0]);
   return requirement >= Requirement::nonnegative_setting && requirement <= Requirement::setting_below_one;
 }

@@ -63,7 +63,7 @@ double epsilon_of(DType dtype) {
 }
 
 Tensor range_factor(const Tensor& x) {
-  const Tensor one = convert(1, real_dtype(x.dtype()));
+  Tensor one = convert(1, real_dtype(x.dtype()));
   if (x.size() == 0) return one;
   const int top = one.dtype() == DType::float64 ? 1024 : 128;
   const Tensor largest = max(abs(stop_gradient(x)), {-2, -1}, true);

@@ -40,8 +40,8 @@ std::string ordered_bits(const std::string& x, DType dtype) {
 
 class Sorter {
  public:
-  Sorter(Problem problem, Passes& passes)
-      : problem_(std::move(problem)),
+  Sorter(const Problem& problem, Passes& passes)
+      : problem_(problem),
         step_(problem_.step),
         passes_(passes),
         rows_(without_last(step_.source.layout.shape, 1)),
