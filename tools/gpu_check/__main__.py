@@ -72,7 +72,7 @@ class Check:
     def has_built(self) -> bool:
         with_python = self.can_run("the Python package", self.no_package)
         options = [f"-DONEFOLD_PYTHON={with_python}", f"-DPython_EXECUTABLE={sys.executable}"]
-        targets = ["onefold-conform", *["onefold_python"] * with_python]
+        targets = ["onefold-conform", "onefold_sample", *["onefold_python"] * with_python]
         for job in (
             Job("configure", ["cmake", "-S", ".", "-B", self.build, *options]),
             Job("build", ["cmake", "--build", self.build, "--parallel", str(CORES), "--target", *targets]),

@@ -5,6 +5,7 @@ import subprocess
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from .jobs import CORES, Job
 
@@ -47,12 +48,15 @@ class Conformance:
             command: list[str | Path] = [self._program, self._device, *options, "--json", self._folder / f"{job}.json"]
             yield Job(job, command, is_essential=is_essential, excuse="nothing was checked")
 
-    def summary(self) -> Iterator[str]:
+    def _reports(self, *names: str) -> list[dict[str, Any]]:
         """Of the jobs that ended."""
-        texts = (path.read_text(encoding="utf-8") for path in self._folder.glob("conformance-*.json"))
-        reports = [json.loads(text) for text in texts if text]
-        total = sum((Counter(report["total"]) for report in reports), Counter[str]())
+        paths = (path for name in names for path in self._folder.glob(f"conformance-{name}-*.json"))
+        return [json.loads(text) for path in paths if (text := path.read_text(encoding="utf-8"))]
+
+    def summary(self) -> Iterator[str]:
+        total = sum((Counter(report["total"]) for report in self._reports("first", "dtypes", "cases")), Counter[str]())
         yield f"Conformance: {total['wrong']} of {total.total()} checks were wrong."
-        checked = {name for report in reports for name in report["operators"]}
+        # The other cases include empty matrices, whose factorisations need no library.
+        checked = {name for report in self._reports("first", "dtypes") for name in report["operators"]}
         if unchecked := sorted({entry.partition(":")[0] for entry in self._entries} - checked):
             yield f"Skipped, for want of time or, in factorisations, of OpenBLAS: {', '.join(unchecked)}."
