@@ -61,9 +61,8 @@ def main() -> None:
         workloads = rows.MODELS + workloads
     workloads = [workload for workload in workloads if re.search(arguments.only, workload.case)]
 
-    os.environ.setdefault(
-        "TORCHINDUCTOR_COMPILE_THREADS", "1"
-    )  # each worker would start a pool as large as the machine
+    # Each worker would start a pool as large as the machine.
+    os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
     print(report.HEADER, flush=True)
     timed = measure(workloads, arguments.device, min(len(os.sched_getaffinity(0)), 16))
     print("", *report.summary(timed), sep="\n")

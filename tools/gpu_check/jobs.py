@@ -57,7 +57,7 @@ class Runner:
     def run(self, jobs: Iterable[Job], seconds: float) -> None:
         """In order, as cores come free, until so many seconds after the runner was made."""
         waiting = deque(jobs)
-        self.jobs += [job for job in waiting if job not in self.jobs]
+        self.jobs += waiting
         running: dict[subprocess.Popen[bytes], Job] = {}
         try:
             while (waiting or running) and time.monotonic() < self.start + seconds - GRACE_SECONDS:

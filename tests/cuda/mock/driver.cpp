@@ -161,13 +161,6 @@ CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, std::size_t bytes, CUstre
   });
 }
 
-CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, std::size_t bytes, CUstream handle) {
-  return call(__func__, [&](Machine& m) {
-    const CUstream_st& stream = m.queue(handle);
-    std::memcpy(m.touch(to, bytes, stream), m.touch(from, bytes, stream), bytes);
-  });
-}
-
 CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
   return call(__func__, [&](Machine& m) {
     require(flags == CU_STREAM_NON_BLOCKING, CUDA_ERROR_INVALID_VALUE, "the mock has only non-blocking streams");
