@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ..measure import OURS, PLAIN, format_time
 from ..rows import Workload
+from ..targets import verdict
 from .rows import MODELS
 
 PEERS = ("eager", "inductor")
@@ -33,21 +34,17 @@ class Timed(NamedTuple):
         return f"| {' | '.join([self.workload.name(), self.workload.size, *times, speed_up, share])} |"
 
 
-def _verdict(is_met: bool) -> str:
-    return "met" if is_met else "MISSED"
-
-
 def _at_least(what: str, figures: list[float], target: float, form: str) -> str:
     short = sum(figure < target for figure in figures)
     counts = f"{short} of {len(figures)} under {form.format(target)}, the worst {form.format(min(figures))}"
-    return f"- {what}: {counts} ({_verdict(not short)})"
+    return f"- {what}: {counts} ({verdict(not short)})"
 
 
 def summary(rows: list[Timed]) -> Iterator[str]:
     operators = [row.speed_up() for row in rows if row.has_peers() and row.workload not in MODELS]
     if operators:
         mean = statistics.geometric_mean(operators)
-        yield f"- Operators, geometric mean: {mean:.2f}x, target {MEAN_TARGET}x ({_verdict(mean >= MEAN_TARGET)})"
+        yield f"- Operators, geometric mean: {mean:.2f}x, target {MEAN_TARGET}x ({verdict(mean >= MEAN_TARGET)})"
         yield _at_least("Operators", operators, WORST_TARGET, "{:.3g}x")
     if shares := [row.share_of_copy() for row in rows if PLAIN in row.seconds]:
         yield _at_least("Memory-bound rows, against a copy", shares, BANDWIDTH_TARGET, "{:.0%}")
