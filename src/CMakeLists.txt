@@ -1,5 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS
-  core/*.cpp graph/*.cpp compiler/*.cpp runtime/*.cpp transforms/*.cpp ops/*.cpp
+  core/*.cpp graph/*.cpp compiler/*.cpp runtime/*.cpp transforms/*.cpp ops/*/*.cpp
   backends/*.cpp backends/gpu/*.cpp backends/gpu/*/*.cpp backends/plugin/*.cpp
   backends/cpu/*.cpp backends/cpu/interpreter/*.cpp backends/cpu/library/*.cpp)
 add_library(onefold SHARED ${sources})

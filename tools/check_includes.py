@@ -16,9 +16,9 @@ LAYERS = [
     "src/core",
     "include",
 ]
-USERS = ["python", "diopi", "plugins", "tools", "examples"]
+USERS = ["python", "adaptors/diopi", "plugins", "tools", "examples"]
 # A plug-in that hosts a DIOPI library shares the declarations of that interface.
-FOR_PLUGINS = ["diopi/abi.h", "diopi/functions.h"]
+FOR_PLUGINS = ["adaptors/diopi/abi.h", "adaptors/diopi/functions.h"]
 INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')
 STANDARD_HEADER = re.compile(r"[a-z_]+|std[a-z]+\.h")
 

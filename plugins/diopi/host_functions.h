@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#include "diopi/abi.h"
+#include "adaptors/diopi/abi.h"
 
 namespace onefold::diopi {
 extern "C" {

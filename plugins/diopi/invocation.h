@@ -4,12 +4,12 @@
 #include <type_traits>
 #include <unordered_map>
 
+#include "adaptors/diopi/functions.h"
 #include "context.h"
-#include "diopi/functions.h"
 
 namespace onefold::diopi {
 
-/// A function of the vendor's, by its name and the signature that diopi/functions.h gives it.
+/// A function of the vendor's, by its name and the signature that adaptors/diopi/functions.h gives it.
 template <class Signature>
 struct Function {
   const char* name;

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "diopi/abi.h"
+#include "adaptors/diopi/abi.h"
 #include "onefold/plugin.h"
 
 namespace onefold::diopi {

@@ -1,4 +1,4 @@
-"""Calls libdiopi_impl.so on NumPy arrays, with the signatures in diopi/functions.h."""
+"""Calls libdiopi_impl.so on NumPy arrays, with the signatures in adaptors/diopi/functions.h."""
 
 import ctypes
 import functools
@@ -24,7 +24,7 @@ LISTS = ("Inputs", "Outputs", "InOuts")
 
 def declarations():
     """The parameter types of each operator after the context, by its name without the prefix."""
-    text = (ROOT / "diopi/functions.h").read_text()
+    text = (ROOT / "adaptors/diopi/functions.h").read_text()
     found = {}
     for name, parameters in re.findall(r"Status diopi(\w+)\(\s*Context,(.*?)\);", text, re.S):
         found[name] = [" ".join(parameter.split()[:-1]) for parameter in parameters.split(",")]

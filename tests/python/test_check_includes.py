@@ -9,7 +9,7 @@ TOOL = Path(__file__).parents[2] / "tools" / "check_includes.py"
 
 def check(root, file, header):
     headers = ["include/onefold/tensor.h", "src/core/storage.h", "src/runtime/plan.h", "python/src/tree.h"]
-    for name in (*headers, "diopi/abi.h", "diopi/call.h", file):
+    for name in (*headers, "adaptors/diopi/abi.h", "adaptors/diopi/call.h", file):
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).touch()
     (root / file).write_text(f"#pragma once\n#include {header}\n")
@@ -24,7 +24,7 @@ def check(root, file, header):
         ("src/core/a.cpp", '"onefold/tensor.h"'),
         ("src/backends/cpu/a.cpp", "<xbyak/xbyak.h>"),
         ("python/src/a.cpp", '"tree.h"'),
-        ("plugins/a/a.cpp", '"diopi/abi.h"'),
+        ("plugins/a/a.cpp", '"adaptors/diopi/abi.h"'),
         ("include/onefold/a.h", "<string_view>"),
     ],
 )
@@ -42,7 +42,7 @@ def test_includes_that_point_down_pass(tmp_path, file, header):
         ("src/elsewhere/a.cpp", '"core/storage.h"'),
         ("python/src/a.cpp", '"core/storage.h"'),
         ("include/onefold/a.h", '"core/storage.h"'),
-        ("plugins/a/a.cpp", '"diopi/call.h"'),
+        ("plugins/a/a.cpp", '"adaptors/diopi/call.h"'),
         ("include/onefold/a.h", "<dnnl.hpp>"),
     ],
 )

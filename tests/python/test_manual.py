@@ -67,7 +67,7 @@ def environment(page, folder):
 
 def quotes_the_library(source):
     """Such a snippet is built and tested where it stands."""
-    files = (*ROOT.glob("src/ops/*.cpp"), *ROOT.glob("diopi/families/*.cpp"))
+    files = (*ROOT.glob("src/ops/*/*.cpp"), *ROOT.glob("adaptors/diopi/families/*.cpp"))
     return any(set(source.splitlines()) <= set(file.read_text().splitlines()) for file in files)
 
 

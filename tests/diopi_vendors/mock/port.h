@@ -7,8 +7,8 @@
 #include <tuple>
 #include <vector>
 
+#include "adaptors/diopi/functions.h"
 #include "chip.h"
-#include "diopi/functions.h"
 #include "host_objects.h"
 #include "plugins/diopi/host_functions.h"
 

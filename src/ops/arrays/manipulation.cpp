@@ -1,0 +1,282 @@
+#include "onefold/ops/manipulation.h"
+
+#include <algorithm>
+#include <string>
+
+#include "onefold/ops/compare.h"
+#include "onefold/ops/creation.h"
+#include "onefold/ops/logic.h"
+#include "ops/support/broadcasting.h"
+#include "ops/support/shapes.h"
+
+namespace onefold {
+
+using namespace ops;
+
+namespace {
+
+/// Applies `view` to `x`, or to the tensor that a host number stands for.
+template <class View>
+auto viewing(std::string_view name, const Tensor& x, const View& view) {
+  return blaming(name, [&] { return x.is_number() ? view(asarray(x)) : view(x); });
+}
+
+/// `shape`, with its -1 replaced so that it has as many elements as `x`.
+Dims inferred_shape(const Tensor& x, const Dims& shape) {
+  Dims result = shape;
+  std::int64_t* const unknown = std::ranges::find(result, -1);
+  if (unknown != result.end()) *unknown = 1;
+  std::int64_t known = 1;
+  bool valid = true;
+  for (const std::int64_t size : result) valid = valid && size >= 0 && !__builtin_mul_overflow(known, size, &known);
+  if (valid && unknown != result.end()) {
+    valid = known > 0;
+    if (valid) known *= * unknown = x.size() / known;
+  }
+  check(valid && known == x.size(), ErrorKind::shape,
+        "the new shape must hold as many elements, with at most one size of -1 to infer, got ", shape, " for shape ",
+        x.shape());
+  return result;
+}
+
+/// Distinct axes in [0, rank), in the order given.
+Dims in_given_order(const Axes& axes, int rank) {
+  const Dims sorted = axes.normalized(rank);
+  Dims result = axes.listed().value_or(sorted);
+  for (std::int64_t& axis : result) axis = normalize_axis(axis, rank);
+  return result;
+}
+
+/// Joins tensors of one dtype.
+Tensor joined(const Tensors& parts, int axis) {
+  const Dims others = dropped_shape(parts[0].shape(), {axis});
+  for (const Tensor& part : parts) {
+    check(part.ndim() == parts[0].ndim() && dropped_shape(part.shape(), {axis}) == others, ErrorKind::shape,
+          "shapes must be equal except on axis ", axis, ", got ", parts[0].shape(), " and ", part.shape());
+  }
+  return primitive::concat(parts, axis);
+}
+
+/// An operator on any number of tensors, which `prepare` reshapes one by one. Its attribute, if any, is the axis.
+template <class Prepare>
+Operator joining(std::string name, Prepare prepare) {
+  return {std::move(name), [prepare](std::span<const Tensor> arrays, Attributes axis) {
+            check(!arrays.empty(), ErrorKind::value, "at least one tensor is needed, got none");
+            const DType dtype = promoted(arrays);
+            Tensors parts;
+            for (const Tensor& x : arrays) parts.push_back(prepare(convert(fitting(x, dtype), dtype), arrays[0], axis));
+            return Tensors{joined(parts, axis.empty() ? 0 : normalize_axis(axis[0], parts[0].ndim()))};
+          }};
+}
+
+Tensor triangle(const Tensor& x, std::int64_t k, bool lower) {
+  check(x.ndim() >= 2, ErrorKind::shape, "x must have at least 2 axes, got shape ", x.shape());
+  const DiagonalGrid grid = diagonal_grid(x.shape(-2), x.shape(-1), k);
+  return where(lower ? grid.column <= grid.diagonal : grid.column >= grid.diagonal, x, false);
+}
+
+/// `x`, rolled along one axis.
+Tensor rolled(const Tensor& x, int axis, std::int64_t shift) {
+  const std::int64_t size = x.shape(axis);
+  const std::int64_t wrapped = size == 0 ? 0 : (shift % size + size) % size;
+  return primitive::concat(Tensors{narrowed(x, axis, size - wrapped, wrapped), narrowed(x, axis, 0, size - wrapped)},
+                           axis);
+}
+
+Tensor roll_formula(const Tensor& input, const Dims& shift, const Axes& axis) {
+  const Dims axes = axis.listed().value_or(Dims{0});
+  check(shift.size() == 1 || shift.size() == axes.size(), ErrorKind::value,
+        "there must be one shift, or one for each axis named, got ", shift, " for axes ",
+        axis.listed().value_or(Dims()));
+  Tensor x = convert(input, Domain::any);
+  if (!axis.listed()) x = in_line(x);
+  for (int i = 0; i < axes.size(); ++i)
+    x = rolled(x, normalize_axis(axes[i], x.ndim()), shift[shift.size() == 1 ? 0 : i]);
+  return reshape(x, input.shape());
+}
+
+}  // namespace
+
+Tensor reshape(const Tensor& x, const Dims& shape, std::optional<bool> copy) {
+  return viewing("reshape", x, [&](const Tensor& x) {
+    Tensor result = primitive::reshape(copy == true ? onefold::copy(x) : x, inferred_shape(x, shape));
+    if (copy == false && !result.is_traced() && x.size() > 0 && result.data() != x.data()) {
+      fail(ErrorKind::value, "copy is false, but shape ", x.shape(), " with strides ", x.strides(),
+           " has no view of shape ", shape);
+    }
+    return result;
+  });
+}
+
+Tensor permute_dims(const Tensor& x, const Dims& axes) {
+  return viewing("permute_dims", x, [&](const Tensor& x) {
+    check(axes.size() == x.ndim(), ErrorKind::axis, "axes must name every axis, got ", axes, " for shape ", x.shape());
+    return primitive::permute(x, in_given_order(axes, x.ndim()));
+  });
+}
+
+Tensor matrix_transpose(const Tensor& x) {
+  return viewing("matrix_transpose", x, [](const Tensor& x) {
+    check(x.ndim() >= 2, ErrorKind::shape, "x must have at least 2 axes, got shape ", x.shape());
+    Dims order = axis_range(0, x.ndim());
+    std::swap(order[x.ndim() - 2], order.back());
+    return primitive::permute(x, order);
+  });
+}
+
+Tensor moveaxis(const Tensor& x, const Axes& source, const Axes& destination) {
+  return viewing("moveaxis", x, [&](const Tensor& x) {
+    const Dims from = in_given_order(source, x.ndim());
+    const Dims to = in_given_order(destination, x.ndim());
+    check(from.size() == to.size(), ErrorKind::axis, "source and destination must name as many axes, got ", from,
+          " and ", to);
+    Dims order = dropped_shape(axis_range(0, x.ndim()), from);
+    for (const std::int64_t place : destination.normalized(x.ndim())) {
+      order.insert(static_cast<int>(place), from[std::ranges::find(to, place) - to.begin()]);
+    }
+    return primitive::permute(x, order);
+  });
+}
+
+Tensor expand_dims(const Tensor& x, const Axes& axis) {
+  return viewing("expand_dims", x, [&](const Tensor& x) {
+    const std::optional<Dims>& listed = axis.listed();
+    if (!listed) fail(ErrorKind::axis, "the new axes must be named, got none");
+    Dims shape = x.shape();
+    for (const std::int64_t place : axis.normalized(x.ndim() + listed->size()))
+      shape.insert(static_cast<int>(place), 1);
+    return primitive::reshape(x, shape);
+  });
+}
+
+Tensor squeeze(const Tensor& x, const Axes& axis) {
+  return viewing("squeeze", x, [&](const Tensor& x) {
+    Dims dropped;
+    for (const std::int64_t i : axis.normalized(x.ndim())) {
+      check(x.shape(i) == 1 || !axis.listed(), ErrorKind::shape, "axis ", i, " must have size 1, got shape ",
+            x.shape());
+      if (x.shape(i) == 1) dropped.push_back(i);
+    }
+    return primitive::reshape(x, dropped_shape(x.shape(), dropped));
+  });
+}
+
+Tensor flip(const Tensor& x, const Axes& axis) {
+  return viewing("flip", x, [&](const Tensor& x) {
+    Dims start = Dims::filled(x.ndim(), 0);
+    Dims step = Dims::filled(x.ndim(), 1);
+    for (const std::int64_t i : axis.normalized(x.ndim())) {
+      start[i] = std::max<std::int64_t>(x.shape(i) - 1, 0);
+      step[i] = -1;
+    }
+    return primitive::slice(x, start, step, x.shape());
+  });
+}
+
+Tensor broadcast_to(const Tensor& x, const Dims& shape) {
+  return viewing("broadcast_to", x, [&](const Tensor& x) { return stretched(x, shape); });
+}
+
+Tensors unstack(const Tensor& x, std::int64_t axis) {
+  return viewing("unstack", x, [&](const Tensor& x) {
+    const int along = normalize_axis(axis, x.ndim());
+    const Dims shape = dropped_shape(x.shape(), {along});
+    Tensors parts;
+    for (std::int64_t i = 0; i < x.shape(along); ++i)
+      parts.push_back(primitive::reshape(narrowed(x, along, i, 1), shape));
+    return parts;
+  });
+}
+
+Tensors split(const Tensor& x, std::int64_t size, std::int64_t axis) {
+  return blaming("split", [&] {
+    std::int64_t rest = x.shape(axis);
+    check(size > 0 || (size == 0 && rest == 0), ErrorKind::value, "the size of a part must be positive, got ", size);
+    std::vector<std::int64_t> sizes;
+    for (; rest > size; rest -= size) sizes.push_back(size);
+    sizes.push_back(rest);
+    return split(x, sizes, axis);
+  });
+}
+
+Tensors split(const Tensor& x, const std::vector<std::int64_t>& sizes, std::int64_t axis) {
+  return blaming("split", [&] {
+    const int along = normalize_axis(axis, x.ndim());
+    const auto check_total = [&](bool holds, std::int64_t total) {
+      check(holds, ErrorKind::shape, "the sizes must add up to that of axis ", along, " of shape ", x.shape(),
+            ", but reach ", total);
+    };
+    Tensors parts;
+    std::int64_t start = 0;
+    for (const std::int64_t size : sizes) {
+      check_length("the size of a part", size);
+      check_total(start + size <= x.shape(along), start + size);
+      parts.push_back(narrowed(x, along, start, size));
+      start += size;
+    }
+    check_total(start == x.shape(along), start);
+    return parts;
+  });
+}
+
+Tensor flatten(const Tensor& x, std::int64_t start_axis, std::int64_t end_axis) {
+  return viewing("flatten", x, [&](const Tensor& x) {
+    const Dims shape = x.ndim() == 0 ? Dims{1} : x.shape();
+    const int first = normalize_axis(start_axis, shape.size());
+    const int last = normalize_axis(end_axis, shape.size());
+    check(first <= last, ErrorKind::axis, "start_axis must not come after end_axis, got ", start_axis, " and ",
+          end_axis, " for shape ", x.shape());
+    return primitive::reshape(x, spliced(shape, first, last + 1, {sizes_of(shape, first, last + 1).product()}));
+  });
+}
+
+Tensors broadcast_arrays(const Tensors& arrays) {
+  return blaming("broadcast_arrays", [&] {
+    Dims shape;
+    for (const Tensor& x : arrays) shape = broadcast_shape(shape, x.shape());
+    Tensors views;
+    for (const Tensor& x : arrays) views.push_back(broadcast_to(x, shape));
+    return views;
+  });
+}
+
+Dims broadcast_shapes(const std::vector<Dims>& shapes) {
+  return blaming("broadcast_shapes", [&] {
+    Dims result;
+    for (const Dims& shape : shapes) result = broadcast_shape(result, shape);
+    check_sizes(result);
+    return result;
+  });
+}
+
+Tensor concat(const Tensors& arrays, std::optional<std::int64_t> axis, Out out) {
+  static const Operator op =
+      joining("concat", [](const Tensor& x, const Tensor&, Attributes axis) { return axis.empty() ? in_line(x) : x; });
+  return op(arrays, axis ? Attributes(&*axis, 1) : Attributes(), out);
+}
+
+Tensor stack(const Tensors& arrays, std::int64_t axis, Out out) {
+  static const Operator op = joining("stack", [](const Tensor& x, const Tensor& first, Attributes axis) {
+    check(x.shape() == first.shape(), ErrorKind::shape, "shapes must be equal, got ", first.shape(), " and ",
+          x.shape());
+    return expand_dims(x, axis[0]);
+  });
+  return op(arrays, {&axis, 1}, out);
+}
+
+Tensor roll(const Tensor& x, const Dims& shift, const Axes& axis, Out out) {
+  static const Composite op("roll", roll_formula);
+  return op(x, shift, axis, out);
+}
+
+Tensor tril(const Tensor& x, std::int64_t k, Out out) {
+  static const Composite op("tril", [](const Tensor& x, std::int64_t k) { return triangle(x, k, true); });
+  return op(x, k, out);
+}
+
+Tensor triu(const Tensor& x, std::int64_t k, Out out) {
+  static const Composite op("triu", [](const Tensor& x, std::int64_t k) { return triangle(x, k, false); });
+  return op(x, k, out);
+}
+
+}  // namespace onefold

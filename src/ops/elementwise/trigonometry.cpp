@@ -1,0 +1,144 @@
+// The circular and hyperbolic functions of math.h, and their inverses.
+
+#include <cmath>
+#include <numbers>
+
+#include "onefold/ops/arithmetic.h"
+#include "onefold/ops/compare.h"
+#include "onefold/ops/logic.h"
+#include "onefold/ops/math.h"
+#include "ops/elementwise/complex_math.h"
+#include "ops/elementwise/elementary.h"
+
+namespace onefold {
+
+using namespace ops;
+
+namespace {
+
+Tensor times_i(const Tensor& z) {
+  const auto [a, b] = parts_of(z);
+  return joined({-b, a});
+}
+
+/// -i f(iz), which turns an odd circular function into its hyperbolic one, and back.
+template <UnaryFormula Function>
+Tensor rotated(const Tensor& z) {
+  return -times_i(Function(times_i(z)));
+}
+
+Tensor one_minus_square(const Tensor& x) { return fused(-x, x, 1); }
+
+Tensor asin_value(const Tensor& x) { return atan2(x, sqrt(one_minus_square(x))); }
+Tensor asin_slope(const Tensor& x) { return rsqrt(one_minus_square(x)); }
+Tensor acos_value(const Tensor& x) { return atan2(sqrt(one_minus_square(x)), x); }
+Tensor acos_slope(const Tensor& x) { return -asin_slope(x); }
+
+/// From here on sinh and cosh are e^|x| / 2. Taken as e^(|x| - 1) * e / 2, that overflows only when the result does.
+constexpr double exponential_from = 40;
+constexpr double half_e = std::numbers::e / 2;
+
+Tensor lowered(const Tensor& size) { return where(size > exponential_from, size - 1, size); }
+
+Tensor sinh_value(const Tensor& x) {
+  const Tensor rise = expm1(lowered(abs(x)));
+  return copysign(where(abs(x) > exponential_from, half_e * rise, 0.5 * (rise + rise / (rise + 1))), x);
+}
+
+Tensor cosh_value(const Tensor& x) {
+  const Tensor power = exp(lowered(abs(x)));
+  return where(abs(x) > exponential_from, half_e * power, 0.5 * power + 0.5 / power);
+}
+
+Tensor sinh_slope(const Tensor& x) { return cosh(x); }
+Tensor cosh_slope(const Tensor& x) { return sinh(x); }
+
+/// log1p(excess), or log(2x) where x is so large that asinh and acosh are that, and its square may overflow.
+Tensor area(const Tensor& x, const Tensor& excess) {
+  const Tensor is_far = x > 0x1p60;
+  const Tensor logarithm = log1p(where(is_far, x, excess));
+  return where(is_far, logarithm + std::numbers::ln2, logarithm);
+}
+
+Tensor asinh_value(const Tensor& x) {
+  return copysign(area(abs(x), abs(x) + square(x) / (1 + sqrt(fused(x, x, 1)))), x);
+}
+Tensor asinh_slope(const Tensor& x) { return 1 / hypot(1, x); }
+
+Tensor acosh_value(const Tensor& x) { return where(x < 1, NAN, area(x, (x - 1) + sqrt(fused(x, x, -1)))); }
+Tensor acosh_slope(const Tensor& x) { return rsqrt(x - 1) * rsqrt(x + 1); }
+
+Tensor atanh_value(const Tensor& x) { return copysign(0.5 * log1p(2 * abs(x) / (1 - abs(x))), x); }
+Tensor atanh_slope(const Tensor& x) { return 1 / one_minus_square(x); }
+
+}  // namespace
+
+Tensor sin(const Tensor& x, Out out) {
+  static const auto op = elementary("sin", of_one<Primitive::sin>, rotated<complex_sinh>);
+  return op(x, out);
+}
+
+Tensor cos(const Tensor& x, Out out) {
+  static const auto op =
+      elementary("cos", of_one<Primitive::cos>, [](const Tensor& z) { return complex_cosh(times_i(z)); });
+  return op(x, out);
+}
+
+Tensor tan(const Tensor& x, Out out) {
+  static const auto op = elementary(
+      "tan", [](const Tensor& x) { return sin(x) / cos(x); }, rotated<complex_tanh>);
+  return op(x, out);
+}
+
+Tensor asin(const Tensor& x, Out out) {
+  static const auto op = elementary("asin", with_slope<asin_value, asin_slope>, complex_asin);
+  return op(x, out);
+}
+
+Tensor acos(const Tensor& x, Out out) {
+  static const auto op = elementary("acos", with_slope<acos_value, acos_slope>, complex_acos);
+  return op(x, out);
+}
+
+Tensor atan(const Tensor& x, Out out) {
+  static const auto op = elementary(
+      "atan", [](const Tensor& x) { return atan2(x, 1); }, rotated<complex_atanh>);
+  return op(x, out);
+}
+
+Tensor atan2(const Tensor& x1, const Tensor& x2, Out out) {
+  static const Binary op("atan2", Domain::floating, of_two<Primitive::atan2>);
+  return op(x1, x2, -1, out);
+}
+
+Tensor sinh(const Tensor& x, Out out) {
+  static const auto op = elementary("sinh", with_slope<sinh_value, sinh_slope>, complex_sinh);
+  return op(x, out);
+}
+
+Tensor cosh(const Tensor& x, Out out) {
+  static const auto op = elementary("cosh", with_slope<cosh_value, cosh_slope>, complex_cosh);
+  return op(x, out);
+}
+
+Tensor tanh(const Tensor& x, Out out) {
+  static const auto op = elementary("tanh", of_one<Primitive::tanh>, complex_tanh);
+  return op(x, out);
+}
+
+Tensor asinh(const Tensor& x, Out out) {
+  static const auto op = elementary("asinh", with_slope<asinh_value, asinh_slope>, rotated<complex_asin>);
+  return op(x, out);
+}
+
+Tensor acosh(const Tensor& x, Out out) {
+  static const auto op = elementary("acosh", with_slope<acosh_value, acosh_slope>, complex_acosh);
+  return op(x, out);
+}
+
+Tensor atanh(const Tensor& x, Out out) {
+  static const auto op = elementary("atanh", with_slope<atanh_value, atanh_slope>, complex_atanh);
+  return op(x, out);
+}
+
+}  // namespace onefold

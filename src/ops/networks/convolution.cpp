@@ -1,0 +1,309 @@
+#include "onefold/ops/convolution.h"
+
+#include <algorithm>
+#include <limits>
+#include <string>
+
+#include "onefold/ops/arithmetic.h"
+#include "onefold/ops/manipulation.h"
+#include "ops/support/accumulation.h"
+#include "ops/support/broadcasting.h"
+#include "ops/support/shapes.h"
+#include "ops/support/windows.h"
+
+// Below the public operators, an image is [batch, groups, channels, sizes...], and a kernel is
+// [groups, out channels, channels, taps...].
+
+namespace onefold {
+
+using namespace ops;
+
+namespace {
+
+/// Adding windows up takes about this many passes over them, where gathering them takes one.
+constexpr std::int64_t cost_of_overlapping = 4;
+
+Tensor correlate(const Tensor& x, const Tensor& kernel, const Slides& slides);
+Tensor correlate_back(const Tensor& y, const Tensor& kernel, const Slides& slides);
+
+Dims image_shape(const Tensor& like, std::int64_t channels, const Dims& sizes) {
+  return spliced(sizes, 0, 0, {like.shape(0), like.shape(1), channels});
+}
+
+/// [leading..., channels, sizes...] as [leading..., channels * taps, windows]. The `inner` axes that precede the sizes
+/// join the windows.
+Tensor columns_of(const Tensor& x, const Slides& slides, int inner = 0) {
+  const int rank = static_cast<int>(slides.size());
+  const int channels = x.ndim() - rank - inner - 1;
+  const int taps = channels + 1;
+  const Tensor windows = moveaxis(windows_of(x, slides), axis_range(0, rank), axis_range(taps, taps + rank));
+  const Dims matrix{count_over(windows, axis_range(channels, taps + rank)),
+                    count_over(windows, axis_range(taps + rank, windows.ndim()))};
+  return primitive::reshape(windows, spliced(windows.shape(), channels, windows.ndim(), matrix));
+}
+
+/// The correlation, as matrix products with the windows.
+Tensor by_products(const Tensor& x, const Tensor& kernel, const Slides& slides) {
+  const Dims counts = each_of(slides, &Slide::count);
+  const std::int64_t depth = count_over(kernel, axis_range(2, kernel.ndim()));
+  const Tensor rows = primitive::reshape(kernel, {kernel.shape(0), kernel.shape(1), depth});
+  const Tensor columns = columns_of(x, slides);
+  if (columns.shape(-1) >= depth) {
+    const Tensor products = primitive::matmul(stretched(rows, spliced(rows.shape(), 0, 0, {x.shape(0)})), columns);
+    return primitive::reshape(products, image_shape(x, kernel.shape(1), counts));
+  }
+  // The kernel is larger than an image of the result, so it is read once for the batch, and the result is moved.
+  const Tensor products = primitive::matmul(rows, columns_of(moveaxis(x, 0, 2), slides, 1));
+  return moveaxis(primitive::reshape(products, spliced(counts, 0, 0, {x.shape(1), kernel.shape(1), x.shape(0)})), 2, 0);
+}
+
+Tensor correlation(const Tensor& x, const Tensor& kernel, const Slides& slides) {
+  if (kernel.shape(1) != 1 || kernel.shape(2) != 1) return by_products(x, kernel, slides);
+  // Depthwise: each element of the windows is used once, so copying them would be most of the work.
+  const Taps taps(slides);
+  Tensors terms = taps.of(x);
+  const Tensors factors = taps.of_kernel(moveaxis(kernel, 0, 1));
+  for (std::size_t i = 0; i < terms.size(); ++i) terms[i] = terms[i] * factors[i];
+  return taps.reduce(terms, Reduction::sum);
+}
+
+/// The transpose of `correlation`, in `x`. It never multiplies the zeros that a stride would put among `y`.
+Tensor back_correlation(const Tensor& y, const Tensor& kernel, const Slides& slides) {
+  const bool dense = std::ranges::all_of(slides, [](const Slide& slide) { return slide.stride == 1; });
+  if (!dense || kernel.shape(1) > cost_of_overlapping * kernel.shape(2)) {
+    const auto forward = [&](const Tensor& x) { return by_products(x, kernel, slides); };
+    return transposed(forward, image_shape(y, kernel.shape(2), each_of(slides, &Slide::size)), y);
+  }
+  Slides mirrored = slides;
+  for (Slide& slide : mirrored) {
+    std::swap(slide.size, slide.count);
+    slide.before = slide.span() - 1 - slide.before;
+  }
+  return correlation(y, flip(moveaxis(kernel, 1, 2), axis_range(3, kernel.ndim())), mirrored);
+}
+
+/// The transpose of `correlation`, in the kernel.
+Tensor kernel_gradient(const Tensor& x, const Tensor& y, const Dims& shape, const Slides& slides) {
+  return transposed([&](const Tensor& kernel) { return by_products(x, kernel, slides); }, shape, y);
+}
+
+Tensor correlate(const Tensor& x, const Tensor& kernel, const Slides& slides) {
+  static const Operator op(
+      "correlate",
+      [](std::span<const Tensor> in, Attributes slides) {
+        return Tensors{correlation(in[0], in[1], slides_in(slides))};
+      },
+      [](const Backward& call) {
+        const Slides slides = slides_in(call.attributes);
+        const Tensor& kernel = call.inputs[1];
+        return Tensors{correlate_back(call.gradients[0], kernel, slides),
+                       kernel_gradient(call.inputs[0], call.gradients[0], kernel.shape(), slides)};
+      });
+  return op(Tensors{x, kernel}, as_attributes(slides));
+}
+
+Tensor correlate_back(const Tensor& y, const Tensor& kernel, const Slides& slides) {
+  static const Operator op(
+      "correlate_back",
+      [](std::span<const Tensor> in, Attributes slides) {
+        return Tensors{back_correlation(in[0], in[1], slides_in(slides))};
+      },
+      [](const Backward& call) {
+        const Slides slides = slides_in(call.attributes);
+        const Tensor& kernel = call.inputs[1];
+        return Tensors{correlate(call.gradients[0], kernel, slides),
+                       kernel_gradient(call.gradients[0], call.inputs[0], kernel.shape(), slides)};
+      });
+  return op(Tensors{y, kernel}, as_attributes(slides));
+}
+
+/// The operands of a public operator, checked and split into groups.
+class Layer {
+ public:
+  Layer(const Tensor& x, const Tensor& weight, const Tensor& bias, std::int64_t groups, int rank, bool is_transposed)
+      : dtype_(real_floating(promoted(bias.defined() ? Tensors{x, weight, bias} : Tensors{x, weight}))), bias_(bias) {
+    check_spatial(x, rank);
+    check(weight.ndim() == rank + 2, ErrorKind::shape, "weight must have ", rank + 2, " axes, got shape ",
+          weight.shape());
+    check(groups > 0 && weight.shape(0) % groups == 0, ErrorKind::value,
+          "groups must be positive and divide the first axis of weight, got ", groups, " for shape ", weight.shape());
+    const Dims halves{groups, weight.shape(0) / groups};
+    kernel = primitive::reshape(computed(weight), spliced(weight.shape(), 0, 1, halves));
+    const int channel_axis = x.ndim() - rank - 1;
+    const std::int64_t channels = kernel.shape(is_transposed ? 1 : 2);
+    check(x.shape(channel_axis) == groups * channels, ErrorKind::shape, "x must have ", groups * channels,
+          " channels for weight of shape ", weight.shape(), " and groups ", groups, ", got shape ", x.shape());
+    leading_ = sizes_of(x.shape(), 0, channel_axis);
+    image = primitive::reshape(computed(x),
+                               spliced(x.shape(), 0, channel_axis + 1, {leading_.product(), groups, channels}));
+    leading_.push_back(groups * kernel.shape(is_transposed ? 2 : 1));
+    if (!bias.defined()) return;
+    check(bias.shape() == Dims{leading_.back()}, ErrorKind::shape, "bias must have shape [", leading_.back(),
+          "], got shape ", bias.shape());
+  }
+
+  /// The result, from an image.
+  Tensor finished(const Tensor& y) const {
+    const Tensor merged = primitive::reshape(y, spliced(y.shape(), 0, 3, leading_));
+    return convert(bias_.defined() ? add(merged, computed(bias_), leading_.size() - 1) : merged, dtype_);
+  }
+
+  Tensor image;
+  Tensor kernel;
+
+ private:
+  Tensor computed(const Tensor& operand) const { return working(convert(operand, dtype_)); }
+
+  DType dtype_;
+  Tensor bias_;
+  Dims leading_;  ///< The axes of the result that precede the spatial ones.
+};
+
+Slides keeping_sizes(const Dims& sizes, const Dims& taps, const Dims& stride, const Dims& dilation) {
+  const int rank = sizes.size();
+  check(per_axis("stride", stride, rank, 1) == Dims::filled(rank, 1), ErrorKind::value,
+        "padding 'same' needs a stride of 1, got ", stride);
+  const Dims all_taps = per_axis("kernel_size", taps, rank, 1);
+  const Dims dilations = per_axis("dilation", dilation, rank, 1);
+  Slides slides;
+  for (int i = 0; i < rank; ++i) {
+    check(sizes[i] > 0, ErrorKind::shape, "the spatial axes must not be empty, got sizes ", sizes);
+    slides.push_back({sizes[i], all_taps[i], 1, dilations[i], (all_taps[i] - 1) * dilations[i] / 2, sizes[i]});
+  }
+  return slides;
+}
+
+/// The windows of the convolution that gives `counts`.
+Slides giving(const Dims& counts, const Dims& taps, const Dims& stride, const Dims& padding, const Dims& output_padding,
+              const Dims& dilation) {
+  const int rank = counts.size();
+  const Dims all_taps = per_axis("kernel_size", taps, rank, 1);
+  const Dims strides = per_axis("stride", stride, rank, 1);
+  const Dims paddings = per_axis("padding", padding, rank, 0);
+  const Dims extras = per_axis("output_padding", output_padding, rank, 0);
+  const Dims dilations = per_axis("dilation", dilation, rank, 1);
+  Slides slides;
+  for (int i = 0; i < rank; ++i) {
+    check(extras[i] < std::max(strides[i], dilations[i]), ErrorKind::value,
+          "output_padding must be less than the stride or the dilation, got ", extras, " for stride ", strides,
+          " and dilation ", dilations);
+    Slide slide{0, all_taps[i], strides[i], dilations[i], paddings[i], counts[i]};
+    check(slide.count > 0 && slide.count < std::numeric_limits<std::int64_t>::max() / 4 / slide.stride,
+          ErrorKind::shape, "the spatial axes must be neither empty nor too long, got sizes ", counts, " for stride ",
+          strides);
+    slide.size = slide.after() - slide.before + extras[i];
+    check(slide.size > 0, ErrorKind::shape, "the padding must leave a result, got ", paddings, " for sizes ", counts,
+          " and kernel_size ", all_taps);
+    slides.push_back(slide);
+  }
+  return slides;
+}
+
+auto convolution(std::string name, int rank) {
+  return Composite(
+      std::move(name), [rank](const Tensor& x, const Tensor& weight, const Tensor& bias, const Dims& stride,
+                              const Dims& padding, bool same, const Dims& dilation, std::int64_t groups) {
+        const Layer layer(x, weight, bias, groups, rank, false);
+        const Dims sizes = spatial_sizes(x, rank);
+        const Dims taps = spatial_sizes(weight, rank);
+        const Slides slides =
+            same ? keeping_sizes(sizes, taps, stride, dilation) : sliding(sizes, taps, stride, padding, dilation);
+        return layer.finished(correlate(layer.image, layer.kernel, slides));
+      });
+}
+
+auto transposed_convolution(std::string name, int rank) {
+  return Composite(std::move(name), [rank](const Tensor& x, const Tensor& weight, const Tensor& bias,
+                                           const Dims& stride, const Dims& padding, const Dims& output_padding,
+                                           std::int64_t groups, const Dims& dilation) {
+    const Layer layer(x, weight, bias, groups, rank, true);
+    const Slides slides =
+        giving(spatial_sizes(x, rank), spatial_sizes(weight, rank), stride, padding, output_padding, dilation);
+    return layer.finished(correlate_back(layer.image, layer.kernel, slides));
+  });
+}
+
+Tensor unfolded(const Tensor& x, const Dims& kernel_size, const Dims& dilation, const Dims& padding,
+                const Dims& stride) {
+  real_floating(x.dtype());
+  check_spatial(x, 2);
+  return columns_of(x, sliding(spatial_sizes(x, 2), kernel_size, stride, padding, dilation));
+}
+
+Tensor folded(const Tensor& x, const Dims& output_size, const Dims& kernel_size, const Dims& dilation,
+              const Dims& padding, const Dims& stride) {
+  const DType dtype = real_floating(x.dtype());
+  check_spatial(x, 1);
+  const Dims sizes = per_axis("output_size", output_size, 2, 0);
+  const Slides slides = sliding(sizes, kernel_size, stride, padding, dilation);
+  const std::int64_t taps = each_of(slides, &Slide::taps).product();
+  const Dims counts = each_of(slides, &Slide::count);
+  check(x.shape(-2) % taps == 0 && x.shape(-1) % counts[0] == 0 && x.shape(-1) / counts[0] == counts[1],
+        ErrorKind::shape, "x must have a multiple of ", taps, " rows, and a column for each of ", counts,
+        " windows, got shape ", x.shape());
+  const Dims shape = spliced(x.shape(), x.ndim() - 2, x.ndim(), {x.shape(-2) / taps, sizes[0], sizes[1]});
+  return convert(transposed([&](const Tensor& image) { return columns_of(image, slides); }, shape, working(x)), dtype);
+}
+
+}  // namespace
+
+ConvPadding::ConvPadding(std::string_view name) : same(name == "same") {
+  check(same || name == "valid", ErrorKind::value, "padding must be integers, 'valid' or 'same', got '", name, "'");
+}
+
+Tensor conv1d(const Tensor& x, const Tensor& weight, const Tensor& bias, const Dims& stride, const ConvPadding& padding,
+              const Dims& dilation, std::int64_t groups, Out out) {
+  static const auto op = convolution("conv1d", 1);
+  return op(x, weight, bias, stride, padding.widths, padding.same, dilation, groups, out);
+}
+
+Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias, const Dims& stride, const ConvPadding& padding,
+              const Dims& dilation, std::int64_t groups, Out out) {
+  static const auto op = convolution("conv2d", 2);
+  return op(x, weight, bias, stride, padding.widths, padding.same, dilation, groups, out);
+}
+
+Tensor conv3d(const Tensor& x, const Tensor& weight, const Tensor& bias, const Dims& stride, const ConvPadding& padding,
+              const Dims& dilation, std::int64_t groups, Out out) {
+  static const auto op = convolution("conv3d", 3);
+  return op(x, weight, bias, stride, padding.widths, padding.same, dilation, groups, out);
+}
+
+Tensor conv_transpose1d(const Tensor& x, const Tensor& weight, const Tensor& bias, const Dims& stride,
+                        const Dims& padding, const Dims& output_padding, std::int64_t groups, const Dims& dilation,
+                        Out out) {
+  static const auto op = transposed_convolution("conv_transpose1d", 1);
+  return op(x, weight, bias, stride, padding, output_padding, groups, dilation, out);
+}
+
+Tensor conv_transpose2d(const Tensor& x, const Tensor& weight, const Tensor& bias, const Dims& stride,
+                        const Dims& padding, const Dims& output_padding, std::int64_t groups, const Dims& dilation,
+                        Out out) {
+  static const auto op = transposed_convolution("conv_transpose2d", 2);
+  return op(x, weight, bias, stride, padding, output_padding, groups, dilation, out);
+}
+
+Tensor conv_transpose3d(const Tensor& x, const Tensor& weight, const Tensor& bias, const Dims& stride,
+                        const Dims& padding, const Dims& output_padding, std::int64_t groups, const Dims& dilation,
+                        Out out) {
+  static const auto op = transposed_convolution("conv_transpose3d", 3);
+  return op(x, weight, bias, stride, padding, output_padding, groups, dilation, out);
+}
+
+Tensor unfold(const Tensor& x, const Dims& kernel_size, const Dims& dilation, const Dims& padding, const Dims& stride,
+              Out out) {
+  static const Composite op("unfold", unfolded);
+  return op(x, kernel_size, dilation, padding, stride, out);
+}
+
+Tensor fold(const Tensor& x, const Dims& output_size, const Dims& kernel_size, const Dims& dilation,
+            const Dims& padding, const Dims& stride, Out out) {
+  static const Composite op("fold", folded,
+                            [](const Tensor& gradient, const Tensor&, const Tensor&, const Dims&,
+                               const Dims& kernel_size, const Dims& dilation, const Dims& padding, const Dims& stride) {
+                              return Tensors{unfold(gradient, kernel_size, dilation, padding, stride)};
+                            });
+  return op(x, output_size, kernel_size, dilation, padding, stride, out);
+}
+
+}  // namespace onefold

@@ -1,0 +1,250 @@
+#include <algorithm>
+#include <numbers>
+
+#include "onefold/ops/arithmetic.h"
+#include "onefold/ops/creation.h"
+#include "onefold/ops/indexing.h"
+#include "onefold/ops/manipulation.h"
+#include "onefold/ops/math.h"
+#include "onefold/ops/random.h"
+#include "onefold/ops/reduction.h"
+#include "ops/random/threefry.h"
+#include "ops/reductions/softmax.h"
+#include "ops/support/accumulation.h"
+#include "ops/support/broadcasting.h"
+#include "ops/support/hyperparameters.h"
+#include "ops/support/loss_terms.h"
+#include "ops/support/shapes.h"
+
+namespace onefold {
+
+using namespace ops;
+
+namespace {
+
+DType floating_result(std::optional<DType> dtype) {
+  check(!dtype || is_floating(*dtype), ErrorKind::dtype, "dtype must be real floating-point, got ",
+        dtype.value_or(DType::float32));
+  return dtype.value_or(DType::float32);
+}
+
+/// The least magnitude that rounds to infinity.
+double overflow_limit(DType dtype) {
+  if (dtype == DType::float16) return 65520;
+  if (dtype == DType::bfloat16) return 0x1.ffp127;
+  return dtype == DType::float32 ? 0x1.ffffffp127 : HUGE_VAL;
+}
+
+DType working_dtype(DType dtype) { return promote_types(dtype, DType::float32); }
+
+void check_broadcasts(const char* name, const Dims& from, const Dims& shape) {
+  check(broadcasts_to(from, shape), ErrorKind::shape, name, " must broadcast to the shape ", shape, ", got ", from);
+}
+
+/// A distribution's parameter, in the dtype of the `samples` that it applies to.
+Tensor parameter(const char* name, const Tensor& value, const Tensor& samples) {
+  check_broadcasts(name, value.shape(), samples.shape());
+  return real_as(value, samples.dtype());
+}
+
+/// The same, for one that must lie in `interval`. Numbers have been checked before the call.
+Tensor parameter(const char* name, const Tensor& value, const Tensor& samples, const Interval& interval) {
+  const Tensor converted = parameter(name, value, samples);
+  return value.is_number() ? converted : inside(converted, interval);
+}
+
+// In float64, these two fractions go on with more digits where they end in float32.
+
+/// Evenly spaced values in [0, 1).
+Tensor unit_fraction(const Words& words, DType dtype) {
+  const Tensor bits = words.high ^ words.low;
+  if (dtype != DType::float64) return convert((bits >> 9) & ((1 << 23) - 1), DType::float32) * 0x1p-23;
+  return convert((as_int64({bits, words.low}) >> 11) & ((std::int64_t{1} << 53) - 1), dtype) * 0x1p-53;
+}
+
+/// Uniform on [-1, 1], but never 0. Near 0 it keeps all its bits, which is where the tails of a distribution come from.
+Tensor signed_fraction(const Words& words, DType dtype) {
+  if (dtype != DType::float64) return (convert(words.high, DType::float32) + 0.5) * 0x1p-31;
+  return (convert(as_int64(words), dtype) + 0.5) * 0x1p-63;
+}
+
+Tensor uniform_of(const Tensor& key, const Dims& shape, const Tensor& low, const Tensor& high,
+                  std::optional<DType> asked) {
+  const DType dtype = floating_result(asked);
+  const Tensor fraction = unit_fraction(random_words(key, shape), dtype);
+  const Tensor bottom = parameter("low", low, fraction);
+  Tensor top = parameter("high", high, fraction);
+  if (!low.is_number() || !high.is_number()) {
+    const Tensor is_wrong = top < bottom;
+    top = checked(stretched(top, is_wrong.shape()), is_wrong, Requirement::ordered_bounds);
+  }
+  // Halves keep the width from overflowing.
+  const Tensor value = primitive::cast(2 * (0.5 * bottom + fraction * (0.5 * top - 0.5 * bottom)), dtype);
+  const Tensor last = nextafter(primitive::cast(top, dtype), primitive::cast(stop_gradient(bottom), dtype));
+  return where((bottom < top) & (value > last), last, value);
+}
+
+/// The Box-Muller transform. A sine over half a turn has the distribution of one over a whole turn.
+Tensor normal_of(const Tensor& key, const Dims& shape, const Tensor& mean, const Tensor& deviation,
+                 std::optional<DType> asked) {
+  const DType dtype = floating_result(asked);
+  const Words first = random_words(key, shape);
+  const Words second = random_words(key, shape, true);  // only float64 uses these
+  const Tensor radius = sqrt(-2 * log(abs(signed_fraction({first.high, second.high}, dtype))));
+  const Tensor standard = radius * sin(std::numbers::pi / 2 * signed_fraction({first.low, second.low}, dtype));
+  return convert(parameter("mean", mean, standard) + parameter("std", deviation, standard, zero_or_more) * standard,
+                 dtype);
+}
+
+Tensor exponential_of(const Tensor& key, const Dims& shape, const Tensor& rate, std::optional<DType> asked) {
+  const DType dtype = floating_result(asked);
+  const Tensor standard = abs(log(abs(signed_fraction(random_words(key, shape), dtype))));
+  return convert(standard / parameter("rate", rate, standard, more_than_zero), dtype);
+}
+
+// Unsigned 64-bit arithmetic, in the int64 that devices have.
+
+Tensor lower_half(const Tensor& x) { return x & 0xffffffff; }
+Tensor upper_half(const Tensor& x) { return lower_half(x >> 32); }
+
+/// floor(fraction * (most + 1)), for a fraction given by its 32-bit digits, the last one first.
+Tensor scaled_down(const Tensors& digits, const Tensor& most) {
+  Tensor result = convert(0, DType::int64);
+  for (const Tensor& word : digits) {
+    // (digit * (most + 1) + result) / 2^32, in parts of which none passes 64 bits.
+    const Tensor digit = lower_half(convert(word, DType::int64));
+    const Tensor carried = upper_half(digit * (lower_half(most) + 1) + lower_half(result));
+    result = digit * upper_half(most) + upper_half(result) + carried;
+  }
+  return result;
+}
+
+Tensor randint_of(const Tensor& key, const Dims& shape, const Tensor& low, const Tensor& high,
+                  std::optional<DType> asked) {
+  const DType dtype = admitted(asked.value_or(DType::int64), Domain::integer);
+  const Words first = random_words(key, shape);
+  const Words second = random_words(key, shape, true);
+  check(is_integer(low.dtype()) && is_integer(high.dtype()), ErrorKind::dtype, "low and high must be integers, got ",
+        low.dtype(), " and ", high.dtype());
+  check_broadcasts("low", low.shape(), shape);
+  check_broadcasts("high", high.shape(), shape);
+
+  const auto held = [&](const Tensor& x) {
+    const Tensor fits = ~(is_below(x, dtype) | is_above(x, dtype));
+    return convert(primitive::require(x, fits, Requirement::fits_dtype, static_cast<std::int64_t>(dtype)),
+                   DType::int64);
+  };
+  const auto wide = [](const Tensor& x) { return convert(x, x.dtype() == DType::uint64 ? x.dtype() : DType::int64); };
+  const auto [start, stop] = broadcast_pair(wide(low), wide(high));
+  const Tensor last = held(primitive::require(stop, start < stop, Requirement::nonempty_range) - 1);
+  const Tensor least = held(start);
+  return convert(least + scaled_down({second.low, second.high, first.low, first.high}, last - least), dtype);
+}
+
+Tensor bernoulli_of(const Tensor& key, const Tensor& p, const std::optional<Dims>& shape) {
+  const DType dtype = p.is_number() ? DType::float32 : floating_dtype("p", p);
+  const Tensor fraction = unit_fraction(random_words(key, shape.value_or(p.shape())), dtype);
+  return fraction < parameter("p", p, fraction, zero_to_one);
+}
+
+/// The largest logit, once each has Gumbel noise added.
+Tensor categorical_of(const Tensor& key, const Tensor& logits, std::int64_t axis, const std::optional<Dims>& shape) {
+  const DType dtype = working_dtype(floating_dtype("logits", logits));
+  const Tensor rows = moveaxis(working(logits), axis, -1);
+  const Dims batch = sizes_of(rows.shape(), 0, rows.ndim() - 1);
+  Dims all = shape.value_or(batch);
+  check_broadcasts("the other axes of logits", batch, all);
+  all.push_back(rows.shape(-1));
+  // A fraction of 1 would give -inf, which could tie with a class that is ruled out.
+  const Tensor fraction = minimum(abs(signed_fraction(random_words(key, all), dtype)), 1 - 0x1p-24);
+  const Tensor largest = row_max(rows, {batch.size()});
+  const Tensor shift = checked(largest, ~(largest > -HUGE_VAL), Requirement::drawable_logits);
+  // Logits of inf share all the probability.
+  return argmax(where(rows == shift, 0, rows - shift) - log(-log1p(-fraction)), -1);
+}
+
+Tensor random_order(const Tensor& key, std::int64_t length) {
+  return primitive::argsort(as_int64(random_words(key, {length})), 0, false);
+}
+
+}  // namespace
+
+Tensor random::uniform(const Tensor& key, const Dims& shape, const Tensor& low, const Tensor& high,
+                       std::optional<DType> dtype, Out out) {
+  static const Composite op("uniform", uniform_of);
+  blaming("uniform", [&] {
+    check_known(low, high, [result = dtype.value_or(DType::float32)](double bottom, double top) {
+      check(bottom <= top && std::isfinite(bottom) && std::isfinite(top), ErrorKind::value,
+            "low and high must be finite and in order, got ", bottom, " and ", top);
+      check(std::max(-bottom, top) < overflow_limit(result), ErrorKind::overflow, "low and high must fit ", result,
+            ", got ", bottom, " and ", top);
+    });
+  });
+  return op(key, shape, low, high, dtype, out);
+}
+
+Tensor random::normal(const Tensor& key, const Dims& shape, const Tensor& mean, const Tensor& std,
+                      std::optional<DType> dtype, Out out) {
+  static const Composite op("normal", normal_of);
+  blaming("normal", [&] { check_known("std", std, zero_or_more); });
+  return op(key, shape, mean, std, dtype, out);
+}
+
+Tensor random::exponential(const Tensor& key, const Dims& shape, const Tensor& rate, std::optional<DType> dtype,
+                           Out out) {
+  static const Composite op("exponential", exponential_of);
+  blaming("exponential", [&] { check_known("rate", rate, more_than_zero); });
+  return op(key, shape, rate, dtype, out);
+}
+
+Tensor random::randint(const Tensor& key, const Dims& shape, const Tensor& low, const Tensor& high,
+                       std::optional<DType> dtype, Out out) {
+  static const Composite op("randint", randint_of);
+  return op(key, shape, low, high, dtype, out);
+}
+
+Tensor random::bernoulli(const Tensor& key, const Tensor& p, const std::optional<Dims>& shape, Out out) {
+  static const Composite op("bernoulli", bernoulli_of);
+  blaming("bernoulli", [&] { check_known("p", p, zero_to_one); });
+  return op(key, p, shape, out);
+}
+
+Tensor random::categorical(const Tensor& key, const Tensor& logits, std::int64_t axis, const std::optional<Dims>& shape,
+                           Out out) {
+  static const Composite op("categorical", categorical_of);
+  return op(key, logits, axis, shape, out);
+}
+
+Tensor random::permutation(const Tensor& key, const Tensor& x, std::int64_t axis, Out out) {
+  static const Composite of_range("permutation", [](const Tensor& key, std::int64_t length, std::int64_t axis) {
+    normalize_axis(axis, 1);
+    return random_order(key, length);
+  });
+  static const Composite of_slices("permutation", [](const Tensor& key, const Tensor& x, std::int64_t axis) {
+    check(x.ndim() > 0, ErrorKind::shape, "x must be a plain integer or have an axis, got a 0-D ", x.dtype(),
+          " tensor");
+    return take(x, random_order(key, x.shape(axis)), axis);
+  });
+  if (!is_integer_number(x)) return of_slices(key, x, axis, out);
+  return of_range(key, blaming("permutation", [&] { return x.item<std::int64_t>(); }), axis, out);
+}
+
+Tensor dropout(const Tensor& x, const Tensor& p, bool training, const Tensor& key, Out out) {
+  static const Composite op("dropout", [](const Tensor& input, const Tensor& p, const Tensor& key) {
+    const DType dtype = floating_dtype("x", input);
+    if (!key.defined()) return convert(input, dtype);
+    const Tensor x = working(input);
+    const Tensor kept = 1 - inside(scalar("p", p, x.dtype()), zero_to_one);
+    const Tensor scale = unless_zero(convert(kept, x.dtype()), [](const Tensor& share) { return 1 / share; });
+    const Tensor keeps = unit_fraction(random_words(key, x.shape()), DType::float32) < convert(kept, DType::float32);
+    return convert(where(keeps, x * scale, 0), dtype);
+  });
+  blaming("dropout", [&] {
+    check_known("p", p, zero_to_one);
+    check(!training || key.defined() || known_value(p) == 0, ErrorKind::value,
+          "in training, a key must be given unless p is the number 0");
+  });
+  return op(x, p, training ? key : Tensor(), out);
+}
+
+}  // namespace onefold

@@ -1,0 +1,91 @@
+#include "onefold/ops/cumulative.h"
+
+#include "onefold/ops/arithmetic.h"
+#include "onefold/ops/creation.h"
+#include "onefold/ops/manipulation.h"
+#include "ops/reductions/running.h"
+#include "ops/support/accumulation.h"
+#include "ops/support/broadcasting.h"
+#include "ops/support/shapes.h"
+
+namespace onefold {
+
+using namespace ops;
+
+namespace {
+
+Tensor running_float_sums(const Tensor& x, int axis) {
+  static const Composite op(
+      "running_sums",
+      [](const Tensor& x, int axis) {
+        const auto sums = [&](const Tensor& terms) { return primitive::scan(widened(terms), axis); };
+        return convert(without_overflow(x, sums), x.dtype());
+      },
+      [](const Tensor& gradient, const Tensor&, const Tensor&, int axis) {
+        return Tensors{flip(running_float_sums(flip(gradient, axis), axis), axis)};
+      });
+  return op(x, axis);
+}
+
+/// The running sums or products.
+template <Reduction Which>
+Tensor running(const Tensor& input, int axis, std::optional<DType> dtype) {
+  constexpr bool adds = Which == Reduction::sum;
+  const Tensor x = dtype ? astype(input, *dtype, false) : input;
+  if (is_inexact(x.dtype())) {
+    return adds ? running_float_sums(x, axis) : convert(running_products(x, axis), x.dtype());
+  }
+  const Tensor wide = convert(x, widest_integer(x.dtype()));
+  return convert(adds ? primitive::scan(wide, axis) : running_products(wide, axis), dtype.value_or(wide.dtype()));
+}
+
+template <Reduction Which>
+Tensor cumulate(const Tensor& x, std::optional<std::int64_t> axis, std::optional<DType> dtype, bool include_initial) {
+  check(axis || x.ndim() <= 1, ErrorKind::axis, "the axis must be given if there are several, got shape ", x.shape());
+  const Dims axes = single_axis(x, axis.value_or(0));
+  const int along = axes.empty() ? 0 : static_cast<int>(axes[0]);
+  const Tensor results = running<Which>(axes.empty() ? reshape(x, {1}) : x, along, dtype);
+  if (!include_initial) return reshape(results, x.shape());
+  const Tensor initial = full(kept_shape(results.shape(), {along}), Which == Reduction::prod, results.dtype());
+  return concat({initial, results}, along);
+}
+
+Tensor differences(const Tensor& x, std::int64_t n, std::int64_t axis, const Tensor& prepend, const Tensor& append) {
+  check(n >= 0, ErrorKind::value, "n must not be negative, got ", n);
+  const int along = normalize_axis(axis, x.ndim());
+  Tensors parts{prepend, x, append};
+  std::erase_if(parts, [](const Tensor& part) { return !part.defined(); });
+  const DType dtype = promoted(parts);
+  for (Tensor& part : parts) {
+    if (part.ndim() == 0) part = stretched(convert(fitting(part, dtype), dtype), kept_shape(x.shape(), {along}));
+  }
+  Tensor result = concat(parts, along);
+  if (n >= result.shape(along)) return narrowed(result, along, 0, 0);
+  for (; n > 0; --n) {
+    const std::int64_t length = result.shape(along) - 1;
+    const Tensor earlier = narrowed(result, along, 0, length), later = narrowed(result, along, 1, length);
+    result = dtype == DType::bool_ ? later != earlier : later - earlier;
+  }
+  return result;
+}
+
+}  // namespace
+
+Tensor cumulative_sum(const Tensor& x, std::optional<std::int64_t> axis, std::optional<DType> dtype,
+                      bool include_initial, Out out) {
+  static const Composite op("cumulative_sum", cumulate<Reduction::sum>);
+  return op(x, axis, dtype, include_initial, out);
+}
+
+Tensor cumulative_prod(const Tensor& x, std::optional<std::int64_t> axis, std::optional<DType> dtype,
+                       bool include_initial, Out out) {
+  static const Composite op("cumulative_prod", cumulate<Reduction::prod>);
+  return op(x, axis, dtype, include_initial, out);
+}
+
+Tensor diff(const Tensor& x, std::int64_t n, std::int64_t axis, const Tensor& prepend, const Tensor& append, Out out) {
+  static const Composite op("diff", differences);
+  return op(x, n, axis, prepend, append, out);
+}
+
+}  // namespace onefold
