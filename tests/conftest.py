@@ -5,21 +5,28 @@ from pathlib import Path
 
 import pytest
 
+os.environ.setdefault("ONEFOLD_VERIFY", "1")  # checks the IR between the compiler's passes
+
+# A test with one of these marks runs only under the option of the same name.
+OPT_IN = {"peers": "need PyTorch, JAX, Paddle or a real model", "full": "are exhaustive"}
+
 
 def pytest_addoption(parser):
-    parser.addoption("--peers", action="store_true", help="also run the tests that need a framework or real models")
+    for name, which in OPT_IN.items():
+        parser.addoption(f"--{name}", action="store_true", help=f"also run the tests that {which}")
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "peers: needs PyTorch, JAX, Paddle or a real model; runs with --peers")
-    config.addinivalue_line("markers", "opencl: needs an OpenCL driver, such as PoCL")
+    for name, which in OPT_IN.items():
+        config.addinivalue_line("markers", f"{name}: tests that {which}; they run with --{name}")
+    config.addinivalue_line("markers", "opencl: tests that need an OpenCL driver, such as PoCL")
 
 
 def pytest_collection_modifyitems(config, items):
-    if config.getoption("--peers"):
-        return
-    config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("peers")])
-    items[:] = [item for item in items if not item.get_closest_marker("peers")]
+    unwanted = [name for name in OPT_IN if not config.getoption(name)]
+    left_out = lambda item: any(map(item.get_closest_marker, unwanted))
+    config.hook.pytest_deselected(items=list(filter(left_out, items)))
+    items[:] = [item for item in items if not left_out(item)]
 
 
 @pytest.fixture

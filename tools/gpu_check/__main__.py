@@ -84,7 +84,7 @@ class Check:
 
     def tests(self) -> Iterator[Job]:
         def pytest(name: str, cores: int, *selection: str) -> Job:
-            options = ["-q", "-rfEs", "--tb=short", "--numprocesses", str(cores), "--dist", "worksteal"]
+            options = ["--full", "-q", "-rfEs", "--tb=short", "--numprocesses", str(cores), "--dist", "worksteal"]
             return Job(name, [sys.executable, "-m", "pytest", *options, *selection], cores)
 
         obstacles = self.no_package, missing(*TEST_PACKAGES)
