@@ -8,13 +8,20 @@ from pathlib import Path
 from . import report, sections
 from .cases import INPUTS
 from .measure import PEERS
+from .options import Options, parse_with_timing_options, thread_counts
 from .plain import BUILD
+from .results import Result
 from .rows import EVERY_ROW
-from .sections import SECTIONS, SUITES, Options, Result
+from .sections import SECTIONS, SUITES
 
 RESULTS = BUILD / "bench" / "results"
 PAGE = BUILD.parent / "docs" / "performance.md"
 FIGURES = "\n## Figures\n"
+ROWS_INTRODUCTION = """\
+# Benchmark rows
+
+`./dev bench --page` writes this page. [Performance]({}) has the summary, the machine and the method.
+"""
 
 
 def parse_arguments(cpus: int) -> argparse.Namespace:
@@ -24,9 +31,6 @@ def parse_arguments(cpus: int) -> argparse.Namespace:
     add("--sections", nargs="*", choices=SECTIONS, help="default: all. Name none to report the results that are kept")
     add("--only", nargs="+", choices=INPUTS, metavar="CASE", help=", ".join(INPUTS))
     add("--sizes", nargs="+", choices=sizes, metavar="SIZE", help=", ".join(sizes))
-    add("--threads", nargs="+", type=int, help="default: one, and all")
-    add("--peers", nargs="*", choices=PEERS, help="name none to time Onefold alone")
-    add("--rounds", type=int, default=7, help="turns for each library in each row (default: 7)")
     add(
         "--results",
         type=Path,
@@ -40,14 +44,10 @@ def parse_arguments(cpus: int) -> argparse.Namespace:
         nargs="?",
         const=PAGE,
         metavar="FILE",
-        help="rewrite its Figures section from all kept results, and draw the chart beside it"
+        help="rewrite its Figures section from all kept results, and write the chart and the rows beside it"
         " (default: docs/performance.md)",
     )
-    arguments = parser.parse_args()
-    if not all(1 <= threads <= cpus for threads in arguments.threads or ()):
-        parser.error(f"--threads must lie between 1 and the {cpus} CPUs available, got {arguments.threads}")
-    if arguments.rounds < 1:
-        parser.error(f"--rounds must be at least 1, got {arguments.rounds}")
+    arguments = parse_with_timing_options(parser, cpus, PEERS, rounds=7)
     if arguments.results and not arguments.results.is_dir():
         parser.error(f"--results needs a folder that exists, got {arguments.results}")
     if arguments.page and not (arguments.page.is_file() and FIGURES in arguments.page.read_text()):
@@ -69,20 +69,25 @@ def kept_in(folder: Path) -> dict[str, Result]:
 
 
 def rewrite(page: Path, results: dict[str, Result]) -> None:
-    """The figures are the page's last section."""
+    """Replaces the page's Figures section, and writes the chart and the page of rows beside it."""
     from . import chart  # matplotlib is needed for nothing else
 
     picture = page.with_suffix(".svg")
     if rows := report.compared_rows(results):
         chart.draw(rows, picture)
-    figures = report.markdown(results, picture.name if rows else None)
-    page.write_text(f"{page.read_text().partition(FIGURES)[0]}{FIGURES}\n{figures}\n")
+    before, _, rest = page.read_text().partition(FIGURES)
+    _, next_heading, after = rest.partition("\n## ")
+    figures = report.summary(results, picture.name if rows else None)
+    page.write_text(f"{before}{FIGURES}\n{figures}\n{next_heading}{after}")
+    page.with_stem(f"{page.stem}-rows").write_text(
+        f"{ROWS_INTRODUCTION.format(page.name)}\n{report.details(results)}\n"
+    )
 
 
 def main() -> None:
     cpus = sorted(os.sched_getaffinity(0))
     arguments = parse_arguments(len(cpus))
-    threads = sorted(set(arguments.threads or (1, len(cpus))))
+    threads = thread_counts(arguments.threads, len(cpus))
     peers = PEERS if arguments.peers is None else arguments.peers
     options = Options(cpus, threads, peers, arguments.rounds, arguments.only, arguments.sizes)
     results = {}
@@ -91,13 +96,15 @@ def main() -> None:
         result = sections.run(section, options)
         if not (result.rows or result.figures or result.markdown):
             continue
+        report.warn_of_cold_heaps(result.rows)
         results[section] = result
         if arguments.results:
             arguments.results.mkdir(parents=True, exist_ok=True)
             result.save(arguments.results / f"{section}.json")
     if arguments.sections and not results:
         raise RuntimeError("these sections have no row that can run here and passes --only and --sizes")
-    print(report.markdown(results or kept_in(arguments.results)))
+    shown = results or kept_in(arguments.results)
+    print(report.summary(shown), report.details(shown), sep="\n\n")
     if arguments.page:
         rewrite(arguments.page, kept_in(arguments.results))
 

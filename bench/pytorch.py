@@ -13,8 +13,10 @@ from .cases import Call
 from .measure import OURS, Row, format_time, time_row
 from .models.measure import check_results
 from .models.workloads import LLAMA, example
+from .options import Options
+from .process import in_new_process
+from .results import Result
 from .rows import Workload
-from .sections import Options, Result, _in_new_process
 
 TOKENS, DECODED_TOKENS = 128, 32
 
@@ -83,11 +85,12 @@ def _first_call(name: str, threads: int, library: str, others: Sequence[str], ro
         runs[library]()
         seconds = time.perf_counter() - start
         if library == "inductor":
-            from torch._inductor import async_compile, cpu_vec_isa
+            from torch._inductor import async_compile
+
+            from .torch_support import require_vectorised_inductor
 
             async_compile.shutdown_compile_workers()
-            if not cpu_vec_isa.pick_vec_isa():
-                raise RuntimeError("Inductor found no vector instruction set, so it would be timed on scalar code")
+            require_vectorised_inductor()
         if others:
             runs |= {other: _forward(other, model, inputs) for other in others}
             check_results(row.label(), {key: run().double().numpy() for key, run in runs.items()}, "float32")
@@ -116,7 +119,7 @@ def measure(options: Options, result: Result) -> None:
             with tempfile.TemporaryDirectory() as cache:
                 environment = {"TORCHINDUCTOR_CACHE_DIR": cache, "TORCHINDUCTOR_COMPILE_THREADS": str(threads)}
                 arguments = (name, threads, library, others, options.rounds)
-                seconds, row = _in_new_process(options.cpus[:threads], environment, _first_call, *arguments)
+                seconds, row = in_new_process(options.cpus[:threads], environment, _first_call, *arguments)
             result.figures[f"{name} {library} first call"] = seconds
             print(f"{library} starts in {seconds:.1f} s", end="   ", file=sys.stderr, flush=True)
         print(*(f"{key} {format_time(row.seconds(key)):>8}" for key in row.turns), sep="   ", file=sys.stderr)

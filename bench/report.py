@@ -1,10 +1,12 @@
 """The measurements as Markdown."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from . import targets
 from .measure import OURS, PLAIN, Row, format_time
-from .sections import GRAPH_STEPS, GRAPHS, Result
+from .results import Result
+from .rows import GRAPH_STEPS, GRAPHS
 from .threads import ALONE
 
 TITLES = {
@@ -29,7 +31,7 @@ NOTABLE_PAGE_FAULTS = 10
 NOTABLE_DISTURBANCE = 0.2
 
 
-def _table(header: Sequence[str], body: Sequence[Sequence[str]]) -> str:
+def table(header: Sequence[str], body: Sequence[Sequence[str]]) -> str:
     """The first column is aligned at the left, and the others at the right."""
     first, *others = (max(map(len, column)) for column in zip(header, *body, strict=True))
     rule = ["-" * first, *("-" * (width - 1) + ":" for width in others)]
@@ -39,15 +41,19 @@ def _table(header: Sequence[str], body: Sequence[Sequence[str]]) -> str:
     )
 
 
-def _with_notes(table: str, notes: Iterable[str]) -> str:
-    return "\n\n".join(filter(None, [table, "\n".join(notes)]))
+def _with_notes(text: str, notes: Iterable[str]) -> str:
+    return "\n\n".join(filter(None, [text, "\n".join(notes)]))
 
 
-def _doubts(rows: Sequence[Row]) -> Iterator[str]:
+def warn_of_cold_heaps(rows: Sequence[Row]) -> None:
     for row in rows:
         for name, faults in row.page_faults.items():
             if faults >= NOTABLE_PAGE_FAULTS:
-                yield f"- The heap was not warm for {TITLES[name]} in {row.label()}: {faults:.0f} page faults per call"
+                where = f"{TITLES[name]} in {row.label()}"
+                print(f"The heap was not warm for {where}: {faults:.0f} page faults per call", file=sys.stderr)
+
+
+def disturbances(rows: Sequence[Row]) -> Iterator[str]:
     if disturbed := [row for row in rows if row.disturbance >= NOTABLE_DISTURBANCE]:
         worst = max(disturbed, key=lambda row: row.disturbance)
         yield (
@@ -71,10 +77,10 @@ def throughput(rows: Sequence[Row]) -> str:
         ]
         for row in rows
     ]
-    notes = list(_doubts(rows))
+    notes = list(disturbances(rows))
     if unchecked := sum(not row.peers() for row in rows):
         notes.append(f"- With no peer, the results of {unchecked} of the rows were not checked")
-    return _with_notes(_table(header, body), notes)
+    return _with_notes(table(header, body), notes)
 
 
 def _losses(rows: Sequence[Row]) -> str:
@@ -83,7 +89,7 @@ def _losses(rows: Sequence[Row]) -> str:
         for row in sorted(rows, key=Row.ratio)
         if row.ratio() < 1
     ]
-    return _table(["Case", "Size", "Threads", "Fastest peer", "Speed-up"], body) if body else "None."
+    return table(["Case", "Size", "Threads", "Fastest peer", "Speed-up"], body) if body else "None."
 
 
 def _bandwidth(rows: Sequence[Row]) -> str:
@@ -96,14 +102,13 @@ def _bandwidth(rows: Sequence[Row]) -> str:
         ]
         for row in rows
     ]
-    return _table(["Case", "Size", "Threads", "Onefold", "Plain loop", "Share", f"Target {targets.SHARE:.0%}"], body)
+    return table(["Case", "Size", "Threads", "Onefold", "Plain loop", "Share", f"Target {targets.SHARE:.0%}"], body)
 
 
 def _scaling(rows: Sequence[Row]) -> str:
     gains = targets.gains(rows)
     body = [[label, f"{gain:.2f}x", targets.verdict(gain >= targets.TWO_THREADS)] for label, gain in gains.items()]
-    table = _table(["Row", "Gain", f"Target {targets.TWO_THREADS}x"], body)
-    return _with_notes(table, _doubts(rows))
+    return _with_notes(table(["Row", "Gain", f"Target {targets.TWO_THREADS}x"], body), disturbances(rows))
 
 
 def _growth(figures: dict[str, float]) -> str:
@@ -116,7 +121,7 @@ def _growth(figures: dict[str, float]) -> str:
         ]
         for graph in GRAPHS
     ]
-    return _table(header, body)
+    return table(header, body)
 
 
 def _backend(result: Result) -> str:
@@ -131,7 +136,7 @@ def _backend(result: Result) -> str:
         ]
         first = [f"{seconds:.1f} s" for seconds in targets.first_calls(result, row)]
         body.append([*_naming(row), format_time(ours), *against, *first])
-    return _with_notes(_table(header, body), _doubts(result.rows))
+    return _with_notes(table(header, body), disturbances(result.rows))
 
 
 def _headline_rows(results: dict[str, Result]) -> list[Row]:
@@ -142,31 +147,38 @@ def compared_rows(results: dict[str, Result]) -> list[Row]:
     return [row for row in _headline_rows(results) if row.peers()]
 
 
-def _setting(results: dict[str, Result]) -> Iterator[str]:
-    """One line for each machine, and one for each set of versions, so that results of unlike runs show as such."""
-    for describe in (lambda result: result.machine, lambda result: ", ".join(result.versions)):
-        groups: dict[str, list[str]] = {}
-        for name, result in results.items():
-            groups.setdefault(describe(result), []).append(name)
-        groups.pop("", None)
-        yield from (f"- {text}" + f": {', '.join(names)}" * (len(groups) > 1) for text, names in groups.items())
+def _settings(results: dict[str, Result], describe: Callable[[Result], str]) -> str:
+    """One line for each description, so that results of unlike runs show as such."""
+    groups: dict[str, list[str]] = {}
+    for name, result in results.items():
+        groups.setdefault(describe(result), []).append(name)
+    groups.pop("", None)
+    return "\n".join(f"- {text}" + f": {', '.join(names)}" * (len(groups) > 1) for text, names in groups.items())
 
 
-def markdown(results: dict[str, Result], chart: str | None = None) -> str:
-    rows, compared = _headline_rows(results), compared_rows(results)
+def summary(results: dict[str, Result], chart: str | None = None) -> str:
+    """The machine, the figures that have targets, and the rows that Onefold loses."""
+    blocks = [_settings(results, lambda result: result.machine)]
+    if figures := list(targets.figures(_headline_rows(results), results)):
+        body = [[figure.name, figure.measured, figure.target, targets.verdict(figure.met)] for figure in figures]
+        blocks.append(table(["Figure", "Measured", "Target", "Verdict"], body))
+    if chart:
+        blocks.append(f"![The speed-up of each row over its fastest peer]({chart})")
+    if compared := compared_rows(results):
+        blocks += ["### Rows that Onefold loses", _losses(compared)]
+    return "\n\n".join(blocks)
+
+
+def details(results: dict[str, Result]) -> str:
+    """The libraries' versions, and every row."""
+    bound = [row for row in _headline_rows(results) if row.traffic]
     parts = {
-        "Rows that Onefold loses": compared and _losses(compared),
+        "Versions": _settings(results, lambda result: ", ".join(result.versions)),
         **{heading: throughput(results[name].rows) for name, heading in HEADINGS.items() if name in results},
-        "Memory-bound rows": (bound := [row for row in rows if row.traffic]) and _bandwidth(bound),
+        "Memory-bound rows": bound and _bandwidth(bound),
         "Two threads on compute-bound rows": "threads" in results and _scaling(results["threads"].rows),
         "Growth of compile time and memory": "growth" in results and _growth(results["growth"].figures),
         "Whole models": "models" in results and results["models"].markdown.strip(),
         "Under torch.compile": "pytorch" in results and _backend(results["pytorch"]),
     }
-    blocks = ["\n".join(_setting(results))]
-    if figures := list(targets.figures(rows, results)):
-        body = [[figure.name, figure.measured, figure.target, targets.verdict(figure.met)] for figure in figures]
-        blocks.append(_table(["Figure", "Measured", "Target", "Verdict"], body))
-    if chart:
-        blocks.append(f"![The speed-up of each row over its fastest peer]({chart})")
-    return "\n\n".join([*blocks, *(f"### {heading}\n\n{text}" for heading, text in parts.items() if text)])
+    return "\n\n".join(f"## {heading}\n\n{text}" for heading, text in parts.items() if text)

@@ -84,3 +84,6 @@ FUSED_ROWS = [Workload(formula.__name__, "256x1024") for formula in FUSED]
 EVERY_ROW = [*BASIC, *VARIED, *FUSED_ROWS]
 # Taken by position, so that no row is chosen for its result. The step meets each of the three basic sizes in turn.
 SAMPLE = EVERY_ROW[::4]
+# The graphs that growth.cpp compiles, and their two sizes.
+GRAPHS = ("chain", "layers", "gradient")
+GRAPH_STEPS = (200, 2000)

@@ -1,41 +1,27 @@
 """The parts of the benchmark. Each is measured in processes of its own, and kept as one JSON file."""
 
-import dataclasses
-import importlib
-import json
-import multiprocessing
-import os
-import platform
-import re
 import statistics
 import subprocess
 import timeit
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, NamedTuple, Self
-from unittest import mock
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 import onefold as of
 
-from . import plain
-from .measure import PEERS, Row, measure
+from . import models, plain, pytorch
+from .measure import PEERS, measure
+from .options import Options
 from .plain import BUILD
-from .rows import BASIC, EVERY_ROW, FUSED_ROWS, SAMPLE, VARIED, Workload
+from .process import describe_machine, in_new_process
+from .results import Result
+from .rows import BASIC, EVERY_ROW, FUSED_ROWS, GRAPH_STEPS, GRAPHS, SAMPLE, VARIED, Workload
 from .threads import measure_gains
 
 PROCESSES = 7
 GAIN_ROUNDS_FACTOR = 5  # a shared core can change its speed by half between turns, and these turns are cheap
-GRAPHS = ("chain", "layers", "gradient")
-GRAPH_STEPS = (200, 2000)
-# Freed memory stays in one heap, so that no library pays for page faults on each large result.
-WARM_HEAP = ":".join(
-    f"glibc.malloc.{setting}" for setting in ("mmap_max=0", f"trim_threshold={2**36}", "arena_max=1", "hugetlb=1")
-)
 HELD_TO_AVX2 = {
     "ONEFOLD_CPU": "avx2",
     "ATEN_CPU_CAPABILITY": "avx2",
@@ -62,59 +48,6 @@ SUITES = {
 SECTIONS = [*SUITES, "threads", "latency", "growth", "models", "pytorch"]
 
 
-@dataclass
-class Options:
-    cpus: list[int]
-    threads: list[int]
-    peers: list[str]
-    rounds: int
-    only: list[str] | None
-    sizes: list[str] | None
-
-    def admits(self, workload: Workload) -> bool:
-        return (not self.only or workload.case in self.only) and (not self.sizes or workload.size in self.sizes)
-
-
-@dataclass
-class Result:
-    machine: str
-    versions: list[str] = field(default_factory=list)
-    rows: list[Row] = field(default_factory=list)
-    figures: dict[str, float] = field(default_factory=dict)
-    markdown: str = ""
-
-    def save(self, path: Path) -> None:
-        path.write_text(json.dumps(dataclasses.asdict(self), indent=1) + "\n")
-
-    @classmethod
-    def load(cls, path: Path) -> Self:
-        record = json.loads(path.read_text())
-        rows = [Row(**{**row, "workload": Workload(*row["workload"])}) for row in record["rows"]]
-        return cls(**{**record, "rows": rows})
-
-
-def _machine(cpus: list[int]) -> str:
-    fields = dict(re.findall(r"^(model name|cpu family|model)\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.M))
-    x86 = "{model name} (family {cpu family}, model {model})"
-    processor = x86.format_map(fields) if len(fields) == 3 else platform.machine()
-    return f"{processor}, {len(cpus)} CPUs, Python {platform.python_version()}"
-
-
-def _in_new_process(cpus: list[int], environment: dict[str, str], function: Callable[..., Any], *arguments: Any) -> Any:
-    """The process is held to these CPUs before any library counts them."""
-    settings = {
-        "GLIBC_TUNABLES": WARM_HEAP,
-        "OMP_NUM_THREADS": str(len(cpus)),
-        "TORCHINDUCTOR_CACHE_DIR": os.environ.get("TORCHINDUCTOR_CACHE_DIR", str(BUILD / "inductor")),
-        "TORCHINDUCTOR_COMPILE_THREADS": "1",  # a pool of compilers would start up while rows are timed
-    }
-    with mock.patch.dict(os.environ, settings | environment):
-        for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "OMP_WAIT_POLICY"):
-            os.environ.pop(name, None)
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), os.sched_setaffinity, (0, cpus)) as child:
-            return child.submit(function, *arguments).result()
-
-
 def _measure_suite(suite: Suite, options: Options, result: Result) -> None:
     if suite.environment.get("ONEFOLD_CPU", "portable") not in of.cpu_paths():
         return
@@ -122,7 +55,7 @@ def _measure_suite(suite: Suite, options: Options, result: Result) -> None:
     peers = [name for name in suite.peers if name in options.peers]
     for threads in options.threads if workloads else ():
         cpus = options.cpus[:threads]
-        result.versions, rows = _in_new_process(
+        result.versions, rows = in_new_process(
             cpus, suite.environment, measure, workloads, threads, peers, options.rounds
         )
         result.rows += rows
@@ -132,8 +65,8 @@ def _measure_gains(options: Options, result: Result) -> None:
     workloads = [workload for workload in EVERY_ROW if workload.is_compute_bound() and options.admits(workload)]
     if workloads and max(options.threads) >= 2:
         cpus = options.cpus[:2]
-        result.rows = _in_new_process(cpus, {}, measure_gains, workloads, GAIN_ROUNDS_FACTOR * options.rounds)
-        result.figures["two threads"] = _in_new_process(cpus, {}, plain.arithmetic_speed_up, 2)
+        result.rows = in_new_process(cpus, {}, measure_gains, workloads, GAIN_ROUNDS_FACTOR * options.rounds)
+        result.figures["two threads"] = in_new_process(cpus, {}, plain.arithmetic_speed_up, 2)
 
 
 def _output_of(program: str, *arguments: str) -> str:
@@ -171,17 +104,17 @@ def _growth(rounds: int) -> dict[str, float]:
 
 
 def run(section: str, options: Options) -> Result:
-    result = Result(_machine(options.cpus))
+    result = Result(describe_machine(options.cpus))
     if section in SUITES:
         _measure_suite(SUITES[section], options, result)
     elif section == "threads":
         _measure_gains(options, result)
     elif section == "latency":
-        result.figures = _latency() | _in_new_process(options.cpus, {}, _python_calls)
+        result.figures = _latency() | in_new_process(options.cpus, {}, _python_calls)
     elif section == "growth":
         result.figures = _growth(options.rounds)
     elif section == "pytorch":
-        importlib.import_module(".pytorch", __package__).measure(options, result)
+        pytorch.measure(options, result)
     else:
-        result.markdown = importlib.import_module(".models", __package__).run(options.cpus, options.threads)
+        result.markdown = models.run(options.cpus, options.threads)
     return result

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from .measure import OURS, PLAIN, Row, format_time
-from .sections import GRAPH_STEPS, GRAPHS, Result
+from .results import Result
+from .rows import GRAPH_STEPS, GRAPHS
 from .threads import ALONE
 
 MEAN, WORST = 2.0, 0.9
@@ -61,7 +62,7 @@ def _means(name: str, rows: Sequence[Row], target: float) -> Iterator[Figure]:
 def _worst(name: str, values: dict[str, float], target: float) -> tuple[str, float]:
     label = min(values, key=values.__getitem__)
     short = sum(value < target for value in values.values())
-    return f"{name}: worst of {len(values)} ({label}), with {short} short", values[label]
+    return f"{name}: worst of {len(values)} ({label}), with {short} below target", values[label]
 
 
 def _latency(seconds: dict[str, float]) -> Iterator[Figure]:

@@ -7,12 +7,12 @@ from typing import Any
 
 import ml_dtypes
 import torch
-import torch._inductor.cpu_vec_isa
 from torch import Tensor
 from torch.nn import functional
 
 from .cases import ADAM_EPS, BETA1, BETA2, DECAY, EPS, RATE, TOP, Array, Call, viewed, with_cotangent
 from .formulas import Namespace, written_in
+from .torch_support import require_vectorised_inductor
 
 
 def rotary(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
@@ -123,8 +123,8 @@ def eager(case: str, inputs: list[Array]) -> Call:
 
 def inductor(case: str, inputs: list[Array]) -> Call:
     case, tensors = viewed(case, [_tensor(array) for array in inputs])
-    if tensors[0].is_cpu and not torch._inductor.cpu_vec_isa.pick_vec_isa():
-        raise RuntimeError("Inductor found no vector instruction set, so it would be timed on scalar code")
+    if tensors[0].is_cpu:
+        require_vectorised_inductor()
     function = TRACEABLE.get(case) or FUNCTIONS[case.removesuffix("_grad")]
     if case.endswith("_grad") and case not in TRACEABLE:
         function = with_cotangent(torch.func.vjp, function)  # one graph, so an unused forward result is dropped

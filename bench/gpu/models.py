@@ -9,6 +9,7 @@ import transformers
 from ..cases import Call
 from ..measure import OURS
 from ..rows import Workload
+from ..torch_support import rewinder
 
 # Four layers of the size of Llama 3.2 1B's. More would only add to the time that compiling takes.
 LLAMA = {
@@ -41,11 +42,10 @@ def llama_decode(workload: Workload) -> tuple[Any, CallOf]:
     token = prompt[:, :1].clone()
     with torch.inference_mode():
         cache = model(prompt, logits_to_keep=1).past_key_values
-    after_prompt = [(layer, layer.keys, layer.values) for layer in cache.layers]
+    rewind = rewinder(cache)
 
     def step(forward: Any) -> Any:
-        for layer, keys, values in after_prompt:
-            layer.keys, layer.values = keys, values
+        rewind()
         return forward(token, past_key_values=cache).logits
 
     return model, lambda forward: Call(lambda: step(forward), torch.inference_mode)

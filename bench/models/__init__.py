@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from ..measure import Row
-from ..sections import _in_new_process
+from ..process import in_new_process
+from ..report import warn_of_cold_heaps
 from . import measure, report, startup
 from .measure import PEERS
 from .workloads import CACHE, WORKLOADS
@@ -32,10 +33,11 @@ def run(
     startups: list[startup.Startup] = []
     for count in threads:
         if startup_dtypes:  # with the heap that a user has
-            startups += _in_new_process(cpus[:count], {"GLIBC_TUNABLES": ""}, startup.measure, startup_dtypes, count)
+            startups += in_new_process(cpus[:count], {"GLIBC_TUNABLES": ""}, startup.measure, startup_dtypes, count)
         if workloads:
             cache = {"TORCHINDUCTOR_CACHE_DIR": str(CACHE / "inductor")}
-            versions, new_rows = _in_new_process(cpus[:count], cache, measure.measure, workloads, count, peers, rounds)
+            versions, new_rows = in_new_process(cpus[:count], cache, measure.measure, workloads, count, peers, rounds)
             rows += new_rows
+    warn_of_cold_heaps(rows)
     parts = [", ".join(dict.fromkeys(versions)), report.speed(rows)] if rows else []
     return "\n\n".join([*parts, *([report.startup(startups)] if startups else [])])

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ..measure import OURS, Row, format_time
-from ..report import _doubts, _table
+from ..report import disturbances, table
 from ..targets import verdict
 from . import llama_cpp
 from .startup import Startup
@@ -38,14 +38,14 @@ def speed(rows: Sequence[Row]) -> str:
             ours = [workload.name, workload.dtype, str(row.threads), format_time(row.seconds(OURS))]
             body += [[*ours, TITLES[peer], *_against(row, peer, target)] for peer, target in workload.targets.items()]
     header = ["Workload", "Dtype", "Threads", "Onefold", "Peer", "Its time", "Speed-up", "Target"]
-    notes = list(_doubts(rows))
+    notes = list(disturbances(rows))
     if any(llama_cpp.NAME in row.turns for row in rows):
         notes.append("- llama.cpp was timed by its own tool just after each row, and gives no results to check")
     elif any(llama_cpp.NAME in cells for cells in body):
         notes.append(f"- llama.cpp was not run: {llama_cpp.obstacle() or 'it was left out of the peers'}")
     if any(row.turns.keys() <= {OURS, llama_cpp.NAME} for row in rows):
         notes.append("- The results of rows with no peer were not checked")
-    return "\n".join([_table(header, body), "\nTimes are medians, per step.", *([""] if notes else []), *notes])
+    return "\n".join([table(header, body), "\nTimes are medians, per step.", *([""] if notes else []), *notes])
 
 
 def startup(rows: Sequence[Startup]) -> str:
@@ -59,4 +59,4 @@ def startup(rows: Sequence[Startup]) -> str:
         memory = f"{row.peak_bytes / 1e6:.0f} MB, {ratio:.2f}x"
         target = f"{MEMORY_TARGET}x: {verdict(ratio <= MEMORY_TARGET)}"
         body.append([f"Peak memory, for {row.weight_bytes / 1e6:.0f} MB of weights", *setting, memory, target])
-    return _table(["SmolLM2 from process start", "Dtype", "Threads", "Figure", "Target"], body)
+    return table(["SmolLM2 from process start", "Dtype", "Threads", "Figure", "Target"], body)

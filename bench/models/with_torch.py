@@ -7,11 +7,11 @@ from typing import Any
 
 import torch
 import torch._inductor.config
-import torch._inductor.cpu_vec_isa
 from torch import Tensor
 from torch.nn import functional
 
 from ..cases import Call
+from ..torch_support import require_vectorised_inductor, rewinder
 from .workloads import LLAMA, MINILM, RATE, VISCOSITY, Workload, burgers, example, token_ids
 
 
@@ -43,8 +43,7 @@ def _model(kind: str, name: str, dtype: str, **options: bool) -> Any:
 
 
 def _compiled(function: Callable[..., Any]) -> Any:
-    if not torch._inductor.cpu_vec_isa.pick_vec_isa():
-        raise RuntimeError("Inductor found no vector instruction set, so it would be timed on scalar code")
+    require_vectorised_inductor()
     torch.compiler.reset()  # frees the frozen weights of earlier rows
     return torch.compile(function, fullgraph=True, dynamic=False)
 
@@ -64,11 +63,10 @@ def decode(workload: Workload, compile: bool = False) -> Call:
     token = prompt[:, :1].clone()
     with torch.inference_mode():
         cache = model(prompt, use_cache=True, logits_to_keep=1).past_key_values
-    after_prompt = [(layer, layer.keys, layer.values) for layer in cache.layers]
+    rewind = rewinder(cache)
 
     def call() -> Any:
-        for layer, keys, values in after_prompt:
-            layer.keys, layer.values = keys, values
+        rewind()
         return forward(token, past_key_values=cache, use_cache=True).logits[0, -1]
 
     return Call(call, torch.inference_mode)

@@ -13,7 +13,11 @@ from commands import attempt
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT))
 
-from bench import cases, measure, report, rows, sections, threads, with_onefold  # noqa: E402
+from bench import __main__ as command  # noqa: E402
+from bench import cases, measure, report, rows, threads, with_onefold  # noqa: E402
+from bench.results import Result  # noqa: E402
+
+SMALL_SIZES = {case: "3x5x16" if case.startswith("middle") else "3x256" for case in cases.INPUTS}
 
 
 def bench(*arguments):
@@ -119,7 +123,7 @@ FORMULAS = {
 
 @pytest.mark.parametrize("case", cases.INPUTS)
 def test_each_case_computes_its_formula_and_spares_the_shared_inputs(case):
-    inputs = rows.Workload(case, "3x5x16" if case.startswith("middle") else "3x256").inputs()
+    inputs = rows.Workload(case, SMALL_SIZES[case]).inputs()
     exact_inputs = [array.astype(np.float64 if array.dtype.kind == "f" else array.dtype) for array in inputs]
     results = with_onefold.onefold(case, inputs).run(), FORMULAS[case](*exact_inputs)
     for actual, expected in zip(*(parts if isinstance(parts, tuple) else (parts,) for parts in results), strict=True):
@@ -184,23 +188,23 @@ def made_up_results():
     ]
     growth = {
         f"{graph} {steps} {unit}": steps ** (1.1 if (graph, unit) == ("layers", "seconds") else 1)
-        for graph in sections.GRAPHS
-        for steps in sections.GRAPH_STEPS
+        for graph in rows.GRAPHS
+        for steps in rows.GRAPH_STEPS
         for unit in ("seconds", "bytes")
     }
     return {
-        "basic": sections.Result("A processor", rows=basic),
-        "fused": sections.Result("A processor", rows=fused),
-        "avx2": sections.Result("A processor", rows=[row("less", "1x4096", 1, onefold=1, jax=1.4)]),
-        "portable": sections.Result("Another", rows=[row("less", "1x4096", 1, onefold=1, eager=0.85)]),
-        "threads": sections.Result(
+        "basic": Result("A processor", rows=basic),
+        "fused": Result("A processor", rows=fused),
+        "avx2": Result("A processor", rows=[row("less", "1x4096", 1, onefold=1, jax=1.4)]),
+        "portable": Result("Another", rows=[row("less", "1x4096", 1, onefold=1, eager=0.85)]),
+        "threads": Result(
             "A processor",
             rows=[row("entropy", "256x1024", 2, onefold=5e-4, **{threads.ALONE: 8e-4})],
             figures={"two threads": 1.95},
         ),
-        "growth": sections.Result("A processor", figures=growth),
-        "models": sections.Result("A processor", markdown="Their table"),
-        "pytorch": sections.Result(
+        "growth": Result("A processor", figures=growth),
+        "models": Result("A processor", markdown="Their table"),
+        "pytorch": Result(
             "A processor",
             rows=[
                 row("bert", "1x128", 2, onefold=1, eager=4, inductor=0.5),
@@ -219,17 +223,16 @@ def made_up_results():
         "| less | 1x4096 | 1 | 1.00 us | 8.00 us | 20.0 us | | 8.00x |",
         "fastest peer: geometric mean of 3 rows on 1 thread | 2.15x | >= 2x | met |",
         "fastest peer: geometric mean of 1 rows on 2 threads | 1.80x | >= 2x | MISSED |",
-        "worst of 4 (adamw, 4096x4096, 1 thread), with 1 short | 0.50x | >= 0.9x | MISSED |",
-        "| adamw | 4096x4096 | 1 | Paddle | 0.50x | ###",
+        "worst of 4 (adamw, 4096x4096, 1 thread), with 1 below target | 0.50x | >= 0.9x | MISSED |",
+        "| adamw | 4096x4096 | 1 | Paddle | 0.50x | ##",
         "| adamw | 4096x4096 | 1 | 2.5 GB/s | 10.0 GB/s | 25% | MISSED |",
         "held to it: geometric mean of 1 rows on 1 thread | 1.40x | >= 1.5x | MISSED |",
         "eager: geometric mean of 1 rows on 1 thread | 0.85x | >= 0.8x | met |",
-        "(entropy, 256x1024), with 1 short; plain arithmetic gains 1.95x | 1.60x | >= 1.7x | MISSED |",
+        "(entropy, 256x1024), with 1 below target; plain arithmetic gains 1.95x | 1.60x | >= 1.7x | MISSED |",
         "worst of 3 (layers) | 12.6x | <= 12x | MISSED |",
         "| 10.0x | <= 12x | met |",
-        "| - The heap was not warm for Paddle in adamw",
         "Other work ran beside 1 of the rows",
-        "### Whole models Their table",
+        "## Whole models Their table",
         "against PyTorch eager: geometric mean of 2 models | 2.00x | >= 1.2x | met |",
         "against Inductor: geometric mean of 2 models | 0.71x | >= 1x | MISSED |",
         "Inductor's: geometric mean of 2 models | 25% | <= 33% | met |",
@@ -238,7 +241,14 @@ def made_up_results():
     ],
 )
 def test_the_report_sets_medians_beside_their_targets(line):
-    assert line in " ".join(report.markdown(made_up_results()).split())
+    results = made_up_results()
+    assert line in " ".join(f"{report.summary(results)} {report.details(results)}".split())
+
+
+def test_a_cold_heap_is_reported(capsys):
+    report.warn_of_cold_heaps(made_up_results()["basic"].rows)
+    (warning,) = capsys.readouterr().err.splitlines()
+    assert warning.startswith("The heap was not warm for Paddle in adamw")
 
 
 def test_the_page_is_assembled_from_kept_results(tmp_path):
@@ -246,26 +256,42 @@ def test_the_page_is_assembled_from_kept_results(tmp_path):
     for name, result in made_up_results().items():
         result.save(tmp_path / f"{name}.json")
     page = tmp_path / "speed.md"
-    page.write_text("# Title\n\n## Figures\n\nStale\n")
+    page.write_text("# Title\n\n## Figures\n\nStale\n\n### Stale too\n\n## Method\n\nKept\n")
     run = bench("--sections", "--results", tmp_path, "--page", page)
     assert run.returncode == 0, run.stderr
-    assert page.read_text() == f"# Title\n\n## Figures\n\n{report.markdown(made_up_results(), 'speed.svg')}\n"
+    figures = report.summary(made_up_results(), "speed.svg")
+    assert page.read_text() == f"# Title\n\n## Figures\n\n{figures}\n\n## Method\n\nKept\n"
+    assert (tmp_path / "speed-rows.md").read_text().endswith(f"\n\n{report.details(made_up_results())}\n")
     assert "Geometric mean of 4 rows: 2.06x" in (tmp_path / "speed.svg").read_text()
 
 
-def test_a_run_without_peers(tmp_path):
-    filters = "--only", "middle_sum", "divide", "--sizes", "64x512x512", "1x4096", "--peers", "--rounds", 1
-    run = bench("--sections", "varied", "portable", "latency", "growth", *filters, "--results", tmp_path)
+def test_a_memory_bound_row_takes_turns_with_the_plain_loop(monkeypatch):
+    monkeypatch.setattr(rows, "BEYOND_THE_CACHE", 1)
+    monkeypatch.setattr(measure, "_turn", lambda run: (run(), (1, 0))[1])
+    measured = measure.Row(rows.Workload("middle_sum", "2x4x8"), 1)
+    measure._measure_row(measured, {"onefold": with_onefold}, 1)
+    assert (measured.traffic, measured.turns) == (4 * 2 * 5 * 8, {"onefold": [1], "plain": [1]})
+
+
+def test_a_short_run(tmp_path):
+    filters = "--only", "divide", "--sizes", "1x4096", "--peers", "--threads", 1, "--rounds", 1
+    run = bench("--sections", "portable", "latency", "growth", *filters, "--results", tmp_path)
     assert run.returncode == 0, run.stderr
-    for words in "were not checked", "Share of plain bandwidth", "< NumPy's", "New shape", "Compile memory":
+    for words in "were not checked", "(portable)", "< NumPy's", "New shape", "Compile memory":
         assert words in run.stdout
-    varied, portable, latency = (
-        sections.Result.load(tmp_path / f"{name}.json") for name in ("varied", "portable", "latency")
-    )
+    latency = Result.load(tmp_path / "latency.json")
+    assert all(latency.figures[f"first call of {case}"] > 0 for case in cases.BASIC_INPUTS)
+
+
+@pytest.mark.full
+def test_a_large_row_runs_on_one_thread_and_on_all(tmp_path):
+    filters = "--only", "middle_sum", "--peers", "--rounds", 1
+    run = bench("--sections", "varied", *filters, "--results", tmp_path)
+    assert run.returncode == 0, run.stderr
+    assert "Share of plain bandwidth" in run.stdout
+    varied = Result.load(tmp_path / "varied.json")
     assert {row.threads for row in varied.rows} == {1, len(os.sched_getaffinity(0))}
     assert all(row.traffic == 4 * 64 * 513 * 512 and len(row.turns["plain"]) == 1 for row in varied.rows)
-    assert "(portable)" in portable.versions[0]
-    assert all(latency.figures[f"first call of {case}"] > 0 for case in cases.BASIC_INPUTS)
 
 
 @pytest.mark.parametrize(
@@ -280,12 +306,26 @@ def test_a_run_without_peers(tmp_path):
         ("--page", "--only", "less"),
     ],
 )
-def test_bad_options_are_refused_before_anything_runs(arguments):
-    run = bench(*arguments)
-    assert run.returncode == 2
-    assert arguments[0] in run.stderr.splitlines()[-1]
+def test_bad_options_are_refused_before_anything_runs(arguments, monkeypatch, capsys):
+    monkeypatch.chdir(ROOT)
+    monkeypatch.setattr(sys, "argv", ["bench", *map(str, arguments)])
+    with pytest.raises(SystemExit, match="^2$"):
+        command.main()
+    assert arguments[0] in capsys.readouterr().err.splitlines()[-1]
 
 
+@pytest.mark.peers
+def test_small_rows_agree_with_pytorch_eager():
+    script = f"""
+from bench import measure, rows
+measure.time_row = lambda *arguments: None
+measure.measure([rows.Workload(*row) for row in {list(SMALL_SIZES.items())}], 1, ["eager"], 1)
+"""
+    run = attempt(sys.executable, "-c", script, cwd=ROOT)
+    assert run.returncode == 0, run.stderr
+
+
+@pytest.mark.full
 @pytest.mark.peers
 def test_the_basic_cases_agree_with_inductor():
     run = bench("--sections", "basic", "--sizes", "64x1024", "--peers", "inductor", "--threads", 1, "--rounds", 1)
@@ -293,6 +333,7 @@ def test_the_basic_cases_agree_with_inductor():
     assert f"geometric mean of {len(cases.BASIC_INPUTS)} rows" in run.stdout
 
 
+@pytest.mark.full
 @pytest.mark.peers
 def test_the_rows_of_middling_size_agree_with_the_other_peers():
     sizes = "64x1024", "256x1024", "64x512x512", "16x128x128", "512x512", "8192x256", "256x8192"

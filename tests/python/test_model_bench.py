@@ -14,6 +14,7 @@ ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT))
 
 from bench.measure import Row  # noqa: E402
+from bench.models import __main__ as command  # noqa: E402
 from bench.models import llama_cpp, measure, report, startup, with_onefold, workloads  # noqa: E402
 
 
@@ -104,15 +105,29 @@ def test_the_burgers_loss_is_that_of_finite_differences():
         ("--only gpt", "--only needs the start of one of"),
         ("--threads 0", "--threads must lie between"),
         ("--rounds 0", "--rounds must be at least 1"),
-        ("--only burgers --dtypes bfloat16", "none of burgers-step runs in bfloat16"),
     ],
 )
-def test_bad_arguments_are_refused(arguments, cause):
-    result = bench(*arguments.split())
+def test_bad_arguments_are_refused(arguments, cause, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["bench.models", *arguments.split()])
+    with pytest.raises(SystemExit, match="^2$"):
+        command.main()
+    assert cause in capsys.readouterr().err
+
+
+def test_filters_that_leave_nothing_are_refused():
+    result = bench("--only", "burgers", "--dtypes", "bfloat16")
     assert result.returncode != 0
-    assert cause in result.stderr
+    assert "none of burgers-step runs in bfloat16" in result.stderr
 
 
+@pytest.mark.peers
+def test_a_training_step_agrees_with_jax():
+    result = bench("--only", "burgers", "--dtypes", "float32", "--peers", "jax", "--threads", "1", "--rounds", "1")
+    assert result.returncode == 0, result.stderr
+    assert sum(cell.endswith(("met", "MISSED")) for cell in last_cells(result.stdout)) == 1
+
+
+@pytest.mark.full
 @pytest.mark.peers
 def test_each_kind_of_workload_agrees_with_its_peers():
     only = ("--only", "smollm2-decode", "minilm-1x16", "burgers", "--dtypes", "float32")
