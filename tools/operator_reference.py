@@ -1,22 +1,20 @@
-"""Writes docs/operators.md from the signatures and docstrings of the built package."""
+"""Makes the site's operator reference from the signatures and docstrings of the built package."""
 
+import html
 import inspect
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import onefold
 
-PAGE = Path(__file__).resolve().parents[1] / "docs" / "operators.md"
 INTRODUCTION = """\
 # Operator reference
 
-`.venv/bin/python tools/operator_reference.py` writes this page from the bindings in `python/src/operators/`, so make
-changes there. Names are relative to `onefold`. In C++ an operator has the same name, in the namespace `onefold`.
+Names are relative to `onefold`. In C++ an operator has the same name, in the namespace `onefold`.
 
-An argument that takes a tensor also takes a number, a NumPy array or nested lists. [python.md](python.md) explains
-those, `out=`, `device=` and the errors, and [numerics.md](numerics.md) gives the accuracy.
+An argument that takes a tensor also takes a number, a NumPy array or nested lists. [Python](python.md) explains those,
+`out=` and the errors, and [Numerics](numerics.md) gives the accuracy.
 """
 TITLES: dict[object, str | None] = vars(onefold._core)["_family_titles"]
 # The sections of what python/src/operators/ does not bind: by name, then by submodule, and otherwise the last.
@@ -63,6 +61,10 @@ def call_of(name: str, member: Any) -> str:
     return name + str(inspect.Signature(bare)).replace("onefold.", "")
 
 
+def escaped(text: str) -> str:
+    return re.sub(r"[\\*_\[\]]|^[-+#]", r"\\\g<0>", html.escape(text, quote=False))
+
+
 def as_markdown(text: str) -> str:
     """Docstrings are plain text, whose formulas Markdown would take for emphasis, tags or links."""
     paragraphs = []
@@ -70,23 +72,18 @@ def as_markdown(text: str) -> str:
         if re.search(r"^\s", paragraph, re.MULTILINE):
             paragraphs.append(f"```text\n{paragraph}\n```")
             continue
-        markup = r"(`[^`]*`| \*+ )|[*\\]|(?<![^\W_])_|<(?=[A-Za-z])|(?<=\])\(|^[-+>#](?= )"
-        paragraphs.append(re.sub(markup, lambda mark: mark[1] or "\\" + mark[0], paragraph.replace("\n", " ")))
+        parts = re.split(r"(`[^`]*`)", paragraph.replace("\n", " "))
+        paragraphs.append("".join(part if part.startswith("`") else escaped(part) for part in parts))
     return "\n\n".join(paragraphs)
 
 
-def heading_of(name: str, member: Any) -> str:
-    """Anchors ignore case, so optim.Adam must be told from optim.adam."""
-    return f"class {name}" if isinstance(member, type) else name
-
-
 def entry(name: str, member: Any) -> Iterator[str]:
-    yield f"### {heading_of(name, member)}"
+    yield f"### {name} {{#{name}}}"  # the usual anchors ignore case, and optim.Adam is not optim.adam
     short_name = name.rpartition(".")[2]
     if name != short_name and getattr(onefold, short_name, None) is member:
         yield f"The same function as {link(short_name)}."
         return
-    yield f"`{call_of(name, member)}`"
+    yield f"```{{.python .signature}}\n{call_of(name, member)}\n```"
     yield as_markdown(docstring(member))
     if isinstance(member, type):
         for method, function in inspect.getmembers(
@@ -96,21 +93,14 @@ def entry(name: str, member: Any) -> Iterator[str]:
                 yield f"- `{call_of(method, function)}`: {as_markdown(docstring(function))}"
 
 
-def link(heading: str) -> str:
-    return f"[{heading}](#{heading.lower().replace('.', '').replace(' ', '-')})"
+def link(name: str) -> str:
+    return f"[{name}](#{name})"
 
 
 def page() -> str:
     families = {title: members for title, members in sections().items() if members}
-    rows = [
-        f"| {title} | {', '.join(link(heading_of(*item)) for item in members.items())} |"
-        for title, members in families.items()
-    ]
+    rows = [f"| {title} | {', '.join(map(link, members))} |" for title, members in families.items()]
     blocks = [INTRODUCTION.rstrip(), "\n".join(["| Family | Functions |", "|---|---|", *rows])]
     for title, members in families.items():
         blocks += [f"## {title}", *(block for name, member in members.items() for block in entry(name, member))]
     return "\n\n".join(blocks) + "\n"
-
-
-if __name__ == "__main__":
-    PAGE.write_text(page(), encoding="utf-8")

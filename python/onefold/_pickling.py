@@ -1,4 +1,4 @@
-"""How tensors and dtypes are pickled. docs/python.md defines the format.
+"""How tensors and dtypes are pickled. docs/pickling.md defines the format.
 
 Pickles that users have saved name this module and its load functions, so those can never be renamed, and each must go
 on reading every format that has been released.

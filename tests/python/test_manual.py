@@ -13,13 +13,17 @@ import pytest
 from commands import BUILD, ROOT, run
 from manual import PAGES, snippets, tokens
 
+import onefold as of
+
+PYTHON_TUTORIAL, CPP_TUTORIAL = "docs/tutorial-python.md", "docs/tutorial-cpp.md"
 RUN_ELSEWHERE = {
+    (PYTHON_TUTORIAL, "python"),  # by tests of their own, below
+    (CPP_TUTORIAL, "cpp"),
     ("docs/distributed.md", "python"),  # by test_distributed.py, under torchrun
     ("docs/training.md", "python"),  # by test_optim.py
 }
 MARKS = {
     "docs/devices.md": pytest.mark.opencl,
-    "docs/python.md": pytest.mark.opencl,
     "docs/paddle.md": pytest.mark.peers,
     "docs/pytorch.md": pytest.mark.peers,
 }
@@ -33,7 +37,8 @@ names = {}
 for source in sys.argv[1:]:
     if source.startswith(">>>"):
         session = doctest.DocTestParser().get_doctest(source, names, "snippet", None, 0)
-        assert not doctest.DocTestRunner().run(session).failed
+        assert not doctest.DocTestRunner().run(session, clear_globs=False).failed
+        names |= session.globs
     else:
         exec(source, names)
 """
@@ -112,6 +117,28 @@ def test_c(page, tmp_path):
     (tmp_path / "main.c").write_text(f"#include <onefold/plugin.h>\n{source}{C_MAIN}")
     run("cc", "-std=c11", "-Wall", "-Werror", f"-I{ROOT}/include", "main.c", cwd=tmp_path)
     run(tmp_path / "a.out")
+
+
+def shown_output(page):
+    return "".join(snippets(page, "text"))
+
+
+@pytest.mark.parametrize("path", of.cpu_paths())
+def test_the_python_tutorial_prints_what_it_shows(path):
+    program = "".join(snippets(PYTHON_TUTORIAL, "python"))
+    assert run(sys.executable, "-c", program, ONEFOLD_CPU=path) == shown_output(PYTHON_TUTORIAL)
+
+
+def test_the_cpp_tutorial_prints_what_it_shows(tmp_path):
+    """As the page says, each block after the first goes at the end of `main`."""
+    start, *steps = snippets(CPP_TUTORIAL, "cpp")
+    (tmp_path / "app.cpp").write_text(start.removesuffix("}\n") + "".join(steps) + "}\n")
+    (tmp_path / "include").symlink_to(ROOT / "include")
+    (tmp_path / "build").symlink_to(BUILD)
+    (command,) = snippets(CPP_TUTORIAL, "sh")
+    assert run("bash", "-c", command, cwd=tmp_path) == shown_output(CPP_TUTORIAL)
+    for path in of.cpu_paths():
+        assert run(tmp_path / "app", ONEFOLD_CPU=path) == shown_output(CPP_TUTORIAL)
 
 
 def links(page):

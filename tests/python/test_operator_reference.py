@@ -1,16 +1,20 @@
 import sys
 from pathlib import Path
 
+from markdown_it import MarkdownIt
 from records import RECORDS
+
+import onefold as of
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tools"))
 
 import operator_reference as reference
 
 
-def test_the_page_is_up_to_date():
-    is_current = reference.PAGE.read_text(encoding="utf-8") == reference.page()
-    assert is_current, "docs/operators.md is stale: run .venv/bin/python tools/operator_reference.py"
+def test_an_entry_has_its_signature_and_contract():
+    (entry,) = (text for text in reference.page().split("\n### ") if text.startswith("softmax "))
+    assert "\nsoftmax(x, axis=-1, *, out=None)\n" in entry
+    assert reference.as_markdown(reference.docstring(of.softmax)) in entry
 
 
 def test_every_operator_is_listed_in_a_family():
@@ -26,5 +30,5 @@ def test_every_function_has_a_docstring():
 
 def test_formulas_are_not_taken_for_markup():
     plain = "- x ** 2 * fn(*args), a[i](b) and __dlpack__,\nwhere a<b, a < b and `*kept*`"
-    escaped = r"\- x ** 2 * fn(\*args), a[i]\(b) and \_\_dlpack_\_, where a\<b, a < b and `*kept*`"
-    assert reference.as_markdown(plain) == escaped
+    shown = "- x ** 2 * fn(*args), a[i](b) and __dlpack__, where a&lt;b, a &lt; b and <code>*kept*</code>"
+    assert MarkdownIt().render(reference.as_markdown(plain)) == f"<p>{shown}</p>\n"

@@ -1,0 +1,83 @@
+site_name: Onefold
+site_description: Tensor operators that are written once, and fused and compiled at run time
+site_dir: build/site
+use_directory_urls: false  # so that the pages also open from the file system
+
+theme:
+  name: material
+  font: false  # the site loads nothing from other hosts
+  features:
+    - content.code.copy
+    - navigation.footer
+    - navigation.sections
+    - search.highlight
+    - toc.follow
+  palette:
+    primary: blue grey
+    accent: blue
+
+plugins:
+  - search
+
+hooks:
+  - tools/site_pages.py
+
+watch:
+  - README.md
+  - CHANGELOG.md
+
+extra_css:
+  - site.css
+
+markdown_extensions:
+  - attr_list
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc:
+      permalink: true
+
+# With --strict, each warning fails the build.
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+# tools/site_pages.py makes index.md, operators.md and changelog.md.
+nav:
+  - Overview: index.md
+  - Getting started:
+      - installing.md
+      - tutorial-python.md
+      - tutorial-cpp.md
+  - Guides:
+      - python.md
+      - cpp.md
+      - transforms.md
+      - compiling.md
+      - adding-an-operator.md
+      - training.md
+      - distributed.md
+      - devices.md
+      - cuda.md
+  - Frameworks:
+      - pytorch.md
+      - paddle.md
+      - diopi.md
+      - array-api.md
+  - Reference:
+      - operators.md
+      - numerics.md
+      - linalg.md
+      - limits.md
+      - pickling.md
+      - performance.md
+      - performance-rows.md
+      - changelog.md
+  - New chips:
+      - plugins.md
+      - diopi-vendors.md
+      - conformance.md
+  - Working on Onefold:
+      - architecture.md
+      - testing.md
