@@ -97,10 +97,7 @@ Tensors input_gradients(const OperatorState& op, const Backward& call, WriteLog:
     if (WriteLog::any_written_since(time, callee->definition->captures)) fail_as_written(op);
   }
   Tensors gradients(call.inputs.size());
-  const OperatorState& backward = op.backward();
-  dispatch(backward, tensors, attributes, gradients);
-  if (backward.has_number_checks()) [[unlikely]]
-    backward.take_blame([&] { backward.run_number_checks(tensors, attributes, device_of_call(tensors)); });
+  op.backward().call(tensors, attributes, gradients);
   return gradients;
 }
 

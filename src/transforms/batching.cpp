@@ -76,9 +76,7 @@ void call_batched(const OperatorState& op, std::span<const Tensor> inputs, Attri
   Key all(attributes.begin(), attributes.end());
   all.insert(all.end(), flags.begin(), flags.end());
   all.push_back(batch_size);
-  const OperatorState& batched = op.batched();
-  dispatch(batched, inputs, all, results);
-  if (batched.has_number_checks()) batched.run_number_checks(inputs, all, device_of_call(inputs));
+  op.batched().call(inputs, all, results);
 }
 
 /// The attributes of a batched composite.
@@ -100,7 +98,7 @@ Tensors batched_body(const OperatorState& single, std::span<const Tensor> inputs
     if (batch.flags[i] != 0) items[i] = item_of(items[i]);
   }
   const std::shared_ptr<const Dag> definition = single.callee(items, batch.attributes, default_device())->definition;
-  if (single.has_number_checks()) single.run_number_checks(items, batch.attributes, default_device());
+  single.run_number_checks(items, batch.attributes, default_device());
   Tensors all(inputs.begin(), inputs.end());
   all.insert(all.end(), definition->captures.begin(), definition->captures.end());
   Tensors results = replay_batched(*definition, all, batch.size);

@@ -14,6 +14,7 @@
 #include "onefold/transforms.h"
 #include "transforms/backward.h"
 #include "transforms/dispatch.h"
+#include "transforms/operator_traits.h"
 #include "transforms/tape.h"
 
 namespace onefold {
@@ -22,15 +23,6 @@ namespace {
 std::vector<const Coupling*>& couplings() {
   static std::vector<const Coupling*> all;
   return all;
-}
-
-/// The name of a built-in operator, whether or not it is under `vmap`.
-std::string_view plain_name(const OperatorState& op) {
-  if (op.graph || op.has_borrowed_name) return "?";
-  constexpr std::string_view opening = "vmap(";
-  std::string_view name = op.name;
-  while (name.starts_with(opening)) name = name.substr(opening.size(), name.size() - opening.size() - 1);
-  return name;
 }
 
 /// Positive, and without a pattern that a rule could cancel.
@@ -52,7 +44,7 @@ Coupling::Coupling(std::string_view name, std::size_t scales, std::string_view s
 }
 
 const Coupling* Coupling::of(const OperatorState& op) {
-  const auto found = std::ranges::find(couplings(), plain_name(op), &Coupling::name);
+  const auto found = std::ranges::find(couplings(), built_in_name(op), &Coupling::name);
   return found == couplings().end() ? nullptr : *found;
 }
 
@@ -88,7 +80,7 @@ Tensor Tape::weights_at(std::uint64_t identity, std::span<const Tensor> gradient
     const Entry& entry = entries_[waiting.extract(waiting.begin()).value()];
     if (entry.op->may_omit_outputs) continue;  // a backward call uses no more than its forward call did
     // A product keeps its elements apart, so they can still be sliced off.
-    if (!is_meeting(entry) || plain_name(*entry.op) == "multiply") {
+    if (!is_meeting(entry) || traits_of(*entry.op).passes_on_unused) {
       passed.push_back(&entry);
       for (const std::uint64_t output : entry.output_identities) {
         if (output != 0) reach(output);
@@ -121,7 +113,7 @@ Tensors Tape::lone_weights(const Coupling& coupling, std::span<const Tensor> gra
   };
   Tensors sums;
   for (const Entry& call : entries_) {
-    const bool is_alone = plain_name(*call.op) == coupling.scales_alone;
+    const bool is_alone = built_in_name(*call.op) == coupling.scales_alone;
     if (!is_alone && Coupling::of(*call.op) != &coupling) continue;
     const std::size_t scales = is_alone ? 0 : coupling.scales;
     if (scales >= call.outputs.size() || std::ranges::count_if(call.output_identities, is_used) != 1) continue;

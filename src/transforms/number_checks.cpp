@@ -1,13 +1,13 @@
 #include "transforms/number_checks.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <complex>
 
 #include "onefold/call_rules.h"
 #include "transforms/dispatch.h"
 #include "transforms/execute.h"
+#include "transforms/operator_traits.h"
 #include "transforms/replay.h"
 
 namespace onefold {
@@ -36,11 +36,10 @@ void add_python_checks(const Dag& dag, std::vector<NumberCheck>& checks) {
     const Node& node = dag.nodes[id];
     if (node.kind != Node::Kind::composite || !is_number(id) || !std::ranges::all_of(node.operands, is_number))
       continue;
-    const std::string& name = node.callee->name;
     if (is_integer(node.type.dtype)) {
       checks.push_back({node.operands, check_small});
       checks.back().places.push_back(id);  // computing it shows a division by zero
-    } else if (name == "divide" || name == "floor_divide" || name == "remainder" || name == "pow") {
+    } else if (traits_of(*node.callee->op).python_needs_finite) {
       checks.push_back({{id}, check_finite});
     }
   }
@@ -49,13 +48,11 @@ void add_python_checks(const Dag& dag, std::vector<NumberCheck>& checks) {
 }  // namespace
 
 std::vector<bool> find_python_arithmetic(const Dag& dag) {
-  constexpr std::array<std::string_view, 10> operators{"add",       "subtract", "multiply", "divide",   "floor_divide",
-                                                       "remainder", "pow",      "negative", "positive", "abs"};
   std::vector<bool> found(dag.nodes.size());
   for (int id = 0; id < dag.size(); ++id) {
     const Node& node = dag.nodes[id];
     const bool is_operator = node.kind != Node::Kind::composite || node.callee->transparent ||
-                             std::ranges::find(operators, node.callee->name) != operators.end();
+                             traits_of(*node.callee->op).is_python_operator;
     const auto is_found = [&](int operand) {
       return operand == absent || found[operand] || !dag.nodes[operand].type.number;
     };

@@ -21,14 +21,16 @@ Operator::Operator(std::string name, Body body, Rule rule) {
 const std::string& Operator::name() const { return state_->name; }
 
 void Operator::call(std::span<const Tensor> inputs, Attributes attributes, std::span<Tensor> outputs) const {
-  const auto check_numbers = [&] {
-    state_->take_blame([&] { state_->run_number_checks(inputs, attributes, device_of_call(inputs, outputs)); });
-  };
-  const bool has_checks = state_->has_number_checks();
+  state_->call(inputs, attributes, outputs);
+}
+
+void OperatorState::call(std::span<const Tensor> inputs, Attributes attributes, std::span<Tensor> outputs) const {
+  const auto check_numbers = [&] { run_number_checks(inputs, attributes, device_of_call(inputs, outputs)); };
+  const bool has_checks = has_number_checks();
   if (has_checks) [[unlikely]]
     check_numbers();
-  dispatch(*state_, inputs, attributes, outputs);
-  if (!has_checks && state_->has_number_checks()) [[unlikely]]
+  dispatch(*this, inputs, attributes, outputs);
+  if (!has_checks && has_number_checks()) [[unlikely]]
     check_numbers();  // this call has traced the body
 }
 
@@ -83,7 +85,10 @@ OperatorState::Definition OperatorState::definition_for(std::span<const Tensor> 
 }
 
 void OperatorState::run_number_checks(std::span<const Tensor> inputs, Attributes attributes, Device device) const {
-  if (const auto checks = definition_for(inputs, attributes, device).checks) checks->run(inputs);
+  if (!has_number_checks()) return;
+  take_blame([&] {
+    if (const auto checks = definition_for(inputs, attributes, device).checks) checks->run(inputs);
+  });
 }
 
 std::shared_ptr<const Callee> OperatorState::callee(std::span<const Tensor> inputs, Attributes attributes,

@@ -28,8 +28,9 @@ struct OperatorState : std::enable_shared_from_this<OperatorState> {
   /// Traces the body for these types, attributes and device, or recalls it.
   std::shared_ptr<const Callee> callee(std::span<const Tensor> inputs, Attributes attributes, Device device) const;
 
-  /// Whether any trace of the body so far has given its numbers to an operator that checks them.
-  bool has_number_checks() const { return has_number_checks_.load(std::memory_order_relaxed); }
+  /// `dispatch`, with the checks that the body makes on its numbers.
+  void call(std::span<const Tensor> inputs, Attributes attributes, std::span<Tensor> outputs) const;
+  /// Those checks alone, for a caller that has traced the body.
   void run_number_checks(std::span<const Tensor> inputs, Attributes attributes, Device device) const;
 
   /// The composite that takes this one's inputs, outputs and their gradients to the gradients of its inputs.
@@ -49,6 +50,9 @@ struct OperatorState : std::enable_shared_from_this<OperatorState> {
     std::shared_ptr<const Dag> dag;
     std::shared_ptr<const NumberChecks> checks;  ///< Null if there are none.
   };
+
+  /// Whether any trace of the body so far has given its numbers to an operator that checks them.
+  bool has_number_checks() const { return has_number_checks_.load(std::memory_order_relaxed); }
 
   Definition trace_definition(std::span<const Tensor> inputs, Attributes attributes, Device device) const;
   Definition definition_for(std::span<const Tensor> inputs, Attributes attributes, Device device) const;
