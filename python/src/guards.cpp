@@ -8,6 +8,7 @@
 #include <memory>
 #include <string_view>
 
+#include "buffer.h"
 #include "gil.h"
 #include "support.h"
 
@@ -62,25 +63,21 @@ std::uint64_t version_of([[maybe_unused]] PyObject* collection) {
   return 0;
 }
 
-using HeldBuffer = std::unique_ptr<Py_buffer, decltype(&PyBuffer_Release)>;
-
-/// Null with an error set, if it offers none. No format is asked for, since some dtypes have none.
-HeldBuffer buffer_of(nb::handle object, Py_buffer& view) {
-  return {PyObject_GetBuffer(object.ptr(), &view, PyBUF_STRIDED_RO) == 0 ? &view : nullptr, PyBuffer_Release};
-}
+/// No format is asked for, since some dtypes have none.
+Buffer buffer_of(nb::handle object) { return {object, PyBUF_STRIDED_RO}; }
 
 std::optional<Py_ssize_t> byte_count(nb::handle object) {
   if (PyObject_CheckBuffer(object.ptr()) == 0) return std::nullopt;
-  Py_buffer view;
-  if (const HeldBuffer held = buffer_of(object, view)) return view.len;
-  PyErr_Clear();
-  return std::nullopt;
+  try {
+    return buffer_of(object).view.len;
+  } catch (const nb::python_error&) {
+    return std::nullopt;
+  }
 }
 
 nb::bytes memory_of(nb::handle object) {
-  Py_buffer view;
-  const HeldBuffer held = buffer_of(object, view);
-  if (!held) throw nb::python_error();
+  Buffer buffer = buffer_of(object);
+  Py_buffer& view = buffer.view;
   const Py_ssize_t shape_bytes = view.ndim * Py_ssize_t{sizeof(Py_ssize_t)};
   const nb::object bytes = checked(PyBytes_FromStringAndSize(nullptr, shape_bytes + view.len));
   char* const start = PyBytes_AS_STRING(bytes.ptr());
@@ -90,31 +87,26 @@ nb::bytes memory_of(nb::handle object) {
 }
 
 nb::bytes shape_of(nb::handle object) {
-  Py_buffer view;
-  const HeldBuffer held = buffer_of(object, view);
-  if (!held) throw nb::python_error();
-  return nb::bytes(view.shape, view.ndim * sizeof(Py_ssize_t));
+  const Buffer buffer = buffer_of(object);
+  return nb::bytes(buffer.view.shape, buffer.view.ndim * sizeof(Py_ssize_t));
 }
 
-bool same_memory(nb::handle object, nb::handle snapshot) {
-  Py_buffer view;
-  Py_buffer kept;
-  const HeldBuffer held = buffer_of(object, view);
-  const HeldBuffer held_snapshot = held ? buffer_of(snapshot, kept) : HeldBuffer(nullptr, PyBuffer_Release);
-  if (!held_snapshot) {
-    PyErr_Clear();
-    return false;
-  }
+bool same_memory(nb::handle object, nb::handle snapshot) try {
+  const Buffer current = buffer_of(object);
+  const Buffer kept = buffer_of(snapshot);
+  const Py_buffer& view = current.view;
   const auto bytes = [](const void* start, std::size_t count) {
     return std::string_view(static_cast<const char*>(start), count);
   };
-  const std::string_view expected = bytes(kept.buf, kept.len);
+  const std::string_view expected = bytes(kept.view.buf, kept.view.len);
   if (PyBuffer_IsContiguous(&view, 'A') == 0) {
     const nb::bytes packed = memory_of(object);
     return expected == bytes(packed.data(), packed.size());
   }
   const std::string_view shape = bytes(view.shape, view.ndim * sizeof(Py_ssize_t));
   return expected.starts_with(shape) && expected.substr(shape.size()) == bytes(view.buf, view.len);
+} catch (const nb::python_error&) {
+  return false;  // it no longer offers its memory
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "arguments.h"
+#include "buffer.h"
 #include "dlpack.h"
 #include "gil.h"
 #include "onefold/cuda.h"
@@ -38,18 +39,6 @@ std::optional<DType> dtype_from(std::string_view format, std::int64_t bytes) {
   return std::nullopt;
 }
 
-class Buffer {
- public:
-  explicit Buffer(nb::handle object) {
-    if (PyObject_GetBuffer(object.ptr(), &view, PyBUF_RECORDS_RO) != 0) throw nb::python_error();
-  }
-  ~Buffer() { PyBuffer_Release(&view); }
-  Buffer(const Buffer&) = delete;
-  Buffer& operator=(const Buffer&) = delete;
-
-  Py_buffer view{};
-};
-
 Tensor native_copy(Py_buffer& view, const Dims& shape, DType dtype, bool swapped) {
   Tensor result = Tensor::allocate(shape, dtype);
   auto* bytes = static_cast<char*>(result.data());
@@ -63,7 +52,7 @@ Tensor native_copy(Py_buffer& view, const Dims& shape, DType dtype, bool swapped
 enum class Copying { refused, writable, read_only };
 
 Tensor from_buffer(nb::handle object, Copying copying, std::optional<DType> reinterpreted = {}) {
-  const std::shared_ptr<Buffer> buffer(new Buffer(object), DeleteWithGil());
+  const std::shared_ptr<Buffer> buffer(new Buffer(object, PyBUF_RECORDS_RO), DeleteWithGil());
   Py_buffer& view = buffer->view;
   const std::string_view format = view.format != nullptr ? view.format : "B";
   const std::size_t letter = std::min(format.find_first_not_of("@=<>!"), format.size());
