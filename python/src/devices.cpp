@@ -4,6 +4,7 @@
 #include <nanobind/stl/vector.h>
 
 #include <deque>
+#include <filesystem>
 
 #include "arguments.h"
 #include "onefold/cuda.h"
@@ -25,12 +26,16 @@ void define_on_device(nb::module_& module, const char* name, Function function, 
   module.def(name, call, "device"_a = nb::none(), text(doc, " Without a device, it takes the default one.").c_str());
 }
 
+/// This does without importlib, whose search would slow every import by more than a millisecond.
 void add_nvidia_wheels() {
-  const nb::object spec = nb::module_::import_("importlib.util").attr("find_spec")("nvidia");
-  const nb::object folders = nb::getattr(spec, "submodule_search_locations", nb::none());
-  if (folders.is_none()) return;
-  for (const nb::handle folder : folders)
-    cuda::add_wheel_folder(nb::bytes(nb::module_::import_("os").attr("fsencode")(folder)).c_str());
+  const nb::object encode = nb::module_::import_("os").attr("fsencode");
+  for (const nb::handle entry : nb::module_::import_("sys").attr("path")) {
+    if (!nb::isinstance<nb::str>(entry)) continue;
+    std::error_code ignored;
+    const auto folder =
+        std::filesystem::absolute(std::filesystem::path(nb::bytes(encode(entry)).c_str()) / "nvidia", ignored);
+    if (std::filesystem::is_directory(folder, ignored)) cuda::add_wheel_folder(folder);
+  }
 }
 
 }  // namespace
