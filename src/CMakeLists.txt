@@ -15,10 +15,17 @@ endif()
 
 set_source_files_properties(backends/cpu/interpreter/tile_functions.cpp PROPERTIES COMPILE_OPTIONS -funroll-loops)
 
-include(${PROJECT_SOURCE_DIR}/cmake/operator_names.cmake)
-find_operator_names(operator_names)
+set(declarations ${PROJECT_SOURCE_DIR}/include/onefold/ops)
+set(registry_writer ${PROJECT_SOURCE_DIR}/cmake/write_registry.cmake)
+file(GLOB families CONFIGURE_DEPENDS ${declarations}/*.h)
+add_custom_command(OUTPUT registry_list.cpp DEPENDS ${families} ${registry_writer} VERBATIM
+  COMMAND ${CMAKE_COMMAND} -DHEADERS=${declarations} -DOUTPUT=registry_list.cpp -P ${registry_writer})
+target_sources(onefold PRIVATE registry/registry.cpp ${CMAKE_CURRENT_BINARY_DIR}/registry_list.cpp)
+
+include(${PROJECT_SOURCE_DIR}/cmake/composite_names.cmake)
+find_composite_names(composite_names)
 set_source_files_properties(transforms/built_in.cpp PROPERTIES
-  COMPILE_DEFINITIONS "ONEFOLD_OPERATOR_NAMES=\"${operator_names}\"")
+  COMPILE_DEFINITIONS "ONEFOLD_COMPOSITE_NAMES=\"${composite_names}\"")
 
 find_package(Threads REQUIRED)
 target_link_libraries(onefold PRIVATE Threads::Threads ${CMAKE_DL_LIBS})

@@ -8,6 +8,7 @@ from pathlib import Path
 # Each may include itself and those after it.
 LAYERS = [
     "src/backends",
+    "src/registry",
     "src/ops",
     "src/transforms",
     "src/runtime",

@@ -1,10 +1,36 @@
-"""The named tuples that operators with several results return."""
+"""The named tuples that operators with several results return. The registry gives each its name."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
 from ._core import Tensor
+
+
+class EigResult(NamedTuple):
+    eigenvalues: Tensor
+    eigenvectors: Tensor
+
+
+class EighResult(NamedTuple):
+    eigenvalues: Tensor
+    eigenvectors: Tensor
+
+
+class QRResult(NamedTuple):
+    Q: Tensor
+    R: Tensor
+
+
+class SlogdetResult(NamedTuple):
+    sign: Tensor
+    logabsdet: Tensor
+
+
+class SVDResult(NamedTuple):
+    U: Tensor
+    S: Tensor
+    Vh: Tensor
 
 
 class TopKResult(NamedTuple):

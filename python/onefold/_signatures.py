@@ -1,12 +1,20 @@
 """What inspect.signature gives for the functions and methods that are written in C++."""
 
-import collections.abc
-import importlib
 import inspect
-import os
 import re
 import sys
 import typing
+
+
+class _Annotation(str):
+    """An annotation that is not evaluated, so that TensorLike keeps its name. It prints without quotes."""
+
+    def __repr__(self) -> str:
+        return re.sub(r"\b(onefold\._\w+|collections\.abc)\.", "", str(self))
+
+
+def _shown(annotation: object) -> object:
+    return _Annotation(annotation) if isinstance(annotation, str) else annotation
 
 
 def signature_of(function: typing.Any) -> inspect.Signature | None:
@@ -15,11 +23,12 @@ def signature_of(function: typing.Any) -> inspect.Signature | None:
         return None
     ((line, _, defaults),) = function.__nb_signature__
     line = re.sub(r"\\(=?)(\d+)", lambda mark: defaults[int(mark[2])] if mark[1] else f"defaults[{mark[2]}]", line)
-    for module in re.findall(r"onefold\._\w+", line):
-        importlib.import_module(module)
-    names = {"collections": collections, "os": os, "typing": typing, "onefold": sys.modules["onefold"]}
+    names = {"onefold": sys.modules["onefold"], "defaults": defaults}
     made: dict[str, typing.Any] = {}
-    exec(f"{line}: ...", {**names, "defaults": defaults}, made)
-    signature = inspect.signature(*made.values())
-    is_bound = hasattr(function, "__self__")
-    return signature.replace(parameters=list(signature.parameters.values())[is_bound:])
+    exec(f"from __future__ import annotations\n{line}: ...", names, made)
+    signature = inspect.signature(made[function.__name__])
+    parameters = list(signature.parameters.values())[hasattr(function, "__self__") :]
+    return signature.replace(
+        parameters=[parameter.replace(annotation=_shown(parameter.annotation)) for parameter in parameters],
+        return_annotation=_shown(signature.return_annotation),
+    )

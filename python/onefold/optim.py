@@ -7,11 +7,11 @@ import typing
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from . import _core
+from . import _core, _registry
 from ._core import Tensor
-from ._core.optim import adadelta, adam, adamw, amsgrad, rmsprop, sgd
+from ._core.optim import *  # noqa: F403
 
-__all__ = ["SGD", "Adam", "AdamW", "adadelta", "adam", "adamw", "amsgrad", "clip_grad_norm", "rmsprop", "sgd"]
+globals()["__all__"] = _registry.names_in(_core.optim, "SGD", "Adam", "AdamW")
 
 
 def _tensors(tree: object) -> list[Any]:
@@ -93,7 +93,7 @@ class SGD(typing.NamedTuple):
 
     def step(self, params: object, grads: object, **settings: Tensor | float) -> None:
         """Counts a step, and calls sgd with the settings for each parameter whose gradient is not None."""
-        _advance(sgd, self, (params, grads, self.momentum_buffer), settings)
+        _advance(_core.optim.sgd, self, (params, grads, self.momentum_buffer), settings)
 
 
 class Adam(typing.NamedTuple):
@@ -111,7 +111,7 @@ class Adam(typing.NamedTuple):
 
     def step(self, params: object, grads: object, **settings: Tensor | float) -> None:
         """Counts a step, and calls adam with the settings for each parameter whose gradient is not None."""
-        _advance(adam, self, (params, grads, self.exp_avg, self.exp_avg_sq), settings)
+        _advance(_core.optim.adam, self, (params, grads, self.exp_avg, self.exp_avg_sq), settings)
 
 
 class AdamW(Adam):
@@ -121,10 +121,10 @@ class AdamW(Adam):
 
     def step(self, params: object, grads: object, **settings: Tensor | float) -> None:
         """Counts a step, and calls adamw with the settings for each parameter whose gradient is not None."""
-        _advance(adamw, self, (params, grads, self.exp_avg, self.exp_avg_sq), settings)
+        _advance(_core.optim.adamw, self, (params, grads, self.exp_avg, self.exp_avg_sq), settings)
 
 
-def clip_grad_norm(grads: object, max_norm: Tensor | float, norm_type: float = 2.0) -> Tensor:
+def clip_grad_norm(grads: object, max_norm: Tensor | float, norm_type: float = 2.0) -> Tensor:  # type: ignore[no-redef]
     """Multiplies each gradient in place by min(1, max_norm / (norm + 1e-6)), and returns the norm.
 
     grads is a tensor, or tensors in nested lists, tuples and dicts. The norm is that of all their elements together,

@@ -1,27 +1,6 @@
 """Random numbers from a counter-based generator. There is no hidden state: each function takes a key."""
 
-from ._core.random import (
-    bernoulli,
-    categorical,
-    exponential,
-    fold_in,
-    key,
-    normal,
-    permutation,
-    randint,
-    split,
-    uniform,
-)
+from . import _core, _registry
+from ._core.random import *  # noqa: F403
 
-__all__ = [
-    "bernoulli",
-    "categorical",
-    "exponential",
-    "fold_in",
-    "key",
-    "normal",
-    "permutation",
-    "randint",
-    "split",
-    "uniform",
-]
+globals()["__all__"] = _registry.names_in(_core.random)

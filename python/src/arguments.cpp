@@ -160,10 +160,6 @@ Dims Conversion<Dims>::from(nb::handle object, Siblings /*siblings*/) {
   return dims;
 }
 
-Axes Conversion<Axes>::from(nb::handle object, Siblings /*siblings*/) {
-  return Conversion<std::optional<Dims>>::from(object);
-}
-
 std::int64_t Conversion<std::int64_t>::from(nb::handle object, Siblings /*siblings*/) {
   if (PyIndex_Check(object.ptr()) == 0) fail(ErrorKind::dtype, "expected an integer, got ", nb::repr(object).c_str());
   int overflow = 0;

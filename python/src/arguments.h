@@ -37,17 +37,16 @@ struct Conversion;
 
 using nb::detail::const_name;
 
-ONEFOLD_CONVERSION(Tensor, const_name("onefold.TensorLike"));
+ONEFOLD_CONVERSION(Tensor, const_name("TensorLike"));
 ONEFOLD_CONVERSION(Out, const_name<Tensor>());
 ONEFOLD_CONVERSION(DType, const_name<DType>());
 ONEFOLD_CONVERSION(Device, const_name("str"));
 ONEFOLD_CONVERSION(Dims, const_name("int | collections.abc.Sequence[int]"));
-ONEFOLD_CONVERSION(Axes, Conversion<Dims>::name);
 ONEFOLD_CONVERSION(std::int64_t, const_name("int"));
 ONEFOLD_CONVERSION(double, const_name("float"));
 ONEFOLD_CONVERSION(bool, const_name("bool"));
 ONEFOLD_CONVERSION(std::string_view, const_name("str"));
-ONEFOLD_CONVERSION(Tensors, const_name("collections.abc.Sequence[onefold.TensorLike]"));
+ONEFOLD_CONVERSION(Tensors, const_name("collections.abc.Sequence[TensorLike]"));
 
 #undef ONEFOLD_CONVERSION
 
@@ -86,12 +85,6 @@ TensorObject to_python(Tensor result);
 TensorTuple to_python(std::span<const Tensor> results);
 Shape to_python(const Dims& dims);
 
-/// `object` itself where a parameter of type `T` is `out`, and otherwise `target`.
-template <class T>
-nb::handle target_among(nb::handle target, Argument<T> argument) {
-  return std::is_same_v<T, Out> && !argument.object.is_none() ? argument.object : target;
-}
-
 template <class T>
 T convert(Argument<T> argument, Siblings siblings = {}) {
   if constexpr (std::is_same_v<T, Tensor>) {
@@ -99,23 +92,6 @@ T convert(Argument<T> argument, Siblings siblings = {}) {
   } else {
     return Conversion<T>::from(argument.object, siblings);
   }
-}
-
-/// Binds an operator. `extra` is its parameter names and docstring, as nanobind takes them.
-template <class Result, class... Args, class... Extra>
-[[gnu::noinline]] void define(nb::module_& module, const char* name, Result (*function)(Args...),
-                              const Extra&... extra) {
-  const auto call = [function, label = std::string_view(name)](Argument<std::decay_t<Args>>... arguments) {
-    const std::array siblings{arguments.object...};
-    Result result = blaming(label, [&] { return function(convert(arguments, siblings)...); });
-    if constexpr (std::is_same_v<Result, Tensor>) {
-      nb::handle target;
-      ((target = target_among(target, arguments)), ...);
-      if (target.is_valid()) return TensorObject(nb::borrow(target));
-    }
-    return to_python(std::move(result));
-  };
-  module.def(name, call, extra...);
 }
 
 }  // namespace onefold::python

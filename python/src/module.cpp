@@ -123,7 +123,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_devices(module, tracing);
   bind_plugins(module);
   bind_tensor(module);
-  bind_operators(module);
+  bind_operators(module, support);
   bind_graph(module, tracing);
   bind_compile(tracing);
   bind_vjp(tracing);

@@ -120,7 +120,7 @@ def test_functions_and_methods_have_signatures():
         ("axis", "KEYWORD_ONLY", -1),
         ("out", "KEYWORD_ONLY", None),
     ]
-    assert parameters["out"].annotation == of.Tensor | None
+    assert parameters["out"].annotation == "Tensor | None"
     assert inspect.signature(of.rotary_tables).parameters["dtype"].default is of.float32
     assert list(inspect.signature(of.Tensor.to_device).parameters) == ["self", "device", "stream"]
     assert list(inspect.signature(of.ones(1).to_device).parameters) == ["device", "stream"]

@@ -2,7 +2,6 @@ import copy
 import math
 import operator
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,15 +13,6 @@ COMPARES = [operator.eq, operator.ne, operator.lt, operator.le, operator.gt, ope
 COMPARE_NAMES = ["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"]
 ARITHMETIC = ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow"]
 BITWISE = ["and", "or", "xor", "lshift", "rshift"]
-
-
-def test_every_public_operator_is_bound():
-    headers = (Path(__file__).parents[2] / "include/onefold/ops").glob("*.h")
-    pattern = re.compile(r"^(?:Tensors?|Dims|DType|std::array<.*>) (\w+)\(", re.MULTILINE)
-    declared = {name for header in headers for name in pattern.findall(header.read_text())}
-    assert {"add", "vector_norm", "rotary_tables"} <= declared
-    bound = {name for module in (of, of.linalg, of.optim, of.random) for name in dir(module)}
-    assert declared - bound == {"index"}  # which is x[...]
 
 
 def test_attributes():

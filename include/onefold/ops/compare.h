@@ -1,3 +1,4 @@
+// Compares
 #pragma once
 
 #include <cstdint>
@@ -6,16 +7,22 @@
 
 namespace onefold {
 
-// The result is bool. Operands promote and broadcast as in arithmetic.h, `axis` included, but integers always compare
-// exactly: also a host number outside the tensor's dtype, and uint64 against a signed dtype. Only `not_equal` is true
-// of NaN. Complex numbers have no order: only `equal` and `not_equal` take them.
+// The operands are promoted to one dtype, and broadcast. The one of lower rank is aligned at the right when `axis` is
+// -1, and otherwise starts at `axis` of the other. The result is bool. Integers always compare exactly: also a number
+// outside the tensor's dtype, and uint64 against a signed dtype.
 
-Tensor equal(const Tensor& x1, const Tensor& x2, std::int64_t axis = -1, Out out = {});
-Tensor not_equal(const Tensor& x1, const Tensor& x2, std::int64_t axis = -1, Out out = {});
-Tensor less(const Tensor& x1, const Tensor& x2, std::int64_t axis = -1, Out out = {});
-Tensor less_equal(const Tensor& x1, const Tensor& x2, std::int64_t axis = -1, Out out = {});
-Tensor greater(const Tensor& x1, const Tensor& x2, std::int64_t axis = -1, Out out = {});
-Tensor greater_equal(const Tensor& x1, const Tensor& x2, std::int64_t axis = -1, Out out = {});
+/// x1 == x2. It is false of NaN.
+Tensor equal(const Tensor& x1, const Tensor& x2, /*keywords*/ std::int64_t axis = -1, Out out = {});
+/// x1 != x2. It is true of NaN.
+Tensor not_equal(const Tensor& x1, const Tensor& x2, /*keywords*/ std::int64_t axis = -1, Out out = {});
+/// x1 < x2, for real operands. It is false of NaN.
+Tensor less(const Tensor& x1, const Tensor& x2, /*keywords*/ std::int64_t axis = -1, Out out = {});
+/// x1 <= x2, for real operands. It is false of NaN.
+Tensor less_equal(const Tensor& x1, const Tensor& x2, /*keywords*/ std::int64_t axis = -1, Out out = {});
+/// x1 > x2, for real operands. It is false of NaN.
+Tensor greater(const Tensor& x1, const Tensor& x2, /*keywords*/ std::int64_t axis = -1, Out out = {});
+/// x1 >= x2, for real operands. It is false of NaN.
+Tensor greater_equal(const Tensor& x1, const Tensor& x2, /*keywords*/ std::int64_t axis = -1, Out out = {});
 
 inline Tensor operator==(const Tensor& x1, const Tensor& x2) { return equal(x1, x2); }
 inline Tensor operator!=(const Tensor& x1, const Tensor& x2) { return not_equal(x1, x2); }

@@ -1,3 +1,4 @@
+// Contractions
 #pragma once
 
 #include <concepts>
@@ -21,8 +22,9 @@ struct PairedAxes {
 
 // The operands are promoted, and never conjugated. Integers keep their dtype, and wrap.
 
-/// Sums the products over pairs of axes, which must have equal sizes. The other axes of x1 come before those of x2.
-Tensor tensordot(const Tensor& x1, const Tensor& x2, const PairedAxes& axes = 2, Out out = {});
+/// Sums the products over pairs of axes, which must have equal sizes. `axes` is a count, for the last axes of `x1` with
+/// the first of `x2`, or a list of axes for each. The other axes of `x1` come before those of `x2`.
+Tensor tensordot(const Tensor& x1, const Tensor& x2, /*keywords*/ const PairedAxes& axes = 2, Out out = {});
 
 /// Einstein summation, such as "bij,bjk->bik". Each letter labels an axis, and `...` stands for any number, aligned at
 /// the right. A label that repeats in an operand takes its diagonal, and one that the output lacks is summed over.

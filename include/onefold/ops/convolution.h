@@ -1,3 +1,4 @@
+// Convolution
 #pragma once
 
 #include <cstdint>
@@ -8,11 +9,10 @@
 
 namespace onefold {
 
-// `x` is [batch, channels, spatial...], or has no batch axis. The operands must promote to a real floating-point dtype.
-// A stride, a padding, a dilation or a size has one value for all the spatial axes, or one for each.
+// An image is [batch, channels, spatial...], or has no batch axis. The operands must promote to a real floating-point
+// dtype. A stride, a padding, a dilation or a size has one value for all the spatial axes, or one for each.
 
-/// The zeros at each end of the spatial axes: widths, "valid" for none, or "same" to keep the sizes at a stride of 1.
-/// An odd total has its extra zero at the end.
+/// Widths, "valid" or "same".
 struct ConvPadding {
   ConvPadding(const Dims& widths) : widths(widths) {}
   ConvPadding(std::initializer_list<std::int64_t> widths) : widths(widths) {}
@@ -25,6 +25,9 @@ struct ConvPadding {
 
 /// The cross-correlation of `x` with `weight` [out channels, channels / groups, kernel...], plus the optional `bias`
 /// [out channels]. Each of `groups` runs of output channels sees only its own run of the channels of `x`.
+///
+/// `padding` is the number of zeros at each end, "valid" for none, or "same" to keep the sizes at a stride of 1. An odd
+/// total has its extra zero at the end.
 Tensor conv1d(const Tensor& x, const Tensor& weight, const Tensor& bias = {}, const Dims& stride = {1},
               const ConvPadding& padding = {0}, const Dims& dilation = {1}, std::int64_t groups = 1, Out out = {});
 Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias = {}, const Dims& stride = {1},
@@ -45,7 +48,8 @@ Tensor conv_transpose3d(const Tensor& x, const Tensor& weight, const Tensor& bia
                         const Dims& padding = {0}, const Dims& output_padding = {0}, std::int64_t groups = 1,
                         const Dims& dilation = {1}, Out out = {});
 
-/// The windows of an image as columns: [batch, channels * taps, windows], with taps and windows in row-major order.
+/// The windows that `conv2d` sees in the image `x`, as columns: [batch, channels * taps, windows], with taps and
+/// windows in row-major order.
 Tensor unfold(const Tensor& x, const Dims& kernel_size, const Dims& dilation = {1}, const Dims& padding = {0},
               const Dims& stride = {1}, Out out = {});
 /// The transpose of `unfold`: adds the columns up in an image of `output_size`.

@@ -1,3 +1,4 @@
+// Running totals
 #pragma once
 
 #include <cstdint>
@@ -11,15 +12,17 @@ namespace onefold {
 /// first. Dtypes and accumulation are as for `sum`. A 0-D tensor counts as a line of one element, and stays 0-D unless
 /// it gains that 0.
 Tensor cumulative_sum(const Tensor& x, std::optional<std::int64_t> axis = std::nullopt,
-                      std::optional<DType> dtype = std::nullopt, bool include_initial = false, Out out = {});
+                      /*keywords*/ std::optional<DType> dtype = std::nullopt, bool include_initial = false,
+                      Out out = {});
 /// As `cumulative_sum`, for products, and with 1 as the initial value. A product is right whenever it fits, also after
 /// one that does not, and so are the derivatives.
 Tensor cumulative_prod(const Tensor& x, std::optional<std::int64_t> axis = std::nullopt,
-                       std::optional<DType> dtype = std::nullopt, bool include_initial = false, Out out = {});
+                       /*keywords*/ std::optional<DType> dtype = std::nullopt, bool include_initial = false,
+                       Out out = {});
 
 /// n rounds of x[i + 1] - x[i] along `axis`, or of != for bool. `prepend` and `append` first join `x` as in `concat`,
-/// and a 0-D one stands for one slice.
-Tensor diff(const Tensor& x, std::int64_t n = 1, std::int64_t axis = -1, const Tensor& prepend = {},
+/// and a number or a 0-D tensor stands for one slice.
+Tensor diff(const Tensor& x, std::int64_t n = 1, std::int64_t axis = -1, /*keywords*/ const Tensor& prepend = {},
             const Tensor& append = {}, Out out = {});
 
 }  // namespace onefold

@@ -1,3 +1,4 @@
+// Diagonals
 #pragma once
 
 #include <cstdint>

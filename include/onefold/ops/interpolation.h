@@ -1,3 +1,4 @@
+// Interpolation
 #pragma once
 
 #include <optional>
@@ -23,10 +24,11 @@ namespace onefold {
 ///
 /// The nearest modes take any dtype, and the others real floating-point. The nearest modes round the product to
 /// float32 on axes of up to 2^20 elements, as PyTorch does for float32, and the linear ones leave alone an axis that
-/// keeps its size.
+/// keeps its size. For a small 2-D result, PyTorch's "nearest" ignores a factor that keeps or doubles a size, such as
+/// 2.1 on 5 elements. Here the formula holds at every size.
 Tensor interpolate(const Tensor& x, const Dims& size = {}, const std::vector<double>& scale_factor = {},
-                   std::string_view mode = "nearest", bool align_corners = false, bool recompute_scale_factor = false,
-                   Out out = {});
+                   std::string_view mode = "nearest", /*optional*/ bool align_corners = false,
+                   /*optional*/ bool recompute_scale_factor = false, Out out = {});
 
 /// start + weight * (end - start), which for finite operands is exactly `start` at 0 and `end` at 1. All three are
 /// promoted and broadcast. Integers give float32.

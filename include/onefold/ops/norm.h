@@ -1,3 +1,4 @@
+// Vector norms
 #pragma once
 
 #include <cstdint>
@@ -14,7 +15,8 @@ namespace linalg {
 ///
 /// An empty axis gives 0, and is an error for a negative or infinite order. The gradient is 0 at an element that is 0
 /// and wherever the norm is 0. Ties in the infinite orders share it.
-Tensor vector_norm(const Tensor& x, const Axes& axis = all_axes, bool keepdims = false, double ord = 2, Out out = {});
+Tensor vector_norm(const Tensor& x, /*keywords*/ const Axes& axis = all_axes, bool keepdims = false, double ord = 2,
+                   Out out = {});
 
 }  // namespace linalg
 

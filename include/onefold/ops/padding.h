@@ -1,3 +1,4 @@
+// Padding
 #pragma once
 
 #include <string_view>

@@ -1,3 +1,4 @@
+// Rotary embedding
 #pragma once
 
 #include <array>
@@ -18,11 +19,11 @@ namespace onefold {
 /// `position_ids` they are [P, W/2], and their rows `cos[position_ids]` broadcast in that way; each id must be in [0,
 /// P).
 Tensor rotary_embedding(const Tensor& x, const Tensor& cos, const Tensor& sin, bool conj = false,
-                        bool interleaved = false, const Tensor& position_ids = {},
+                        bool interleaved = false, /*keywords*/ const Tensor& position_ids = {},
                         std::optional<std::int64_t> rotary_dim = std::nullopt, Out out = {});
 
-/// {cos, sin}, each [length, dim/2], of the angles position * base^(-2j/dim). The angles are computed in float64.
-std::array<Tensor, 2> rotary_tables(std::int64_t length, std::int64_t dim, double base = 10000,
-                                    DType dtype = DType::float32);
+/// (cos, sin), each [length, dim/2], of the angles position * base^(-2j/dim). The angles are computed in float64.
+/*creates*/ std::array<Tensor, 2> rotary_tables(std::int64_t length, std::int64_t dim, double base = 10000,
+                                                DType dtype = DType::float32);
 
 }  // namespace onefold

@@ -1,0 +1,17 @@
+# Sets `result` to the names that the sources give to their composites, with a space on each side of each. Many are
+# parts of operators, which the registry does not list but a plug-in is offered.
+function(find_composite_names result)
+  set(names "")
+  file(GLOB_RECURSE sources ${PROJECT_SOURCE_DIR}/src/ops/*.cpp ${PROJECT_SOURCE_DIR}/src/transforms/*.cpp)
+  set(definition "static const [A-Za-z]+ [a-z_]+[ =\n]*[A-Za-z0-9_:<>]*[(][ \n]*\"([a-z0-9_]+)\"")
+  foreach(file ${sources})
+    file(READ ${file} text)
+    string(REGEX MATCHALL "${definition}" found "${text}")
+    list(TRANSFORM found REPLACE "${definition}" "\\1")
+    list(APPEND names ${found})
+  endforeach()
+  list(REMOVE_DUPLICATES names)
+  list(SORT names)
+  list(JOIN names " " names)
+  set(${result} " ${names} " PARENT_SCOPE)
+endfunction()
