@@ -17,7 +17,8 @@ theme:
     accent: blue
 
 plugins:
-  - search
+  - search:
+      separator: '[\s\-,.:=()\[\]"/]+'  # so that "solve" finds linalg.solve
 
 hooks:
   - tools/site_pages.py
@@ -31,7 +32,8 @@ extra_css:
 
 markdown_extensions:
   - attr_list
-  - pymdownx.highlight
+  - pymdownx.highlight:
+      pygments_lang_class: true
   - pymdownx.superfences
   - toc:
       permalink: true

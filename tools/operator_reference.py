@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import onefold
+from onefold._registry import operators
 
 INTRODUCTION = """\
 # Operator reference
@@ -16,13 +17,12 @@ Names are relative to `onefold`. In C++ an operator has the same name, in the na
 An argument that takes a tensor also takes a number, a NumPy array or nested lists. [Python](python.md) explains those,
 `out=` and the errors, and [Numerics](numerics.md) gives the accuracy.
 """
-TITLES: dict[object, str | None] = vars(onefold._core)["_family_titles"]
-# The sections of what python/src/operators/ does not bind: by name, then by submodule, and otherwise the last.
+# What only Python has goes into the family of an operator: by its name, or else by its submodule.
 NEIGHBOURS = {
-    **dict.fromkeys(["asarray", "from_dlpack", "can_cast", "finfo", "iinfo", "isdtype"], "astype"),
+    **dict.fromkeys(["asarray", "from_dlpack", "can_cast", "finfo", "iinfo", "isdtype", "result_type"], "astype"),
+    "broadcast_shapes": "broadcast_to",
     "linalg": "linalg.solve",
     "optim": "optim.sgd",
-    "random": "random_bits",
 }
 LAST_TITLE = "Transforms and settings"
 # These have pages of their own, and are attributes of the package only once something has imported them.
@@ -40,12 +40,19 @@ def public_names() -> Iterator[tuple[str, Any]]:
             yield name, member
 
 
+def family_of(name: str) -> str:
+    prefix, _, short_name = name.rpartition(".")
+    candidates = name, short_name, NEIGHBOURS.get(prefix or name, "")
+    return next((operators()[other].family for other in candidates if other in operators()), LAST_TITLE)
+
+
 def sections() -> dict[str, dict[str, Any]]:
+    """In the registry's order, with what only Python has at the end of its family."""
     members = dict(public_names())
-    found: dict[str, dict[str, Any]] = {title: {} for title in [*TITLES.values(), LAST_TITLE] if title}
-    for name, member in sorted(members.items(), key=lambda item: "." in item[0]):
-        neighbour = members.get(NEIGHBOURS.get(name.partition(".")[0], ""))
-        found[TITLES.get(member) or TITLES.get(neighbour) or LAST_TITLE][name] = member
+    found: dict[str, dict[str, Any]] = {operator.family: {} for operator in operators().values()}
+    for name in [*operators(), *members]:
+        if name in members:
+            found.setdefault(family_of(name), {})[name] = members[name]
     return found
 
 
