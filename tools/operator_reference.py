@@ -57,7 +57,7 @@ def sections() -> dict[str, dict[str, Any]]:
 
 
 def docstring(member: Any) -> str:
-    if hasattr(member, "__nb_signature__"):
+    if type(member).__module__ == "nanobind":
         return "\n\n".join(text for _, text, _ in member.__nb_signature__ if text)
     return inspect.cleandoc(member.__doc__ or "")
 

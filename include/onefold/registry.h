@@ -71,7 +71,7 @@ struct OperatorInfo {
   bool has_out;
   bool creates;  ///< Its result goes to the default device, so Python lets a call name one.
   /// The operator itself. It needs a value for each parameter, of exactly that parameter's type.
-  Value (*function)(const Value* arguments, Out out);
+  Value (*function)(const Value* const* arguments, Out out);
 
   /// Calls the operator. A parameter that gets no argument takes its default. A number serves for a tensor, and an
   /// integer for a real number or for `Dims`. An argument that is missing, unknown or of another type is an error.

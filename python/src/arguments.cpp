@@ -150,6 +150,11 @@ Device Conversion<Device>::from(nb::handle object, Siblings /*siblings*/) {
 }
 
 Dims Conversion<Dims>::from(nb::handle object, Siblings /*siblings*/) {
+  if (PyTuple_CheckExact(object.ptr())) {  // the usual shape needs no iterator
+    Dims dims;
+    for (const nb::handle item : nb::borrow<nb::tuple>(object)) dims.push_back(Conversion<std::int64_t>::from(item));
+    return dims;
+  }
   const auto is_vector = [&] {
     return !PyLong_Check(object.ptr()) && nb::getattr(object, "ndim", nb::none()).equal(nb::int_(1));
   };

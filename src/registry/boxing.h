@@ -50,8 +50,12 @@ struct Emptiable {
     }
   }
   static const T& unbox(const Value& value) {
-    static const T empty{};
-    return is_absent(value) ? empty : std::get<T>(value);
+    const T* given = std::get_if<T>(&value);
+    return given != nullptr ? *given : empty();
+  }
+  [[gnu::noinline]] static const T& empty() {
+    static const T instance{};
+    return instance;
   }
 };
 
@@ -146,17 +150,17 @@ constexpr Type result_type = std::is_void_v<Result>           ? Type::none
                                                               : Type::tensors;
 
 template <class Declared>
-decltype(auto) unboxed(const Value* argument, Out out) {
+decltype(auto) unboxed(const Value* const* argument, Out out) {
   if constexpr (std::is_same_v<Declared, Out>) {
     return Out(out);
   } else {
-    return BoxingOf<Declared>::unbox(*argument);
+    return BoxingOf<Declared>::unbox(**argument);
   }
 }
 
 /// Operators of one signature share this code.
 template <class Result, class... Declared>
-[[gnu::noinline]] Value call_unboxed(const Value* arguments, Out out, Result (*function)(Declared...)) {
+[[gnu::noinline]] Value call_unboxed(const Value* const* arguments, Out out, Result (*function)(Declared...)) {
   const auto call = [&]<std::size_t... Place>(std::index_sequence<Place...>) {
     return function(unboxed<Declared>(arguments + Place, out)...);
   };
@@ -169,7 +173,7 @@ template <class Result, class... Declared>
 }
 
 template <class Signature, Signature* Function>
-Value boxed(const Value* arguments, Out out) {
+Value boxed(const Value* const* arguments, Out out) {
   return call_unboxed(arguments, out, Function);
 }
 

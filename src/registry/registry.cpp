@@ -52,6 +52,8 @@ std::optional<Value> as_type(Type type, const Value& value) {
   return std::nullopt;
 }
 
+const Value* address_of(const Value& value) { return &value; }
+
 Value argument_for(const Parameter& parameter, const Value* given) {
   if (given == nullptr) {
     check(parameter.default_value != nullptr, ErrorKind::value, "the argument ", parameter.name, " is missing");
@@ -99,7 +101,7 @@ Value OperatorInfo::operator()(std::span<const Value> arguments, std::span<const
           " arguments, got ", arguments.size());
     check(has_out || out.tensor == nullptr, ErrorKind::value, "it takes no out");
     std::vector<const Value*> given(parameters.size());
-    std::ranges::transform(arguments, given.begin(), [](const Value& value) { return &value; });
+    std::ranges::transform(arguments, given.begin(), address_of);
     for (const Keyword& keyword : keywords) {
       const auto found = std::ranges::find(parameters, keyword.name, &Parameter::name);
       check(found != parameters.end(), ErrorKind::value, "there is no parameter ", keyword.name);
@@ -109,7 +111,8 @@ Value OperatorInfo::operator()(std::span<const Value> arguments, std::span<const
     }
     std::vector<Value> values(parameters.size());
     std::ranges::transform(parameters, given, values.begin(), argument_for);
-    return function(values.data(), out);
+    std::ranges::transform(values, given.begin(), address_of);
+    return function(given.data(), out);
   });
 }
 

@@ -83,9 +83,7 @@ def test_inference_an_empty_batch_and_an_error_leave_the_statistics():
 @pytest.mark.parametrize("name", NORMS)
 def test_statistics_whose_update_would_be_lost_are_refused(name):
     train = lambda x, mean, var: getattr(of, name)(x, mean, var, None, None, True)
-    with pytest.raises(
-        of.DTypeError, match=f"{name}: running_mean may be written to, so it must be a tensor, got list"
-    ):
+    with pytest.raises(of.DTypeError, match=f"{name}: running_mean .* must be a tensor, got list"):
         train(batch(0), [0.0] * 3, of.ones(3))
     with pytest.raises(ValueError, match=f"{name}: .*overlap"):
         of.compile(lambda x, both: train(x, both, both))(batch(0), of.ones(3))

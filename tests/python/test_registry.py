@@ -1,5 +1,6 @@
 """What Python gets from the registry, and what the build makes of a declaration."""
 
+import functools
 import inspect
 import pickle
 import pydoc
@@ -62,12 +63,30 @@ def test_help_never_spells_out_what_a_tensor_may_be():
         (lambda x: of.softmax(x, None), "softmax: axis must not be None"),
         (lambda x: of.layer_norm(x, eps=None), "layer_norm: eps must not be None"),
         (lambda x: of.astype(x, of.int8, copy=None), "astype: copy must not be None"),
-        (lambda x: of.sum(x, 0, True), "incompatible function arguments"),
+        (lambda x: of.sum(x, 0, True), "sum: at most 2 arguments may go by position, got 3"),
+        (lambda x: of.sum(x, dim=0), "sum: a keyword must be one of x, axis, keepdims, dtype, out, got 'dim'"),
+        (lambda x: of.sum(x, 0, axis=0), "sum: the argument axis is given twice"),
     ],
 )
 def test_a_call_that_does_not_fit_is_a_type_error(call, words):
     with pytest.raises(TypeError, match=words):
         call(of.ones(3))
+
+
+def test_a_keyword_need_not_be_interned():
+    assert of.sum(of.ones((2, 3)), **{"".join(["ax", "is"]): 0}).tolist() == [2, 2, 2]
+
+
+def test_an_operator_behaves_as_a_built_in_function_does():
+    class Layer:
+        activation = of.relu
+
+    assert Layer().activation(of.asarray(-1.0)) == 0
+    assert inspect.isroutine(of.relu)
+    for function in (of.relu, of.random.split, of.linalg.qr):
+        assert pickle.loads(pickle.dumps(function)) is function
+    wrapper = functools.wraps(of.linalg.qr)(lambda x: x)
+    assert (wrapper.__name__, wrapper.__doc__[:6]) == ("qr", "(Q, R)")
 
 
 def test_each_named_result_has_its_class():

@@ -1,120 +1,109 @@
 // Makes a Python function of each operator in the registry.
+//
+// They have a type of their own, since nanobind needs a function's parameters at compile time.
 
+#include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
+#include <structmember.h>
 
-#include <algorithm>
-#include <array>
-#include <utility>
+#include <cstddef>
 
-#include "call.h"
+#include "../gil.h"
+#include "../support.h"
 #include "irregular.h"
+#include "signature.h"
 #include "values.h"
 
 namespace onefold::python {
 namespace {
 
 using registry::OperatorInfo;
-using registry::Type;
 
-/// A parameter of the Python function.
-struct Slot {
-  std::string name;
-  std::string annotation;
-  nb::object default_value;  ///< Null if it has none.
-  bool is_keyword_only;
+struct Function {
+  PyObject base;
+  vectorcallfunc vectorcall;
+  const Callee* callee;  ///< Never freed, since a daemon thread may be in a call at exit.
 };
 
-std::vector<Slot> slots_of(const OperatorInfo& info) {
-  std::vector<Slot> slots;
-  slots.reserve(info.parameters.size() + 2);
-  for (const registry::Parameter& parameter : info.parameters) {
-    slots.push_back({std::string(parameter.name), annotation_of(parameter),
-                     parameter.default_value != nullptr ? default_of(parameter) : nb::object(),
-                     parameter.is_keyword_only});
+const Callee& callee_of(PyObject* self) { return *reinterpret_cast<Function*>(self)->callee; }
+
+/// For a C slot, which must not throw.
+template <class Work>
+PyObject* guarded(const Work& work) {
+  try {
+    return work().release().ptr();
+  } catch (const std::exception&) {
+    restore_exception();
+    return nullptr;
   }
-  if (info.has_out) slots.push_back({"out", "Tensor | None", nb::none(), true});
-  if (info.creates) slots.push_back({"device", "str | None", nb::none(), true});
-  return slots;
 }
 
-std::string result_annotation(const OperatorInfo& info) {
-  if (!info.result_name.empty()) return text("onefold._results.", info.result_name, "Result");
-  return info.result == Type::tensor ? "Tensor" : info.result == Type::none ? "None" : "tuple[Tensor, ...]";
+PyObject* call(PyObject* self, PyObject* const* arguments, std::size_t count, PyObject* keywords) {
+  return guarded([&] { return callee_of(self)(arguments, PyVectorcall_NARGS(count), keywords); });
 }
 
-/// The line that `help` and the type stub show.
-std::string signature_of(const OperatorInfo& info, std::span<const Slot> slots) {
-  std::string line = "def " + std::string(info.short_name()) + '(';
-  bool past_star = false;
-  for (const Slot& slot : slots) {
-    if (&slot != slots.data()) line += ", ";
-    if (slot.is_keyword_only && !std::exchange(past_star, true)) line += "*, ";
-    line += slot.name + ": " + slot.annotation;
-    if (slot.default_value.is_valid()) line.append(" = ").append(nb::repr(slot.default_value).c_str());
-  }
-  return line + ") -> " + result_annotation(info);
+/// "linalg" for "linalg.solve", and nothing for "relu".
+std::string submodule_of(const OperatorInfo& info) {
+  return std::string(info.name.substr(0, info.name == info.short_name() ? 0 : info.name.find('.')));
 }
 
-std::string docstring_of(const OperatorInfo& info) {
-  std::string docstring(info.contract);
-  for (std::size_t at = 0; (at = docstring.find("::", at)) != std::string::npos;) docstring.replace(at, 2, ".");
-  return docstring;
+/// A descriptor will not do for `__module__`, since the type has one of its own.
+PyObject* get_attribute(PyObject* self, PyObject* name) {
+  return guarded([&]() -> nb::object {
+    const Callee& callee = callee_of(self);
+    const auto is = [&](const char* wanted) { return PyUnicode_CompareWithASCIIString(name, wanted) == 0; };
+    if (is("__name__") || is("__qualname__")) return nb::cast(callee.info().short_name());
+    if (is("__signature__"))
+      return call_python(package_function("_signatures", "signature_from"), signature_of(callee));
+    if (!is("__module__")) return nb::steal(PyObject_GenericGetAttr(self, name));
+    const std::string submodule = submodule_of(callee.info());
+    return nb::cast(text("onefold._core", submodule.empty() ? "" : ".", submodule));
+  });
 }
 
-// nanobind needs the counts of positional and keyword-only parameters at compile time.
-
-constexpr std::size_t most_positional = 13;
-constexpr std::size_t most_keyword_only = 6;
-
-template <std::size_t>
-using Object = nb::handle;
-
-template <std::size_t... Place>
-auto caller_of(const Callee& callee, std::index_sequence<Place...> /*places*/) {
-  return [&callee](Object<Place>... objects) {
-    std::array<registry::Value, sizeof...(Place)> values;
-    return callee(std::array{objects...}, values.data());
-  };
+PyObject* get_stub(PyObject* self, void* /*closure*/) {
+  return guarded([&] { return nb::cast(stub_of(callee_of(self))); });
 }
 
-using Definer = void (*)(nb::module_&, const Callee&, const Slot*, const char* signature, const char* docstring);
-
-template <std::size_t... Positional, std::size_t... Keyword>
-constexpr Definer definer(std::index_sequence<Positional...> /*first*/, std::index_sequence<Keyword...> /*rest*/) {
-  return [](nb::module_& module, const Callee& callee, const Slot* slots, const char* signature, const char* doc) {
-    const auto argument = [](const Slot& slot) {
-      return nb::arg(slot.name.c_str()).none() =
-                 slot.default_value.is_valid() ? slot.default_value : nb::borrow(missing_argument);
-    };
-    const auto define = [&](const auto&... keywords) {
-      module.def(std::string(callee.name).c_str(),
-                 caller_of(callee, std::make_index_sequence<sizeof...(Positional) + sizeof...(Keyword)>()),
-                 argument(slots[Positional])..., keywords..., nb::sig(signature), doc);
-    };
-    if constexpr (sizeof...(Keyword) == 0) {
-      define();
-    } else {
-      define(nb::kw_only(), argument(slots[sizeof...(Positional) + Keyword])...);
-    }
-  };
+PyObject* get_docstring(PyObject* self, void* /*closure*/) {
+  return guarded([&] { return nb::cast(docstring_of(callee_of(self).info())); });
 }
 
-/// Row by row: for one positional parameter with each count of keyword-only ones, then for two, and so on.
-constexpr auto definers = []<std::size_t... Entry>(std::index_sequence<Entry...>) {
-  constexpr std::size_t row = most_keyword_only + 1;
-  return std::array{definer(std::make_index_sequence<Entry / row + 1>(), std::make_index_sequence<Entry % row>())...};
+PyObject* represent(PyObject* self) {
+  return guarded([&] { return nb::cast(text("<operator onefold.", callee_of(self).info().name, '>')); });
 }
-(std::make_index_sequence<most_positional*(most_keyword_only + 1)>());
 
-void define(nb::module_& module, const Callee& callee) {
-  const std::vector<Slot> slots = slots_of(*callee.info);
-  const std::size_t keyword_only = std::ranges::count(slots, true, &Slot::is_keyword_only);
-  const std::size_t positional = slots.size() - keyword_only;
-  check(positional >= 1 && positional <= most_positional && keyword_only <= most_keyword_only, ErrorKind::state,
-        callee.name, ": an operator must have 1 to ", most_positional, " positional parameters, and at most ",
-        most_keyword_only, " keyword-only ones");
-  definers[(positional - 1) * (most_keyword_only + 1) + keyword_only](
-      module, callee, slots.data(), signature_of(*callee.info, slots).c_str(), docstring_of(*callee.info).c_str());
+PyObject* pickle_by_name(PyObject* self, PyObject* /*unused*/) { return PyObject_GetAttrString(self, "__name__"); }
+
+/// It binds nothing. Having this slot makes it a routine to `inspect` and `help`.
+PyObject* get_unbound(PyObject* self, PyObject* /*instance*/, PyObject* /*owner*/) { return Py_NewRef(self); }
+
+nb::object make_function_type() {
+  static PyMemberDef members[]{{"__vectorcalloffset__", T_PYSSIZET, offsetof(Function, vectorcall), READONLY}, {}};
+  // nanobind's stub generator copies `__nb_signature__`.
+  static PyGetSetDef properties[]{{"__doc__", get_docstring}, {"__nb_signature__", get_stub}, {}};
+  static PyMethodDef methods[]{{"__reduce__", pickle_by_name, METH_NOARGS}, {}};
+  PyType_Slot slots[]{{Py_tp_call, reinterpret_cast<void*>(PyVectorcall_Call)},
+                      {Py_tp_getattro, reinterpret_cast<void*>(get_attribute)},
+                      {Py_tp_repr, reinterpret_cast<void*>(represent)},
+                      {Py_tp_descr_get, reinterpret_cast<void*>(get_unbound)},
+                      {Py_tp_members, static_cast<PyMemberDef*>(members)},
+                      {Py_tp_getset, static_cast<PyGetSetDef*>(properties)},
+                      {Py_tp_methods, static_cast<PyMethodDef*>(methods)},
+                      {}};
+  PyType_Spec spec{
+      "onefold._core.support.Operator", sizeof(Function), 0,
+      Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_IMMUTABLETYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION,
+      slots};
+  return checked(PyType_FromSpec(&spec));
+}
+
+nb::object make_function(nb::handle type, const OperatorInfo& info) {
+  nb::object object = checked(PyType_GenericAlloc(reinterpret_cast<PyTypeObject*>(type.ptr()), 0));
+  auto* function = reinterpret_cast<Function*>(object.ptr());
+  function->vectorcall = call;
+  function->callee = new Callee(info);
+  return object;
 }
 
 /// The registry, as the tuples that onefold/_registry.py reads.
@@ -137,16 +126,14 @@ nb::list describe_operators() {
 }  // namespace
 
 void bind_operators(nb::module_& module, nb::module_& support) {
-  missing_argument = checked(PyObject_CallNoArgs(reinterpret_cast<PyObject*>(&PyBaseObject_Type))).release().ptr();
   bind_irregular_operators(module);
-  // Never freed, since a daemon thread may be in a call at exit.
-  static const auto& callees = *new std::vector<Callee>(registry::operators().begin(), registry::operators().end());
-  for (const Callee& callee : callees) {
-    const std::string_view name = callee.info->name;
-    nb::module_ home =
-        name == callee.name ? module : module.def_submodule(text(name.substr(0, name.find('.'))).c_str());
-    const bool is_irregular = nb::hasattr(home, std::string(callee.name).c_str());
-    if (!is_irregular) define(home, callee);
+  const nb::object type = make_function_type();
+  for (const OperatorInfo& info : registry::operators()) {
+    const std::string submodule = submodule_of(info);
+    const nb::module_ home = submodule.empty() ? module : module.def_submodule(submodule.c_str());
+    const std::string name(info.short_name());
+    const bool is_irregular = nb::hasattr(home, name.c_str());
+    if (!is_irregular) home.attr(name.c_str()) = make_function(type, info);
   }
   support.def("describe_operators", describe_operators);
 }

@@ -46,8 +46,26 @@ std::vector<T> list_from(nb::handle object) {
   return items;
 }
 
-/// Apart from `to_value`, so that the usual arguments do not pay for the stack frame of these.
-[[gnu::noinline]] Value any_value(const Parameter& parameter, nb::handle object, Siblings siblings) {
+struct AsPython {
+  nb::object operator()(std::monostate /*absent*/) const { return nb::none(); }
+  nb::object operator()(const Tensor& number) const { return to_lists(number); }
+  nb::object operator()(const Tensors& tensors) const { return to_python(tensors); }
+  nb::object operator()(const Dims& dims) const {
+    return dims.size() == 1 ? nb::object(nb::int_(dims[0])) : to_python(dims);
+  }
+  nb::object operator()(const std::vector<Dims>& pair) const {
+    return nb::make_tuple(to_python(pair[0]), to_python(pair[1]));
+  }
+  template <class T>
+  nb::object operator()(const T& value) const {
+    return nb::cast(value);
+  }
+};
+
+}  // namespace
+
+Value to_value(const Parameter& parameter, nb::handle object, Siblings siblings) {
+  if (object.is_none() && parameter.is_optional) return {};
   check(!object.is_none(), ErrorKind::dtype, parameter.name, " must not be None");
   const auto string = [&] { return std::string(Conversion<std::string_view>::from(object)); };
   switch (parameter.type) {
@@ -79,55 +97,6 @@ std::vector<T> list_from(nb::handle object) {
   return {};
 }
 
-struct AsPython {
-  nb::object operator()(std::monostate /*absent*/) const { return nb::none(); }
-  nb::object operator()(const Tensor& number) const { return to_lists(number); }
-  nb::object operator()(const Tensors& tensors) const { return to_python(tensors); }
-  nb::object operator()(const Dims& dims) const {
-    return dims.size() == 1 ? nb::object(nb::int_(dims[0])) : to_python(dims);
-  }
-  nb::object operator()(const std::vector<Dims>& pair) const {
-    return nb::make_tuple(to_python(pair[0]), to_python(pair[1]));
-  }
-  template <class T>
-  nb::object operator()(const T& value) const {
-    return nb::cast(value);
-  }
-};
-
-std::string_view annotation_of(Type type) {
-  switch (type) {
-    case Type::none: return "None";
-    case Type::tensor:
-    case Type::count: return "TensorLike";
-    case Type::tensors: return "Sequence[TensorLike]";
-    case Type::boolean: return "bool";
-    case Type::integer: return "int";
-    case Type::real: return "float";
-    case Type::string: return "str";
-    case Type::dtype: return "DType";
-    case Type::dims: return "int | Sequence[int]";
-    case Type::sizes: return "int | Sequence[int | None]";
-    case Type::reals: return "float | Sequence[float]";
-    case Type::dims_or_string: return "int | Sequence[int] | str";
-    case Type::real_or_string: return "float | str";
-    case Type::integer_or_dims_pair: return "int | tuple[int | Sequence[int], int | Sequence[int]]";
-  }
-  return {};
-}
-
-}  // namespace
-
-Value to_value(const Parameter& parameter, nb::handle object, Siblings siblings) {
-  if (parameter.type == Type::tensor && is_tensor(object)) return unwrap(object);
-  return any_value(parameter, object, siblings);
-}
-
 nb::object default_of(const Parameter& parameter) { return std::visit(AsPython(), parameter.default_value()); }
-
-std::string annotation_of(const Parameter& parameter) {
-  std::string annotation(annotation_of(parameter.type));
-  return parameter.is_optional ? annotation + " | None" : annotation;
-}
 
 }  // namespace onefold::python

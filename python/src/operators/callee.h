@@ -1,0 +1,47 @@
+// An operator of the registry, as Python calls it.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "../arguments.h"
+#include "onefold/registry.h"
+
+namespace onefold::python {
+
+class Callee {
+ public:
+  /// A parameter of the Python function.
+  struct Slot {
+    nb::handle name;                       ///< Interned.
+    nb::handle default_object;             ///< Null if there is no default.
+    const registry::Parameter* parameter;  ///< Null for `out` and `device`.
+    registry::Value default_value;         ///< Converted once.
+  };
+
+  explicit Callee(const registry::OperatorInfo& info);
+
+  const registry::OperatorInfo& info() const { return *info_; }
+  /// The operator's parameters, and then `out` and `device` where it takes them.
+  std::span<const Slot> slots() const { return slots_; }
+  std::size_t positional_count() const { return positional_count_; }
+
+  /// Takes its arguments as a vectorcall does.
+  nb::object operator()(PyObject* const* given, std::size_t positional, PyObject* keywords) const;
+
+ private:
+  class Arguments;
+
+  void match(PyObject* const* given, std::size_t positional, PyObject* keywords, nb::handle* objects) const;
+  std::size_t place_of(nb::handle keyword) const;
+  void convert(Siblings objects, Arguments& arguments) const;
+  registry::Value call_on(Device device, Arguments& arguments, Out out) const;
+
+  const registry::OperatorInfo* info_;
+  std::vector<Slot> slots_;
+  std::size_t positional_count_;
+  std::optional<Neighbour> neighbour_;  ///< Only a compare has one.
+};
+
+}  // namespace onefold::python
