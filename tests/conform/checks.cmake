@@ -35,29 +35,45 @@ macro(report)
   file(READ "${WORK}/report.json" json)
 endmacro()
 
-function(test_sample_passes)
-  report(0 "${PLUGIN}")
+function(expect_pass)
+  report(0 "${PLUGIN}" ${ARGN})
   expect_json(ON passed)
   expect_json(0 total wrong)
   expect_text("${out}" "sample passed")
   expect_text("${err}" "] softmax:last")
 endfunction()
 
+# Every case in one dtype, and every dtype in the cases that depend on it most.
+function(test_sample_passes)
+  expect_pass(--dtype float32)
+  expect_pass(--case contiguous,special,refused)
+endfunction()
+
+function(test_sample_passes_all)
+  expect_pass()
+endfunction()
+
+# It reads the headers, so it also covers the operators that the registry does not list.
 function(test_every_operator)
   file(GLOB headers "${HEADERS}/*.h")
   foreach(header IN LISTS headers)
     file(READ "${header}" source)
-    string(REGEX MATCHALL "\n[A-Za-z][^\n(]* [a-z0-9_]+\\(" declarations "${source}")
+    string(REGEX MATCHALL "\n(/[*]|[A-Za-z])[^\n(]* [a-z0-9_]+\\(" declarations "${source}")
     list(TRANSFORM declarations REPLACE "^.* ([a-z0-9_]+)\\($" "\\1")
     list(APPEND names ${declarations})
   endforeach()
   expect_text("${names}" "rotary_tables")
+  expect_text("${names}" ";index;")
   list(REMOVE_ITEM names broadcast_shapes result_type) # they touch no data
 
   # A name is in the report only if a check of it ran.
   report(0 cpu --dtype float32,int32 --case contiguous)
   foreach(name IN LISTS names)
-    expect_json(0 operators ${name} wrong)
+    string(JSON wrong ERROR_VARIABLE is_missing GET "${json}" operators ${name} wrong)
+    if(is_missing)
+      message(FATAL_ERROR "${name} has no sample that the CPU accepts in float32 or int32. State one at the end of the "
+        "file in src/ops/ that has its body, as src/ops/support/sampling.h shows.")
+    endif()
   endforeach()
 
   conform(0 --list)
@@ -74,7 +90,7 @@ function(test_verdicts)
   expect_json(1 operators softmax decomposed)
   expect_json(1 operators atan2 host)
   string(REGEX REPLACE " +" " " table "${out}")
-  expect_text("${table}" "operator native decomposed host wrong\nexp 1 0 0 0\natan2 0 0 1 0\nsoftmax 0 1 0 0\ntotal 1 1 1 0")
+  expect_text("${table}" "operator native decomposed host wrong\nsoftmax 0 1 0 0\nexp 1 0 0 0\natan2 0 0 1 0\ntotal 1 1 1 0")
 endfunction()
 
 function(test_opencl)

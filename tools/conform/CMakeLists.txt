@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp entries/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(onefold-conform ${sources})
 target_link_libraries(onefold-conform PRIVATE onefold)
 target_compile_options(onefold-conform PRIVATE -O1)

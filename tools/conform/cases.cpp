@@ -18,7 +18,7 @@ constexpr std::int64_t side = 16;  ///< Of the square on which each special valu
 double fraction(std::mt19937_64& random) { return std::ldexp(static_cast<double>(random() >> 11), -53); }
 
 /// A quarter of floats are whole, which gives ties and zeros.
-double draw(const Values& values, DType dtype, std::mt19937_64& random) {
+double draw(const ValueRange& values, DType dtype, std::mt19937_64& random) {
   const double low = is_unsigned(dtype) ? std::max(values.low, 0.0) : values.low;
   const double first_whole = std::ceil(low);
   const double wholes = std::floor(values.high) - first_whole + 1;
@@ -49,7 +49,7 @@ std::vector<double> special_floats(Data data, DType dtype) {
 }
 
 /// They wrap to the dtype.
-std::vector<std::int64_t> special_integers(DType dtype, const Values& values) {
+std::vector<std::int64_t> special_integers(DType dtype, const ValueRange& values) {
   const std::int64_t bits = 8 * size_of(dtype);
   const std::int64_t top = std::numeric_limits<std::int64_t>::max() >> (64 - bits);
   std::vector<std::int64_t> specials{0,       1,    -1,       2,    -2,       7,        -7,      top,
@@ -74,7 +74,7 @@ void plant(std::vector<T>& elements, const std::vector<T>& specials, int operand
 }
 
 Tensor draw_operand(const Trial& trial, const Operand& operand, int position, std::mt19937_64& random) {
-  const Traits& traits = trial.entry->traits;
+  const Accuracy& accuracy = trial.entry->accuracy;
   const Data data = trial.situation.data;
   const DType dtype = operand.dtype.value_or(trial.dtype);
   if (is_complex(dtype)) {
@@ -86,20 +86,20 @@ Tensor draw_operand(const Trial& trial, const Operand& operand, int position, st
     part.values.low = -part.values.high;
     part.values.nonzero = false;
     // Another position pairs each special value with others.
-    return complex(re, draw_operand(trial, part, traits.elementwise ? position + 1 : position, random));
+    return complex(re, draw_operand(trial, part, accuracy.elementwise ? position + 1 : position, random));
   }
   std::vector<double> elements(operand.shape.product());
   for (double& element : elements) element = draw(operand.values, dtype, random);
 
   if (data == Data::refused && operand.values.refused && !elements.empty()) {
     elements[elements.size() / 2] = static_cast<double>(*operand.values.refused);
-  } else if (data == Data::extreme && !traits.elementwise && position == 0) {
+  } else if (data == Data::extreme && !accuracy.elementwise && position == 0) {
     for (double& element : elements) element *= 4 * std::sqrt(format_of(dtype).largest);
   } else if ((data == Data::special || data == Data::extreme) && is_floating(dtype)) {
-    plant(elements, special_floats(data, dtype), position, traits.elementwise);
+    plant(elements, special_floats(data, dtype), position, accuracy.elementwise);
   } else if (data == Data::special && !operand.dtype) {
     std::vector<std::int64_t> integers(elements.begin(), elements.end());
-    plant(integers, special_integers(dtype, operand.values), position, traits.elementwise);
+    plant(integers, special_integers(dtype, operand.values), position, accuracy.elementwise);
     return astype(asarray(integers, operand.shape), dtype);
   }
   return astype(asarray(elements, operand.shape), dtype);
@@ -150,13 +150,13 @@ const std::vector<Case>& cases() {
 }
 
 bool applies(const Trial& trial) {
-  const Traits& traits = trial.entry->traits;
+  const Accuracy& accuracy = trial.entry->accuracy;
   const Case& situation = trial.situation;
   const std::vector<Operand> operands = trial.entry->operands(situation.shape);
   const bool varies_out = situation.destination != Destination::guarded || situation.out == Layout::transposed ||
                           situation.out == Layout::sliced;
-  if (varies_out && !traits.has_out) return false;
-  if (situation.order > 0 && (!is_inexact(trial.dtype) || !traits.has_values)) return false;
+  if (varies_out && !trial.entry->has_out) return false;
+  if (situation.order > 0 && (!is_inexact(trial.dtype) || !accuracy.has_values)) return false;
   if (operands.empty()) {
     return situation.order == 0 && situation.data == Data::ordinary && situation.destination != Destination::in_place &&
            situation.operands == (situation.out == Layout::unaligned ? Layout::unaligned : Layout::contiguous);
@@ -164,10 +164,10 @@ bool applies(const Trial& trial) {
   switch (situation.data) {
     case Data::ordinary: return true;
     case Data::stretched:
-    case Data::number: return traits.elementwise && operands.size() > 1;
+    case Data::number: return accuracy.elementwise && operands.size() > 1;
     // Terms as large as the ends of an integer dtype swamp all others in a float.
-    case Data::special: return is_inexact(trial.dtype) || traits.elementwise || traits.scale != Scale::largest;
-    case Data::extreme: return is_floating(trial.dtype) && (traits.elementwise || traits.rescales);
+    case Data::special: return is_inexact(trial.dtype) || accuracy.elementwise || accuracy.scale != ErrorScale::largest;
+    case Data::extreme: return is_floating(trial.dtype) && (accuracy.elementwise || accuracy.rescales);
     case Data::refused:
       return std::ranges::any_of(operands, [&](const Operand& operand) {
         const DType dtype = operand.dtype.value_or(trial.dtype);

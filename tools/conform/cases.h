@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
+#include "entries.h"
 #include "guarded.h"
-#include "operators.h"
 
 namespace onefold::conform {
 

@@ -94,7 +94,7 @@ Options parse_options(int argc, char** argv) {
 
   for (const Entry& entry : entries()) {
     const bool as_variant = operators.admits(entry.name);
-    if (operators.admits(entry.operator_name()) || as_variant) options.entries.push_back(&entry);
+    if (operators.admits(entry.short_name) || as_variant) options.entries.push_back(&entry);
   }
   for (const DType dtype : all_dtypes) {
     if (dtypes.admits(text(dtype))) options.dtypes.push_back(dtype);

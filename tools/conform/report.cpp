@@ -56,7 +56,7 @@ std::ostream& operator<<(std::ostream& stream, const Failure& failure) {
 }
 
 void Report::count(const Trial& trial, Verdict verdict) {
-  const std::string name = trial.entry->operator_name();
+  const std::string& name = trial.entry->short_name;
   if (rows_.empty() || rows_.back().name != name) rows_.push_back({name});
   ++rows_.back().counts[static_cast<int>(verdict)];
   ++total_.counts[static_cast<int>(verdict)];

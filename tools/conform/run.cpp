@@ -82,20 +82,20 @@ double size_of_partial_sums(const Problem& problem, const Tensor& gradient) {
 }
 
 Tolerance tolerance_for(const Trial& trial, const Problem& problem, const Tensor& want) {
-  const Traits& traits = trial.entry->traits;
+  const Accuracy& accuracy = trial.entry->accuracy;
   if (const int order = trial.situation.order; order > 0) {
     // Terms cancel in most gradients. Those of the second order pass through a first that was rounded to the dtype.
-    const double ulps = std::max(traits.ulps, 8.0) * order;
+    const double ulps = std::max(accuracy.ulps, 8.0) * order;
     const double rounding = order > 1 && is_half(trial.dtype) ? format_of(trial.dtype).epsilon / FLT_EPSILON : 0;
     const double largest = largest_or_one(want);
     return {ulps, true, std::max(largest, size_of_partial_sums(problem, want)) + largest * rounding / ulps};
   }
-  Tolerance tolerance{traits.ulps, traits.either_zero};
+  Tolerance tolerance{accuracy.ulps, accuracy.either_zero};
   if (!is_inexact(want.dtype())) return tolerance;
   // Complex arithmetic is several real steps, of which a device may fuse some.
-  if (is_complex(trial.dtype) && traits.elementwise) tolerance = {std::max(traits.ulps, 4.0), true};
-  if (traits.scale == Scale::largest) tolerance.floor = largest_or_one(want);
-  if (traits.scale == Scale::terms) {
+  if (is_complex(trial.dtype) && accuracy.elementwise) tolerance = {std::max(accuracy.ulps, 4.0), true};
+  if (accuracy.scale == ErrorScale::largest) tolerance.floor = largest_or_one(want);
+  if (accuracy.scale == ErrorScale::terms) {
     Tensors sizes;
     for (const Tensor& operand : problem.operands) sizes.push_back(magnitudes(operand));
     tolerance.floor = magnitudes(call(trial, sizes));
@@ -128,7 +128,7 @@ class Stage {
       if (!x.is_number()) inputs_.emplace_back(x.shape(), x.dtype(), situation.operands, device, operand_poison, x);
       operands_.push_back(x.is_number() ? x : inputs_.back().tensor());
     }
-    if (problem.refusal || situation.order > 0 || !trial.entry->traits.has_out) return;
+    if (problem.refusal || situation.order > 0 || !trial.entry->has_out) return;
     if (situation.destination == Destination::guarded) {
       out_.emplace(problem.wants[0].shape(), problem.wants[0].dtype(), situation.out, device, result_poison);
     } else if (situation.destination == Destination::in_place) {
@@ -179,7 +179,7 @@ std::optional<Fault> wrong_result(const Trial& trial, const Problem& problem, co
       return Fault{FaultKind::type, text("it gave ", got.dtype(), got.shape(), " on ", got.device(), " for ",
                                          want.dtype(), want.shape(), " on ", device)};
     }
-    if (!trial.entry->traits.has_values) continue;
+    if (!trial.entry->accuracy.has_values) continue;
     if (std::optional<Fault> fault = compare(fetch(got), fetch(want), tolerance_for(trial, problem, want))) {
       if (trial.situation.order > 0) fault->detail = text("gradient ", i, ": ", fault->detail);
       return fault;

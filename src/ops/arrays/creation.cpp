@@ -10,6 +10,7 @@
 #include "onefold/transforms.h"
 #include "ops/support/broadcasting.h"
 #include "ops/support/gathering.h"
+#include "ops/support/sampling.h"
 #include "ops/support/shapes.h"
 
 namespace onefold {
@@ -205,3 +206,35 @@ DType result_type(const Tensors& arrays, const std::vector<DType>& dtypes) {
 }
 
 }  // namespace onefold
+
+namespace onefold::sampling {
+
+static Tensor copied(const SampleCall& x) { return asarray(x[0], std::nullopt, true); }
+
+static Tensor assigned(const SampleCall& x) {
+  Tensor destination = x.out.tensor != nullptr ? *x.out.tensor : empty_like(x[0]);
+  assign(destination, x[0]);
+  return destination;
+}
+
+static const StatedSamples stated([](Sampler& sample) {
+  sample.unlisted("asarray", {wide}, exact, copied, /*has_out=*/false);
+  sample("empty", {}, {.has_values = false}, {{"shape", case_shape}, {"dtype", case_dtype}});
+  sample("zeros", {}, exact, {{"shape", case_shape}, {"dtype", case_dtype}});
+  sample("ones", {}, exact, {{"shape", case_shape}, {"dtype", case_dtype}});
+  sample("full", {}, exact, {{"shape", case_shape}, {"fill_value", 7}, {"dtype", case_dtype}});
+  sample("empty_like", {wide}, {.has_values = false});
+  sample("zeros_like", {wide}, exact);
+  sample("ones_like", {wide}, exact);
+  sample("full_like", {wide}, exact, {{"fill_value", 7}});
+  sample("arange", {}, exact, [](const SampleCall& x) { return arange(3, 3 + 2 * last(x.shape), 2, x.dtype, x.out); });
+  sample("linspace", {}, {.ulps = 4},
+         [](const SampleCall& x) { return linspace(1, 3.5, last(x.shape), x.dtype, true, x.out); });
+  sample("eye", {}, exact, [](const SampleCall& x) { return eye(rows(x.shape), last(x.shape), 1, x.dtype, x.out); });
+  for (const DType to : all_dtypes) sample(text("astype:", to), {wide}, each, {{"dtype", to}});
+  sample("copy", {wide}, each);
+  sample.unlisted("assign:whole", {wide}, exact, assigned, /*has_out=*/true);
+  sample("stop_gradient", {wide}, exact);
+});
+
+}  // namespace onefold::sampling

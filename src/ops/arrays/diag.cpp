@@ -9,6 +9,7 @@
 #include "onefold/ops/logic.h"
 #include "onefold/ops/manipulation.h"
 #include "ops/support/broadcasting.h"
+#include "ops/support/sampling.h"
 #include "ops/support/shapes.h"
 
 namespace onefold {
@@ -71,3 +72,15 @@ Tensor diag(const Tensor& x, std::int64_t offset, const Tensor& padding_value, O
 }
 
 }  // namespace onefold
+
+namespace onefold::sampling {
+
+static Operands a_vector(const Dims& s) { return {{s.empty() ? s : Dims{last(s) % 100}, wide}}; }
+static Operands a_matrix(const Dims& s) { return {{{rows(s), last(s)}, wide}}; }
+
+static const StatedSamples stated([](Sampler& sample) {
+  sample("diag:vector", a_vector, exact, {{"offset", 2}, {"padding_value", 1}});
+  sample("diag:matrix", a_matrix, exact, {{"offset", -1}});
+});
+
+}  // namespace onefold::sampling

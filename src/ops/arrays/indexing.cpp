@@ -9,6 +9,7 @@
 #include "ops/support/broadcasting.h"
 #include "ops/support/gathering.h"
 #include "ops/support/masks.h"
+#include "ops/support/sampling.h"
 #include "ops/support/shapes.h"
 #include "transforms/dispatch.h"
 #include "transforms/origin.h"
@@ -138,3 +139,33 @@ Tensor one_hot(const Tensor& x, std::int64_t num_classes, Out out) {
 }
 
 }  // namespace onefold
+
+namespace onefold::sampling {
+
+static Operands with_ids(const Dims& s) { return {{s, wide}, positions({2, 7}, first(s))}; }
+static Operands with_mask(const Dims& s) { return {{s, wide}, {s, unit, DType::bool_}}; }
+static Operands along_last(const Dims& s) { return {{s, wide}, positions(s.empty() ? s : ending(s, {9}), last(s))}; }
+static Operands table_and_ids(const Dims& s) { return {{{11, 6}, wide}, positions(s, 11, false)}; }
+
+static Tensor indexed(const SampleCall& x) { return index(x[0], {x[1]}); }
+static Tensor sliced(const SampleCall& x) { return index(x[0], {NewAxis{}, Ellipsis{}, Slice{.step = -2}}); }
+
+static Tensor assigned(const SampleCall& x) {
+  Tensor destination = copy(x[0], x.out);
+  assign(destination, {x[1]}, x[2]);
+  return destination;
+}
+
+static const StatedSamples stated([](Sampler& sample) {
+  sample.unlisted("index:mask", with_mask, exact, indexed, /*has_out=*/false);
+  sample.unlisted("index:slice", {wide}, exact, sliced, /*has_out=*/false);
+  sample.unlisted("index:positions", with_ids, exact, indexed, /*has_out=*/false);
+  sample.unlisted("assign:positions", with_positions_and_row, exact, assigned, /*has_out=*/true);
+  sample.unlisted("assign:mask", with_mask_and_value, exact, assigned, /*has_out=*/true);
+  sample("take", with_ids, exact, {{"axis", 0}});
+  sample("take_along_axis", along_last, exact);
+  sample("embedding", table_and_ids, exact, {{"weight", OperandAt{0}}});
+  sample("one_hot", {{.low = 0, .high = 4, .refused = 5}}, exact, {{"num_classes", 5}});
+});
+
+}  // namespace onefold::sampling

@@ -7,6 +7,7 @@
 #include "onefold/ops/creation.h"
 #include "onefold/ops/logic.h"
 #include "ops/support/broadcasting.h"
+#include "ops/support/sampling.h"
 #include "ops/support/shapes.h"
 
 namespace onefold {
@@ -280,3 +281,40 @@ Tensor triu(const Tensor& x, std::int64_t k, Out out) {
 }
 
 }  // namespace onefold
+
+namespace onefold::sampling {
+
+static Tensor first_axis_last(const SampleCall& x) {
+  Dims order;
+  for (int axis = 1; axis <= x[0].ndim(); ++axis) order.push_back(axis % x[0].ndim());
+  return permute_dims(x[0], order);
+}
+
+static Tensor doubled(const SampleCall& x) {
+  Dims shape = x[0].shape();
+  shape.insert(0, 2);
+  return broadcast_to(x[0], shape);
+}
+
+static const StatedSamples stated([](Sampler& sample) {
+  sample("reshape", {wide}, exact, [](const SampleCall& x) { return reshape(x[0], {1, x[0].size()}); });
+  sample("permute_dims", {wide}, exact, first_axis_last);
+  sample("matrix_transpose", {wide}, exact);
+  sample("moveaxis", {wide}, exact, {{"source", 0}, {"destination", -1}});
+  sample("expand_dims", {wide}, exact, {{"axis", -1}});
+  sample("squeeze", {wide}, exact);
+  sample("flip", {wide}, exact);
+  sample("broadcast_to", {wide}, exact, doubled);
+  sample("unstack", {wide}, exact).result(-1);
+  sample("split", {wide}, exact, {{"size", 3}, {"axis", -1}}).result(-1);
+  sample("flatten", {wide}, exact);
+  sample("broadcast_arrays", with_vector, exact).result(-1);
+  sample("concat:first", {wide, wide}, exact);
+  sample("concat:last", {wide, wide}, exact, {{"axis", -1}});
+  sample("stack", {wide, wide}, exact, {{"axis", -1}});
+  sample("roll", {wide}, exact, {{"shift", 3}, {"axis", -1}});
+  sample("tril", {wide}, exact, {{"k", 1}});
+  sample("triu", {wide}, exact, {{"k", -1}});
+});
+
+}  // namespace onefold::sampling

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "ops/support/broadcasting.h"
+#include "ops/support/sampling.h"
 #include "ops/support/shapes.h"
 #include "ops/support/windows.h"
 
@@ -85,3 +86,14 @@ Tensor pad(const Tensor& x, const Dims& pad, std::string_view mode, const Tensor
 }
 
 }  // namespace onefold
+
+namespace onefold::sampling {
+
+static const StatedSamples stated([](Sampler& sample) {
+  sample("pad:constant", an_image<2>, exact, {{"pad", {2, -1, 0, 1}}, {"value", 7}});
+  for (const char* mode : {"reflect", "replicate", "circular"}) {
+    sample(text("pad:", mode), an_image<2>, exact, {{"pad", {2, 1, 1, 0}}, {"mode", mode}});
+  }
+});
+
+}  // namespace onefold::sampling

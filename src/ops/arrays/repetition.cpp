@@ -8,6 +8,7 @@
 #include "ops/support/broadcasting.h"
 #include "ops/support/gathering.h"
 #include "ops/support/masks.h"
+#include "ops/support/sampling.h"
 #include "ops/support/shapes.h"
 
 namespace onefold {
@@ -105,3 +106,17 @@ Tensors meshgrid(const Tensors& arrays, std::string_view indexing) {
 }
 
 }  // namespace onefold
+
+namespace onefold::sampling {
+
+static Operands with_counts(const Dims& s) { return {{s, wide}, {{first(s)}, {0, 3}, DType::int64}}; }
+static Operands two_vectors(const Dims& s) { return {{{rows(s)}, wide}, {{last(s)}, wide}}; }
+
+static const StatedSamples stated([](Sampler& sample) {
+  sample("repeat:number", {wide}, exact, {{"repeats", 3}, {"axis", -1}});
+  sample("repeat:counts", with_counts, exact, {{"axis", 0}});
+  sample("tile", {wide}, exact, {{"repetitions", {2, 3}}});
+  sample("meshgrid", two_vectors, exact).result(-1);
+});
+
+}  // namespace onefold::sampling

@@ -14,6 +14,7 @@
 #include "ops/support/broadcasting.h"
 #include "ops/support/gathering.h"
 #include "ops/support/ordering.h"
+#include "ops/support/sampling.h"
 #include "ops/support/shapes.h"
 
 namespace onefold {
@@ -246,3 +247,34 @@ Tensor masked_scatter(const Tensor& x, const Tensor& mask, const Tensor& source,
 }
 
 }  // namespace onefold
+
+namespace onefold::sampling {
+
+static Operands with_elements(const Dims& s) {
+  const Operand index = positions(s.empty() ? s : ending(s, {9}), last(s));
+  return {{s}, index, {index.shape}};
+}
+
+static Operands with_slices(const Dims& s) {
+  const Operand index = positions({9}, last(s));
+  return {{s}, index, {ending(s, index.shape)}};
+}
+
+static Operands with_columns(const Dims& s) { return {{s, wide}, positions({9}, last(s))}; }
+static Operands with_mask_and_source(const Dims& s) { return {{s, wide}, {s, small, DType::bool_}, {s, wide}}; }
+
+static const StatedSamples stated([](Sampler& sample) {
+  sample("scatter", with_elements, exact, {{"axis", -1}});
+  sample("scatter_add", with_elements, cancelling, {{"axis", -1}});
+  for (const char* reduce : {"prod", "mean", "amax", "amin"}) {
+    sample(text("scatter_reduce:", reduce), with_elements, cancelling, {{"axis", -1}, {"reduce", reduce}});
+  }
+  sample("index_add", with_slices, cancelling, {{"axis", -1}, {"alpha", 2}});
+  sample("index_copy", with_slices, exact, {{"axis", -1}});
+  sample("index_fill", with_columns, exact, {{"axis", -1}, {"value", 1}});
+  sample("index_put", with_positions_and_row, cancelling, {{"indices", OperandAt{1}}, {"accumulate", true}});
+  sample("masked_fill", with_mask_and_value, exact);
+  sample("masked_scatter", with_mask_and_source, exact);
+});
+
+}  // namespace onefold::sampling

@@ -11,6 +11,7 @@
 #include "onefold/ops/math.h"
 #include "ops/support/broadcasting.h"
 #include "ops/support/hyperparameters.h"
+#include "ops/support/sampling.h"
 #include "ops/support/shapes.h"
 
 namespace onefold {
@@ -318,3 +319,29 @@ Tensor threshold(const Tensor& x, const Tensor& threshold, const Tensor& value, 
 }
 
 }  // namespace onefold
+
+namespace onefold::sampling {
+
+static Operands halves(const Dims& s) { return {{ending(s, {2 * last(s)})}}; }
+static Operands with_slopes(const Dims& s) { return {{s}, {{channels(s)}, unit}}; }
+
+static const StatedSamples stated([](Sampler& sample) {
+  sample("relu", {small}, each_extremum);
+  sample("relu6", {{-4, 9}}, each_extremum);
+  sample("softplus:plain", {small}, each_rounded, {{"beta", 1}});
+  sample("softplus:threshold", {small}, each_rounded, {{"beta", 2}, {"threshold", 5}});
+  sample("mish", {small}, {.ulps = 16, .elementwise = true});
+  sample("gelu:none", {small}, {.ulps = 32, .elementwise = true});
+  sample("gelu:tanh", {small}, {.ulps = 32, .elementwise = true}, {{"approximate", "tanh"}});
+  sample("glu", halves, {.ulps = 8});
+  sample("leaky_relu", {small}, each, {{"negative_slope", 0.2}});
+  sample("prelu", with_slopes, exact);
+  sample("elu", {small}, each_rounded, {{"alpha", 1.5}});
+  sample("celu", {small}, each_rounded, {{"alpha", 1.5}});
+  sample("hardtanh", {small}, each, {{"min_val", -1}, {"max_val", 2}});
+  sample("hardshrink", {small}, each, {{"lambd", 1}});
+  sample("softshrink", {small}, each, {{"lambd", 1}});
+  sample("threshold", {small}, each, {{"threshold", 1}, {"value", -7}});
+});
+
+}  // namespace onefold::sampling

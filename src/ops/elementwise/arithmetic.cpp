@@ -9,6 +9,7 @@
 #include "ops/elementwise/complex_math.h"
 #include "ops/support/broadcasting.h"
 #include "ops/support/hyperparameters.h"
+#include "ops/support/sampling.h"
 
 namespace onefold {
 
@@ -213,3 +214,21 @@ Tensor clip(const Tensor& x, const Tensor& min, const Tensor& max, Out out) {
 }
 
 }  // namespace onefold
+
+namespace onefold::sampling {
+
+static const StatedSamples stated([](Sampler& sample) {
+  constexpr ValueRange divisor{.low = -9, .high = 9, .nonzero = true, .refused = 0};
+  constexpr ValueRange exponent{.low = 0, .high = 4, .refused = -1};
+  for (const char* name : {"add", "subtract", "multiply"}) sample(name, {wide, wide}, each);
+  sample("divide", {wide, not_zero}, each);
+  for (const char* name : {"floor_divide", "remainder"}) sample(name, {wide, divisor}, each);
+  for (const char* name : {"maximum", "minimum"}) sample(name, {small, small}, each_extremum);
+  sample("pow", {above_zero, exponent}, {.ulps = 16, .elementwise = true});
+  for (const char* name : {"negative", "positive", "abs", "square"}) sample(name, {wide}, each);
+  sample("sign", {small}, each);
+  sample("reciprocal", {not_zero}, each);
+  sample("clip", {small, {-4, 1}, {1, 4}}, each_extremum);
+});
+
+}  // namespace onefold::sampling

@@ -1,6 +1,7 @@
 #include "onefold/ops/complex.h"
 
 #include "ops/support/broadcasting.h"
+#include "ops/support/sampling.h"
 
 namespace onefold {
 
@@ -54,3 +55,13 @@ Tensor complex(const Tensor& real, const Tensor& imag, Out out) {
 }
 
 }  // namespace onefold
+
+namespace onefold::sampling {
+
+static const StatedSamples stated([](Sampler& sample) {
+  for (const char* name : {"real", "imag", "conj"}) sample(name, {wide}, each);
+  sample("angle", {not_zero}, each_rounded);
+  sample("complex", {wide, wide}, each);
+});
+
+}  // namespace onefold::sampling

@@ -7,6 +7,7 @@
 #include "onefold/ops/complex.h"
 #include "onefold/ops/math.h"
 #include "ops/support/broadcasting.h"
+#include "ops/support/sampling.h"
 
 namespace onefold {
 
@@ -118,3 +119,18 @@ Tensor signbit(const Tensor& x, Out out) {
 }
 
 }  // namespace onefold
+
+namespace onefold::sampling {
+
+static Operands choices(const Dims& s) { return {{s, unit, DType::bool_}, {s, wide}, {s, wide}}; }
+
+static const StatedSamples stated([](Sampler& sample) {
+  sample("where", choices, each);
+  for (const char* name : {"logical_and", "logical_or", "logical_xor"}) sample(name, {wide, unit}, each);
+  sample("logical_not", {unit}, each);
+  for (const char* name : {"bitwise_and", "bitwise_or", "bitwise_xor"}) sample(name, {wide, wide}, each);
+  sample("bitwise_invert", {wide}, each);
+  for (const char* name : {"bitwise_left_shift", "bitwise_right_shift"}) sample(name, {wide, {0, 9}}, each);
+});
+
+}  // namespace onefold::sampling

@@ -11,6 +11,7 @@
 #include "ops/elementwise/complex_math.h"
 #include "ops/elementwise/elementary.h"
 #include "ops/support/accumulation.h"
+#include "ops/support/sampling.h"
 
 namespace onefold {
 
@@ -253,3 +254,20 @@ Tensor round(const Tensor& x, Out out) {
 }
 
 }  // namespace onefold
+
+namespace onefold::sampling {
+
+static const StatedSamples stated([](Sampler& sample) {
+  for (const char* name : {"log", "log2", "log10", "rsqrt"}) sample(name, {above_zero}, each_rounded);
+  sample("log1p", {{-0.875, 4}}, each_rounded);
+  sample("sqrt", {above_zero}, each);
+  for (const char* name : {"erf", "erfc"}) sample(name, {small}, {.ulps = 16, .elementwise = true});
+  sample("erfinv", {{-0.99, 0.99}}, each_rounded);
+  sample("hypot", {wide, wide}, each_rounded);
+  sample("logaddexp", {wide, wide}, {.ulps = 8, .scale = ErrorScale::largest, .elementwise = true});
+  sample("copysign", {wide, small}, each);
+  sample("nextafter", {wide, wide}, each);
+  for (const char* name : {"floor", "ceil", "trunc", "round"}) sample(name, {wide}, each);
+});
+
+}  // namespace onefold::sampling

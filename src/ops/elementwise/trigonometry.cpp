@@ -9,6 +9,7 @@
 #include "onefold/ops/math.h"
 #include "ops/elementwise/complex_math.h"
 #include "ops/elementwise/elementary.h"
+#include "ops/support/sampling.h"
 
 namespace onefold {
 
@@ -142,3 +143,17 @@ Tensor atanh(const Tensor& x, Out out) {
 }
 
 }  // namespace onefold
+
+namespace onefold::sampling {
+
+static const StatedSamples stated([](Sampler& sample) {
+  constexpr ValueRange angles{-60, 60};  // beyond 88, an imaginary part overflows float32
+  for (const char* name : {"sin", "cos"}) sample(name, {angles}, each_rounded);
+  for (const char* name : {"asin", "acos"}) sample(name, {unit}, each_rounded);
+  sample("asinh", {wide}, each_rounded);
+  sample("acosh", {{1.125, 20}}, each_rounded);
+  sample("atanh", {{-0.875, 0.875}}, each_rounded);
+  sample("atan2", {wide, wide}, each_rounded);
+});
+
+}  // namespace onefold::sampling

@@ -11,6 +11,7 @@
 #include "onefold/ops/reduction.h"
 #include "ops/linalg/subscripts.h"
 #include "ops/support/broadcasting.h"
+#include "ops/support/sampling.h"
 #include "ops/support/shapes.h"
 
 namespace onefold {
@@ -247,3 +248,17 @@ Tensor einsum(std::string_view equation, const Tensors& operands, Out out) {
 }
 
 }  // namespace onefold
+
+namespace onefold::sampling {
+
+static Operands with_matrix(const Dims& s) { return {{s}, {{7, last(s)}}}; }
+static Operands chain(const Dims& s) { return {{s}, {{last(s), 3, 3}}, {{3, 5}}}; }
+
+static const StatedSamples stated([](Sampler& sample) {
+  sample("tensordot", with_matrix, summed, [](const SampleCall& x) {
+    return tensordot(x[0], x[1], {{-1}, {1}}, x.out);
+  });
+  sample("einsum", chain, summed, {{"equation", "...i,ijj,jk->k..."}});
+});
+
+}  // namespace onefold::sampling

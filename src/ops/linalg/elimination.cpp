@@ -14,6 +14,7 @@
 #include "ops/linalg/matrices.h"
 #include "ops/support/accumulation.h"
 #include "ops/support/broadcasting.h"
+#include "ops/support/sampling.h"
 
 // A rule computes a result of a half type again, since that was rounded.
 
@@ -127,3 +128,17 @@ Tensor linalg::matrix_power(const Tensor& x, std::int64_t n, Out out) {
 }
 
 }  // namespace onefold
+
+namespace onefold::sampling {
+
+static Operands systems(const Dims& s) { return {matrices(s, 3, 3), matrices(s, 3, 2)}; }
+
+static const StatedSamples stated([](Sampler& sample) {
+  sample("linalg.solve", systems, factored).prepared(regular);
+  sample("linalg.inv", square_matrices, factored).prepared(regular);
+  sample("linalg.det", square_matrices, factored);
+  sample("linalg.slogdet", square_matrices, factored).prepared(regular);
+  sample("linalg.matrix_power", square_matrices, factored, {{"n", 3}});
+});
+
+}  // namespace onefold::sampling

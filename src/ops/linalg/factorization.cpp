@@ -11,6 +11,7 @@
 #include "ops/linalg/spectral_gradients.h"
 #include "ops/support/accumulation.h"
 #include "ops/support/broadcasting.h"
+#include "ops/support/sampling.h"
 
 // A rule computes results of a half type again, since those were rounded.
 
@@ -196,3 +197,16 @@ Tensor linalg::svdvals(const Tensor& x, Out out) {
 }
 
 }  // namespace onefold
+
+namespace onefold::sampling {
+
+static const StatedSamples stated([](Sampler& sample) {
+  for (const char* name : {"linalg.cholesky", "linalg.eigh", "linalg.eigvalsh", "linalg.eig", "linalg.eigvals"}) {
+    sample(name, square_matrices, factored).prepared(regular);
+  }
+  sample("linalg.qr", tall_matrices, factored).prepared(regular);
+  sample("linalg.svd", tall_matrices, factored, {{"full_matrices", false}}).prepared(regular);
+  sample("linalg.svdvals", tall_matrices, factored).prepared(regular);
+});
+
+}  // namespace onefold::sampling

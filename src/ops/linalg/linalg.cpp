@@ -7,6 +7,7 @@
 #include "ops/linalg/matrices.h"
 #include "ops/support/accumulation.h"
 #include "ops/support/broadcasting.h"
+#include "ops/support/sampling.h"
 #include "ops/support/shapes.h"
 
 namespace onefold {
@@ -153,3 +154,23 @@ Tensor linalg::trace(const Tensor& x, std::int64_t offset, std::optional<DType> 
 }
 
 }  // namespace onefold
+
+namespace onefold::sampling {
+
+static Operands with_matrix(const Dims& s) { return {{s}, {ending(s, {last(s), 19})}}; }
+static Operands layer(const Dims& s) { return {{s}, {{19, last(s)}}, {{19}}}; }
+static Operands triples(const Dims& s) { return {{ending(s, {3})}, {{3}}}; }
+static Operands two_vectors(const Dims& s) { return {{{rows(s)}}, {{last(s)}}}; }
+
+static const StatedSamples stated([](Sampler& sample) {
+  sample("matmul:matrices", with_matrix, summed);
+  sample("matmul:vector", with_vector, summed);
+  sample("vecdot", {small, small}, summed);
+  sample("linear", layer, summed);
+  sample("linalg.cross", triples, cancelling);
+  sample("linalg.outer", two_vectors, rounded);
+  sample("linalg.diagonal", {wide}, exact, {{"offset", 1}});
+  sample("linalg.trace", {small}, summed, {{"offset", -1}});
+});
+
+}  // namespace onefold::sampling

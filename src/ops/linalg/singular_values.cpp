@@ -11,6 +11,7 @@
 #include "ops/linalg/pseudo_inverse.h"
 #include "ops/support/accumulation.h"
 #include "ops/support/broadcasting.h"
+#include "ops/support/sampling.h"
 
 namespace onefold {
 
@@ -94,3 +95,14 @@ Tensor linalg::matrix_norm(const Tensor& x, bool keepdims, const MatrixOrder& or
 }
 
 }  // namespace onefold
+
+namespace onefold::sampling {
+
+static const StatedSamples stated([](Sampler& sample) {
+  sample("linalg.pinv", tall_matrices, factored).prepared(regular);
+  sample("linalg.matrix_rank", tall_matrices, exact, {{"rtol", 0.3}});
+  sample("linalg.matrix_norm:fro", {small}, norm);
+  sample("linalg.matrix_norm:2", tall_matrices, factored, {{"keepdims", true}, {"ord", 2.0}}).prepared(regular);
+});
+
+}  // namespace onefold::sampling

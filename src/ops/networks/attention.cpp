@@ -13,6 +13,7 @@
 #include "ops/support/accumulation.h"
 #include "ops/support/broadcasting.h"
 #include "ops/support/hyperparameters.h"
+#include "ops/support/sampling.h"
 #include "ops/support/shapes.h"
 
 namespace onefold {
@@ -121,3 +122,30 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
 }
 
 }  // namespace onefold
+
+namespace onefold::sampling {
+
+static Operands plain(const Dims& s) { return {{s, unit}, {ending(s, {7, last(s)}), unit}, {ending(s, {7, 6})}}; }
+
+static Operands plain_and(const Dims& s, const Operand& extra) {
+  Operands operands = plain(s);
+  operands.push_back(extra);
+  return operands;
+}
+
+static Operands masked(const Dims& s) { return plain_and(s, {{rows(s), 7}, unit, DType::bool_}); }
+static Operands keyed(const Dims& s) { return plain_and(s, a_key()); }
+
+static Operands grouped(const Dims& s) {
+  return {{{4, rows(s), last(s)}, unit}, {{2, 7, last(s)}, unit}, {{2, 7, 6}}, {{rows(s), 7}, unit}};
+}
+
+static const StatedSamples stated([](Sampler& sample) {
+  sample("scaled_dot_product_attention:masked", masked, cancelling);
+  sample("scaled_dot_product_attention:causal", plain, cancelling, {{"is_causal", true}});
+  sample("scaled_dot_product_attention:grouped", grouped, cancelling, {{"enable_gqa", true}});
+  sample("scaled_dot_product_attention:dropout", keyed, cancelling,
+         {{"dropout_p", 0.25}, {"dropout_key", OperandAt{3}}});
+});
+
+}  // namespace onefold::sampling

@@ -8,6 +8,7 @@
 #include "onefold/ops/manipulation.h"
 #include "ops/support/accumulation.h"
 #include "ops/support/broadcasting.h"
+#include "ops/support/sampling.h"
 #include "ops/support/shapes.h"
 #include "ops/support/windows.h"
 
@@ -307,3 +308,35 @@ Tensor fold(const Tensor& x, const Dims& output_size, const Dims& kernel_size, c
 }
 
 }  // namespace onefold
+
+namespace onefold::sampling {
+
+/// An image, a weight and a bias.
+static Operands layer(const Dims& s, const Dims& weight, std::int64_t out_channels) {
+  return {{image(s, weight.size() - 2)}, {weight}, {{out_channels}}};
+}
+
+static Operands dense_1d(const Dims& s) { return layer(s, {5, 2, 3}, 5); }
+static Operands dense_2d(const Dims& s) { return layer(s, {3, 2, 3, 2}, 3); }
+static Operands depthwise_2d(const Dims& s) { return layer(s, {2, 1, 3, 3}, 2); }
+static Operands grouped_3d(const Dims& s) { return layer(s, {4, 1, 2, 2, 3}, 4); }
+static Operands transposed_1d(const Dims& s) { return layer(s, {2, 3, 3}, 3); }
+static Operands transposed_2d(const Dims& s) { return layer(s, {2, 2, 3, 3}, 2); }
+static Operands transposed_3d(const Dims& s) { return layer(s, {2, 1, 1, 2, 2}, 2); }
+static Operands columns(const Dims& s) { return {{{image(s, 1)[0], 12, 2 * last(s)}}}; }
+
+static const StatedSamples stated([](Sampler& sample) {
+  sample("conv1d", dense_1d, summed, {{"stride", 2}, {"padding", 2}, {"dilation", 2}});
+  sample("conv2d:dense", dense_2d, summed, {{"padding", "same"}});
+  sample("conv2d:depthwise", depthwise_2d, summed, {{"stride", {1, 2}}, {"padding", 1}, {"groups", 2}});
+  sample("conv3d", grouped_3d, summed, {{"stride", {2, 1, 1}}, {"padding", 1}, {"groups", 2}});
+  sample("conv_transpose1d", transposed_1d, summed, {{"padding", 1}, {"dilation", 2}});
+  sample("conv_transpose2d", transposed_2d, summed, {{"stride", 2}, {"padding", 1}, {"output_padding", 1}});
+  sample("conv_transpose3d", transposed_3d, summed, {{"stride", {1, 1, 2}}, {"groups", 2}});
+  sample("unfold", an_image<2>, exact, {{"kernel_size", {2, 3}}, {"padding", 1}, {"stride", 2}});
+  sample("fold", columns, summed, [](const SampleCall& x) {
+    return fold(x[0], {3, last(x.shape)}, {2, 3}, {1}, {0, 1}, {1}, x.out);
+  });
+});
+
+}  // namespace onefold::sampling

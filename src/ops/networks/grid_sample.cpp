@@ -14,6 +14,7 @@
 #include "ops/support/accumulation.h"
 #include "ops/support/hyperparameters.h"
 #include "ops/support/promotion.h"
+#include "ops/support/sampling.h"
 #include "ops/support/shapes.h"
 
 namespace onefold {
@@ -129,3 +130,12 @@ Tensor grid_sample(const Tensor& x, const Tensor& grid, std::string_view mode, s
 }
 
 }  // namespace onefold
+
+namespace onefold::sampling {
+
+/// The image is small, as a place's rounding error grows with the size of its axis.
+static Operands with_grid(const Dims& s) { return {{{first(s), 2, 3, 4}}, {{first(s), 2, last(s) % 50, 2}, unit}}; }
+
+static const StatedSamples stated([](Sampler& sample) { sample("grid_sample", with_grid, cancelling); });
+
+}  // namespace onefold::sampling

@@ -14,6 +14,7 @@
 #include "ops/support/accumulation.h"
 #include "ops/support/broadcasting.h"
 #include "ops/support/gathering.h"
+#include "ops/support/sampling.h"
 #include "ops/support/shapes.h"
 #include "ops/support/windows.h"
 
@@ -177,3 +178,18 @@ Tensor lerp(const Tensor& start, const Tensor& end, const Tensor& weight, Out ou
 }
 
 }  // namespace onefold
+
+namespace onefold::sampling {
+
+static const StatedSamples stated([](Sampler& sample) {
+  // The places that these sizes give are exact in float32, which is all that some devices have.
+  sample("interpolate:nearest", an_image<2>, exact, [](const SampleCall& x) {
+    return interpolate(x[0], {}, {2, 1.7}, "nearest", false, false, x.out);
+  });
+  sample("interpolate:bilinear", an_image<2>, cancelling,
+         {{"size", {9, 17}}, {"mode", "bilinear"}, {"align_corners", true}});
+  sample("interpolate:bicubic", an_image<2>, cancelling, {{"scale_factor", 2}, {"mode", "bicubic"}});
+  sample("lerp", {small, small, unit}, cancelling);
+});
+
+}  // namespace onefold::sampling

@@ -8,6 +8,7 @@
 #include "onefold/composite.h"
 #include "onefold/ops/arithmetic.h"
 #include "onefold/ops/creation.h"
+#include "onefold/ops/manipulation.h"
 #include "onefold/ops/math.h"
 #include "onefold/ops/norm.h"
 #include "ops/networks/standardizing.h"
@@ -15,6 +16,7 @@
 #include "ops/support/accumulation.h"
 #include "ops/support/broadcasting.h"
 #include "ops/support/hyperparameters.h"
+#include "ops/support/sampling.h"
 #include "ops/support/shapes.h"
 
 namespace onefold {
@@ -259,3 +261,38 @@ Tensor cosine_similarity(const Tensor& x1, const Tensor& x2, std::int64_t axis, 
 }
 
 }  // namespace onefold
+
+namespace onefold::sampling {
+
+static Operands affine(const Dims& s) { return {{s}, {{last(s)}}, {{last(s)}}}; }
+static Operands per_channel(const Dims& s) { return {{s}, {{channels(s)}}, {{channels(s)}}}; }
+
+static Operands with_statistics(const Dims& s) {
+  return {{s}, {{channels(s)}}, {{channels(s)}, above_zero}, {{channels(s)}}};
+}
+
+static Tensor in_groups(const SampleCall& x) {
+  return group_norm(x[0], x[1].size() % 3 == 0 ? 3 : 1, x[1], x[2], 0.1, x.out);
+}
+
+/// The running statistics after a step of training.
+static Tensor running_statistics(const SampleCall& x) {
+  const Tensors statistics{ones_like(x[1]), ones_like(x[1])};
+  batch_norm(x[0], statistics[0], statistics[1], x[1], x[2], true, 0.25);
+  return stack(statistics, 0, x.out);
+}
+
+static const StatedSamples stated([](Sampler& sample) {
+  sample("rms_norm", with_vector, norm, {{"eps", 1e-6}});
+  sample("layer_norm", affine, normalized);
+  sample("group_norm", per_channel, normalized, in_groups);
+  sample("batch_norm:training", per_channel, normalized,
+         {{"running_mean", absent}, {"running_var", absent}, {"training", true}, {"eps", 0.1}});
+  sample("batch_norm:running", per_channel, cancelling, running_statistics);
+  sample("batch_norm:inference", with_statistics, cancelling, {{"running_mean", OperandAt{1}}, {"bias", OperandAt{1}}});
+  sample("instance_norm", per_channel, normalized, {{"weight", OperandAt{1}}, {"bias", OperandAt{2}}, {"eps", 0.1}});
+  sample("normalize", {small}, norm, {{"axis", -1}, {"eps", 0.1}});
+  sample("cosine_similarity", {small, small}, normalized, {{"axis", -1}, {"eps", 0.1}});
+});
+
+}  // namespace onefold::sampling

@@ -9,6 +9,7 @@
 #include "ops/support/accumulation.h"
 #include "ops/support/broadcasting.h"
 #include "ops/support/gathering.h"
+#include "ops/support/sampling.h"
 #include "ops/support/shapes.h"
 #include "ops/support/windows.h"
 
@@ -346,3 +347,30 @@ WithIndices adaptive_max_pool3d_with_indices(const Tensor& x, const Dims& output
 }
 
 }  // namespace onefold
+
+namespace onefold::sampling {
+
+static const StatedSamples stated([](Sampler& sample) {
+  sample("max_pool1d", an_image<1>, extremum, {{"kernel_size", 3}, {"stride", 1}, {"padding", 2}, {"dilation", 2}});
+  sample("max_pool2d", an_image<2>, extremum, {{"kernel_size", 3}, {"stride", 2}, {"padding", 1}, {"ceil_mode", true}});
+  sample("max_pool3d", an_image<3>, extremum, {{"kernel_size", 2}, {"ceil_mode", true}});
+  sample("max_pool1d_with_indices", an_image<1>, exact, {{"kernel_size", 30}, {"stride", 7}, {"padding", 15}})
+      .result(1);
+  sample("max_pool2d_with_indices", an_image<2>, exact, {{"kernel_size", 3}, {"stride", 2}, {"padding", 1}}).result(1);
+  sample("max_pool3d_with_indices", an_image<3>, exact, {{"kernel_size", 2}, {"padding", 1}}).result(1);
+  sample("avg_pool1d", an_image<1>, summed, {{"kernel_size", 30}, {"stride", 7}, {"padding", 15}});
+  sample("avg_pool2d", an_image<2>, summed,
+         {{"kernel_size", 3}, {"stride", 2}, {"padding", 1}, {"ceil_mode", true}, {"count_include_pad", false}});
+  sample("avg_pool3d", an_image<3>, summed, {{"kernel_size", 2}, {"padding", 1}, {"divisor_override", 3}});
+  sample("adaptive_avg_pool1d", an_image<1>, summed, {{"output_size", 5}});
+  sample("adaptive_avg_pool2d", an_image<2>, summed, {{"output_size", 1}});
+  sample("adaptive_avg_pool3d", an_image<3>, summed, {{"output_size", {2, -1, 3}}});
+  sample("adaptive_max_pool1d", an_image<1>, extremum, {{"output_size", 1}});
+  sample("adaptive_max_pool2d", an_image<2>, extremum, {{"output_size", {2, 5}}});
+  sample("adaptive_max_pool3d", an_image<3>, extremum, {{"output_size", {2, 1, -1}}});
+  sample("adaptive_max_pool1d_with_indices", an_image<1>, exact, {{"output_size", 5}}).result(1);
+  sample("adaptive_max_pool2d_with_indices", an_image<2>, exact, {{"output_size", {2, 5}}}).result(1);
+  sample("adaptive_max_pool3d_with_indices", an_image<3>, exact, {{"output_size", 1}}).result(1);
+});
+
+}  // namespace onefold::sampling

@@ -9,6 +9,7 @@
 #include "ops/support/accumulation.h"
 #include "ops/support/broadcasting.h"
 #include "ops/support/gathering.h"
+#include "ops/support/sampling.h"
 #include "ops/support/shapes.h"
 
 namespace onefold {
@@ -101,3 +102,33 @@ std::array<Tensor, 2> rotary_tables(std::int64_t length, std::int64_t dim, doubl
 }
 
 }  // namespace onefold
+
+namespace onefold::sampling {
+
+static Operands with_tables(const Dims& s) {
+  const Operand table{{rows(s), last(s) / 2}, unit};
+  return {{s}, table, table};
+}
+
+static Operands with_tables_and_ids(const Dims& s) {
+  const Operand table{{11, last(s) / 4}, unit};
+  return {{s}, table, table, positions({rows(s)}, 11, false)};
+}
+
+template <int Which>
+static Tensor table(const SampleCall& x) {
+  return rotary_tables(rows(x.shape), last(x.shape), 1e4, x.dtype)[Which];
+}
+
+static const StatedSamples stated([](Sampler& sample) {
+  sample("rotary_embedding:halves", with_tables, cancelling);
+  sample("rotary_embedding:interleaved", with_tables, cancelling, {{"interleaved", true}});
+  sample("rotary_embedding:conj", with_tables, cancelling, {{"conj", true}});
+  sample("rotary_embedding:positions", with_tables_and_ids, cancelling, [](const SampleCall& x) {
+    return rotary_embedding(x[0], x[1], x[2], false, false, x[3], 2 * x[1].shape(1), x.out);
+  });
+  sample("rotary_tables:cos", {}, {.ulps = 4, .scale = ErrorScale::largest}, table<0>);
+  sample("rotary_tables:sin", {}, {.ulps = 4, .scale = ErrorScale::largest}, table<1>);
+});
+
+}  // namespace onefold::sampling

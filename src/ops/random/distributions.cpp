@@ -14,6 +14,7 @@
 #include "ops/support/broadcasting.h"
 #include "ops/support/hyperparameters.h"
 #include "ops/support/loss_terms.h"
+#include "ops/support/sampling.h"
 #include "ops/support/shapes.h"
 
 namespace onefold {
@@ -248,3 +249,22 @@ Tensor dropout(const Tensor& x, const Tensor& p, bool training, const Tensor& ke
 }
 
 }  // namespace onefold
+
+namespace onefold::sampling {
+
+static Operands only_key(const Dims&) { return {a_key()}; }
+static Operands chances(const Dims& s) { return {{s, probability}, a_key()}; }
+
+static const StatedSamples stated([](Sampler& sample) {
+  const Argument shape{"shape", case_shape}, dtype{"dtype", case_dtype}, key{"key", OperandAt{1}};
+  sample("random.uniform", only_key, exact, {shape, dtype, {"low", 0}, {"high", 1}});
+  sample("random.normal", only_key, rounded, {shape, dtype, {"mean", 0}, {"std", 2}});
+  sample("random.exponential", only_key, rounded, {shape, dtype, {"rate", 2}});
+  sample("random.randint", only_key, exact, {shape, dtype, {"low", 3}, {"high", 100}});
+  sample("random.bernoulli", chances, exact, {key});
+  sample("random.categorical", with_key, exact, {key});
+  sample("random.permutation", with_key, exact, {key, {"axis", -1}});
+  sample("dropout", with_key, exact, {key, {"p", 0.25}});
+});
+
+}  // namespace onefold::sampling

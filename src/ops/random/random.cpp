@@ -8,6 +8,7 @@
 #include "onefold/ops/logic.h"
 #include "ops/random/threefry.h"
 #include "ops/support/broadcasting.h"
+#include "ops/support/sampling.h"
 #include "ops/support/shapes.h"
 
 namespace onefold {
@@ -114,3 +115,17 @@ Tensor random::fold_in(const Tensor& key, const Tensor& data, Out out) {
 }
 
 }  // namespace onefold
+
+namespace onefold::sampling {
+
+static Operands a_seed(const Dims&) { return {{{}, wide}}; }
+static Tensor key_of(const Tensor& seed) { return random::key(seed); }
+
+static const StatedSamples stated([](Sampler& sample) {
+  sample("random_bits", a_seed, exact, {{"shape", case_shape}, {"offset", std::int64_t{0xfffffff0}}});
+  sample("random.key", a_seed, exact);
+  sample("random.split", a_seed, exact, {{"shape", case_shape}}).prepared(key_of);
+  sample("random.fold_in", with_key, exact, {{"key", OperandAt{1}}});
+});
+
+}  // namespace onefold::sampling

@@ -6,6 +6,7 @@
 #include "ops/reductions/running.h"
 #include "ops/support/accumulation.h"
 #include "ops/support/broadcasting.h"
+#include "ops/support/sampling.h"
 #include "ops/support/shapes.h"
 
 namespace onefold {
@@ -89,3 +90,18 @@ Tensor diff(const Tensor& x, std::int64_t n, std::int64_t axis, const Tensor& pr
 }
 
 }  // namespace onefold
+
+namespace onefold::sampling {
+
+/// In a longer row, products of complex numbers near 1 + i would overflow.
+static Operands short_rows(const Dims& s) { return {{s.empty() ? s : ending(s, {last(s) % 200}), near_one}}; }
+
+static const StatedSamples stated([](Sampler& sample) {
+  sample("cumulative_sum:last", {small}, summed, {{"axis", -1}});
+  sample("cumulative_sum:first", {small}, summed, {{"axis", 0}, {"include_initial", true}});
+  sample("cumulative_prod:last", short_rows, {.ulps = 256}, {{"axis", -1}});
+  sample("cumulative_prod:first", {small}, rounded, {{"axis", 0}, {"include_initial", true}});
+  sample("diff", {small}, exact, {{"prepend", 1}});
+});
+
+}  // namespace onefold::sampling

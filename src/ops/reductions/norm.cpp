@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "onefold/composite.h"
 #include "onefold/ops/arithmetic.h"
@@ -11,6 +12,7 @@
 #include "onefold/ops/reduction.h"
 #include "ops/support/accumulation.h"
 #include "ops/support/broadcasting.h"
+#include "ops/support/sampling.h"
 
 namespace onefold {
 
@@ -164,3 +166,18 @@ Tensor cdist(const Tensor& x1, const Tensor& x2, double p, Out out) {
 }
 
 }  // namespace onefold
+
+namespace onefold::sampling {
+
+static Operands two_matrices(const Dims& s) { return {{{rows(s), last(s)}}, {{3, last(s)}}}; }
+
+static const StatedSamples stated([](Sampler& sample) {
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  sample.reduction("linalg.vector_norm", small, norm);
+  for (const double p : {0.0, 1.0, 2.5, -1.0, infinity, -infinity}) {
+    sample(text("p_norm:", p), {small}, norm, {{"porder", p}, {"epsilon", 0}});
+  }
+  sample("cdist", two_matrices, norm);
+});
+
+}  // namespace onefold::sampling

@@ -8,6 +8,7 @@
 #include "onefold/ops/math.h"
 #include "ops/support/accumulation.h"
 #include "ops/support/broadcasting.h"
+#include "ops/support/sampling.h"
 #include "ops/support/shapes.h"
 
 namespace onefold {
@@ -182,3 +183,21 @@ Tensor all(const Tensor& x, const Axes& axis, bool keepdims, Out out) {
 }
 
 }  // namespace onefold
+
+namespace onefold::sampling {
+
+static const StatedSamples stated([](Sampler& sample) {
+  sample.reduction("sum", small, summed);
+  sample.reduction("prod", near_one, {.ulps = 256});
+  sample.reduction("mean", small, summed, {{"keepdims", true}});
+  sample.reduction("var", small, rounded, {{"correction", 1}});
+  sample.reduction("std", small, norm);
+  sample.reduction("max", wide, extremum);
+  sample.reduction("min", wide, extremum, {{"keepdims", true}});
+  sample.reduction("argmax", wide, exact);
+  sample.reduction("argmin", wide, exact, {{"keepdims", true}});
+  sample.reduction("any", {.zeros = 0.9}, exact);
+  sample.reduction("all", {.nonzero = true, .zeros = 0.1}, exact);
+});
+
+}  // namespace onefold::sampling

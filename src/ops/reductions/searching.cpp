@@ -9,11 +9,13 @@
 #include "onefold/ops/indexing.h"
 #include "onefold/ops/logic.h"
 #include "onefold/ops/reduction.h"
+#include "onefold/ops/sorting.h"
 #include "ops/support/broadcasting.h"
 #include "ops/support/comparing.h"
 #include "ops/support/gathering.h"
 #include "ops/support/masks.h"
 #include "ops/support/ordering.h"
+#include "ops/support/sampling.h"
 #include "ops/support/shapes.h"
 
 namespace onefold {
@@ -93,3 +95,15 @@ Tensor searchsorted(const Tensor& x1, const Tensor& x2, std::string_view side, c
 }
 
 }  // namespace onefold
+
+namespace onefold::sampling {
+
+static const StatedSamples stated([](Sampler& sample) {
+  constexpr ValueRange sparse{.zeros = 0.5};
+  sample("nonzero", {sparse}, exact).result(0);
+  sample("count_nonzero", {sparse}, exact, {{"axis", -1}});
+  sample("searchsorted", with_vector, exact,
+         [](const SampleCall& x) { return searchsorted(sort(x[1]), x[0], "right", {}, x.out); });
+});
+
+}  // namespace onefold::sampling

@@ -16,6 +16,7 @@
 #include "ops/support/broadcasting.h"
 #include "ops/support/comparing.h"
 #include "ops/support/masks.h"
+#include "ops/support/sampling.h"
 #include "ops/support/shapes.h"
 
 namespace onefold {
@@ -116,3 +117,15 @@ Tensor unique_values(const Tensor& x, Out out) {
 }
 
 }  // namespace onefold
+
+namespace onefold::sampling {
+
+static const StatedSamples stated([](Sampler& sample) {
+  sample("isin", with_vector, exact);
+  sample("unique_all", {small}, exact).result(1);
+  sample("unique_counts", {small}, exact).result(1);
+  sample("unique_inverse", {small}, exact).result(1);
+  sample("unique_values", {small}, exact);
+});
+
+}  // namespace onefold::sampling

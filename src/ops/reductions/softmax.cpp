@@ -9,6 +9,7 @@
 #include "onefold/ops/math.h"
 #include "ops/support/accumulation.h"
 #include "ops/support/broadcasting.h"
+#include "ops/support/sampling.h"
 #include "ops/support/shapes.h"
 
 namespace onefold {
@@ -155,3 +156,13 @@ Tensor logsumexp(const Tensor& x, const Axes& axis, bool keepdims, Out out) {
 }
 
 }  // namespace onefold
+
+namespace onefold::sampling {
+
+static const StatedSamples stated([](Sampler& sample) {
+  sample("softmax:last", {small}, rounded);
+  sample("softmax:first", {small}, rounded, {{"axis", 0}});
+  sample.reduction("logsumexp", small, cancelling);
+});
+
+}  // namespace onefold::sampling

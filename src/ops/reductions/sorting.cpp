@@ -12,6 +12,7 @@
 #include "onefold/ops/reduction.h"
 #include "ops/support/broadcasting.h"
 #include "ops/support/ordering.h"
+#include "ops/support/sampling.h"
 #include "ops/support/shapes.h"
 
 namespace onefold {
@@ -94,3 +95,18 @@ TopK topk(const Tensor& x, std::int64_t k, std::int64_t axis, bool largest, bool
 }
 
 }  // namespace onefold
+
+namespace onefold::sampling {
+
+static const StatedSamples stated([](Sampler& sample) {
+  sample("argsort:last", {small}, exact, {{"descending", true}});
+  sample("argsort:first", {small}, exact, {{"axis", 0}});
+  sample("sort:last", {small}, exact);
+  sample("sort:first", {small}, exact, {{"axis", 0}, {"descending", true}});
+  sample("topk:values", {small}, exact,
+         [](const SampleCall& x) { return topk(x[0], std::min<std::int64_t>(3, last(x.shape))).values; });
+  sample("topk:indices", {small}, exact,
+         [](const SampleCall& x) { return topk(x[0], std::min<std::int64_t>(2, first(x.shape)), 0, false).indices; });
+});
+
+}  // namespace onefold::sampling

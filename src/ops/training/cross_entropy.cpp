@@ -8,6 +8,7 @@
 #include "ops/support/gathering.h"
 #include "ops/support/hyperparameters.h"
 #include "ops/support/loss_terms.h"
+#include "ops/support/sampling.h"
 #include "ops/support/shapes.h"
 
 namespace onefold {
@@ -170,3 +171,29 @@ Tensor nll_loss(const Tensor& input, const Tensor& target, const Tensor& weight,
 }
 
 }  // namespace onefold
+
+namespace onefold::sampling {
+
+/// Scores and class indices.
+static Operands labelled(const Dims& s) {
+  const int axis = s.size() > 1 ? 1 : 0;
+  Dims others = s;
+  if (!s.empty()) others.erase(axis);
+  return {{s}, positions(others, s.empty() ? 1 : s[axis], false)};
+}
+
+static Operands weighted(const Dims& s) {
+  Operands operands = labelled(s);
+  operands.push_back({{s.size() > 1 ? channels(s) : first(s)}, {0.5, 2}});
+  return operands;
+}
+
+static const StatedSamples stated([](Sampler& sample) {
+  const Argument unreduced{"reduction", "none"};
+  sample("cross_entropy:indices", labelled, cancelling);
+  sample("cross_entropy:smoothed", weighted, cancelling, {unreduced, {"ignore_index", 1}, {"label_smoothing", 0.125}});
+  sample("cross_entropy:probabilities", {small, probability}, {.ulps = 32, .scale = ErrorScale::largest}, {unreduced});
+  sample("nll_loss", weighted, cancelling, {unreduced, {"ignore_index", 1}});
+});
+
+}  // namespace onefold::sampling

@@ -10,6 +10,7 @@
 #include "ops/support/broadcasting.h"
 #include "ops/support/hyperparameters.h"
 #include "ops/support/loss_terms.h"
+#include "ops/support/sampling.h"
 #include "ops/support/shapes.h"
 
 namespace onefold {
@@ -233,3 +234,22 @@ Tensor gaussian_nll_loss(const Tensor& input, const Tensor& target, const Tensor
 }
 
 }  // namespace onefold
+
+namespace onefold::sampling {
+
+static const StatedSamples stated([](Sampler& sample) {
+  constexpr ValueRange uncertain{0.0625, 0.9375};
+  const Argument unreduced{"reduction", "none"};
+  sample("mse_loss", {small, small}, rounded);
+  sample("l1_loss", {small, small}, rounded, {{"reduction", "sum"}});
+  sample("smooth_l1_loss", {small, small}, rounded, {unreduced, {"beta", 1.5}});
+  sample("huber_loss", {small, small}, rounded, {{"delta", 1.5}});
+  sample("binary_cross_entropy", {uncertain, probability}, cancelling, {unreduced});
+  sample("binary_cross_entropy_with_logits", {small, probability}, cancelling, {unreduced, {"pos_weight", 2}});
+  sample("sigmoid_focal_loss", {small, probability}, cancelling);
+  sample("kl_div", {small, probability}, cancelling, {unreduced});
+  sample("poisson_nll_loss", {small, above_zero}, cancelling, {unreduced, {"full", true}});
+  sample("gaussian_nll_loss", {small, small, above_zero}, cancelling, {unreduced});
+});
+
+}  // namespace onefold::sampling

@@ -7,6 +7,7 @@
 #include "ops/support/broadcasting.h"
 #include "ops/support/hyperparameters.h"
 #include "ops/support/loss_terms.h"
+#include "ops/support/sampling.h"
 
 namespace onefold {
 
@@ -73,3 +74,20 @@ Tensor triplet_margin_loss(const Tensor& anchor, const Tensor& positive, const T
 }
 
 }  // namespace onefold
+
+namespace onefold::sampling {
+
+static Operands paired_rows(const Dims& s) {
+  Dims others = s;
+  if (!s.empty()) others.erase(s.size() - 1);
+  return {{s, above_zero}, {s}, {others, unit, DType::int32}};
+}
+
+static const StatedSamples stated([](Sampler& sample) {
+  const Argument unreduced{"reduction", "none"};
+  sample("margin_ranking_loss", {small, small}, cancelling, {unreduced, {"target", -1}, {"margin", 0.5}});
+  sample("cosine_embedding_loss", paired_rows, cancelling, {unreduced, {"margin", -0.3}});
+  sample("triplet_margin_loss", {unit, small, unit}, cancelling, {unreduced, {"margin", 0.7}});
+});
+
+}  // namespace onefold::sampling

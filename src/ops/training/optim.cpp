@@ -15,6 +15,7 @@
 #include "ops/support/accumulation.h"
 #include "ops/support/broadcasting.h"
 #include "ops/support/hyperparameters.h"
+#include "ops/support/sampling.h"
 
 namespace onefold::optim {
 
@@ -316,3 +317,20 @@ Tensor clip_grad_norm(const Tensors& grads, const Tensor& max_norm, double norm_
 }
 
 }  // namespace onefold::optim
+
+namespace onefold::sampling {
+
+static const StatedSamples stated([](Sampler& sample) {
+  const Argument step{"step", 3}, lr{"lr", 0.5}, decay{"weight_decay", 0.1}, momentum{"momentum", 0.9};
+  sample("optim.sgd", {small, small, small}, cancelling,
+         {step, lr, decay, momentum, {"dampening", 0}, {"nesterov", true}});
+  sample("optim.adam", {small, small, small, above_zero}, cancelling, {step, lr, decay});
+  sample("optim.adamw", {small, small, small, above_zero}, cancelling, {step, lr});
+  sample("optim.amsgrad", {small, small, small, above_zero, above_zero}, cancelling, {step, lr});
+  sample("optim.adadelta", {small, small, above_zero, above_zero}, cancelling);
+  sample("optim.rmsprop", {small, small, above_zero, small}, cancelling,
+         {{"grad_avg", absent}, lr, {"alpha", 0.9}, decay, momentum});
+  sample("optim.clip_grad_norm", {wide, small}, cancelling, {{"max_norm", 50}});
+});
+
+}  // namespace onefold::sampling
