@@ -19,6 +19,16 @@ struct FaultRecord {
 /// For each device on which this thread has queued checks since it last waited, the count of faults before the first.
 thread_local std::map<const Gpu*, std::uint64_t> faults_before;
 
+/// A larger program would save little more, and delay its first kernel.
+constexpr std::size_t most_kernels_per_program = 32;
+constexpr std::size_t most_expected = 4096;
+
+Key key_of(const Source& source) {
+  Key key(ceil_div(std::ssize(source.code), sizeof(std::int64_t)));
+  std::memcpy(key.data(), source.code.data(), source.code.size());
+  return key;
+}
+
 }  // namespace
 
 Capabilities Gpu::capabilities() const {
@@ -39,11 +49,34 @@ std::unique_ptr<Executable> Gpu::compile(const Step& step, std::span<const Buffe
   return by_library ? std::move(by_library) : generate_step(*this, step, buffers);
 }
 
+void Gpu::expect(const std::shared_ptr<const Source>& source) const {
+  const std::lock_guard lock(functions_mutex_);
+  if (functions_.find(key_of(*source)) != nullptr) return;
+  if (expected_.size() == most_expected) expected_.pop_front();
+  expected_.push_back(source);
+}
+
+std::vector<Source> Gpu::take_batch(const Source& first) const {
+  std::vector<Source> batch{first};
+  for (; !expected_.empty() && batch.size() < most_kernels_per_program; expected_.pop_front()) {
+    const std::shared_ptr<const Source> source = expected_.front().lock();
+    if (source && functions_.find(key_of(*source)) == nullptr &&
+        std::ranges::find(batch, source->code, &Source::code) == batch.end()) {
+      batch.push_back(*source);
+    }
+  }
+  return batch;
+}
+
 std::shared_ptr<const Function> Gpu::function_for(const Source& source) const {
-  Key key(ceil_div(std::ssize(source.code), sizeof(std::int64_t)));
-  std::memcpy(key.data(), source.code.data(), source.code.size());
+  const Key key = key_of(source);
   const std::lock_guard lock(functions_mutex_);
   if (const auto* known = functions_.find(key)) return *known;
+  if (const std::vector<Source> batch = take_batch(source); batch.size() > 1) {
+    const std::vector<std::shared_ptr<const Function>> built = build_together(batch);
+    for (std::size_t i = 0; i < built.size(); ++i) functions_.insert(key_of(batch[i]), built[i]);
+    if (!built.empty()) return built.front();
+  }
   return functions_.insert(key, build(prelude(target_) + source.code, source.group_size));
 }
 

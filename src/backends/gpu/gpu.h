@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -34,7 +35,9 @@ class Gpu : public Accelerator {
   std::unique_ptr<Executable> compile(const Step& step, std::span<const BufferFacts> buffers) const override;
   void synchronize() const override;
 
-  /// Compiles the source, or recalls it.
+  /// Says that `function_for` will be asked for this source, unless it expires first.
+  void expect(const std::shared_ptr<const Source>& source) const;
+  /// Compiles the source, or recalls it. Expected sources are compiled with it, where that is quicker.
   std::shared_ptr<const Function> function_for(const Source& source) const;
 
   /// The number by which a kernel reports that this check failed. It is never 0.
@@ -47,18 +50,25 @@ class Gpu : public Accelerator {
 
   /// `code` is whole, in the target's dialect. Its one kernel is named `kernel_name`.
   virtual std::shared_ptr<const Function> build(const std::string& code, int group_size) const = 0;
+  /// A function for each source, all from one program. None if each is to be built alone.
+  virtual std::vector<std::shared_ptr<const Function>> build_together(std::span<const Source> /*sources*/) const {
+    return {};
+  }
   /// Waits for all queued work.
   virtual void wait() const = 0;
   /// A library's way to run the product, or null for the generated kernel.
   virtual std::unique_ptr<Executable> library_matmul(const Matmul& /*matmul*/) const { return nullptr; }
 
  private:
+  /// `first`, and then the expected sources that are not compiled yet. The caller holds `functions_mutex_`.
+  std::vector<Source> take_batch(const Source& first) const;
   /// Moves the record's fault, if it holds one, to `last_failed_`. The caller holds `faults_mutex_`.
   bool collect_fault() const;
 
   Target target_;
   mutable std::mutex functions_mutex_;
   mutable BoundedCache<std::shared_ptr<const Function>> functions_{4096};
+  mutable std::deque<std::weak_ptr<const Source>> expected_;
   mutable std::mutex faults_mutex_;
   mutable std::vector<Check> checks_;
   mutable Allocation fault_record_;

@@ -16,6 +16,11 @@ class QueuedKernel {
 
   const Dispatch& dispatch() const { return dispatch_; }
 
+  void announce(const Gpu& gpu) {
+    announced_ = std::make_shared<const Source>(dispatch_.source);
+    gpu.expect(announced_);
+  }
+
   bool accepts(std::byte* const* buffers) const {
     return std::ranges::all_of(dispatch_.vector_buffers, [&](int buffer) {
       return buffer < 0 || reinterpret_cast<std::uintptr_t>(buffers[buffer]) % 16 == 0;
@@ -51,11 +56,13 @@ class QueuedKernel {
       gpu.upload(fixed_table_.data(), dispatch_.fixed.data(), dispatch_.fixed.size());
     }
     function_ = gpu.function_for(dispatch_.source);
+    announced_.reset();
   }
 
   Dispatch dispatch_;
   mutable std::mutex mutex_;
   mutable std::shared_ptr<const Function> function_;
+  mutable std::shared_ptr<const Source> announced_;  ///< Until it is compiled.
   mutable Allocation fixed_table_;
 };
 
@@ -94,7 +101,7 @@ class QueuedStep final : public Executable {
   void add(Dispatch dispatch) {
     check(gpu_.has(DType::float64) || dispatch.source.code.find("f64") == std::string::npos, ErrorKind::dtype,
           gpu_.name(), " has no float64");
-    launches_.emplace_back().emplace_back(std::move(dispatch));
+    launches_.emplace_back().emplace_back(std::move(dispatch)).announce(gpu_);
   }
 
   void add_fused(const Kernel& kernel, std::span<const BufferFacts> buffers) {

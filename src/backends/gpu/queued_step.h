@@ -4,7 +4,7 @@
 
 namespace onefold::gpu {
 
-/// Generates the kernels of a step. Each is compiled when it is first launched.
+/// Generates the kernels of a step. None is compiled until one is launched.
 std::unique_ptr<Executable> generate_step(const Gpu& gpu, const Step& step, std::span<const BufferFacts> buffers);
 
 }  // namespace onefold::gpu

@@ -7,6 +7,7 @@
 
 #include "backends/gpu/gpu.h"
 #include "backends/gpu/opencl/api.h"
+#include "backends/gpu/opencl/program_source.h"
 
 namespace onefold::opencl {
 namespace {
@@ -111,6 +112,8 @@ class Function final : public gpu::Function {
   mutable std::mutex mutex_;
 };
 
+using Program = std::unique_ptr<_cl_program, decltype(Api::ReleaseProgram)>;
+
 class OpenClDevice final : public gpu::Gpu {
  public:
   OpenClDevice(int index, cl_device_id device)
@@ -149,19 +152,47 @@ class OpenClDevice final : public gpu::Gpu {
   void wait() const override { check_status(api().Finish(queue_), "clFinish"); }
 
   std::shared_ptr<const gpu::Function> build(const std::string& code, int group_size) const override {
+    const Program program = program_of(code);
+    if (!compiles(program)) fail(ErrorKind::state, "the OpenCL compiler refused a kernel: ", log_of(program).c_str());
+    return function_in(program, gpu::kernel_name, group_size);
+  }
+
+  /// A driver parses its own long header for each program, which takes PoCL longer than a small kernel does.
+  std::vector<std::shared_ptr<const gpu::Function>> build_together(
+      std::span<const gpu::Source> sources) const override {
+    const Program program = program_of(gpu::prelude(target()) + joined_source(sources));
+    if (!compiles(program)) return {};  // one kernel that the driver refuses must not stop the others
+    std::vector<std::shared_ptr<const gpu::Function>> functions;
+    functions.reserve(sources.size());
+    for (const gpu::Source& source : sources)
+      functions.push_back(function_in(program, numbered_kernel_name(functions.size()), source.group_size));
+    return functions;
+  }
+
+  Program program_of(const std::string& code) const {
     const char* source = code.c_str();
     cl_int status = CL_SUCCESS;
-    const std::unique_ptr<_cl_program, decltype(Api::ReleaseProgram)> program(
-        api().CreateProgramWithSource(context_, 1, &source, nullptr, &status), api().ReleaseProgram);
+    Program program(api().CreateProgramWithSource(context_, 1, &source, nullptr, &status), api().ReleaseProgram);
     check_status(status, "clCreateProgramWithSource");
-    if (api().BuildProgram(program.get(), 1, &device_, options_.c_str(), nullptr, nullptr) != CL_SUCCESS) {
-      std::size_t size = 0;
-      api().GetProgramBuildInfo(program.get(), device_, CL_PROGRAM_BUILD_LOG, 0, nullptr, &size);
-      std::string log(size, '\0');
-      api().GetProgramBuildInfo(program.get(), device_, CL_PROGRAM_BUILD_LOG, size, log.data(), nullptr);
-      fail(ErrorKind::state, "the OpenCL compiler refused a kernel: ", log.c_str());
-    }
-    cl_kernel kernel = api().CreateKernel(program.get(), gpu::kernel_name, &status);
+    return program;
+  }
+
+  bool compiles(const Program& program) const {
+    return api().BuildProgram(program.get(), 1, &device_, options_.c_str(), nullptr, nullptr) == CL_SUCCESS;
+  }
+
+  std::string log_of(const Program& program) const {
+    std::size_t size = 0;
+    api().GetProgramBuildInfo(program.get(), device_, CL_PROGRAM_BUILD_LOG, 0, nullptr, &size);
+    std::string log(size, '\0');
+    api().GetProgramBuildInfo(program.get(), device_, CL_PROGRAM_BUILD_LOG, size, log.data(), nullptr);
+    return log;
+  }
+
+  std::shared_ptr<const gpu::Function> function_in(const Program& program, const std::string& name,
+                                                   int group_size) const {
+    cl_int status = CL_SUCCESS;
+    cl_kernel kernel = api().CreateKernel(program.get(), name.c_str(), &status);
     check_status(status, "clCreateKernel");
     return std::make_shared<const Function>(kernel, group_size, queue_, addresses_);
   }
