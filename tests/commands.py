@@ -10,6 +10,8 @@ BUILD = ROOT / "build"
 
 def attempt(*command, cwd=None, timeout=None, **variables):
     environment = os.environ | {name: str(value) for name, value in variables.items()}
+    if "PYTHONPATH" in variables and "PYTHONPATH" in os.environ:  # which may be how Onefold is found
+        environment["PYTHONPATH"] += os.pathsep + os.environ["PYTHONPATH"]
     words = list(map(str, command))
     return subprocess.run(words, cwd=cwd, env=environment, timeout=timeout, capture_output=True, encoding="utf-8")
 

@@ -20,6 +20,7 @@ def pytest_configure(config):
     for name, which in OPT_IN.items():
         config.addinivalue_line("markers", f"{name}: tests that {which}; they run with --{name}")
     config.addinivalue_line("markers", "opencl: tests that need an OpenCL driver, such as PoCL")
+    config.addinivalue_line("markers", "one_cpu_path: each case runs on one CPU path, and under --full on all")
 
 
 def pytest_collection_modifyitems(config, items):

@@ -8,7 +8,9 @@ set_source_files_properties(containers_test.cpp parallel_test.cpp
 set_source_files_properties(sweep_test.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-math-errno;-fno-trapping-math")
 add_test(NAME cpu COMMAND onefold_tests --gtest_filter=-Gpu*:*Products.*)
 add_test(NAME products COMMAND onefold_tests --gtest_filter=*Products.*)  # too slow under TSan
-add_test(NAME opencl COMMAND onefold_tests --gtest_filter=Gpu*)
+add_test(NAME opencl COMMAND onefold_tests --gtest_filter=Gpu.*)
+set_tests_properties(opencl PROPERTIES LABELS full)  # the short suite runs these under Oclgrind
+add_test(NAME opencl_at_size COMMAND onefold_tests --gtest_filter=GpuAtSize.*)
 
 # As the only driver, Oclgrind simulates each kernel. It reports races and accesses out of bounds, but does not fail.
 find_library(OCLGRIND_DRIVER oclgrind-rt-icd PATH_SUFFIXES oclgrind)

@@ -81,6 +81,7 @@ def test_each_sanitizer_gets_the_kinds_of_kernel(check, tmp_path):
     assert (tmp_path / "calls").read_text().count("tests/cuda/kernel_kinds.py cuda:1\n") == 4
 
 
+@pytest.mark.full
 @pytest.mark.opencl
 def test_the_kinds_of_kernel_are_all_there():
     run(sys.executable, ROOT / "tests/cuda/kernel_kinds.py", os.environ.get("ONEFOLD_TEST_GPU", "opencl"))

@@ -43,15 +43,18 @@ def compile_together(sources, options):
     return sum(f".text.kernel_{i}_".encode() in cubin for i in range(len(sources)))
 
 
-def test_every_kernel_of_the_operator_suite_compiles(tmp_path):
-    on_mock(tmp_path, HERE / "launch_suite.py", MOCK_CUDA_COUNT="1")
+@pytest.mark.parametrize(
+    ("suite", "architectures"), [("short", ["sm_90"]), pytest.param("full", ["sm_80", "sm_90"], marks=pytest.mark.full)]
+)
+def test_every_kernel_of_the_operator_suite_compiles(suite, architectures, tmp_path):
+    on_mock(tmp_path, HERE / "launch_suite.py", suite, MOCK_CUDA_COUNT="1", ONEFOLD_TEST_GPU="cuda")
     found = compilations(tmp_path)
     (*options, _), sources = found[0][0], list(dict.fromkeys(source for _, source in found))
     assert "--fmad=false" in options
     for feature in ("SHUFFLE(v", "BARRIER();", "CLAIM(p", "typedef i64 Index", "to_bfloat16(", "held"):
         assert any(feature in source[START_OF_KERNEL.search(source).start() :] for source in sources), feature
     batches = [sources[i : i + KERNELS_PER_PROGRAM] for i in range(0, len(sources), KERNELS_PER_PROGRAM)]
-    for architecture in ("sm_80", "sm_90"):
+    for architecture in architectures:
         work = functools.partial(compile_together, options=[*options, f"--gpu-architecture={architecture}"])
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             assert sum(pool.map(work, batches)) == len(sources)
@@ -85,7 +88,7 @@ for dtype in (of.float32, of.bfloat16):
 """
 
 
-@pytest.mark.parametrize("architecture", ["80", "90"])
+@pytest.mark.parametrize("architecture", [pytest.param("80", marks=pytest.mark.full), "90"])
 def test_the_layouts_of_large_launches_compile(architecture, tmp_path):
     code = on_mock(tmp_path, "-c", LARGE_LAUNCHES, nvrtc=REAL_NVRTC, MOCK_CUDA_ARCHITECTURE=architecture)
     assert [part for part in ("PREFETCH((", "KERNEL(1024)", "const i32 warp =", " batch") if part not in code] == []

@@ -40,6 +40,7 @@ def test_find_package(prefix, project):
     assert_gives_the_slopes(run("build/app"))
 
 
+@pytest.mark.full
 def test_pkg_config(prefix):
     folder = next(prefix.rglob("onefold.pc")).parent
     flags = shlex.split(run("pkg-config", "--cflags", "--libs", "onefold", PKG_CONFIG_PATH=folder))
@@ -47,6 +48,7 @@ def test_pkg_config(prefix):
     assert_gives_the_slopes(run("./app", LD_LIBRARY_PATH=folder.parent))
 
 
+@pytest.mark.full
 def test_add_subdirectory(checkout, project):
     (project / "CMakeLists.txt").write_text(ADD_SUBDIRECTORY)
     build = checkout / "build"  # from there, the sources have the relative paths that ccache knows

@@ -35,6 +35,7 @@ def test_the_wheel_by_the_manuals_commands(environment, tmp_path):
     run(environment / "python", "-c", CONTENTS)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("kind", ["sdist", "git"])
 def test_from_source(kind, environment, repository):
     (sdist,) = ROOT.glob("dist/onefold-*.tar.gz")

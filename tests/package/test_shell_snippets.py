@@ -42,6 +42,7 @@ def words(start):
     return [shlex.split(line, comments=True) for page in PAGES for line in lines(page) if line.startswith(start)]
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("page", [page for page in PAGES if script(page)])
 def test_page(page, checkout):
     commands = script(page)
@@ -60,6 +61,7 @@ def test_dev_commands():
     assert {command for _, command, *_ in words("./dev ")} <= {*in_ci, "build", "bench"}
 
 
+@pytest.mark.full
 def test_torchrun_takes_the_options():
     from torch.distributed.run import parse_args
 

@@ -54,12 +54,14 @@ def beside(installed, order, **variables):
     return report
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("order", [("onefold", "torch"), ("torch", "onefold")], ids="-".join)
 def test_one_pool_serves_pytorch_too(installed, order):
     report = beside(installed, order, OMP_NUM_THREADS=2)
     assert (report["runtimes"], report["workers"]) == (["libgomp"], 1)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("order", [("onefold", "paddle"), ("paddle", "onefold")], ids="-".join)
 def test_paddle_starts_no_second_pool(installed, order, monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
@@ -67,6 +69,7 @@ def test_paddle_starts_no_second_pool(installed, order, monkeypatch):
     assert (report["runtimes"], report["workers"]) == (["libgomp", "libiomp5"], 1)
 
 
+@pytest.mark.full
 def test_one_pool_serves_paddle_on_several_threads_once_its_runtime_is_preloaded(installed):
     runtime = Path(find_spec("paddle").origin).with_name("libs") / "libiomp5.so"
     assert beside(installed, ("onefold", "paddle"), OMP_NUM_THREADS=2, LD_PRELOAD=runtime)["workers"] == 1

@@ -12,11 +12,22 @@ os.environ["SCIPY_ARRAY_API"] = "1"  # for test_clients.py; SciPy reads it when 
 pytest.register_assert_rewrite("checking", "sampling")
 
 from checking import GPU  # noqa: E402
+from sampling import in_turn  # noqa: E402
 
 
 def pytest_ignore_collect(collection_path, config):
     """These import PyTorch as they load."""
     return (collection_path.name.startswith("test_torch_") and not config.getoption("--peers")) or None
+
+
+def pytest_itemcollected(item):
+    """Gives `one_cpu_path` its meaning. The path follows from the names of the test and the case, and nothing else."""
+    case = item.callspec.params if hasattr(item, "callspec") else {}
+    path = case.get("cpu_path", case.get("device"))
+    if not item.get_closest_marker("one_cpu_path") or path not in of.cpu_paths():
+        return
+    if path != in_turn(of.cpu_paths(), item.name.replace(path, "")):
+        item.add_marker(pytest.mark.full)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -45,9 +56,9 @@ def cpu_path(request):
         yield request.param
 
 
-@pytest.fixture(params=[*of.cpu_paths(), pytest.param(GPU, marks=pytest.mark.opencl)])
+@pytest.fixture(params=[*of.cpu_paths(), pytest.param(GPU, marks=[pytest.mark.opencl, pytest.mark.full])])
 def device(request):
-    """Runs the test once on each CPU path, as "cpu", and once on the GPU."""
+    """Runs the test once on each CPU path, as "cpu", and under --full once on the GPU."""
     if request.param == GPU:
         yield GPU
         return

@@ -32,6 +32,12 @@ def samples(name, dtype):
     return [(call, arrays, record.expected(call, arrays, dtype)) for call, arrays in drawn]
 
 
+def sizeable(found, by_result=False):
+    """The samples of several elements, or else the first."""
+    size = lambda arrays, want: want.size if by_result else max(x.size for x in [*arrays, want])
+    return [(call, arrays, want) for call, arrays, want in found if size(arrays, want) > 2] or found[:1]
+
+
 def in_turn(choices, name, turn=0):
     """One of the choices. Operators start at different ones, so that together they cover all."""
     return choices[(zlib.crc32(name.encode()) + turn) % len(choices)]

@@ -126,6 +126,7 @@ def test_infinities_and_nan(name, dtype, cpu_path):
         assert_exact(got[zero], wanted[zero], dtype, [z[zero]])
 
 
+@pytest.mark.full
 @pytest.mark.opencl
 def test_the_same_on_gpu(dtype):
     z = finite_points(dtype)

@@ -339,6 +339,7 @@ def test_generate_runs_from_a_folder(tiny_llama, dtype):
     assert not result.stdout.isascii()
 
 
+@pytest.mark.full
 @pytest.mark.opencl
 def test_generate_writes_the_same_on_gpu(tiny_llama):
     arguments = ("generate.py", "Café", "--model", tiny_llama.folder, "--max-tokens", "20", "--device")
@@ -388,6 +389,7 @@ def test_embed_prints_neighbours(tmp_path):
     assert result.stdout.splitlines()[-2] == LINES[1]
 
 
+@pytest.mark.full
 @pytest.mark.peers
 @pytest.mark.opencl
 def test_embeddings_and_neighbours_on_gpu_are_those_on_the_cpu():
@@ -397,6 +399,7 @@ def test_embeddings_and_neighbours_on_gpu_are_those_on_the_cpu():
     np.testing.assert_allclose(embed.nearest_neighbours(got), embed.nearest_neighbours(want), rtol=0, atol=1e-5)
 
 
+@pytest.mark.full
 @pytest.mark.peers
 @pytest.mark.opencl
 def test_greedy_tokens_on_gpu_are_those_on_the_cpu():
@@ -425,7 +428,11 @@ def reference_tokens(reference, prompt, limit):
 @pytest.mark.peers
 @pytest.mark.parametrize(
     ("prompt", "limit"),
-    [("What is the capital of France?", 64), ("Tell me a long story about a lighthouse.", 110), ("晴れ 🙂?", 24)],
+    [
+        ("What is the capital of France?", 64),
+        pytest.param("Tell me a long story about a lighthouse.", 110, marks=pytest.mark.full),
+        ("晴れ 🙂?", 24),
+    ],
 )
 def test_greedy_tokens_and_text_match_transformers(prompt, limit):
     import transformers

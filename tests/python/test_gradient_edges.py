@@ -21,7 +21,7 @@ from checking import (
 
 import onefold as of
 
-pytestmark = [pytest.mark.usefixtures("cpu_path"), pytest.mark.parametrize("dtype", FLOATS)]
+pytestmark = [pytest.mark.usefixtures("cpu_path"), pytest.mark.one_cpu_path, pytest.mark.parametrize("dtype", FLOATS)]
 
 INF = np.inf
 

@@ -56,9 +56,16 @@ class Problem:
     def tensors(self, arrays):
         return [self.tensor(x) for x in arrays]
 
-    def ours(self, point):
-        replaced = dict(zip(self.varied, point, strict=True))
-        return self.call.apply(self.record.function, [replaced.get(i, x) for i, x in enumerate(self.constants)], None)
+    @property
+    def ours(self):
+        """Not a method, or each trace of it would watch the whole record for changes, which is slow."""
+        call, function, varied, constants = self.call, self.record.function, self.varied, self.constants
+
+        def ours(point):
+            replaced = dict(zip(varied, point, strict=True))
+            return call.apply(function, [replaced.get(i, x) for i, x in enumerate(constants)], None)
+
+        return ours
 
 
 def real_part(x):
@@ -135,8 +142,8 @@ def nested_gradient(problem, weights, directions):
     def along(gradient, direction):
         return of.grad(lambda point: sum(of.sum(inner(g, d)) for g, d in zip(gradient(point), direction, strict=True)))
 
-    placed = problem.tensor(weights)
-    gradient = of.grad(lambda point: of.sum(loss(problem.ours(point), placed)))
+    ours, placed = problem.ours, problem.tensor(weights)
+    gradient = of.grad(lambda point: of.sum(loss(ours(point), placed)))
     return functools.reduce(along, map(problem.tensors, map(conjugates, directions)), gradient)
 
 
@@ -171,11 +178,13 @@ def runs_on_gpu(name, order, dtype):
     return name not in LONG_RULES or (order, dtype) in chosen
 
 
+@pytest.mark.one_cpu_path
 @pytest.mark.parametrize(("name", "order", "dtype"), CASES)
 def test_against_finite_differences(name, order, dtype, cpu_path):
     check_against_finite_differences(name, order, dtype, "cpu")
 
 
+@pytest.mark.full
 @pytest.mark.opencl
 @pytest.mark.parametrize(("name", "order", "dtype"), [case for case in CASES if runs_on_gpu(*case)])
 def test_against_finite_differences_on_gpu(name, order, dtype):
@@ -199,6 +208,7 @@ def rounded(weights, dtype):
     return array(weights, "complex64" if np.iscomplexobj(weights) else dtype)
 
 
+@pytest.mark.one_cpu_path
 @pytest.mark.parametrize("name", DIFFERENTIABLE)
 def test_narrow_dtypes_agree_with_float64(name, device):
     """Finite differences vouch for float64, but are too coarse to take in these dtypes."""

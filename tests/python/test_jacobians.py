@@ -25,7 +25,7 @@ def test_jvp_against_finite_differences(name):
     for number, (problem, _, _, probe, *_) in enumerate(samples(name, 1)):
         want = finite_difference(problem.reference, problem.point, [probe], STEP_FOR_ORDER[1])
         exists = np.isfinite(want)  # the mean of no elements has no slope
-        slope = lambda point, tangents, problem=problem: of.jvp(problem.ours, (point,), (tangents,))[1]
+        slope = lambda point, tangents, ours=problem.ours: of.jvp(ours, (point,), (tangents,))[1]
         function = of.compile(slope) if number % 2 and RECORDS[name].traceable else slope
         got = function(problem.tensors(problem.point), problem.tensors(probe))
         assert (got.dtype.name, got.shape) == (RECORDS[name].result("float64"), want.shape)

@@ -47,6 +47,7 @@ def test_an_impossible_request_is_refused_and_the_library_goes_on():
         assert_works()
 
 
+@pytest.mark.full
 @capped
 def test_a_tensor_of_more_than_2_to_the_31_elements():
     size, marked = 2**31 + 1000, 2**31 + 77

@@ -7,7 +7,7 @@ import mmap
 import numpy as np
 import pytest
 from checking import COMPLEXES, DTYPES, assert_exact
-from records import NOT_OPERATORS, RECORDS
+from records import NOT_OPERATORS, RECORDS, factorization
 from sampling import DEFINED, WITH_LAYOUTS, WITH_OUT, assert_refused, noting, run, samples, samples_for_out, some_dtypes
 
 import onefold as of
@@ -30,7 +30,13 @@ def test_every_public_operator_has_a_record():
     assert functions(of) | within == set(RECORDS) | NOT_OPERATORS
 
 
-@pytest.mark.parametrize("name", DEFINED)
+# These are slow, and their work is LAPACK's on every path.
+ON_ONE_PATH = {
+    record.name: pytest.param(record.name, marks=pytest.mark.one_cpu_path) for record in factorization.RECORDS
+}
+
+
+@pytest.mark.parametrize("name", [ON_ONE_PATH.get(name, name) for name in DEFINED])
 def test_values(name, cpu_path):
     record = RECORDS[name]
     compiled = record.variants[-1]
@@ -98,6 +104,7 @@ def laid_out_samples(name):
     return found
 
 
+@pytest.mark.one_cpu_path
 @pytest.mark.parametrize("name", WITH_LAYOUTS)
 def test_input_layouts(name, cpu_path):
     record = RECORDS[name]
@@ -107,6 +114,7 @@ def test_input_layouts(name, cpu_path):
             record.check(run(record.function, call, views, dtype), want, dtype)
 
 
+@pytest.mark.one_cpu_path
 @pytest.mark.parametrize("name", WITH_OUT)
 def test_out_is_written_and_nothing_around_it(name, cpu_path):
     record = RECORDS[name]
@@ -123,6 +131,7 @@ def test_out_is_written_and_nothing_around_it(name, cpu_path):
                     assert (memory.base == 1).all()
 
 
+@pytest.mark.one_cpu_path
 @pytest.mark.parametrize("name", [name for name in WITH_OUT if RECORDS[name].calls[0].operands])
 def test_out_may_overlap_an_input(name, cpu_path):
     record = RECORDS[name]
@@ -152,6 +161,7 @@ def test_a_wrong_out_is_refused_and_left_alone(name):
     assert_exact(memory, np.ones(memory.shape), record.result(dtype))
 
 
+@pytest.mark.one_cpu_path
 @pytest.mark.parametrize("name", [name for name, record in RECORDS.items() if record.bad])
 def test_bad_input(name, cpu_path):
     record = RECORDS[name]

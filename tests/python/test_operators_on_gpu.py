@@ -12,11 +12,11 @@ import numpy as np
 import pytest
 from checking import GPU, fetched
 from records import RECORDS
-from sampling import DEFINED, WITH_LAYOUTS, WITH_OUT, assert_refused, in_turn, noting, samples, some_dtypes
+from sampling import DEFINED, WITH_LAYOUTS, WITH_OUT, assert_refused, in_turn, noting, samples, sizeable, some_dtypes
 
 import onefold as of
 
-pytestmark = [pytest.mark.opencl, pytest.mark.filterwarnings("ignore::RuntimeWarning")]
+pytestmark = [pytest.mark.opencl, pytest.mark.full, pytest.mark.filterwarnings("ignore::RuntimeWarning")]
 
 # Formulas over operators that get every check here. Each of these gets one call.
 FORMULAS = ["cdist", "erfinv", "grid_sample", "lerp", "masked_scatter", "sigmoid_focal_loss"]
@@ -41,18 +41,12 @@ def check(name, function, call, operands, want, dtype):
         RECORDS[name].check(fetched(run(function, call, operands, dtype), GPU), want, dtype)
 
 
-def sizeable(name, dtype, by_result=False):
-    size = lambda arrays, want: want.size if by_result else max(x.size for x in [*arrays, want])
-    found = samples(name, dtype)
-    return [(call, arrays, want) for call, arrays, want in found if size(arrays, want) > 2] or found[:1]
-
-
 @pytest.mark.parametrize("name", but_formulas(DEFINED))
 def test_values(name):
     record = RECORDS[name]
     variants = record.variants
     for turn, dtype in enumerate(record.dtypes):
-        chosen = [in_turn(sizeable(name, dtype), name, turn)]
+        chosen = [in_turn(sizeable(samples(name, dtype)), name, turn)]
         for call, arrays, want in samples(name, dtype) if dtype == some_dtypes(record)[0] else chosen:
             for function in variants:
                 check(name, function, call, [uploaded(x) for x in arrays], want, dtype)
@@ -60,7 +54,7 @@ def test_values(name):
 
 @pytest.mark.parametrize("name", FORMULAS)
 def test_one_call_of_a_formula(name):
-    call, arrays, want = sizeable(name, "float32")[0]
+    call, arrays, want = sizeable(samples(name, "float32"))[0]
     check(name, RECORDS[name].function, call, [uploaded(x) for x in arrays], want, "float32")
 
 
@@ -115,7 +109,7 @@ LAYOUTS = [stepped, backwards, column_major, shifted]
 def test_strided_inputs(name):
     record = RECORDS[name]
     for turn, dtype in enumerate(some_dtypes(record)):
-        call, arrays, want = in_turn(sizeable(name, dtype)[-4:], name, turn)
+        call, arrays, want = in_turn(sizeable(samples(name, dtype))[-4:], name, turn)
         views = [laid_out(x, in_turn(LAYOUTS, name[::-1], 2 * turn + i))[1] for i, x in enumerate(arrays)]
         check(name, record.function, call, views, want, dtype)
 
@@ -123,7 +117,7 @@ def test_strided_inputs(name):
 @pytest.mark.parametrize("name", but_formulas(WITH_LAYOUTS))
 def test_inputs_that_repeat_their_elements(name):
     record, dtype = RECORDS[name], some_dtypes(RECORDS[name])[0]
-    call, arrays, _ = max(sizeable(name, dtype), key=lambda sample: sample[1][0].ndim if sample[1] else 0)
+    call, arrays, _ = max(sizeable(samples(name, dtype)), key=lambda sample: sample[1][0].ndim if sample[1] else 0)
     firsts = [x.take([0], in_turn((0, -1), name, i)) if x.ndim and x.size else x for i, x in enumerate(arrays)]
     pairs = list(zip(firsts, (x.shape for x in arrays), strict=True))
     want = record.expected(call, [np.broadcast_to(first, shape) for first, shape in pairs], dtype)
@@ -133,7 +127,7 @@ def test_inputs_that_repeat_their_elements(name):
 @pytest.mark.parametrize("name", but_formulas(WITH_OUT))
 def test_out_is_written_and_nothing_around_it(name):
     record, dtype = RECORDS[name], some_dtypes(RECORDS[name])[0]
-    call, arrays, want = in_turn(sizeable(name, dtype, by_result=True), name)
+    call, arrays, want = in_turn(sizeable(samples(name, dtype), by_result=True), name)
     layout = in_turn([stepped, *LAYOUTS], name[::-1])
     memory, out = laid_out(np.ones(want.shape, record.result(dtype)), layout)
     assert run(functools.partial(record.function, out=out), call, [uploaded(x) for x in arrays], dtype) is out
@@ -155,7 +149,9 @@ def dtype_in_place(name):
 )
 def test_out_may_overlap_an_input(name):
     record, dtype = RECORDS[name], dtype_in_place(name)
-    call, arrays, want = in_turn([sample for sample in sizeable(name, dtype, by_result=True) if sample[1]], name)
+    call, arrays, want = in_turn(
+        [sample for sample in sizeable(samples(name, dtype), by_result=True) if sample[1]], name
+    )
     shared = next(i for i, x in enumerate(arrays) if x.dtype == dtype)
     for shift in (0, 8):
         memory = np.ones(max(want.size, arrays[shared].size) + 8, dtype)

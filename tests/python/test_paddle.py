@@ -22,7 +22,7 @@ def test_against_real_paddle():
     )
 
 
-@pytest.mark.parametrize("order", ["onefold, paddle", "paddle, onefold"])
+@pytest.mark.parametrize("order", ["onefold, paddle", pytest.param("paddle, onefold", marks=pytest.mark.full)])
 def test_the_libraries_that_both_bring_do_not_clash(order):
     source = f"""
 import {order}, onefold.paddle, numpy

@@ -45,6 +45,7 @@ def test_on_each_cpu_path_and_the_sample_plugin(number):
     run_all(batch(number), *of.cpu_paths(), "sample")
 
 
+@pytest.mark.full
 @pytest.mark.opencl
 def test_on_gpu():
     run_all(map(generate, range(5)), GPU)
@@ -150,6 +151,7 @@ def test_the_printed_script_gives_the_results():
         assert mismatch(np.asarray(got), want) is None
 
 
+@pytest.mark.full
 def test_the_command_runs_a_range_of_seeds():
     command = [sys.executable, "-m", "random_programs", "3", "2", "--on", "portable"]
     run = subprocess.run(command, cwd=Path(__file__).parent, capture_output=True, text=True, check=True)

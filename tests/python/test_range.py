@@ -23,7 +23,7 @@ from records.reductions import vector_norm
 
 import onefold as of
 
-pytestmark = [pytest.mark.usefixtures("cpu_path"), pytest.mark.parametrize("dtype", FLOATS)]
+pytestmark = [pytest.mark.usefixtures("cpu_path"), pytest.mark.one_cpu_path, pytest.mark.parametrize("dtype", FLOATS)]
 
 
 def extreme_rows(dtype, length=37):

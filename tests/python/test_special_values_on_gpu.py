@@ -26,19 +26,24 @@ def results_on(device, function, arrays):
     return [fetched(result, device) for result in of.compile(function)(*(of.asarray(x, device=device) for x in arrays))]
 
 
-@pytest.mark.parametrize("count", [1, 2], ids=["unary", "binary"])
-@pytest.mark.parametrize("dtype", DTYPES)
-def test_elementwise_operators(dtype, count):
+def elementwise_case(dtype, count):
+    """The records with this count of operands, one function that calls them all, and its operands."""
     records = [r for r in elementwise.RECORDS if dtype in r.dtypes and len(r.calls[0].operands) == count]
     values = special_values(dtype)
     arrays = [values] if count == 1 else all_pairs(values, values)
 
-    def result_of(record, *operands):
-        if dtype in INTEGERS and record.name in MADE_VALID:
-            operands = (operands[0], MADE_VALID[record.name](operands[1]))
-        return record.function(*operands)
+    def function_of(record):
+        function, made_valid = record.function, MADE_VALID.get(record.name)
+        return (lambda x, y: function(x, made_valid(y))) if dtype in INTEGERS and made_valid else function
 
-    function = lambda *operands: [result_of(record, *operands) for record in records]
+    functions = list(map(function_of, records))
+    return records, lambda *operands: [function(*operands) for function in functions], arrays
+
+
+@pytest.mark.parametrize("count", [1, 2], ids=["unary", "binary"])
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_elementwise_operators(dtype, count):
+    records, function, arrays = elementwise_case(dtype, count)
     results = (results_on(device, function, arrays) for device in (GPU, "cpu"))
     for record, got, want in zip(records, *results, strict=True):
         result = record.result(dtype)

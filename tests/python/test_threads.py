@@ -81,6 +81,7 @@ def test_eight_threads_call_at_once():
         assert_threads_agree_with_one("cpu")
 
 
+@pytest.mark.full
 @pytest.mark.opencl
 @capped
 def test_eight_threads_share_a_device():

@@ -10,7 +10,7 @@ from records.reductions import vector_norm
 
 import onefold as of
 
-pytestmark = pytest.mark.usefixtures("cpu_path")
+pytestmark = [pytest.mark.usefixtures("cpu_path"), pytest.mark.one_cpu_path]
 
 INF, NAN = np.inf, np.nan
 FINITE_ORDERS = [1, 2, 3, 4, 2.5, 1.5, 0.5, 0.1, 17, 300, -0.5, -1, -2, -2.5, -40]

@@ -21,6 +21,7 @@ PREPARATION = {
 }
 
 
+@pytest.mark.full
 def test_digits_are_learned():
     result = run("digits.py")
     assert result.returncode == 0, result.stderr
