@@ -1,5 +1,5 @@
 find_package(Threads REQUIRED)
-set(mock_includes ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/diopi ${PROJECT_SOURCE_DIR}/tests/diopi)
+set(mock_includes ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/adaptors/diopi ${PROJECT_SOURCE_DIR}/tests/diopi)
 
 function(add_mock_library name type)
   add_library(${name} ${type} ${ARGN})
