@@ -20,6 +20,7 @@
 #include "onefold/ops/cumulative.h"
 #include "onefold/ops/diag.h"
 #include "onefold/ops/factorization.h"
+#include "onefold/ops/frameworks.h"
 #include "onefold/ops/indexing.h"
 #include "onefold/ops/interpolation.h"
 #include "onefold/ops/linalg.h"

@@ -65,7 +65,7 @@ def _call(operator: Callable[..., Any], name: object, out: Any, /, *args: object
     if not isinstance(name, str | None):
         raise of.DTypeError(f"name must be a str or None, got {name!r}: give options such as axis by keyword")
     result = function(operator)(*args, **kwargs)
-    if operator in (of.floor_divide, _divide_toward_zero):  # Paddle gives these no gradient, where we give zeros
+    if operator in (of.floor_divide, of.trunc_divide):  # Paddle gives these no gradient, where we give zeros
         result = result.detach()
     return result if out is None else paddle.assign(result, out)
 
@@ -104,14 +104,6 @@ def _subtract_scaled(x: of.Tensor, y: of.Tensor, alpha: float, axis: int) -> of.
     return of.subtract(x, y * alpha, axis=axis)
 
 
-@of.composite(name="divide")
-def _divide_toward_zero(x: of.Tensor, y: of.Tensor, axis: int) -> of.Tensor:
-    floor = of.floor_divide(x, y, axis=axis)
-    if not of.isdtype(floor.dtype, "integral"):
-        return of.trunc(of.divide(x, y, axis=axis))
-    return of.where((floor < 0) & (of.remainder(x, y, axis=axis) != 0), floor + 1, floor)
-
-
 @_also_named(input="x", other="y")
 def add(x: Any, y: Any, name: str | None = None, *, alpha: float = 1, out: Any = None, axis: int = -1) -> Any:
     """x + alpha * y. The operand of lower rank starts at axis of the other; -1 aligns at the right."""
@@ -135,7 +127,7 @@ def divide(
     """x / y, which rounding_mode may "trunc" or "floor". axis aligns the operands as in add."""
     modes: dict[str | None, Callable[..., Any]] = {
         None: of.divide,
-        "trunc": _divide_toward_zero,
+        "trunc": of.trunc_divide,
         "floor": of.floor_divide,
     }
     if rounding_mode not in modes:

@@ -5,9 +5,9 @@
 #include "onefold/ops/arithmetic.h"
 #include "onefold/ops/compare.h"
 #include "onefold/ops/creation.h"
+#include "onefold/ops/frameworks.h"
 #include "onefold/ops/logic.h"
 #include "onefold/ops/manipulation.h"
-#include "onefold/ops/reduction.h"
 
 namespace onefold::diopi {
 namespace {
@@ -32,14 +32,6 @@ Tensor leaky(X x, double slope, bool is_result) {
 
 Tensor probabilities(const Form& out, X x, Int axis) { return softmax(raised(x, out.dtype), axis); }
 Tensor log_probabilities(const Form& out, X x, Int axis) { return log_softmax(raised(x, out.dtype), axis); }
-
-// These are given the result and not the input, which Onefold's rules start from.
-
-Tensor tanh_gradient(X gradient, X y) { return gradient * ((1 - y) * (1 + y)); }
-Tensor sigmoid_gradient(X gradient, X y) { return gradient * (y * (1 - y)); }
-Tensor softmax_gradient(X gradient, X y, Int axis) {
-  return y * (gradient - sum(gradient * y, axes_of(y, axis), true));
-}
 
 /// Masked scores are -10000 and not -inf, so a row that is all masked is uniform.
 Tensor masked_places(X x, X mask, bool is_causal) {

@@ -2,18 +2,16 @@
 
 #include "onefold/ops/attention.h"
 
-#include <algorithm>
 #include <cmath>
 
 #include "../call.h"
 #include "../conventions.h"
 #include "../host.h"
-#include "onefold/ops/activation.h"
 #include "onefold/ops/arithmetic.h"
 #include "onefold/ops/compare.h"
 #include "onefold/ops/creation.h"
+#include "onefold/ops/frameworks.h"
 #include "onefold/ops/indexing.h"
-#include "onefold/ops/linalg.h"
 #include "onefold/ops/logic.h"
 #include "onefold/ops/manipulation.h"
 #include "onefold/ops/padding.h"
@@ -55,8 +53,15 @@ Tensor heads_first(X x) {
   return permute_dims(x, {0, 2, 1, 3});
 }
 
-/// What is added to the scores of the queries from position `first`.
-Tensor bias_of(const Rules& rules, Int first, Int queries, Int keys, DType dtype) {
+/// What is added to the scores, or nothing where `is_causal` says it all.
+Tensor bias_of(X q, X k, const Rules& rules) {
+  const Int queries = q.shape(1);
+  const Int keys = k.shape(1);
+  const Int first = rules.aligns_starts ? 0 : keys - queries;
+  const bool is_plain = rules.before < 0 && rules.after < 0 && !rules.slopes.defined() && !rules.hidden.defined() &&
+                        (!rules.is_causal || first == 0);
+  if (is_plain) return {};
+  const DType dtype = at_least_single(q).dtype();
   const Tensor ahead = arange(keys) - expand_dims(arange(first, first + queries), 1);
   Tensor bias = zeros({queries, keys}, dtype);
   if (rules.slopes.defined()) bias = bias - expand_dims(astype(rules.slopes, dtype), {-2, -1}) * abs(ahead);
@@ -66,27 +71,16 @@ Tensor bias_of(const Rules& rules, Int first, Int queries, Int keys, DType dtype
 }
 
 Tensor attended(X q, X k, X v, const Rules& rules) {
-  const Int first = rules.aligns_starts ? 0 : k.shape(1) - q.shape(1);
-  const bool is_plain = rules.before < 0 && rules.after < 0 && !rules.slopes.defined() && !rules.hidden.defined() &&
-                        (!rules.is_causal || first == 0);
-  const DType dtype = at_least_single(q).dtype();
-  const Tensor bias = is_plain ? Tensor() : bias_of(rules, first, q.shape(1), k.shape(1), dtype);
+  const Tensor bias = bias_of(q, k, rules);
   return heads_first(scaled_dot_product_attention(heads_first(q), heads_first(k), heads_first(v), bias, rules.dropout,
-                                                  is_plain && rules.is_causal, rules.scale, true, rules.key));
+                                                  !bias.defined() && rules.is_causal, rules.scale, true, rules.key));
 }
 
-/// The log of each softmax's denominator, [batch, heads, length]. Blocks of queries keep its memory linear.
+/// [batch, heads, length].
 Tensor log_sums(X q, X k, const Rules& rules) {
-  constexpr Int block = 256;
-  const Tensors queries = split(heads_first(at_least_single(q)), block, -2);
-  const Tensor keys = repeat(heads_first(at_least_single(k)), q.shape(2) / std::max<Int>(k.shape(2), 1), 1);
-  Tensors parts;
-  for (Int i = 0; i < std::ssize(queries); ++i) {
-    const Tensor scores = matmul(queries[i], matrix_transpose(keys)) * rules.scale;
-    const Int first = k.shape(1) - q.shape(1) + i * block;
-    parts.push_back(logsumexp(scores + bias_of(rules, first, scores.shape(-2), k.shape(1), scores.dtype()), -1));
-  }
-  return concat(parts, -1);
+  const Tensor bias = bias_of(q, k, rules);
+  return attention_logsumexp(heads_first(q), heads_first(k), bias, !bias.defined() && rules.is_causal, rules.scale,
+                             true);
 }
 
 /// Sequences that lie end to end, in tensors of shape [length, heads, width].

@@ -6,6 +6,7 @@
 #include "onefold/ops/compare.h"
 #include "onefold/ops/complex.h"
 #include "onefold/ops/creation.h"
+#include "onefold/ops/frameworks.h"
 #include "onefold/ops/interpolation.h"
 #include "onefold/ops/logic.h"
 #include "onefold/ops/math.h"
@@ -51,10 +52,7 @@ Tensor quotient(const Form& out, X x, X y, Rounding rounding) {
   if (rounding == Rounding::none) return x / y;
   check(rounding == Rounding::floor || rounding == Rounding::trunc, ErrorKind::value,
         "the rounding mode must be 0, 1 or 2, got ", static_cast<int>(rounding));
-  if (rounding == Rounding::floor) return floor_divide(x, y);
-  if (is_inexact(result_type({x, y}))) return trunc(x / y);
-  const Tensor down = floor_divide(x, y);
-  return where((down < 0) & (x % y != 0), down + 1, down);
+  return rounding == Rounding::floor ? floor_divide(x, y) : trunc_divide(x, y);
 }
 
 Tensor signum(X x) {
@@ -103,8 +101,6 @@ Tensors each(Tensors list, X other) {
   for (Tensor& x : list) x = arithmetic(Op, x, other);
   return list;
 }
-
-Tensor from_polar(X length, X angle) { return complex(length * cos(angle), length * sin(angle)); }
 
 }  // namespace
 
@@ -185,7 +181,7 @@ DIOPI_AND_IN_PLACE(LogicalOr, LogicalOrInp, 3, logical_or);
 DIOPI(Where, 4, where);
 
 DIOPI(Complex, 3, complex);
-DIOPI(Polar, 3, from_polar);
+DIOPI(Polar, 3, polar);
 DIOPI(Conj, 2, conj);
 DIOPI(Real, 2, real);
 DIOPI(Imag, 2, imag);

@@ -7,6 +7,7 @@
 #include "onefold/ops/arithmetic.h"
 #include "onefold/ops/compare.h"
 #include "onefold/ops/creation.h"
+#include "onefold/ops/frameworks.h"
 #include "onefold/ops/logic.h"
 #include "onefold/ops/manipulation.h"
 #include "onefold/ops/norm.h"
@@ -73,21 +74,9 @@ Tensor slices(X x, Int axis, X positions) {
   return take(with_an_axis(x), with_an_axis(positions), axis);
 }
 
-/// The index may be smaller than `x` on the other axes.
+/// An empty index may have any shape.
 Tensor gathered(X x, Int axis, X positions) {
-  if (positions.size() == 0) return zeros(positions.shape(), x.dtype());
-  const Tensor source = with_an_axis(x);
-  const Tensor at = with_an_axis(positions);
-  const int along = normalize_axis(axis, source.ndim());
-  check_rank("the index", at, source.ndim());
-  std::vector<Index> corner;
-  for (int i = 0; i < at.ndim(); ++i) {
-    check(i == along || at.shape(i) <= source.shape(i), ErrorKind::shape,
-          "the index must be no larger than the input except on axis ", along, ", got shapes ", positions.shape(),
-          " and ", x.shape());
-    corner.emplace_back(i == along ? Slice{} : Slice{0, at.shape(i)});
-  }
-  return take_along_axis(index(source, corner), at, along);
+  return positions.size() == 0 ? zeros(positions.shape(), x.dtype()) : gather(x, axis, positions);
 }
 
 Tensor scattered(X x, Int axis, const Stored& values, X positions, Name reduce) {

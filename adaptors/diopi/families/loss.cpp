@@ -2,7 +2,7 @@
 
 #include "../call.h"
 #include "../conventions.h"
-#include "onefold/ops/creation.h"
+#include "onefold/ops/frameworks.h"
 
 namespace onefold::diopi {
 namespace {
@@ -15,9 +15,8 @@ Tensor likelihood(X x, X target, X weight, Name total, Int ignored) {
   return nll_loss(x, target, weight, ignored, total);
 }
 
-/// The second result is the sum of the weights of the targets that count.
 Tensors likelihood_and_weight(X x, X target, X weight, Name total, Int ignored) {
-  return {likelihood(x, target, weight, total, ignored), likelihood(full_like(x, -1), target, weight, "sum", ignored)};
+  return {likelihood(x, target, weight, total, ignored), nll_total_weight(target, weight, ignored, x.dtype())};
 }
 
 Tensor with_logits(X x, X target, X weight, X positive_weight, Name total) {

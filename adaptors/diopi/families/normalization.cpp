@@ -5,6 +5,7 @@
 #include "onefold/ops/arithmetic.h"
 #include "onefold/ops/compare.h"
 #include "onefold/ops/creation.h"
+#include "onefold/ops/frameworks.h"
 #include "onefold/ops/logic.h"
 #include "onefold/ops/manipulation.h"
 #include "onefold/ops/math.h"
@@ -15,10 +16,9 @@ namespace {
 
 Tensor or_ones(X weight, const Dims& shape, X x) { return weight.defined() ? weight : ones(shape, x.dtype()); }
 
-/// `y`, the mean of `x` over `axes`, and the reciprocal of its standard deviation.
 Tensors with_statistics(X y, X x, const Dims& axes, X eps) {
-  const Tensor wide = at_least_single(x);
-  return {y, mean(wide, axes), rsqrt(var(wide, axes) + eps)};
+  const auto [center, scale] = norm_statistics(x, axes, false, eps);
+  return {y, center, scale};
 }
 
 /// `values`, which has an element for each place outside `axes`, in a shape that broadcasts against `x`.
@@ -28,13 +28,9 @@ Tensor spread(X values, X x, const Dims& axes) {
   return reshape(at_least_single(values), shape);
 }
 
-/// (x - mean) * scale, with the derivative of statistics that follow `x`. It serves the functions that lack `eps`.
-Tensor restandardized(X x, const Dims& axes, X saved_scale) {
-  const Tensor wide = at_least_single(x);
-  const Tensor deviations = wide - mean(wide, axes, true);
-  const Tensor scale = spread(saved_scale, x, axes);
-  const Tensor squares = mean(square(deviations * scale), axes, true);
-  return deviations * scale * (1 - (squares - stop_gradient(squares)) / 2);
+/// For the functions that lack `eps`. The mean is found again, since the caller may have saved it in a half type.
+std::array<Tensor, 3> gradients_by_scale(X gradient, X x, const Dims& axes, X scale, X weight) {
+  return norm_gradients(gradient, x, mean(at_least_single(x), axes, true), spread(scale, x, axes), weight);
 }
 
 /// The gradients of `x`, of a weight of `shape`, and of a bias.
@@ -67,10 +63,9 @@ Tensors layers(X x, X weight, X bias, const Dims& shape, X eps) {
   return with_statistics(layer_norm(x, weight_over(weight, shape, x), bias, eps), x, axes, eps);
 }
 
-Tensors layer_gradients(X gradient, X x, X weight, Unused /*bias*/, Unused /*mean*/, X scale, const Dims& shape) {
+auto layer_gradients(X gradient, X x, X weight, Unused /*bias*/, Unused /*mean*/, X scale, const Dims& shape) {
   const Dims axes = trailing_axes(x, shape);
-  return affine_gradients(gradient, x, weight_over(weight, shape, x), shape,
-                          [&](X y, X w, X b) { return restandardized(y, axes, scale) * w + b; });
+  return gradients_by_scale(fitted(gradient, x.shape()), x, axes, scale, weight_over(weight, shape, x));
 }
 
 /// A caller may leave the normalised shape for the weight to give.
@@ -82,7 +77,7 @@ Tensors root_mean_square(X x, const Dims& given_shape, X weight, X bias, X eps) 
   const Dims shape = shape_or_that_of(given_shape, weight);
   const Dims axes = trailing_axes(x, shape);
   const Tensor y = rms_norm(x, weight_over(weight, shape, x), eps);
-  return {bias.defined() ? y + weight_over(bias, shape, x) : y, rsqrt(mean(square(at_least_single(x)), axes) + eps)};
+  return {bias.defined() ? y + weight_over(bias, shape, x) : y, inverse_rms(x, axes, false, eps)};
 }
 
 Tensors root_mean_square_gradients(X gradient, X x, X weight, Unused /*bias*/, Unused /*scale*/, const Dims& shape,
@@ -102,20 +97,26 @@ Dims all_but_channels(X x) {
 
 Tensor per_channel(X values, X x) { return spread(values, x, all_but_channels(x)); }
 
+/// [N, C, ...] as [N, groups, C / groups, ...].
 Tensor grouped(X x, Int groups) {
   check(groups > 0 && x.shape(1) % groups == 0, ErrorKind::shape, "the groups must divide the channels, got ", groups,
         " for shape ", x.shape());
-  return reshape(x, {x.shape(0), groups, shape_from(x, 1).product() / groups});
+  Dims shape = x.shape();
+  shape[1] /= groups;
+  shape.insert(1, groups);
+  return reshape(x, shape);
 }
 
 Tensors groups_of(X x, X weight, X bias, Int groups, X eps) {
-  return with_statistics(group_norm(x, groups, weight, bias, eps), grouped(x, groups), {2}, eps);
+  const Tensor y = group_norm(x, groups, weight, bias, eps);
+  return with_statistics(y, grouped(x, groups), axis_range(2, x.ndim() + 1), eps);
 }
 
 Tensors group_gradients(X gradient, X x, X weight, Unused /*mean*/, X scale, Int groups) {
-  return affine_gradients(gradient, x, weight, {x.shape(1)}, [&](X y, X w, X b) {
-    return reshape(restandardized(grouped(y, groups), {2}, scale), x.shape()) * per_channel(w, x) + per_channel(b, x);
-  });
+  const Tensor weights = grouped(per_channel(or_ones(weight, {x.shape(1)}, x), x), groups);
+  const auto [by_x, by_weight, by_bias] = gradients_by_scale(
+      grouped(fitted(gradient, x.shape()), groups), grouped(x, groups), axis_range(2, x.ndim() + 1), scale, weights);
+  return {reshape(by_x, x.shape()), flatten(by_weight), flatten(by_bias)};
 }
 
 Tensor instances(X x, Int axis, X weight, X bias, X eps) {
@@ -159,10 +160,7 @@ Tensors batch_gradients(X gradient, X x, X weight, X running_mean, X running_var
 
 // The steps of a batch norm whose batch lies on several devices. The framework exchanges the sums between them.
 
-Tensors local_statistics(X x, X eps) {
-  const Tensors results = with_statistics(x, x, all_but_channels(x), eps);
-  return {results[1], results[2]};
-}
+auto local_statistics(X x, X eps) { return norm_statistics(x, all_but_channels(x), false, eps); }
 
 Tensors pooled_statistics(Unused /*x*/, X means, X scales, X running_mean, X running_variance, X momentum, X eps,
                           X counts) {

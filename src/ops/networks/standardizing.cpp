@@ -87,12 +87,25 @@ Tensors standardize_rule(const Standardized& gradients, const Standardized& outp
   return {by_x * inverse_unit, by_eps * inverse_unit * inverse_unit};
 }
 
+Tensor wide_eps(const Tensor& eps, const Tensor& x) {
+  const DType wide = wider_dtype(x.dtype()).value_or(x.dtype());
+  return convert(scalar("eps", eps, wide), wide);
+}
+
+Standardized standardize(const Tensor& x, const Tensor& eps, const Dims& axes, bool center) {
+  static const Composite op("standardize", standardize_body, standardize_rule);
+  return op(x, wide_eps(eps, x), axes, center);
+}
+
 }  // namespace
 
 Tensor standardized(const Tensor& x, const Tensor& eps, const Dims& axes, bool center) {
-  static const Composite op("standardize", standardize_body, standardize_rule);
-  const DType wide = wider_dtype(x.dtype()).value_or(x.dtype());
-  return op(x, convert(scalar("eps", eps, wide), wide), axes, center)[0];
+  return standardize(x, eps, axes, center)[0];
+}
+
+Tensor standardizing_factor(const Tensor& x, const Tensor& eps, const Dims& axes, bool center) {
+  const Tensor factor = standardize(x, eps, axes, center)[1];
+  return wider_dtype(x.dtype()) ? factor : factor / factor_unit(x, wide_eps(eps, x), axes);
 }
 
 Moments moments_of(const Tensor& x, const Dims& axes) {

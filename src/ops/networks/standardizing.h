@@ -8,6 +8,9 @@ namespace onefold::ops {
 /// (x - mean) / sqrt(variance + eps), or x / sqrt(mean square + eps) without `center`. No intermediate overflows.
 Tensor standardized(const Tensor& x, const Tensor& eps, const Dims& axes, bool center);
 
+/// What `standardized` multiplies each row by, in the wider dtype if there is one. Beside that, it takes no pass.
+Tensor standardizing_factor(const Tensor& x, const Tensor& eps, const Dims& axes, bool center);
+
 /// In the wider dtype if there is one. The axes stay, with size 1.
 struct Moments {
   Tensor mean;

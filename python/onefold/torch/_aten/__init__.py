@@ -18,10 +18,14 @@ from . import (
 from .decomposed import decompositions
 from .formulas import without_formulas
 from .indexing import reads_data
+from .namesakes import add_namesakes
 from .table import LOWERINGS, cast
+
+NAMESAKES = add_namesakes()  # last, since a row of the families comes first
 
 __all__ = [
     "LOWERINGS",
+    "NAMESAKES",
     "activations",
     "attention",
     "cast",

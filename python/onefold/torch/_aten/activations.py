@@ -25,10 +25,6 @@ def _elu_backward(
     return gradient * of.where(x > 0, scale, times(below, input_scale))
 
 
-def _softplus(x: of.Tensor, beta: float = 1, threshold: float = 20) -> of.Tensor:
-    return of.softplus(x, beta, threshold)
-
-
 def _hardtanh(x: of.Tensor, min_val: Any = -1, max_val: Any = 1) -> of.Tensor:
     return of.minimum(of.maximum(x, min_val), max_val)
 
@@ -60,31 +56,25 @@ def _prelu_backward(gradient: of.Tensor, x: of.Tensor, weight: of.Tensor) -> tup
     return gradients_of(of.leaky_relu, *of.broadcast_arrays(gradient, x, weight))
 
 
-PLAIN: dict[str, Function] = {
-    "gelu": of.gelu,
-    "hardswish": of.hardswish,
-    "mish": of.mish,
-    "silu": of.silu,
-    "softplus": _softplus,
-}
-add(PLAIN, in_working_dtype)
-add({f"{name}_backward": _backward_of(function) for name, function in PLAIN.items()}, in_working_dtype)
+add(
+    {f"{name}_backward": _backward_of(getattr(of, name)) for name in ("gelu", "hardswish", "mish", "silu", "softplus")},
+    in_working_dtype,
+)
 add(
     {
-        "relu": of.relu,
-        "sigmoid": of.sigmoid,
-        "celu": of.celu,
         "elu": _elu,
         "elu_backward": _elu_backward,
         "glu": of.glu,
         "glu_backward": lambda gradient, x, dim: gradients_of(lambda x: of.glu(x, dim), gradient, x)[0],
-        "hardsigmoid": of.hardsigmoid,
         "hardsigmoid_backward": lambda gradient, x: of.where(of.abs(x) < 3, gradient / 6, 0),
+        "hardswish": of.hardswish,
         "hardtanh": _hardtanh,
         "hardtanh_backward": lambda gradient, x, low, high: of.where((x > low) & (x < high), gradient, 0),
-        "leaky_relu _prelu_kernel": of.leaky_relu,
+        "_prelu_kernel": of.leaky_relu,
         "leaky_relu_backward": _backward_of(lambda x, slope, _is_result: of.leaky_relu(x, slope)),
         "log_sigmoid_backward": _backward_of(lambda x, _buffer: of.logsigmoid(x)),
+        "sigmoid_backward": of.sigmoid_gradient,
+        "tanh_backward": of.tanh_gradient,
         "threshold": _threshold,
         "threshold_backward": lambda gradient, x, threshold: of.where(x <= threshold, 0, gradient),
     },

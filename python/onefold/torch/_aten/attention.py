@@ -10,9 +10,7 @@ from typing import Any, NamedTuple
 import onefold as of
 
 from .._values import static_shape
-from .table import gradients_of, lowers, wide
-
-QUERY_BLOCK = 256
+from .table import gradients_of, lowers
 
 
 class Attention(NamedTuple):
@@ -38,21 +36,9 @@ class Attention(NamedTuple):
         return gradients_of(result, gradient, *varied)
 
     def log_sums(self) -> of.Tensor:
-        """A block of queries at a time, so that memory grows linearly."""
-        _, heads, length, width = self.query.shape
-        keys = of.repeat(wide(self.key), heads // self.key.shape[1], 1).mT
-        parts = []
-        for first in range(0, length, QUERY_BLOCK):
-            rows = (..., slice(first, first + QUERY_BLOCK), slice(None))
-            scores = wide(self.query[rows]) @ keys * (1 / math.sqrt(width) if self.scale is None else self.scale)
-            if self.mask is not None:
-                scores = scores + (self.mask if self.mask.shape[-2] == 1 else self.mask[rows])
-            if self.is_causal:
-                is_seen = of.arange(scores.shape[-1]) <= of.arange(first, first + scores.shape[-2])[:, None]
-                scores = of.where(is_seen, scores, -math.inf)
-            sums = of.logsumexp(scores, -1)
-            parts.append(of.where(sums == -math.inf, 0, sums))
-        return of.concat(parts, -1)
+        """PyTorch has 0 for a query that sees no key."""
+        sums = of.attention_logsumexp(self.query, self.key, self.mask, self.is_causal, self.scale, True)
+        return of.where(sums == -math.inf, 0, sums)
 
 
 def _of(operands: Any, mask: of.Tensor | None, options: Any, scale: float | None) -> Attention:

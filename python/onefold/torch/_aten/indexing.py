@@ -72,9 +72,7 @@ def _positions(index: of.Tensor, x: of.Tensor, dim: int) -> of.Tensor:
 def _gather(x: of.Tensor, dim: int, index: of.Tensor, sparse_grad: bool = False) -> of.Tensor:
     if index.size == 0:
         return of.zeros(index.shape, x.dtype)
-    x, index = with_axis(x), with_axis(index)
-    covered = tuple(slice(None if axis == dim % x.ndim else size) for axis, size in enumerate(index.shape))
-    return of.take_along_axis(x[covered], _positions(index, x, dim), dim)
+    return of.gather(x, dim, _positions(index, x, dim))
 
 
 def scattering(scatter: Function) -> Function:

@@ -38,10 +38,8 @@ def _nll_loss(x: of.Tensor, target: of.Tensor, weight: Any, reduction: int, igno
 
 @lowers("nll_loss_forward nll_loss2d_forward")
 def _nll_loss_forward(x: of.Tensor, target: of.Tensor, weight: Any, reduction: int, ignore_index: int) -> Any:
-    """The second result, the sum of the targets' weights, is for PyTorch's backward."""
-    counts = cast(target, of.int64) != ignore_index
-    weights = counts if weight is None else of.where(counts, of.take(weight, of.where(counts, target, 0)), 0)
-    total_weight = of.zeros(()) if reduction == NONE and x.ndim > 1 else of.sum(weights)
+    is_summed = reduction != NONE or x.ndim == 1
+    total_weight = of.nll_total_weight(target, weight, ignore_index, x.dtype) if is_summed else of.zeros(())
     return _nll_loss(x, target, weight, reduction, ignore_index), total_weight
 
 

@@ -1,6 +1,9 @@
-"""The norms stay whole. Their statistics are for the backward pass, and cost nothing where it does not use them."""
+"""The norms stay whole. Their statistics are for the backward pass, and cost nothing where it does not use them.
 
-import math
+The gradients of group and batch norms are PyTorch's decompositions. Those sum each channel first, which on
+channels-last images is faster than `norm_gradients`.
+"""
+
 from typing import Any
 
 import onefold as of
@@ -11,14 +14,8 @@ from .table import Dims, lowers, wide
 Parameter = of.Tensor | None
 
 
-def _scale(size: of.Tensor, eps: float) -> of.Tensor:
-    """1 / sqrt(size ** 2 + eps), also where the square does not fit."""
-    return 1 / of.hypot(size, math.sqrt(eps))
-
-
-def _statistics(x: of.Tensor, axes: tuple[int, ...], eps: float, keepdims: bool) -> tuple[of.Tensor, of.Tensor]:
-    x = wide(x)
-    return of.mean(x, axes, keepdims=keepdims), _scale(of.std(x, axes, keepdims=keepdims), eps)
+def _last_axes(shape: Dims) -> tuple[int, ...]:
+    return tuple(range(-len(shape), 0))
 
 
 def _spanning(weight: Parameter, shape: Dims, x: of.Tensor) -> Parameter:
@@ -29,14 +26,28 @@ def _spanning(weight: Parameter, shape: Dims, x: of.Tensor) -> Parameter:
 @lowers("native_layer_norm")
 def _layer_norm(x: of.Tensor, shape: Dims, weight: Parameter, bias: Parameter, eps: float) -> Any:
     result = of.layer_norm(x, _spanning(weight, shape, x), bias, eps)
-    return result, *_statistics(x, tuple(range(-len(shape), 0)), eps, True)
+    return result, *of.norm_statistics(x, _last_axes(shape), True, eps)
+
+
+@lowers("native_layer_norm_backward")
+def _layer_norm_backward(
+    gradient: of.Tensor, x: of.Tensor, shape: Dims, mean: Parameter, rstd: of.Tensor, weight: Parameter, *_others: Any
+) -> Any:
+    kept = (*x.shape[: -len(shape)], *[1] * len(shape))
+    mean = None if mean is None else of.reshape(mean, kept)
+    weight = of.ones(shape, wide(x).dtype) if weight is None else weight
+    return of.norm_gradients(gradient, x, mean, of.reshape(rstd, kept), weight)
 
 
 @lowers("_fused_rms_norm")
 def _rms_norm(x: of.Tensor, shape: Dims, weight: Parameter, eps: float | None) -> Any:
     eps = of.finfo(wide(x).dtype).eps if eps is None else eps
-    length = of.linalg.vector_norm(wide(x), axis=tuple(range(-len(shape), 0)), keepdims=True)
-    return of.rms_norm(x, _spanning(weight, shape, x), eps), _scale(length / math.sqrt(math.prod(shape)), eps)
+    return of.rms_norm(x, _spanning(weight, shape, x), eps), of.inverse_rms(x, _last_axes(shape), True, eps)
+
+
+@lowers("_fused_rms_norm_backward")
+def _rms_norm_backward(gradient: of.Tensor, x: of.Tensor, shape: Dims, *others: Any) -> Any:
+    return _layer_norm_backward(gradient, x, shape, None, *others)[:2]
 
 
 @lowers("_weight_norm_interface")
@@ -48,10 +59,11 @@ def _weight_norm(direction: of.Tensor, length: of.Tensor, dim: int = 0) -> Any:
 
 @lowers("native_group_norm")
 def _group_norm(
-    x: of.Tensor, weight: Parameter, bias: Parameter, batch: int, channels: int, area: int, groups: int, eps: float
+    x: of.Tensor, weight: Parameter, bias: Parameter, batch: int, channels: int, _area: int, groups: int, eps: float
 ) -> Any:
-    runs = of.reshape(x, (batch, groups, channels // groups * area))
-    return of.group_norm(x, groups, weight, bias, eps), *_statistics(runs, (2,), eps, False)
+    grouped = of.reshape(x, (batch, groups, channels // groups, *x.shape[2:]))  # as in group_norm, to share its pass
+    statistics = of.norm_statistics(grouped, tuple(range(2, grouped.ndim)), False, eps)
+    return of.group_norm(x, groups, weight, bias, eps), *statistics
 
 
 @lowers("_native_batch_norm_legit_no_training")
@@ -70,12 +82,15 @@ def _by_running_statistics(
     return of.batch_norm(x, mean, variance, weight, bias, eps=eps), mean[saved], of.rsqrt(wide(variance) + eps)[saved]
 
 
+def _channel_statistics(x: of.Tensor, eps: float) -> Any:
+    return of.norm_statistics(x, (0, *range(2, x.ndim)), False, eps)
+
+
 @lowers("_native_batch_norm_legit.no_stats")
 def _by_own_statistics(
     x: of.Tensor, weight: Parameter, bias: Parameter, training: bool, _momentum: float, eps: float
 ) -> Any:
-    result = of.batch_norm(x, None, None, weight, bias, training, eps=eps)
-    return result, *_statistics(x, (0, *range(2, x.ndim)), eps, False)
+    return of.batch_norm(x, None, None, weight, bias, training, eps=eps), *_channel_statistics(x, eps)
 
 
 @lowers("_native_batch_norm_legit_functional")
@@ -93,9 +108,6 @@ def _batch_norm(
 ) -> Any:
     if not training:
         return *_by_running_statistics(x, weight, bias, mean, variance, momentum, eps, like=like), mean, variance
-    result, own_mean, scale = _by_own_statistics(x, weight, bias, training, momentum, eps)
-    own_variance = of.var(wide(x), (0, *range(2, x.ndim)), correction=1)
-    followed = (
-        wide(old) * (1 - momentum) + new * momentum for old, new in ((mean, own_mean), (variance, own_variance))
-    )
-    return result, own_mean, scale, *followed
+    mean, variance = of.copy(mean), of.copy(variance)
+    result = of.batch_norm(x, mean, variance, weight, bias, True, momentum, eps)
+    return result, *_channel_statistics(x, eps), mean, variance

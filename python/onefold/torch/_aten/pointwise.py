@@ -1,4 +1,7 @@
-"""Elementwise operators. PyTorch's promotion is not Onefold's, so the operands are converted first."""
+"""Elementwise operators that differ from Onefold's in name or meaning.
+
+PyTorch's promotion is not Onefold's, so the operands are converted first.
+"""
 
 import math
 from typing import Any
@@ -11,10 +14,6 @@ from .._exchange import DTYPES
 from .table import COMPLEX, Function, add, all_as, cast, in_working_dtype, rounded, times
 
 TORCH_DTYPES = {ours: theirs for theirs, ours in DTYPES.items()}
-SAME_NAMES = """
-    acos acosh asin asinh atan atan2 atanh ceil copysign.Tensor copysign.Scalar cos cosh erf erfc erfinv exp expm1
-    floor hypot log log10 log1p log2 logaddexp reciprocal round rsqrt sin sinh sqrt tan tanh trunc
-"""
 COMPARES = {
     "eq": of.equal,
     "ne": of.not_equal,
@@ -65,7 +64,7 @@ def _divide(x1: Any, x2: Any, rounding_mode: str | None = None) -> of.Tensor:
         return of.divide(x1, x2)
     a, b = _tensors(x1, x2)
     if rounding_mode == "trunc":
-        return of.floor_divide(a - _fmod(a, b), b) if _is_integral(a) else of.trunc(a / b)
+        return of.trunc_divide(a, b)
     quotient = of.floor_divide(a, b)
     if _is_integral(a):
         return quotient
@@ -98,7 +97,6 @@ def _round(x: of.Tensor, decimals: int) -> of.Tensor:
     return of.round(x * unit) / unit if decimals >= 0 else of.round(x / unit) * unit
 
 
-add({name: getattr(of, name.partition(".")[0]) for name in SAME_NAMES.split()}, in_working_dtype)
 add(
     {
         "add.Tensor add.Scalar": lambda a, b, alpha=1: of.add(a, times(b, alpha)),
@@ -121,34 +119,24 @@ add(
 )
 add(
     {
-        "maximum": of.maximum,
-        "minimum": of.minimum,
         "fmax": lambda a, b: of.where(of.isnan(b) | (a > b), a, b),
         "fmin": lambda a, b: of.where(of.isnan(b) | (a < b), a, b),
         "fmod.Tensor fmod.Scalar": _fmod,
         "remainder.Tensor remainder.Scalar remainder.Scalar_Tensor": of.remainder,
         "nextafter": of.nextafter,
         "bitwise_not": of.bitwise_invert,
-        "bitwise_and.Tensor bitwise_and.Scalar": of.bitwise_and,
-        "bitwise_or.Tensor bitwise_or.Scalar": of.bitwise_or,
-        "bitwise_xor.Tensor bitwise_xor.Scalar": of.bitwise_xor,
-        "bitwise_left_shift.Tensor bitwise_left_shift.Tensor_Scalar __lshift__.Tensor __lshift__.Scalar": (
-            of.bitwise_left_shift
-        ),
-        "bitwise_right_shift.Tensor bitwise_right_shift.Tensor_Scalar __rshift__.Tensor __rshift__.Scalar": (
-            of.bitwise_right_shift
-        ),
+        "__lshift__.Tensor __lshift__.Scalar": of.bitwise_left_shift,
+        "__rshift__.Tensor __rshift__.Scalar": of.bitwise_right_shift,
     },
     in_result_dtype,
 )
 add({f"{name}.Tensor {name}.Scalar": function for name, function in COMPARES.items()}, in_common_dtype)
-add({name: getattr(of, name) for name in ("isinf", "isnan", "signbit", "complex", "angle")})
-add({f"logical_{name}": getattr(of, f"logical_{name}") for name in ("and", "or", "xor", "not")})
 add(
     {
         "abs": lambda x: x if x.dtype == of.bool else of.abs(x),
         "_conj_physical": of.conj,
-        "polar": lambda radius, angle: of.complex(radius * of.cos(angle), radius * of.sin(angle)),
+        "complex": of.complex,
+        "polar": of.polar,
         "where.self": lambda condition, a, b, *, dtype: of.where(condition, cast(a, dtype), cast(b, dtype)),
     }
 )

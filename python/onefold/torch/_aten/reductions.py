@@ -127,6 +127,7 @@ add(
         ),
         "bucketize.Tensor": lambda x, edges, **options: _searchsorted(edges, x, **options),
         "_softmax": lambda x, dim, to_float: of.softmax(with_axis(wide(x) if to_float else x), dim),
+        "_softmax_backward_data": lambda gradient, y, dim, _input_dtype: of.softmax_gradient(gradient, y, dim),
         "_log_softmax": lambda x, dim, to_float: of.log_softmax(with_axis(wide(x) if to_float else x), dim),
     }
 )
