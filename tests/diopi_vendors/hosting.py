@@ -55,7 +55,7 @@ class Mock:
 def in_new_process(function, *arguments, **keywords):
     source = f"import {function.__module__} as tests, inspect\n"
     source += f"inspect.unwrap(tests.{function.__name__})(*{arguments!r}, **{keywords!r})"
-    path = os.pathsep.join([str(Path(inspect.getfile(function)).parent), str(TESTS / "diopi")])
+    path = os.pathsep.join([str(Path(inspect.getfile(function)).parent), str(TESTS / "diopi"), str(TESTS)])
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, [path, os.environ.get("PYTHONPATH")]))}
     return subprocess.run([sys.executable, "-c", source], env=environment, capture_output=True, text=True, timeout=300)
 

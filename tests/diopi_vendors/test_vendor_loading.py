@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from hosting import BUILD, VENDORS, Mock, in_new_process, isolated, library_of, plugin_of, setting_of
+from short_suite import short_on
 
 import onefold as of
 
@@ -35,9 +36,10 @@ def check_framework():
     assert out.tolist() == [3, 8]
 
 
-@pytest.mark.parametrize(
-    ("vendor", "operators"), [("ascend", None), ("ascend", os.RTLD_LOCAL), *((v, os.RTLD_GLOBAL) for v in VENDORS)]
-)
+ALREADY_LOADED = [("ascend", None), ("ascend", os.RTLD_LOCAL), *((vendor, os.RTLD_GLOBAL) for vendor in VENDORS)]
+
+
+@pytest.mark.parametrize(("vendor", "operators"), short_on(ALREADY_LOADED, ALREADY_LOADED[-1]))
 @isolated
 def test_a_framework_and_a_library_of_the_same_name_are_already_loaded(vendor, operators):
     ctypes.CDLL(str(FRAMEWORK), os.RTLD_GLOBAL)
@@ -68,16 +70,18 @@ def call_directly(vendor, function, shape, dtype, extra):
     diopi_host.status_of(function, x, x, *(x if argument is None else argument for argument in extra))
 
 
+LIMITS = [
+    ("ascend", "Relu", (2,), "float64", (), "float64 would be narrowed"),
+    ("ascend", "Norm", (2,), "float32", (2.5, [0]), "the order must be 0, 1, 2 or 3"),
+    ("ascend", "RotaryEmbedding", (2,), "float32", (None, None, False, True), "never interleaved"),
+    ("ascend", "RotaryEmbedding", (2,) * 5, "float32", (None, None, False, False), "at most 4 axes"),
+    ("xpu", "Relu", (), "float32", (), "0-D"),
+    ("xpu", "Relu", (2,), "int64", (), "a 64-bit type would be narrowed"),
+]
+
+
 @pytest.mark.parametrize(
-    ("vendor", "function", "shape", "dtype", "extra", "rule"),
-    [
-        ("ascend", "Relu", (2,), "float64", (), "float64 would be narrowed"),
-        ("ascend", "Norm", (2,), "float32", (2.5, [0]), "the order must be 0, 1, 2 or 3"),
-        ("ascend", "RotaryEmbedding", (2,), "float32", (None, None, False, True), "never interleaved"),
-        ("ascend", "RotaryEmbedding", (2,) * 5, "float32", (None, None, False, False), "at most 4 axes"),
-        ("xpu", "Relu", (), "float32", (), "0-D"),
-        ("xpu", "Relu", (2,), "int64", (), "a 64-bit type would be narrowed"),
-    ],
+    ("vendor", "function", "shape", "dtype", "extra", "rule"), short_on(LIMITS, LIMITS[0], LIMITS[-1])
 )
 def test_the_mocks_enforce_the_limits(vendor, function, shape, dtype, extra, rule):
     result = in_new_process(call_directly, vendor, function, shape, dtype, extra)

@@ -13,6 +13,7 @@ from hosting import (
     Mock,
     isolated,
 )
+from short_suite import short_on
 from test_vendor_operators import draw, expect, fetched, rotated, softmax
 
 import onefold as of
@@ -22,7 +23,7 @@ def copied(x):
     return of.asarray(x, copy=True)
 
 
-@pytest.mark.parametrize("vendor", VENDORS)
+@pytest.mark.parametrize("vendor", short_on(VENDORS, "ascend"))
 @isolated
 def test_a_copy_that_ignores_strides_gets_only_contiguous_tensors(vendor):
     mock, x = Mock(vendor), draw(4, 6)
@@ -105,7 +106,7 @@ def test_every_function_that_is_right_is_used():
     assert [name for name, *call in calls() if not is_used(mock, f"diopi{name}", *call)] == []
 
 
-@pytest.mark.parametrize("fault", [DOES_NOTHING, FLIPS_A_BIT])
+@pytest.mark.parametrize("fault", short_on([DOES_NOTHING, FLIPS_A_BIT], FLIPS_A_BIT))
 @isolated
 def test_no_function_that_is_wrong_is_used(fault):
     mock = Mock("ascend")

@@ -6,13 +6,14 @@ import math
 import numpy as np
 import pytest
 import torch
+from short_suite import short_on
 from torch.nn import functional
 from torch_checking import assert_same, check, compiled, fresh_compiler  # noqa: F401
 
 pytestmark = pytest.mark.peers
 
 INF, NAN = math.inf, math.nan
-DTYPES = [torch.float32, torch.bfloat16, torch.float16]
+DTYPES = short_on([torch.float32, torch.bfloat16, torch.float16], torch.float32, torch.bfloat16)
 
 
 def check_with_gradients(functions, *operands, options=None, **tolerances):
@@ -163,6 +164,20 @@ def test_a_norms_weight_has_its_gradient_where_the_variance_does_not_fit():
         x, *weights
     ).sum().backward()
     assert_close(weights[0].grad, [1, -1])
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_norms_and_their_gradients(dtype):
+    norms = [
+        lambda x, w: functional.layer_norm(x, (3, 4), w, w * 2),
+        lambda x, w: functional.layer_norm(x.mT, (3,), None, w[:, 0]),
+        lambda x, w: functional.layer_norm(x[:0], (4,), w[0]),
+        lambda x, w: torch.ops.aten._fused_rms_norm(x, (3, 4), w, 0.1)[0],
+        lambda x, w: functional.group_norm(x.mT, 2, w[0], w[1]),
+    ]
+    tolerance = max(4 * torch.finfo(dtype).eps, 1e-5)
+    operands = torch.randn(2, 3, 4).to(dtype), torch.randn(3, 4).to(dtype)
+    check_with_gradients(norms, *operands, rtol=tolerance, atol=tolerance)
 
 
 def test_a_float16_weight_norm_whose_norm_does_not_fit():

@@ -1,8 +1,12 @@
-"""Seven architectures under torch.compile, tiny and with random weights. The benchmark checks them on real ones."""
+"""Seven architectures under torch.compile, tiny and with random weights. The benchmark checks them on real ones.
+
+The short suite has a decoder, an encoder and a convolutional network, and each way of running a model once.
+"""
 
 import pytest
 import torch
 import transformers
+from short_suite import short_on
 from torch_checking import assert_same, compiled, fresh_compiler  # noqa: F401
 
 pytestmark = pytest.mark.peers
@@ -46,14 +50,14 @@ def inputs_of(name):
     return ({"input_features": torch.randn(2, 4, 12)} if name == "whisper" else text(2, 7)) | decoded
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", short_on(MODELS, "llama"))
 def test_inference(name):
     model, inputs = tiny(name), inputs_of(name)
     with torch.inference_mode():
         assert_same(compiled(model)(**inputs).logits, model(**inputs).logits, **CLOSE)
 
 
-@pytest.mark.parametrize("name", ["llama", "gpt2", "bert", "resnet"])
+@pytest.mark.parametrize("name", short_on(["llama", "gpt2", "bert", "resnet"], "bert", "resnet"))
 def test_training(name):
     inputs = inputs_of(name)
     inputs["labels"] = inputs.get("input_ids", torch.tensor([0, 1]))
@@ -67,14 +71,15 @@ def test_training(name):
     assert_same(*results, **CLOSE)
 
 
-@pytest.mark.parametrize(
-    ("cache", "prompts"), [("dynamic", [(2, 5), (3, 9), (2, 4)]), ("static", [(1, 5)])], ids=["dynamic", "static"]
-)
-def test_generation(cache, prompts):
+PROMPTS = {"dynamic": [(2, 5), (3, 9), (2, 4)], "static": [(1, 5)]}
+
+
+@pytest.mark.parametrize("cache", short_on(PROMPTS, "static"))
+def test_generation(cache):
     model = tiny("llama")
     eager, ours = model.forward, compiled(model.forward)
     options = {"min_new_tokens": 7, "max_new_tokens": 7, "cache_implementation": cache, "disable_compile": True}
-    for prompt in [text(*shape) for shape in prompts]:
+    for prompt in [text(*shape) for shape in PROMPTS[cache]]:
         results = []
         for model.forward in (ours, eager):
             output = model.generate(**prompt, **options, return_dict_in_generate=True, output_logits=True)
