@@ -1,13 +1,26 @@
-"""Special values give on a GPU what they give on the CPU, where test_special_values.py and test_casts.py check them.
+"""Special values give on a GPU what they give on the CPU, where other tests check them.
 
 Operators with the same operands fuse, so each test costs few kernels.
 """
 
 import numpy as np
 import pytest
-from checking import DTYPES, FLOATS, GPU, INTEGERS, all_pairs, assert_close, assert_exact, fetched, special_values
+from checking import (
+    DTYPES,
+    FLOATS,
+    GPU,
+    INTEGERS,
+    NUMBERS,
+    all_pairs,
+    array,
+    assert_close,
+    assert_exact,
+    fetched,
+    special_values,
+)
 from records import elementwise
 from sampling import noting
+from test_casts import samples
 
 import onefold as of
 
@@ -60,10 +73,29 @@ def test_elementwise_operators(dtype, count):
 
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_casts(dtype):
-    """The ends of every dtype, as near as this one holds them."""
-    arrays = [np.concatenate([of.astype(special_values(other), getattr(of, dtype)) for other in DTYPES])]
+    """The ends of every dtype, as near as this one holds them, and the values near each target's ties and limits."""
+    ends = [of.astype(special_values(other), getattr(of, dtype)) for other in DTYPES]
+    arrays = [np.concatenate([*ends, *(samples(dtype, target) for target in DTYPES)])]
     function = lambda x: [of.astype(x, getattr(of, target)) for target in DTYPES]
     for target, got, want in zip(
         DTYPES, *(results_on(device, function, arrays) for device in (GPU, "cpu")), strict=True
     ):
         assert_exact(got, want, target, arrays)
+
+
+def along_axes(special, small, index):
+    """`small` holds whole numbers, whose sums and products are exact in any order."""
+    ordered = [function(special, axis=1) for function in (of.max, of.min, of.argmax, of.argsort)]
+    summed = [function(small, axis=1) for function in (of.sum, of.prod, of.cumulative_sum)]
+    return [*ordered, *summed, of.take(special, index, axis=1), of.index_add(small, 1, index, small)]
+
+
+@pytest.mark.parametrize("dtype", NUMBERS)
+def test_reductions_scans_sorts_and_indexing(dtype):
+    rng, values = np.random.default_rng(0), special_values(dtype)
+    special = np.stack([rng.permutation(values), rng.choice(values[values == values], len(values))])
+    arrays = [special, array(rng.integers(1, 3, (3, 7)), dtype), rng.integers(0, 7, 7)]
+    results = (results_on(device, along_axes, arrays) for device in (GPU, "cpu"))
+    for number, (got, want) in enumerate(zip(*results, strict=True)):
+        with noting("result", number):
+            assert_exact(got, want, want.dtype.name)
