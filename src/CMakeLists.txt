@@ -1,7 +1,8 @@
 file(GLOB sources CONFIGURE_DEPENDS
-  core/*.cpp graph/*.cpp compiler/*.cpp runtime/*.cpp transforms/*.cpp ops/*/*.cpp
+  core/*.cpp graph/*.cpp compiler/*.cpp compiler/*/*.cpp runtime/*.cpp transforms/*.cpp ops/*/*.cpp
   backends/*.cpp backends/gpu/*.cpp backends/gpu/*/*.cpp backends/plugin/*.cpp
-  backends/cpu/*.cpp backends/cpu/interpreter/*.cpp backends/cpu/library/*.cpp)
+  backends/cpu/*.cpp backends/cpu/jit/*.cpp backends/cpu/contraction/*.cpp
+  backends/cpu/interpreter/*.cpp backends/cpu/library/*.cpp)
 add_library(onefold SHARED ${sources})
 add_library(onefold::onefold ALIAS onefold)
 target_compile_features(onefold PUBLIC cxx_std_20)
@@ -71,21 +72,21 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   option(ONEFOLD_USE_JIT "Generate machine code with Xbyak" ON)
   find_path(XBYAK_INCLUDE_DIR xbyak/xbyak.h)
   if(ONEFOLD_USE_JIT AND XBYAK_INCLUDE_DIR)
-    file(GLOB jit_sources CONFIGURE_DEPENDS backends/cpu/x86/*.cpp backends/cpu/x86/product/*.cpp)
+    file(GLOB jit_sources CONFIGURE_DEPENDS backends/cpu/x86/*.cpp)
     target_sources(onefold PRIVATE ${jit_sources})
     target_include_directories(onefold SYSTEM PRIVATE ${XBYAK_INCLUDE_DIR})
     target_compile_definitions(onefold PRIVATE ONEFOLD_HAS_JIT)
     use_library(SLEEF sleef.h sleef "SLEEF (libsleef-dev)")
     set_source_files_properties(
-      backends/cpu/x86/vector_math.cpp backends/cpu/x86/transpose.cpp backends/cpu/x86/product/avx2_tiles.cpp
+      backends/cpu/x86/vector_math.cpp backends/cpu/x86/transpose.cpp backends/cpu/x86/avx2_tiles.cpp
       PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
-    set_source_files_properties(backends/cpu/x86/product/avx512_tiles.cpp
+    set_source_files_properties(backends/cpu/x86/avx512_tiles.cpp
       PROPERTIES COMPILE_OPTIONS "-mavx512f;-mavx512bf16")
     # Skylake and its heirs decode a loop anew at each turn if one of its jumps crosses a 32-byte boundary.
     include(CheckCXXCompilerFlag)
     check_cxx_compiler_flag(-Wa,-mbranches-within-32B-boundaries ONEFOLD_ALIGNS_JUMPS)
     if(ONEFOLD_ALIGNS_JUMPS)
-      set_property(SOURCE backends/cpu/x86/product/avx2_tiles.cpp backends/cpu/x86/product/avx512_tiles.cpp
+      set_property(SOURCE backends/cpu/x86/avx2_tiles.cpp backends/cpu/x86/avx512_tiles.cpp
         APPEND PROPERTY COMPILE_OPTIONS -Wa,-mbranches-within-32B-boundaries)
     endif()
   else()

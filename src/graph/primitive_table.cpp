@@ -1,5 +1,6 @@
 #include "graph/primitive_table.h"
 
+#include <algorithm>
 #include <array>
 #include <limits>
 #include <tuple>
@@ -9,45 +10,10 @@
 namespace onefold {
 namespace {
 
-/// The kinds of dtype that a primitive takes, one bit for each `DTypeKind`.
-enum Takes : std::uint8_t {
-  integers = 2,
-  bitwise = 3,
-  floats = 4,
-  reals = 6,
-  ordered = 7,
-  complexes = 8,
-  numbers = 14,
-  any = 15
-};
-
-struct Row {
-  std::string_view name;
-  int operands;  ///< -1 for one or more.
-  Takes takes;
-  int cost;
-};
-
-constexpr auto table = std::to_array<Row>({
-    {"constant", 0, any, 0},   {"iota", 0, any, 1},      {"reshape", 1, any, 0},     {"permute", 1, any, 0},
-    {"broadcast", 1, any, 0},  {"slice", 1, any, 0},     {"window", 1, any, 0},      {"stop_gradient", 1, any, 0},
-    {"overwrite", 2, any, 0},  {"concat", -1, any, 0},   {"gather", 2, any, 2},      {"scatter", 3, any, 0},
-    {"reduce", 1, any, 1},     {"scan", 1, numbers, 0},  {"argsort", 1, ordered, 0}, {"matmul", 2, numbers, 0},
-    {"lapack", -1, floats, 0}, {"cast", 1, any, 1},      {"bitcast", 1, reals, 0},   {"require", 2, integers, 1},
-    {"select", 3, any, 1},     {"add", 2, numbers, 1},   {"sub", 2, numbers, 1},     {"mul", 2, numbers, 1},
-    {"div", 2, numbers, 8},    {"rem", 2, reals, 40},    {"fma", 3, floats, 1},      {"neg", 1, numbers, 1},
-    {"abs", 1, reals, 1},      {"min", 2, ordered, 2},   {"max", 2, ordered, 2},     {"copysign", 2, floats, 2},
-    {"sqrt", 1, floats, 8},    {"floor", 1, floats, 1},  {"round", 1, floats, 1},    {"eq", 2, any, 1},
-    {"lt", 2, ordered, 1},     {"le", 2, ordered, 1},    {"and", 2, bitwise, 1},     {"or", 2, bitwise, 1},
-    {"xor", 2, bitwise, 1},    {"shl", 2, integers, 1},  {"shr", 2, integers, 1},    {"exp", 1, floats, 16},
-    {"expm1", 1, floats, 24},  {"log", 1, floats, 24},   {"log1p", 1, floats, 24},   {"sin", 1, floats, 40},
-    {"cos", 1, floats, 40},    {"tanh", 1, floats, 32},  {"erf", 1, floats, 32},     {"erfc", 1, floats, 40},
-    {"pow", 2, reals, 64},     {"atan2", 2, floats, 64}, {"real", 1, complexes, 0},  {"imag", 1, complexes, 0},
-    {"complex", 2, floats, 0},
-});
-static_assert(table.size() == primitive_count);
-
-const Row& row_of(Primitive primitive) { return table[static_cast<int>(primitive)]; }
+static_assert(primitive_table::rows.back().primitive == Primitive::complex &&
+                  std::ranges::all_of(primitive_table::rows,
+                                      [](const auto& row) { return &row_of(row.primitive) == &row; }),
+              "the table needs one row for each primitive, in order");
 
 void check_same_dtype(const ValueType& a, const ValueType& b) {
   check(a.dtype == b.dtype, ErrorKind::dtype, "the operands must have one dtype, got ", a.dtype, " and ", b.dtype);
@@ -251,8 +217,6 @@ std::string_view name_of(Primitive primitive) { return row_of(primitive).name; }
 std::string_view name_of(Reduction reduction) {
   return std::array{"sum", "prod", "max", "min"}[static_cast<int>(reduction)];
 }
-
-int cost_of(Primitive primitive) { return row_of(primitive).cost; }
 
 Primitive combiner_of(Reduction reduction) {
   return std::array{Primitive::add, Primitive::mul, Primitive::max, Primitive::min}[static_cast<int>(reduction)];

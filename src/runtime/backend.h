@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <memory>
 
-#include "compiler/legalize.h"
-#include "compiler/step.h"
+#include "compiler/capabilities.h"
+#include "compiler/ir/step.h"
 #include "core/device_state.h"
 #include "onefold/graph.h"
 

@@ -3,8 +3,9 @@
 #include <cstdlib>
 #include <iostream>
 
-#include "compiler/host_work.h"
-#include "compiler/lower_complex.h"
+#include "compiler/legalize/host_work.h"
+#include "compiler/legalize/legalize.h"
+#include "compiler/legalize/lower_complex.h"
 #include "core/long_work.h"
 #include "core/overlap.h"
 #include "core/per_thread.h"
@@ -21,7 +22,7 @@ bool is_switched_on(const char* variable) {
   return value != nullptr && *value != '\0' && std::string_view(value) != "0";
 }
 
-std::vector<Lifetime> lifetimes_of(const Fused& fused) {
+std::vector<Lifetime> lifetimes_of(const StepList& fused) {
   std::vector<Lifetime> lifetimes(fused.buffer_bytes.size());
   for (int step = 0; step < std::ssize(fused.steps); ++step) {
     for_each_buffer(fused.steps[step], [&](int buffer, bool writes) {
@@ -46,7 +47,7 @@ bool reads_where_it_stores(const Kernel& kernel, int input, int output) {
 
 /// Puts the checks, and what they depend on, before the other steps. Those can then write to the caller's memory: each
 /// layer of a model may check a position of its own, and still update its cache in place.
-void check_first(Fused& fused) {
+void check_first(StepList& fused) {
   std::vector<bool> is_read(fused.buffer_bytes.size());
   std::vector<bool> is_written(fused.buffer_bytes.size());
   std::vector<Step> early;
@@ -64,7 +65,7 @@ void check_first(Fused& fused) {
 }
 
 /// For a plan that may fail. Only the CPU finds an error before it starts on the next step.
-int first_sure_step(const Fused& fused, Device device) {
+int first_sure_step(const StepList& fused, Device device) {
   const auto is_sure = [&](const Step& step) { return device.is_cpu() && !has_check(step); };
   return static_cast<int>(fused.steps.rend() - std::find_if_not(fused.steps.rbegin(), fused.steps.rend(), is_sure));
 }
@@ -112,14 +113,14 @@ Plan::Plan(const std::shared_ptr<const Callee>& call, std::span<const Tensor> in
 
   const bool has_outs = std::ranges::any_of(outputs, &Tensor::defined);
   Capabilities capabilities = backend.capabilities();
-  if (has_outs) capabilities.whole_scatter = false;  // a bad index must leave them as they were
+  if (has_outs) capabilities.checking_scatter = false;  // a bad index must leave them as they were
   const auto real_call = lower_complex(call, signature.inputs, signature.outputs, output_dtypes);
   Dag dag = legalize(real_call, output_dtypes, capabilities);
   if (!device.is_cpu()) plan_host_work(dag, signature);
   const NodeTable uses = dag.use_counts();
   for (int id = 0; id < dag.size(); ++id)
     may_fail_ |= uses[id] > 0 && (dag.nodes[id].is(Primitive::require) || dag.nodes[id].is(Primitive::lapack));
-  Fused fused = fuse(dag, signature.inputs, signature.outputs, capabilities);
+  StepList fused = fuse(dag, signature.inputs, signature.outputs, capabilities);
   if (has_outs && may_fail_ && device.is_cpu()) check_first(fused);
   steps_ = Sequence(fused, signature.facts, device, backend);
   if (has_outs) note_hazards(fused);
@@ -150,7 +151,7 @@ void Plan::plan_host_work(Dag& dag, Signature& signature) {
   signature.facts.insert(signature.facts.begin() + input_count_, host_results_, {.on_host = true});
 }
 
-void Plan::note_hazards(const Fused& fused) {
+void Plan::note_hazards(const StepList& fused) {
   lifetimes_ = lifetimes_of(fused);
   if (may_fail_) first_sure_step_ = first_sure_step(fused, device_);
   for (int i = 0; i < std::ssize(outputs_); ++i) {

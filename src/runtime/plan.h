@@ -56,7 +56,7 @@ class Plan : public std::enable_shared_from_this<Plan> {
   void run_as_long_work(std::span<const Tensor> inputs, std::span<const Tensor> outputs,
                         std::vector<std::byte*>& addresses, OutputsHandler when_partly_written) const;
   void plan_host_work(Dag& dag, Signature& signature);
-  void note_hazards(const Fused& fused);
+  void note_hazards(const StepList& fused);
   int output_buffer(int output) const { return input_count_ + host_results_ + output; }
   /// Whether the output may be the input's very memory.
   bool may_replace(int input, int output) const;

@@ -1,7 +1,7 @@
 #include "runtime/sequence.h"
 
+#include "compiler/ir/cost.h"
 #include "runtime/arena.h"
-#include "runtime/step_cost.h"
 #include "runtime/striped_step.h"
 
 namespace onefold {
@@ -17,7 +17,8 @@ std::optional<std::pair<int, int>> copied_between(const Step& step) {
   return std::pair(from.buffer, to.buffer);
 }
 
-std::optional<Striped> striped_form(const Fused& fused, const std::vector<bool>& is_callers, const Backend& backend) {
+std::optional<Striped> striped_form(const StepList& fused, const std::vector<bool>& is_callers,
+                                    const Backend& backend) {
   const auto is_product = [](const Step& step) { return std::holds_alternative<Matmul>(step); };
   if (std::ranges::none_of(fused.steps, is_product) || !backend.capabilities().stripes) return std::nullopt;
   return in_stripes(fused, is_callers);
@@ -25,43 +26,43 @@ std::optional<Striped> striped_form(const Fused& fused, const std::vector<bool>&
 
 /// A back end counts on a fresh buffer being aligned, which its later stripes may not be.
 void forget_unaligned(const Stripes& group, std::span<BufferFacts> buffers) {
-  for (const std::vector<Shift>& shifts : group.shifts) {
-    for (const Shift& shift : shifts) {
-      if (shift.writes && shift.bytes % Allocation::alignment != 0) buffers[shift.buffer].fresh_bytes = 0;
+  for (const std::vector<StripeAccess>& accesses : group.accesses) {
+    for (const StripeAccess& access : accesses) {
+      if (access.writes && access.stride % Allocation::alignment != 0) buffers[access.buffer].fresh_bytes = 0;
     }
   }
 }
 
-bool takes_long(const Fused& fused) {
+bool takes_long(const StepList& fused) {
   constexpr double cost_of_a_launch = 1000;
   constexpr double least_long_cost = 1 << 20;
   double cost = 0;
-  for (const Step& step : fused.steps) cost += cost_of_a_launch + rough_cost(step);
+  for (const Step& step : fused.steps) cost += cost_of_a_launch + cost_of(step);
   return cost >= least_long_cost;
 }
 
 }  // namespace
 
-Sequence::Sequence(const Fused& whole, std::vector<BufferFacts> buffers, Device device, const Backend& backend)
+Sequence::Sequence(const StepList& whole, std::vector<BufferFacts> buffers, Device device, const Backend& backend)
     : device_(device), is_long_(takes_long(whole)) {
   std::vector<bool> is_callers;
   is_callers.reserve(buffers.size());
   for (const BufferFacts& facts : buffers) is_callers.push_back(facts.fresh_bytes == 0);
   const std::optional<Striped> striped = striped_form(whole, is_callers, backend);
-  const Fused& fused = striped ? striped->fused : whole;
+  const StepList& fused = striped ? striped->fused : whole;
   const std::span<const Stripes> groups = striped ? std::span(striped->groups) : std::span<const Stripes>();
   const auto first_temporary = static_cast<int>(buffers.size());
-  const std::vector<std::pair<int, int>> spans = spans_of(fused, groups);
+  const std::vector<std::pair<int, int>> ranges = live_ranges(fused, groups);
   std::vector<std::vector<int>> born(fused.steps.size());
   std::vector<std::vector<int>> dying(fused.steps.size());
-  for (int buffer = first_temporary; buffer < std::ssize(spans); ++buffer) {
+  for (int buffer = first_temporary; buffer < std::ssize(ranges); ++buffer) {
     buffers.push_back({fused.buffer_bytes[buffer]});
-    if (spans[buffer].first == absent || (striped && striped->is_local[buffer])) continue;
-    born[spans[buffer].first].push_back(buffer);
-    dying[spans[buffer].second].push_back(buffer);
+    if (ranges[buffer].first == absent || (striped && striped->is_local[buffer])) continue;
+    born[ranges[buffer].first].push_back(buffer);
+    dying[ranges[buffer].second].push_back(buffer);
   }
   for (const Stripes& group : groups) forget_unaligned(group, buffers);
-  temporary_offsets_.resize(spans.size() - first_temporary);
+  temporary_offsets_.resize(ranges.size() - first_temporary);
   const auto offset_of = [&](int buffer) -> std::int64_t& { return temporary_offsets_[buffer - first_temporary]; };
   ArenaPlanner arena;
   auto group = groups.begin();

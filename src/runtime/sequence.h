@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "compiler/fuse.h"
+#include "compiler/fuse/fuse.h"
 #include "onefold/long_work.h"
 #include "runtime/backend.h"
 
@@ -16,7 +16,7 @@ class Sequence {
  public:
   Sequence() = default;
   /// `buffers` describes the inputs and then the outputs.
-  Sequence(const Fused& fused, std::vector<BufferFacts> buffers, Device device, const Backend& backend);
+  Sequence(const StepList& fused, std::vector<BufferFacts> buffers, Device device, const Backend& backend);
 
   /// `addresses` holds those of the inputs and outputs. The temporaries' are appended.
   void run(std::vector<std::byte*>& addresses) const;

@@ -2,10 +2,10 @@
 
 #include <unordered_map>
 
+#include "compiler/ir/cost.h"
 #include "core/allocator.h"
 #include "runtime/arena.h"
 #include "runtime/parallel.h"
-#include "runtime/step_cost.h"
 
 namespace onefold {
 namespace {
@@ -18,27 +18,27 @@ StripedStep::StripedStep(const Striped& striped, const Stripes& group, std::span
                          const Backend& backend)
     : count_(group.count), buffer_count_(buffers.size()) {
   std::unordered_map<int, std::size_t> last_users;
-  for (std::size_t i = 0; i < group.shifts.size(); ++i) {
-    for (const Shift& shift : group.shifts[i]) last_users[shift.buffer] = i;
+  for (std::size_t i = 0; i < group.accesses.size(); ++i) {
+    for (const StripeAccess& access : group.accesses[i]) last_users[access.buffer] = i;
   }
   ArenaPlanner arena;
   std::unordered_map<int, std::int64_t> offsets;
-  for (std::size_t i = 0; i < group.shifts.size(); ++i) {
+  for (std::size_t i = 0; i < group.accesses.size(); ++i) {
     const Step& step = striped.fused.steps[group.begin + i];
     Part& part = parts_.emplace_back(backend.compile(step, buffers));
-    for (const Shift& shift : group.shifts[i]) {
-      const bool is_local = striped.is_local[shift.buffer];
-      if (is_local && !offsets.contains(shift.buffer)) offsets[shift.buffer] = arena.take(shift.bytes);
-      part.places.push_back({shift.buffer, is_local, is_local ? offsets[shift.buffer] : shift.bytes});
+    for (const StripeAccess& access : group.accesses[i]) {
+      const bool is_local = striped.is_local[access.buffer];
+      if (is_local && !offsets.contains(access.buffer)) offsets[access.buffer] = arena.take(access.stride);
+      part.places.push_back({access.buffer, is_local, is_local ? offsets[access.buffer] : access.stride});
     }
     const std::int64_t bytes = part.executable->workspace_bytes();
     if (bytes > 0) part.workspace = arena.take(bytes);
     arena.give_back(part.workspace, bytes);
-    for (const Shift& shift : group.shifts[i]) {
-      if (striped.is_local[shift.buffer] && last_users[shift.buffer] == i)
-        arena.give_back(offsets[shift.buffer], shift.bytes);
+    for (const StripeAccess& access : group.accesses[i]) {
+      if (striped.is_local[access.buffer] && last_users[access.buffer] == i)
+        arena.give_back(offsets[access.buffer], access.stride);
     }
-    cost_ += static_cast<std::int64_t>(rough_cost(step));
+    cost_ += static_cast<std::int64_t>(cost_of(step));
   }
   arena_bytes_ = arena.size();
 }

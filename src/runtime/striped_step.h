@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "compiler/stripes.h"
+#include "compiler/schedule/stripes.h"
 #include "runtime/backend.h"
 
 namespace onefold {
@@ -26,7 +26,8 @@ class StripedStep final : public Executable {
   struct Place {
     int buffer;
     bool is_local;
-    std::int64_t bytes;  ///< The offset in the thread's arena if it is local, and else the shift for each stripe.
+    std::int64_t
+        bytes;  ///< The offset in the thread's arena if it is local, and else the stride from stripe to stripe.
   };
 
   struct Part {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/half_types.h"
+#include "compiler/legalize/half_types.h"
 #include "transforms/dispatch.h"
 #include "transforms/replay.h"
 

@@ -24,7 +24,8 @@ void check_ranks(const Tensor& x, const Dims& start, const Dims& step) {
 }  // namespace
 
 Tensor elementwise(Primitive which, std::initializer_list<Tensor> operands) {
-  check(which >= Primitive::select, ErrorKind::value, "elementwise: ", name_of(which), " has a function of its own");
+  check(is_elementwise(which) && row_of(which).least_attributes == 0, ErrorKind::value, "elementwise: ", name_of(which),
+        " has a function of its own");
   return call(which, operands);
 }
 

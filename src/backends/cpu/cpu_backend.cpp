@@ -3,17 +3,17 @@
 #include <deque>
 #include <iostream>
 
+#include "backends/cpu/contraction/product.h"
 #include "backends/cpu/fused_step.h"
 #include "backends/cpu/interpreter/along_axis.h"
 #include "backends/cpu/interpreter/interpreter.h"
 #include "backends/cpu/interpreter/scatter.h"
 #include "backends/cpu/library/lapack.h"
 #include "backends/cpu/library/matmul.h"
-#include "backends/cpu/x86/jit.h"
-#include "backends/cpu/x86/product/product.h"
+#include "backends/cpu/x86/compile.h"
 #include "backends/cpu/x86/transpose.h"
 #include "backends/cpu/x86/vector_math.h"
-#include "compiler/shared_passes.h"
+#include "compiler/fuse/rows_and_columns.h"
 #include "core/fork.h"
 #include "onefold/settings.h"
 
@@ -37,9 +37,9 @@ class CpuBackend final : public Backend {
             .float64_matmul = isa_.has_value() || has_matmul_library(DType::float64),
             .bfloat16_matmul = isa_.has_value(),
             .widens_scatter = true,
-            .whole_scatter = true,
+            .checking_scatter = true,
             .stripes = isa_.has_value(),
-            .most_vectors = isa_ ? 4 : 1,
+            .most_rows_to_reduce = isa_ ? 4 : 1,
             .chunks_to_accumulate = chunks_for_threads};
   }
 
@@ -58,7 +58,8 @@ class CpuBackend final : public Backend {
     return isa_ ? x86::compile(program, *isa_) : nullptr;
   }
   std::unique_ptr<Executable> product(const Matmul& matmul) const {
-    return isa_ ? x86::compile_product(matmul, *isa_, path_) : compile_matmul(matmul);
+    return isa_ ? contraction::compile_product(matmul, x86::tiles_for(matmul.dtype, *isa_), path_)
+                : compile_matmul(matmul);
   }
   Transposer transposer() const { return isa_ ? x86::transpose_words : nullptr; }
   static MathLibrary math_library() {

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "compiler/schedule.h"
+#include "compiler/schedule/schedule.h"
 #include "core/per_thread.h"
 #include "runtime/parallel.h"
 

@@ -4,7 +4,7 @@
 
 #include "backends/cpu/routine.h"
 #include "backends/cpu/transposition.h"
-#include "compiler/program.h"
+#include "compiler/ir/program.h"
 #include "runtime/backend.h"
 
 namespace onefold {

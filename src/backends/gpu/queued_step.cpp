@@ -5,7 +5,7 @@
 
 #include "backends/gpu/codegen/fused.h"
 #include "backends/gpu/codegen/unfused.h"
-#include "compiler/program.h"
+#include "compiler/ir/program.h"
 
 namespace onefold::gpu {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/step.h"
+#include "compiler/ir/step.h"
 #include "onefold/plugin.h"
 
 namespace onefold::plugin {

@@ -4,6 +4,7 @@
 
 #include "backends/fallback_ledger.h"
 #include "backends/host_trip.h"
+#include "compiler/legalize/legalize.h"
 
 namespace onefold::plugin {
 namespace {

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "backends/cpu/routine.h"
-#include "compiler/program.h"
+#include "compiler/ir/program.h"
 
 namespace onefold {
 

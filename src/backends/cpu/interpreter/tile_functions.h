@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/kernel.h"
+#include "compiler/ir/kernel.h"
 
 namespace onefold {
 

@@ -1,6 +1,6 @@
 #include "backends/cpu/library/matmul.h"
 
-#include "backends/cpu/generated_code.h"
+#include "backends/cpu/jit/executable_memory.h"
 #include "backends/cpu/library/library_call.h"
 #include "core/matrix_layout.h"
 #include "runtime/parallel.h"
@@ -53,7 +53,7 @@ void multiply_with_blas(const Product& p, const void* a, const void* b, void* re
 
 Library library_for([[maybe_unused]] DType dtype) {
 #ifdef ONEFOLD_HAS_DNNL
-  if (dtype == DType::float32 && allows_generated_code()) return {"onednn", multiply_with_dnnl};
+  if (dtype == DType::float32 && jit::allows_generated_code()) return {"onednn", multiply_with_dnnl};
 #endif
 #ifdef ONEFOLD_HAS_BLAS
   if (dtype == DType::float32) return {"blas", multiply_with_blas<float, cblas_sgemm>};

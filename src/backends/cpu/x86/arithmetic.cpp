@@ -43,7 +43,7 @@ bool is_native_cast(DType from, DType to) {
 bool is_native(Primitive primitive, DType operand, DType result) {
   if (primitive == Primitive::cast) return is_native_cast(operand, result);
   if (primitive == Primitive::bitcast || primitive == Primitive::select) return true;
-  if (primitive == Primitive::require || primitive == Primitive::rem || primitive >= Primitive::exp) return false;
+  if (primitive == Primitive::require || primitive == Primitive::rem || is_transcendental(primitive)) return false;
   if (primitive == Primitive::div) return is_floating(operand);
   if (primitive == Primitive::shr) return operand == DType::int32 || operand == DType::int64;
   return is_register_type(operand);

@@ -5,14 +5,17 @@
 #include <map>
 
 #include "backends/cpu/interpreter/tile_functions.h"
+#include "backends/cpu/jit/polynomials.h"
+#include "backends/cpu/jit/unrolling.h"
 #include "backends/cpu/x86/memory.h"
-#include "backends/cpu/x86/polynomials.h"
 #include "backends/cpu/x86/vector_math.h"
 
 namespace onefold::x86 {
 namespace {
 
 using namespace Xbyak::util;  // NOLINT(google-build-using-namespace): the names of the registers
+using jit::is_fallback;
+using jit::Prefetch;
 using Level = Program::Level;
 using Xbyak::Reg64;
 
@@ -34,7 +37,7 @@ class Generator {
       : code_(program.code),
         program_(program),
         streams_(streams_well(isa)),
-        prefetches_(plan_prefetches(program, streams_)),
+        prefetches_(jit::plan_prefetches(program, streams_)),
         m_(isa, buffer),
         arithmetic_(m_),
         memory_(m_, arithmetic_),
@@ -158,57 +161,14 @@ class Generator {
     };
   }
 
-  /// The length of the longest chain of instructions in the pass, each of which waits for the one before.
-  int chain_length() const {
-    std::vector<int> depth(block_.end);
-    for (int i = block_.begin; i < block_.end; ++i) {
-      for (const int operand : code_[i].used()) depth[i] = std::max(depth[i], depth[operand] + 1);
-    }
-    return std::ranges::max(depth);
-  }
-
-  /// The processor cannot look past a long chain to the next turn of the loop. Four chains side by side are worth some
-  /// spills, unless so many values are live that the pass has other work to do anyway.
-  int least_groups(int most_live) const {
-    constexpr int long_chain = 16;
-    constexpr int many_values = 12;
-    if (most_live > many_values || chain_length() < long_chain) return 1;
-    const auto is_wide = [](const Instruction& x) { return lane_size(x.dtype) == 8; };
-    const auto body = std::span(code_).subspan(block_.begin, block_.end - block_.begin);
-    return 2 * std::ranges::count_if(body, is_wide) > std::ssize(body) ? 2 : 4;
-  }
-
-  /// As many vectors at once as the registers hold, which hides latency.
-  int choose_groups() const {
-    int live = 0;
-    int most_live = 0;
-    int accumulators = 0;
-    for (int i = block_.begin; i < block_.end; ++i) {
-      const Instruction& instruction = code_[i];
-      if (calls_out(instruction)) return Memory::most_groups;
-      const int registers = lane_size(instruction.dtype) / 4;
-      if (instruction.opcode == Opcode::reduce) accumulators += registers;
-      if (instruction.opcode != Opcode::reduce && !instruction.writes()) live += registers;
-      NodeList dying;
-      for (const int operand : instruction.used()) {
-        if (operand >= block_.begin && last_use_[operand] == i && std::ranges::count(dying, operand) == 0)
-          dying.push_back(operand);
-      }
-      for (const int operand : dying) live -= lane_size(code_[operand].dtype) / 4;
-      most_live = std::max(most_live, live);
-    }
-    const int least = least_groups(most_live);
-    int groups = Memory::most_groups;
-    while (groups > least && groups * (most_live + accumulators) > m_.register_count() + (accumulators == 0 ? 2 : 0))
-      groups /= 2;
-    return groups;
-  }
-
   void pass(const Program::Block& block) {
     block_ = block;
-    const Width widest{choose_groups()};
     const bool calls =
         std::any_of(&code_[block.begin], &code_[block.end - 1] + 1, [&](const auto& x) { return calls_out(x); });
+    // A call empties every register, so it had best take as many vectors as it can.
+    const Width widest{calls
+                           ? Memory::most_groups
+                           : jit::unroll_factor(program_, block, last_use_, m_.register_count(), Memory::most_groups)};
     std::size_t next_pointer = 0;
     std::vector<Vreg> variables;
     accumulators_.clear();
@@ -225,7 +185,7 @@ class Generator {
     m_.flush();
 
     prefetch(widest);
-    const Machine::Run main = body({widest});
+    const Machine::BasicBlock main = body({widest});
     m_.pin(main, variables);
     for (const auto& [i, partials] : accumulators_) {
       for (const Vreg partial : partials.registers) m_.assign(partial, identity(code_[i]));
@@ -237,7 +197,7 @@ class Generator {
     Xbyak::Label done;
     m_.cmp(column, tile(offsetof(Tile, columns)));
     m_.jae(done);
-    m_.emit_run(body({{1}, true}));
+    m_.emit_block(body({{1}, true}));
     m_.L(done);
 
     for (auto& [i, partials] : accumulators_) {
@@ -262,20 +222,20 @@ class Generator {
         memory_.prefetch(locate(i), cursor(slot, offsetof(Cursor, ahead)), step, width, kind);
         continue;
       }
-      const auto in_hand = [this, slot, step] {
+      const auto current = [this, slot, step] {
         m_.mov(rax, cursor(slot, offsetof(Cursor, address)));
         return rax + column * step;
       };
-      memory_.prefetch(in_hand, cursor(slot, offsetof(Cursor, row_stride)), step, width, kind);
+      memory_.prefetch(current, cursor(slot, offsetof(Cursor, row_stride)), step, width, kind);
     }
   }
 
-  Machine::Run body(Extent extent) {
+  Machine::BasicBlock body(Extent extent) {
     for (int i = block_.begin; i < block_.end; ++i) values_[i] = lower(i, extent);
-    return m_.take_run();
+    return m_.take_block();
   }
 
-  void loop(const Machine::Run& run, int groups) {
+  void loop(const Machine::BasicBlock& turn, int groups) {
     const int step = groups * m_.lanes();
     Xbyak::Label top;
     Xbyak::Label done;
@@ -285,7 +245,7 @@ class Generator {
     m_.jae(done);
     m_.align(16);
     m_.L(top);
-    m_.emit_run(run);
+    m_.emit_block(turn);
     m_.add(column, step);
     m_.cmp(column, limit);
     m_.jb(top);

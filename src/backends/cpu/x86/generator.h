@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "backends/cpu/x86/jit.h"
+#include "backends/cpu/x86/compile.h"
 
 namespace onefold::x86 {
 

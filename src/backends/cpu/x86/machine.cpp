@@ -1,153 +1,26 @@
 #include "backends/cpu/x86/machine.h"
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
-#include <limits>
 
 namespace onefold::x86 {
 
 using Kind = Machine::Step::Kind;
 
-/// Gives registers to one run while it emits it.
-class Machine::Allocator {
- public:
-  Allocator(Machine& machine, const Run& run)
-      : machine_(machine), places_(machine.places_), run_(run), later_use_(run.size()) {
-    holder_.fill(absent);
-    for (const int index : machine.allocatable_) usable_ |= 1U << index;
-    for (const Vreg pinned : machine.pinned_) usable_ &= ~(1U << places_[pinned].pinned);
-    free_ = usable_;
-    for (int i = static_cast<int>(run.size()) - 1; i >= 0; --i) {
-      const std::span<const Vreg> operands = run[i].operands();
-      for (std::size_t k = 0; k < operands.size(); ++k) later_use_[i][k] = places_[operands[k]].next_use;
-      for (const Vreg operand : operands) places_[operand].next_use = i;
-    }
-  }
+/// What the register allocator asks of the instruction set.
+struct Machine::Target {
+  using Assigned = x86::Assigned;
 
-  void emit() {
-    for (std::size_t i = 0; i < run_.size(); ++i) {
-      const Step& step = run_[i];
-      for (int index = 0; step.kind == Kind::call && index < std::ssize(holder_); ++index) evict(index);
-      Assigned assigned = fetch_operands(i);
-      if (step.kind == Kind::assign) {
-        store(step.result, assigned.reg[0]);
-        continue;
-      }
-      if (const int target = pinned_target(i); target != absent) {
-        assigned.result = machine_.vector(target);
-        places_[step.result].next_use = absent;
-        ++i;
-      } else if (step.result != absent) {
-        assigned.result = machine_.vector(result_register(step, assigned));
-      }
-      step.emit(assigned);
-    }
-    for (const Vreg left : holder_) {
-      if (left != absent) release(left);
-    }
-  }
+  Machine& m;
 
- private:
-  int register_of(Vreg value) const {
-    const Place& place = places_[value];
-    return place.pinned != absent ? place.pinned : place.held;
+  Vector vector(int index) const { return m.vector(index); }
+  static int index_of(const Vector& vector) { return vector.getIdx(); }
+  Xbyak::Address address_of(const Place& place) const { return m.address_of(place); }
+  int reserve_spill_slot() const { return m.reserve_frame(m.vector_bytes()); }
+  template <class To, class From>
+  void move(const To& to, const From& from) const {
+    m.vmovaps(to, from);
   }
-
-  int hold(int index, Vreg value) {
-    holder_[index] = value;
-    free_ &= ~(1U << index);
-    return places_[value].held = index;
-  }
-
-  void release(Vreg value) {
-    const int index = std::exchange(places_[value].held, absent);
-    if (index == absent) return;
-    holder_[index] = absent;
-    free_ |= 1U << index;
-  }
-
-  void evict(int index) {
-    if (holder_[index] == absent) return;
-    Place& place = places_[holder_[index]];
-    release(holder_[index]);
-    if (place.is_in_memory()) return;
-    place.frame = machine_.reserve_frame(machine_.vector_bytes());
-    machine_.vmovaps(machine_.address_of(place), machine_.vector(index));
-  }
-
-  int take_register(Vreg value, std::span<const Vreg> in_use) {
-    if (free_ != 0) return hold(std::countr_zero(free_), value);
-    int best = absent;
-    int furthest = std::numeric_limits<int>::min();
-    for (unsigned left = usable_; left != 0; left &= left - 1) {
-      const int index = std::countr_zero(left);
-      const int next_use = places_[holder_[index]].next_use;
-      if (next_use <= furthest || std::ranges::find(in_use, holder_[index]) != in_use.end()) continue;
-      best = index;
-      furthest = next_use;
-    }
-    evict(best);
-    return hold(best, value);
-  }
-
-  /// It also frees the registers of operands that are used for the last time.
-  Assigned fetch_operands(std::size_t i) {
-    const Step& step = run_[i];
-    Assigned assigned;
-    for (int k = static_cast<int>(step.operands().size()) - 1; k >= 0; --k) {
-      const Vreg value = step.operands()[k];
-      int index = register_of(value);
-      if (index == absent && assigned.in_memory == absent && (step.from_memory >> k & 1) != 0) {
-        assigned.in_memory = k;
-        assigned.address.emplace(machine_.address_of(places_[value]));
-        continue;
-      }
-      if (index == absent) {
-        index = take_register(value, step.operands());
-        machine_.vmovaps(machine_.vector(index), machine_.address_of(places_[value]));
-      }
-      assigned.reg[k] = machine_.vector(index);
-    }
-    for (int k = 0; k < std::ssize(step.operands()); ++k) {
-      const Vreg value = step.operands()[k];
-      places_[value].next_use = later_use_[i][k];
-      if (later_use_[i][k] == absent) release(value);
-    }
-    return assigned;
-  }
-
-  /// An operand's register if one came free, which spares a multiply-add its move.
-  int result_register(const Step& step, const Assigned& assigned) {
-    for (int k = 0; k < std::ssize(step.operands()); ++k) {
-      const int index = assigned.reg[k].getIdx();
-      if (k != assigned.in_memory && (free_ >> index & 1) != 0) return hold(index, step.result);
-    }
-    return take_register(step.result, step.operands());
-  }
-
-  /// The register of a pinned variable, if all that becomes of step i's result is to be assigned to it next.
-  int pinned_target(std::size_t i) const {
-    const Vreg result = run_[i].result;
-    if (result == absent || i + 1 == run_.size() || run_[i + 1].kind != Kind::assign) return absent;
-    return run_[i + 1].operands()[0] == result && later_use_[i + 1][0] == absent ? places_[run_[i + 1].result].pinned
-                                                                                 : absent;
-  }
-
-  void store(Vreg variable, const Vector& value) {
-    const Place& place = places_[variable];
-    if (place.pinned != absent) return machine_.vmovaps(machine_.vector(place.pinned), value);
-    machine_.vmovaps(machine_.address_of(place), value);
-    release(variable);
-  }
-
-  Machine& machine_;
-  std::vector<Place>& places_;
-  const Run& run_;
-  std::vector<std::array<int, 3>> later_use_;  ///< For each operand of each step, the next step after it to use that.
-  std::array<Vreg, 32> holder_{};
-  unsigned usable_ = 0;  ///< A bit for each register.
-  unsigned free_ = 0;
 };
 
 Machine::Machine(Isa isa, std::span<std::byte> buffer) : CodeGenerator(buffer.size(), buffer.data()), isa_(isa) {
@@ -274,23 +147,23 @@ void Machine::emit_saving_call() {
 
 void Machine::assign(Vreg variable, Vreg value) { add_step(Kind::assign, variable, {value}, 0, {}); }
 
-Machine::Run Machine::take_run() {
+Machine::BasicBlock Machine::take_block() {
   std::vector<bool> used(places_.size());
   const auto is_needed = [&](const Step& step) { return step.kind != Kind::pure || used[step.result]; };
   for (auto step = pending_.rbegin(); step != pending_.rend(); ++step) {
     if (!is_needed(*step)) continue;
     for (const Vreg operand : step->operands()) used[operand] = true;
   }
-  Run run;
-  run.reserve(pending_.size());
+  BasicBlock block;
+  block.reserve(pending_.size());
   for (Step& step : pending_) {
-    if (is_needed(step)) run.push_back(std::move(step));
+    if (is_needed(step)) block.push_back(std::move(step));
   }
   pending_.clear();
-  return run;
+  return block;
 }
 
-void Machine::pin(const Run& loop, std::span<const Vreg> variables) {
+void Machine::pin(const BasicBlock& loop, std::span<const Vreg> variables) {
   constexpr int least_free = 4;  // three operands and a result
   constexpr int cost_of_a_load = 2;
   std::vector<int> savings(places_.size());
@@ -310,7 +183,7 @@ void Machine::pin(const Run& loop, std::span<const Vreg> variables) {
       }
     }
   }
-  const auto hold = [&](Vreg value, bool changes, int leave_free) {
+  const auto pin_one = [&](Vreg value, bool changes, int leave_free) {
     if (register_count() - std::ssize(pinned_) <= std::max(leave_free, least_free)) return;
     Place& place = places_[value];
     place.pinned = allocatable_[allocatable_.size() - 1 - pinned_.size()];
@@ -318,7 +191,7 @@ void Machine::pin(const Run& loop, std::span<const Vreg> variables) {
     pinned_.push_back(value);
   };
   for (const Vreg value : variables) {
-    hold(value, true, most_live);
+    pin_one(value, true, most_live);
     savings[value] = 0;
   }
   std::vector<Vreg> invariants;
@@ -326,15 +199,19 @@ void Machine::pin(const Run& loop, std::span<const Vreg> variables) {
     if (savings[value] > 0) invariants.push_back(value);
   }
   std::ranges::sort(invariants, {}, [&](Vreg value) { return std::pair(-savings[value], value); });
-  for (const Vreg value : invariants) hold(value, false, most_live + 1);
+  for (const Vreg value : invariants) pin_one(value, false, most_live + 1);
 }
 
 void Machine::unpin() {
   for (const Vreg value : std::exchange(pinned_, {})) places_[value].pinned = absent;
 }
 
-void Machine::emit_run(const Run& run) {
-  if (!run.empty()) Allocator(*this, run).emit();
+void Machine::emit_block(const BasicBlock& block) {
+  if (block.empty()) return;
+  unsigned usable = 0;
+  for (const int index : allocatable_) usable |= 1U << index;
+  for (const Vreg value : pinned_) usable &= ~(1U << places_[value].pinned);
+  jit::RegisterAllocator<Target, Emit>({*this}, places_, block, usable).emit();
 }
 
 void Machine::emit_appendix() {

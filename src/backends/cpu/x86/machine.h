@@ -9,7 +9,8 @@
 #include <span>
 #include <vector>
 
-#include "backends/cpu/x86/jit.h"
+#include "backends/cpu/jit/register_allocator.h"
+#include "backends/cpu/x86/compile.h"
 #include "core/small_function.h"
 
 namespace onefold::x86 {
@@ -17,8 +18,7 @@ namespace onefold::x86 {
 /// A ymm or zmm register.
 using Vector = Xbyak::Ymm;
 
-/// A virtual register: one vector's worth of a value.
-using Vreg = int;
+using jit::Vreg;
 
 /// What a step's virtual registers became. The result may be an operand's register, so a step writes it last.
 struct Assigned {
@@ -32,24 +32,14 @@ struct Assigned {
   }
 };
 
-/// An assembler with virtual vector registers. Steps are collected into straight runs, and each run is given
-/// registers by one scan, which evicts the value whose next use is furthest away.
+/// An assembler with virtual vector registers. Steps are collected into basic blocks, and each block is given
+/// registers as it is emitted.
 class Machine : public Xbyak::CodeGenerator {
  public:
   using Emit = SmallFunction<const Assigned&, 32>;
 
-  struct Step {
-    enum class Kind : std::uint8_t { pure, effect, call, assign };
-    Kind kind;
-    std::uint8_t source_count;
-    Vreg result;
-    std::array<Vreg, 3> sources;
-    unsigned from_memory;  ///< A bit for each operand that may stay in memory.
-    Emit emit;
-
-    std::span<const Vreg> operands() const { return {sources.data(), source_count}; }
-  };
-  using Run = std::vector<Step>;
+  using Step = jit::Operation<Emit>;
+  using BasicBlock = std::vector<Step>;
 
   Machine(Isa isa, std::span<std::byte> buffer);
 
@@ -73,9 +63,9 @@ class Machine : public Xbyak::CodeGenerator {
   Vreg ramp(std::int64_t step, int size);
   /// `value(i)` in lane i, of 32 bits.
   Vreg table(const std::function<int(int)>& value);
-  /// A register with a place in the frame, whose value outlasts a run.
+  /// A register with a place in the frame, whose value outlasts a block.
   Vreg variable();
-  /// `value`, in a form that later runs can use.
+  /// `value`, in a form that later blocks can use.
   Vreg keep(Vreg value);
   /// Returns the offset from rsp.
   int reserve_frame(int bytes);
@@ -90,30 +80,20 @@ class Machine : public Xbyak::CodeGenerator {
   void assign(Vreg variable, Vreg value);
 
   /// The steps added since the last call, less those whose results go unused.
-  Run take_run();
+  BasicBlock take_block();
   /// Until `unpin`, holds in registers, as room allows, the `variables` and then what else `loop` reads most. The
   /// variables have no value before this, or after `unpin`.
-  void pin(const Run& loop, std::span<const Vreg> variables);
+  void pin(const BasicBlock& loop, std::span<const Vreg> variables);
   void unpin();
-  void emit_run(const Run& run);
-  void flush() { emit_run(take_run()); }
+  void emit_block(const BasicBlock& block);
+  void flush() { emit_block(take_block()); }
 
   /// After the last instruction: what rare calls share, and the constants.
   void emit_appendix();
 
  private:
-  class Allocator;
-
-  struct Place {
-    int frame = absent;  ///< Offsets in bytes.
-    int pool = absent;
-    int pinned = absent;
-    // These are `absent` between runs.
-    int held = absent;      ///< The register that has it now.
-    int next_use = absent;  ///< A step of the run.
-
-    bool is_in_memory() const { return frame != absent || pool != absent; }
-  };
+  struct Target;
+  using Place = jit::Place;
 
   Vector vector(int index) const { return is_avx512() ? Xbyak::Zmm(index) : Xbyak::Ymm(index); }
   Xbyak::Address address_of(const Place& place) const;
@@ -130,7 +110,7 @@ class Machine : public Xbyak::CodeGenerator {
   Xbyak::Label pool_label_;
   Xbyak::Label saving_call_;
   bool has_rare_call_ = false;
-  Run pending_;
+  BasicBlock pending_;
   int frame_bytes_ = 0;
 };
 

@@ -100,14 +100,14 @@ Lanes Memory::load(const Locator& where, DType dtype, Extent extent) {
 }
 
 void Memory::prefetch(const Locator& where, const Xbyak::Address& distance, int step, Width width,
-                      Prefetch::Kind kind) {
+                      jit::Prefetch::Kind kind) {
   m_.effect({}, [=, this, bytes = width.groups * m_.lanes() * step](const Assigned& /*r*/) {
     m_.lea(rdx, ptr[where()]);
     m_.add(rdx, distance);
     for (int offset = 0; offset < bytes; offset += line) {
-      if (kind == Prefetch::Kind::to_read) m_.prefetcht0(ptr[rdx + offset]);
-      if (kind == Prefetch::Kind::to_write) m_.prefetchw(ptr[rdx + offset]);
-      if (kind == Prefetch::Kind::next_row) m_.prefetcht1(ptr[rdx + offset]);
+      if (kind == jit::Prefetch::Kind::to_read) m_.prefetcht0(ptr[rdx + offset]);
+      if (kind == jit::Prefetch::Kind::to_write) m_.prefetchw(ptr[rdx + offset]);
+      if (kind == jit::Prefetch::Kind::next_row) m_.prefetcht1(ptr[rdx + offset]);
     }
   });
 }

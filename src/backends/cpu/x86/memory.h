@@ -1,7 +1,7 @@
 #pragma once
 
+#include "backends/cpu/jit/prefetching.h"
 #include "backends/cpu/x86/arithmetic.h"
-#include "backends/cpu/x86/prefetching.h"
 
 namespace onefold::x86 {
 
@@ -29,7 +29,7 @@ class Memory {
 
   Lanes load(const Locator& where, DType dtype, Extent extent);
   /// Asks for the elements that lie `distance` bytes on from those in hand, which are `step` bytes apart.
-  void prefetch(const Locator& where, const Xbyak::Address& distance, int step, Width width, Prefetch::Kind kind);
+  void prefetch(const Locator& where, const Xbyak::Address& distance, int step, Width width, jit::Prefetch::Kind kind);
   Lanes load_float32_as_float64(const Locator& where, Width width);
   void store(const Locator& where, const Lanes& value, DType dtype, Extent extent, bool streaming = false);
 

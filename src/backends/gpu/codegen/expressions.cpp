@@ -41,10 +41,11 @@ std::string integer_expression(Primitive primitive, DType dtype, const std::stri
 
 /// Both dialects overload the C library's names.
 std::string floating_expression(Primitive primitive, std::span<const std::string> operands) {
-  if (primitive >= Primitive::add && primitive <= Primitive::div) {
-    return text(operands[0], ' ', "+-*/"[static_cast<int>(primitive) - static_cast<int>(Primitive::add)], ' ',
-                operands[1]);
-  }
+  const auto infix = [&](char symbol) { return text(operands[0], ' ', symbol, ' ', operands[1]); };
+  if (primitive == Primitive::add) return infix('+');
+  if (primitive == Primitive::sub) return infix('-');
+  if (primitive == Primitive::mul) return infix('*');
+  if (primitive == Primitive::div) return infix('/');
   if (primitive == Primitive::neg) return "-" + operands[0];
   std::string call(primitive == Primitive::rem     ? "fmod"
                    : primitive == Primitive::abs   ? "fabs"

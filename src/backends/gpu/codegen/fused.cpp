@@ -5,6 +5,7 @@
 #include "backends/gpu/codegen/expressions.h"
 #include "backends/gpu/codegen/sharing.h"
 #include "backends/gpu/codegen/tiling.h"
+#include "compiler/schedule/loop_nest.h"
 
 namespace onefold::gpu {
 namespace {
@@ -33,7 +34,7 @@ class FusedWriter {
         tiling_(choose_tiling(launch_, mapping_, target, vectors)),
         w_(target, buffers, reach_of(launch_), tiling_.group_size),
         spacing_(text(tiling_.team * tiling_.width)) {
-    if (tiling_.holds) launch_ = make_launch(stage.kernel, {.most_cost_to_recompute = -1});
+    if (tiling_.row_in_registers) launch_ = make_launch(stage.kernel, {.most_cost_to_recompute = -1});
     if (mapping_ != Mapping::across && target.dialect == Dialect::cuda) warp_ = std::min(tiling_.team, warp_size);
   }
 
@@ -116,7 +117,7 @@ class FusedWriter {
     w_.line("const Index number = (Index)GROUP * ", teams, " + team;");
     w_.line("const bool exists = number < ", w_.index(rows.product()), ';');
     w_.line("const Index row = exists ? number : 0, columns = exists ? ", w_.index(launch_.columns()), " : 0;");
-    if (tiling_.holds) w_.line("const Index start = member * ", tiling_.width, ';');
+    if (tiling_.row_in_registers) w_.line("const Index start = member * ", tiling_.width, ';');
     position_ = w_.unravel("row", rows);
     return ceil_div(rows.product(), teams);
   }
@@ -173,7 +174,7 @@ class FusedWriter {
 
   /// Defines `first`, the column of vector `k` of the batch that begins at column `start`.
   void for_each_vector(const std::function<void()>& body) {
-    if (tiling_.batch == 1 && !tiling_.holds) {
+    if (tiling_.batch == 1 && !tiling_.row_in_registers) {
       w_.line("const Index first = start;");
       return body();
     }
@@ -234,7 +235,7 @@ class FusedWriter {
               ';');
     for (const int i : those([&](int i) { return is_scratch(i) && at(i).writes(); }))
       w_.line(type_of(at(i).dtype), " held", at(i).slot, '[', tiling_.batch, "][", tiling_.width, "];");
-    const bool loops = !tiling_.holds && !is_map(mapping_);
+    const bool loops = !tiling_.row_in_registers && !is_map(mapping_);
     if (loops) {
       w_.line("for (Index start = member * ", tiling_.width, "; start < columns; start += ", tiling_.batch, " * ",
               spacing_, ") {");
@@ -279,9 +280,9 @@ class FusedWriter {
     for (const int operand : x.used()) operands.push_back(text('v', operand));
     if (x.opcode == Opcode::reduce) return join(w_, {text('v', i), x.reduction, x.dtype}, operands[0]);
     if (!x.writes()) return w_.line("const ", type_of(x.dtype), " v", i, " = ", value(i, operands), ';');
-    const std::optional<std::string> held = in_register(i);
-    if (x.opcode == Opcode::accumulate) return join(w_, {*held, x.reduction, x.dtype}, operands[0]);
-    w_.line(held ? *held : element_place(i), " = ", operands[0], ';');
+    const std::optional<std::string> variable = in_register(i);
+    if (x.opcode == Opcode::accumulate) return join(w_, {*variable, x.reduction, x.dtype}, operands[0]);
+    w_.line(variable ? *variable : element_place(i), " = ", operands[0], ';');
   }
 
   std::string value(int i, const std::vector<std::string>& operands) {
@@ -292,9 +293,9 @@ class FusedWriter {
       return w_.load(access_of(i).buffer, x.dtype, text(byte_offset(i), " + ", operands[0], " * ", size_of(x.dtype)));
     }
     if (x.opcode == Opcode::load) {
-      const std::optional<std::string> held = in_register(i);
-      return held ? cast(*held, x.dtype == DType::bool_ ? DType::uint8 : x.dtype, x.dtype)
-                  : w_.load(access_of(i).buffer, x.dtype, byte_offset(i));
+      const std::optional<std::string> variable = in_register(i);
+      return variable ? cast(*variable, x.dtype == DType::bool_ ? DType::uint8 : x.dtype, x.dtype)
+                      : w_.load(access_of(i).buffer, x.dtype, byte_offset(i));
     }
     if (!x.is(Primitive::require)) return expression(x.primitive, at(x.used().back()).dtype, x.dtype, operands);
     // A team past the last row holds the identities of its reductions, which are nobody's data.

@@ -3,7 +3,7 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/kernel.h"
+#include "compiler/ir/kernel.h"
 
 namespace onefold::gpu {
 

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "compiler/program.h"
+#include "compiler/ir/program.h"
 
 namespace onefold::gpu {
 namespace {
@@ -30,7 +30,7 @@ std::vector<Axes> axes_of_values(const Kernel& kernel) {
 }
 
 /// Replaces `values`, which vary along just these axes, by loads of what an earlier kernel stores, if that pays.
-void hand_over(Kernel& kernel, const std::vector<int>& values, Axes axes, Scheduler& scheduler) {
+void precompute(Kernel& kernel, const std::vector<int>& values, Axes axes, Scheduler& scheduler) {
   std::vector<bool> is_needed(kernel.code.size());
   for (const int value : values) is_needed[value] = true;
   int cost = 0;
@@ -68,18 +68,18 @@ void hoist(Kernel& kernel, int axis, Scheduler& scheduler) {
   if (kernel.extents.product() < least_size || kernel.extents[axis] < least_repeats) return;
   const std::vector<Axes> axes = axes_of_values(kernel);
   const auto varies = [&](int i) { return (axes[i] >> axis & 1) != 0; };
-  std::vector<bool> is_handed(kernel.code.size());
+  std::vector<bool> is_hoisted(kernel.code.size());
   for (int i = 0; i < std::ssize(kernel.code); ++i) {
     if (!varies(i)) continue;
     for (const int operand : kernel.code[i].used())
-      is_handed[operand] = !varies(operand) && kernel.code[operand].opcode == Opcode::compute;
+      is_hoisted[operand] = !varies(operand) && kernel.code[operand].opcode == Opcode::compute;
   }
   // A value must not come back varying along more axes: a store that is made once for a reduction would be repeated.
   std::map<Axes, std::vector<int>> groups;
   for (int i = 0; i < std::ssize(kernel.code); ++i) {
-    if (is_handed[i]) groups[axes[i]].push_back(i);
+    if (is_hoisted[i]) groups[axes[i]].push_back(i);
   }
-  for (const auto& [shared_axes, values] : groups) hand_over(kernel, values, shared_axes, scheduler);
+  for (const auto& [shared_axes, values] : groups) precompute(kernel, values, shared_axes, scheduler);
   kernel = kernel.pruned([](const Access& /*access*/) { return true; });
 }
 

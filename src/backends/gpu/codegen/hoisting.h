@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/scheduler.h"
+#include "compiler/schedule/scheduler.h"
 
 namespace onefold::gpu {
 

@@ -9,8 +9,8 @@ namespace {
 constexpr int most_vector_width = 8;
 constexpr int usual_elements_per_thread = 16;
 constexpr int most_elements_per_thread = 32;
-constexpr int most_held_elements = 32768;  // half of a multiprocessor's registers
-constexpr int sector_bytes = 32;           // the least that memory moves
+constexpr int most_elements_in_registers = 32768;  // half of a multiprocessor's registers
+constexpr int sector_bytes = 32;                   // the least that memory moves
 
 int power_of_two_from(std::int64_t count, int least, int most) {
   return static_cast<int>(std::bit_ceil<std::uint64_t>(std::clamp<std::int64_t>(count, least, most)));
@@ -56,8 +56,8 @@ class Tiler {
       tiling_.team = std::min(size, tiling_.group_size);
       if (each() <= usual_batch) break;
     }
-    tiling_.holds = has_passes_ && each() <= 2L * usual_batch;
-    if (tiling_.holds) tiling_.batch = each() <= usual_batch ? usual_batch : 2 * usual_batch;
+    tiling_.row_in_registers = has_passes_ && each() <= 2L * usual_batch;
+    if (tiling_.row_in_registers) tiling_.batch = each() <= usual_batch ? usual_batch : 2 * usual_batch;
     return tiling_;
   }
 
@@ -96,7 +96,7 @@ class Tiler {
     tiling_.team = power_of_two_from(ceil_div(vectors_, each_row), 1, target_.most_group_size);
     tiling_.group_size = std::max(tiling_.group_size, tiling_.team);
     tiling_.batch = static_cast<int>(each());
-    tiling_.holds = true;
+    tiling_.row_in_registers = true;
     return tiling_;
   }
 
@@ -106,10 +106,10 @@ class Tiler {
   Tiling batched() {
     const std::int64_t elements = each() * tiling_.width;
     const int registers = std::max(streams_, stream_bytes_ / 4);
-    tiling_.holds = has_passes_ && elements <= most_elements_per_thread &&
-                    elements * registers * tiling_.group_size <= most_held_elements;
+    tiling_.row_in_registers = has_passes_ && elements <= most_elements_per_thread &&
+                               elements * registers * tiling_.group_size <= most_elements_in_registers;
     const int most = std::max(1, usual_elements_per_thread / tiling_.width / registers);
-    tiling_.batch = static_cast<int>(tiling_.holds ? each() : std::min<std::int64_t>(each(), most));
+    tiling_.batch = static_cast<int>(tiling_.row_in_registers ? each() : std::min<std::int64_t>(each(), most));
     return tiling_;
   }
 

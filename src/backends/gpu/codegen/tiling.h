@@ -2,7 +2,7 @@
 
 #include "backends/gpu/codegen/geometry.h"
 #include "backends/gpu/codegen/source.h"
-#include "compiler/program.h"
+#include "compiler/ir/program.h"
 
 namespace onefold::gpu {
 
@@ -12,10 +12,10 @@ inline constexpr int vector_bytes = 16;
 /// How the elements of a launch are dealt out to threads.
 struct Tiling {
   int group_size = 1;
-  int width = 1;       ///< Adjacent elements that a thread takes at a time: a vector.
-  int team = 1;        ///< Threads that share the reductions of a row.
-  int batch = 1;       ///< Vectors that a thread loads before it uses the first, so that their waits overlap.
-  bool holds = false;  ///< One batch covers the row, and stays in registers from pass to pass.
+  int width = 1;  ///< Adjacent elements that a thread takes at a time: a vector.
+  int team = 1;   ///< Threads that share the reductions of a row.
+  int batch = 1;  ///< Vectors that a thread loads before it uses the first, so that their waits overlap.
+  bool row_in_registers = false;  ///< One batch covers the row, and stays in registers from pass to pass.
 };
 
 /// `launch` must use no scratch. Without `vectors`, the width is 1.

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "backends/gpu/codegen/writer.h"
-#include "compiler/program.h"
+#include "compiler/ir/program.h"
 
 namespace onefold::gpu {
 

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "backends/cpu/routine.h"
+
+namespace onefold::jit {
+
+/// Whether the system lets this process run code that it has written.
+bool allows_generated_code();
+
+/// Copies a position-independent `void(const Tile*)` to executable pages. Null if the system refuses.
+std::shared_ptr<const Routine> load(std::span<const std::byte> code);
+
+}  // namespace onefold::jit

@@ -1,0 +1,64 @@
+#include "backends/cpu/x86/compile.h"
+
+#include <cpuid.h>
+#include <xbyak/xbyak_util.h>
+
+#include <array>
+
+#include "backends/cpu/jit/executable_memory.h"
+#include "backends/cpu/jit/polynomials.h"
+#include "backends/cpu/x86/arithmetic.h"
+#include "backends/cpu/x86/generator.h"
+#include "backends/cpu/x86/tiles.h"
+#include "core/widest_loop.h"
+
+namespace onefold::x86 {
+namespace {
+
+constexpr std::size_t most_code_bytes = std::size_t{1} << 20;
+
+/// Arithmetic on narrow or unsigned integers would be a call for every few vectors, and reductions of them have no
+/// code.
+bool suits_interpreter(const Program& program) {
+  for (const auto [level, begin, end] : program.blocks) {
+    for (int i = begin; level == Program::Level::pass && i < end; ++i) {
+      const Instruction& x = program.code[i];
+      const bool joins = x.opcode == Opcode::reduce || x.opcode == Opcode::accumulate;
+      if (!joins && (x.opcode != Opcode::compute || !is_arithmetic(x.primitive))) continue;
+      const DType operand = program.code[x.operands[0]].dtype;
+      if (!is_native(Primitive::add, operand, operand)) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+std::vector<Isa> usable_isas() {
+  // A virtual machine traps each CPUID. The compiler's runtime has asked already, but not all compilers name F16C.
+  __builtin_cpu_init();
+  std::array<unsigned, 4> answer{};
+  __cpuid(1, answer[0], answer[1], answer[2], answer[3]);
+  const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && (answer[2] & bit_F16C) != 0;
+  if (!has_avx2 || !jit::allows_generated_code()) return {};
+  if (!has_avx512()) return {Isa::avx2};
+  return {Isa::avx512, Isa::avx2};
+}
+
+std::shared_ptr<const Routine> compile(const Program& program, Isa isa) {
+  if (suits_interpreter(program)) return nullptr;
+  const Allocation buffer(most_code_bytes);
+  const std::size_t size =
+      generate(jit::inline_polynomials(program, isa == Isa::avx512), isa, {buffer.data(), most_code_bytes});
+  return size == 0 ? nullptr : jit::load({buffer.data(), size});
+}
+
+const Tiles& tiles_for(DType dtype, Isa isa) {
+  static const bool has_pairs = Xbyak::util::Cpu().has(Xbyak::util::Cpu::tAVX512_BF16);
+  const bool wide = isa == Isa::avx512;
+  if (dtype == DType::bfloat16 && wide && has_pairs) return avx512_bfloat16_tiles;
+  if (dtype == DType::float64) return wide ? avx512_float64_tiles : avx2_float64_tiles;
+  return wide ? avx512_float32_tiles : avx2_float32_tiles;
+}
+
+}  // namespace onefold::x86

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+
+namespace onefold {
+
+class Vendor;
+
+/// What a back end can do, where that changes the graph that it is given.
+struct Capabilities {
+  bool fused_multiply_add = false;
+  bool float32_matmul = false;
+  bool float64_matmul = false;
+  bool bfloat16_matmul = false;   ///< Over an even length, to a float32 result.
+  bool float16_matmul = false;    ///< As for bfloat16.
+  bool float64 = true;            ///< Long sums may be widened to it.
+  bool widens_scatter = false;    ///< Its scatter does so by itself, past `longest_serial_sum`.
+  bool checking_scatter = false;  ///< Its scatter takes unchecked indices and a base, and so may fail half done.
+  bool stripes = false;           ///< Its products are as fast in small pieces, and so may run `in_stripes`.
+  int most_rows_to_reduce = 1;    ///< Up to this many rows times a large matrix are faster as reductions.
+  const Vendor* vendor = nullptr;
+  /// Null, or a kernel that reduces the rows of a matrix may `accumulate` its columns too. It then goes through this
+  /// many equal chunks of rows, where 1 refuses.
+  std::int64_t (*chunks_to_accumulate)(std::int64_t rows, std::int64_t columns) = nullptr;
+  bool accumulates_in_registers = false;  ///< It starts from the identity by itself, and stores at the chunk's end.
+};
+
+}  // namespace onefold

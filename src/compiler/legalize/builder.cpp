@@ -1,0 +1,175 @@
+#include "compiler/legalize/builder.h"
+
+#include <algorithm>
+
+namespace onefold {
+namespace {
+
+std::uint64_t hash_of(const Node& node) {
+  const int kind =
+      static_cast<int>(node.kind) | static_cast<int>(node.primitive) << 8 | static_cast<int>(node.type.dtype) << 16;
+  return mixed_all(mixed_all(mixed_all(mixed(0, kind), node.operands), node.type.shape), node.attributes);
+}
+
+bool is_same_value(const Node& a, const Node& b) {
+  return a.kind == b.kind && a.primitive == b.primitive && a.type.dtype == b.type.dtype && a.operands == b.operands &&
+         a.type.shape == b.type.shape && a.attributes == b.attributes;
+}
+
+}  // namespace
+
+Builder::Builder() { dag_.nodes.reserve(64); }
+
+int Builder::intern(Node&& node) {
+  const std::uint64_t hash = hash_of(node);
+  const int known = known_.find(hash, [&](int other) { return is_same_value(dag_.nodes[other], node); });
+  if (known != HashIndex::none) return known;
+  known_.insert(hash, dag_.size());
+  return dag_.add(std::move(node));
+}
+
+int Builder::input(const ValueType& type, std::int64_t position) {
+  if (type.shape.product() == 0) return constant(0, type.dtype, type.shape);
+  // The identity gives the fuser a node to copy, should it need this input contiguous.
+  const int buffer = intern({.kind = Node::Kind::input, .type = {type.dtype, type.shape}, .attributes = {position}});
+  return intern({.primitive = Primitive::stop_gradient, .type = {type.dtype, type.shape}, .operands = {buffer}});
+}
+
+int Builder::constant(Bits bits, DType dtype, const Dims& shape) {
+  return intern({.type = {dtype, shape}, .attributes = {static_cast<std::int64_t>(bits)}});
+}
+
+NodeList Builder::composite(std::shared_ptr<const Callee> callee, NodeList operands) {
+  const Dag& definition = *callee->definition;
+  const int first =
+      dag_.add_call({.kind = Node::Kind::composite, .operands = std::move(operands), .callee = std::move(callee)});
+  NodeList results(definition.outputs.size(), absent);
+  for (int i = 0; i < std::ssize(results); ++i) {
+    if (definition.outputs[i] != absent) results[i] = first + i;
+  }
+  return results;
+}
+
+void Builder::blame(const std::shared_ptr<const Callee>& callee) {
+  for (; blamed_ < dag_.size(); ++blamed_) {
+    if (!dag_.nodes[blamed_].callee) dag_.nodes[blamed_].callee = callee;
+  }
+}
+
+int Builder::cast(int x, DType dtype) {
+  const Node& source = dag_.nodes[x];
+  if (source.size() > 0 && source.type.dtype == dtype) return x;
+  return add(Primitive::cast, {x}, {static_cast<int>(dtype), static_cast<int>(CastMode::exact)});
+}
+
+int Builder::view(Primitive view, int x, const Dims& attributes) { return add(view, {x}, attributes); }
+
+int Builder::add(Primitive primitive, NodeList operands, AttributeList attributes,
+                 const std::shared_ptr<const Callee>& blamed) {
+  if (is_commutative(primitive) && operands[0] > operands[1]) std::swap(operands[0], operands[1]);
+  Node node{.primitive = primitive,
+            .type = dag_.type_of(primitive, operands, attributes),
+            .operands = std::move(operands),
+            .attributes = std::move(attributes),
+            .callee = blamed};
+  if (const std::optional<int> simpler = simplify(node)) return *simpler;
+  return intern(std::move(node));
+}
+
+std::optional<int> Builder::simplify(const Node& node) {
+  const auto& [dtype, shape, number] = node.type;
+  const auto is_empty = [&](int operand) { return dag_.nodes[operand].size() == 0; };
+  if (node.size() == 0) return constant(0, dtype, shape);
+  if (node.is_view()) return simplify_view(node);
+  if (node.is(Primitive::cast)) {
+    if (const std::optional<int> simpler = simplify_cast(node)) return simpler;
+  }
+  if (node.is(Primitive::select) && node.operands[1] == node.operands[2] &&
+      dag_.nodes[node.operands[1]].is(Primitive::constant)) {
+    return node.operands[1];
+  }
+  if (is_elementwise(node.primitive)) return hoist_above_broadcast(node);
+  if (node.is(Primitive::reduce)) {
+    const int x = node.operands[0];
+    if (is_empty(x)) return constant(identity_of(static_cast<Reduction>(node.attributes[0]), dtype), dtype, shape);
+    if (dag_.nodes[x].size() == node.size()) return x;
+  }
+  if (node.is(Primitive::matmul) && is_empty(node.operands[0])) return constant(0, dtype, shape);
+  if (node.is(Primitive::overwrite) || node.is(Primitive::scatter)) {
+    if (is_empty(node.operands[1])) return node.operands[0];
+  }
+  if (node.is(Primitive::concat)) {
+    NodeList parts;
+    std::ranges::remove_copy_if(node.operands, std::back_inserter(parts), is_empty);
+    if (parts.size() == 1) return parts[0];
+    if (parts.size() < node.operands.size()) return add(Primitive::concat, parts, node.attributes);
+  }
+  return std::nullopt;
+}
+
+std::optional<int> Builder::simplify_view(const Node& node) {
+  const int x = node.operands[0];
+  const Dims& to = node.type.shape;
+  Dims from = shape(x);
+  if (dag_.nodes[x].is(Primitive::constant)) return constant(dag_.nodes[x].attributes[0], node.type.dtype, to);
+  if (node.is(Primitive::reshape)) {
+    if (from == to) return x;
+    if (dag_.nodes[x].is(Primitive::reshape)) return view(Primitive::reshape, dag_.nodes[x].operands[0], to);
+    return std::nullopt;
+  }
+  const bool keeps_order = from.product() == node.size() &&
+                           view_layout(node.primitive, node.attributes, Layout::row_major(from))->is_contiguous();
+  if (keeps_order) return view(Primitive::reshape, x, to);
+  if (node.is(Primitive::broadcast) && from.size() < to.size()) {
+    while (from.size() < to.size()) from.insert(0, 1);
+    return view(Primitive::broadcast, view(Primitive::reshape, x, from), to);
+  }
+  return std::nullopt;
+}
+
+std::optional<int> Builder::simplify_cast(const Node& node) {
+  const DType to = node.type.dtype;
+  const Node& x = dag_.nodes[node.operands[0]];
+  if (x.type.dtype == to) return node.operands[0];
+  if (x.is(Primitive::constant)) return constant(convert_bits(x.attributes[0], x.type.dtype, to), to, x.type.shape);
+  if (x.is(Primitive::cast)) {
+    const DType source = dtype(x.operands[0]);
+    const bool was_exact = is_floating(source) && is_floating(x.type.dtype) && size_of(x.type.dtype) > size_of(source);
+    if (was_exact) return cast(x.operands[0], to);
+  }
+  // Rounding the parts rather than the whole lets them be written straight to their places.
+  constexpr int deepest = 32;  // a chain of writes may be far longer than the stack allows
+  const bool has_parts = x.is(Primitive::concat) || x.is(Primitive::overwrite) || x.is(Primitive::reshape);
+  if (is_half(to) && has_parts && cast_depth_ < deepest) {
+    Node whole = x;  // new nodes may move it
+    ++cast_depth_;
+    for (int& part : whole.operands) part = cast(part, to);
+    --cast_depth_;
+    return add(whole.primitive, whole.operands, whole.attributes);
+  }
+  return std::nullopt;
+}
+
+std::optional<int> Builder::hoist_above_broadcast(const Node& node) {
+  std::optional<Dims> small;
+  for (const int operand : node.operands) {
+    const Node& x = dag_.nodes[operand];
+    if (x.is(Primitive::constant)) continue;
+    if (!x.is(Primitive::broadcast) || (small && *small != shape(x.operands[0]))) return std::nullopt;
+    small = shape(x.operands[0]);
+  }
+  if (!small) return std::nullopt;
+  NodeList operands = node.operands;
+  for (int& operand : operands) {
+    const Node& x = dag_.nodes[operand];
+    operand = x.is(Primitive::constant) ? constant(x.attributes[0], x.type.dtype, *small) : x.operands[0];
+  }
+  return view(Primitive::broadcast, add(node.primitive, operands, node.attributes, node.callee), node.type.shape);
+}
+
+Dag Builder::finish(NodeList outputs) {
+  dag_.outputs = std::move(outputs);
+  return std::move(dag_);
+}
+
+}  // namespace onefold

@@ -1,0 +1,287 @@
+#include "compiler/legalize/legalize.h"
+
+#include <algorithm>
+
+#include "compiler/ir/step.h"
+#include "compiler/legalize/builder.h"
+#include "compiler/legalize/half_types.h"
+
+namespace onefold {
+namespace {
+
+/// A longer one would drift in float32, where a library adds in blocks.
+constexpr std::int64_t longest_narrow_sum = 8192;
+
+/// Where in the nest of calls a node stands. Compiled functions do not count.
+struct Context {
+  int depth = 0;
+  std::shared_ptr<const Callee> outermost;
+  bool is_last = true;  ///< The call's results are rounded before anything reads them.
+};
+
+/// Inside a composite, a value whose type says half may be computed as float32.
+class Inliner {
+ public:
+  explicit Inliner(const Capabilities& capabilities) : capabilities_(capabilities) {}
+
+  Builder& builder() { return builder_; }
+
+  /// `argument(position, type)` gives the node of each input.
+  template <class Input>
+  NodeList inline_call(const std::shared_ptr<const Callee>& callee, const Input& argument, Context context) {
+    if (const std::optional<NodeList> whole = keep_whole(callee, argument, context)) return *whole;
+    const bool rounds = context.depth == 0;
+    if (!callee->transparent && context.depth++ == 0) context.outermost = callee;
+    const Dag& dag = *callee->definition;
+    const NodeTable uses = dag.use_counts();
+    NodeTable built(dag.nodes.size(), absent);
+    for (int id = 0; id < dag.size(); ++id) {
+      const Node& node = dag.nodes[id];
+      if (uses[id] == 0) continue;
+      if (node.kind == Node::Kind::input) {
+        built[id] = argument(node.attributes[0], node.type);
+      } else if (node.kind == Node::Kind::composite) {
+        Context inner = context;
+        const bool is_result =
+            node.callee->definition->outputs.size() == 1 && uses[id] == 1 && std::ranges::count(dag.outputs, id) == 1;
+        inner.is_last = context.depth == 0 || (context.is_last && is_result);
+        std::ranges::copy(inline_nested(node.callee, renumber(node.operands, built), inner), built.begin() + id);
+      } else if (node.kind == Node::Kind::primitive) {
+        built[id] = add_primitive(node, renumber(node.operands, built), dag, context);
+        if (context.depth == 0) built[id] = builder_.cast(built[id], node.type.dtype);
+      }
+      if (capabilities_.vendor != nullptr) builder_.blame(context.depth == 0 ? callee : context.outermost);
+    }
+    NodeList results = renumber(dag.outputs, built);
+    for (std::size_t i = 0; rounds && i < results.size(); ++i) {
+      if (results[i] != absent) results[i] = builder_.cast(results[i], dag.nodes[dag.outputs[i]].type.dtype);
+    }
+    return results;
+  }
+
+ private:
+  NodeList inline_nested(const std::shared_ptr<const Callee>& callee, const NodeList& arguments,
+                         const Context& context);
+
+  /// The outputs of the composite, if the vendor has a routine for this call of it.
+  template <class Input>
+  std::optional<NodeList> keep_whole(const std::shared_ptr<const Callee>& callee, const Input& argument,
+                                     const Context& context) {
+    const Vendor* vendor = capabilities_.vendor;
+    if (vendor == nullptr || callee->transparent || callee->input_count == absent ||
+        !callee->definition->captures.empty() || !vendor->has_composite(callee->name)) {
+      return std::nullopt;
+    }
+    const Call call = call_of(*callee);
+    NodeList operands;
+    for (const Argument& input : call.inputs) {
+      operands.push_back(input.present ? argument(std::ssize(operands), {input.dtype, input.layout.shape}) : absent);
+      // A half value that is computed as float32 must not be rounded on its way in.
+      if (input.present && builder_.dtype(operands.back()) != input.dtype) return std::nullopt;
+    }
+    // Nor may one be rounded on its way out.
+    const auto is_unfit = [&](const Argument& x) {
+      return x.is_number || (x.present && is_half(x.dtype) && !context.is_last);
+    };
+    if (std::ranges::any_of(call.outputs, is_unfit) || !vendor->takes(call)) return std::nullopt;
+    return builder_.composite(callee, std::move(operands));
+  }
+
+  int widen(int x) { return is_half(builder_.dtype(x)) ? builder_.cast(x, DType::float32) : x; }
+
+  int add_primitive(const Node& node, NodeList operands, const Dag& dag, const Context& context) {
+    const DType dtype = node.type.dtype;
+    if (node.is(Primitive::constant)) return builder_.constant(node.attributes[0], dtype, node.type.shape);
+    if (node.is(Primitive::cast)) {
+      const bool stays_wide = stops_at_float32(dag, node, builder_.dtype(operands[0]), context.depth) &&
+                              (context.depth > 1 || !is_constant_of(operands[0], dtype));
+      return builder_.cast(operands[0], stays_wide ? DType::float32 : dtype);
+    }
+    if (node.is(Primitive::bitcast)) operands[0] = builder_.cast(operands[0], dag.nodes[node.operands[0]].type.dtype);
+    const bool checks_itself = node.is(Primitive::scatter) && capabilities_.checking_scatter;
+    if (node.is(Primitive::gather) || (node.is(Primitive::scatter) && !checks_itself)) {
+      operands[1] = checked_index(operands[1], builder_.shape(operands[0])[node.attributes[0]], context);
+    }
+    if (node.is(Primitive::matmul) && multiplies_narrow(operands[0], operands[1], node.type.shape)) {
+      return builder_.add(node.primitive, std::move(operands), {static_cast<int>(DType::float32)});
+    }
+    if (computes(node) || std::ranges::any_of(operands, [&](int x) { return builder_.dtype(x) == DType::float32; })) {
+      for (int& operand : operands) operand = widen(operand);
+    }
+    if (node.is(Primitive::scatter) && computes(node) && drifts(operands[2], node.attributes[0])) {
+      const auto wide = [&](int x) { return builder_.cast(x, DType::float64); };
+      const int sums =
+          builder_.add(node.primitive, {wide(operands[0]), operands[1], wide(operands[2])}, node.attributes);
+      return builder_.cast(sums, DType::float32);
+    }
+    if (node.is(Primitive::matmul) && !suits_library(operands[0], operands[1], node.type.shape)) {
+      return as_reductions(operands[0], operands[1], node.type.shape);
+    }
+    const bool may_fail = node.is(Primitive::require) || node.is(Primitive::lapack) || checks_itself;
+    return builder_.add(node.primitive, std::move(operands), node.attributes, may_fail ? context.outermost : nullptr);
+  }
+
+  bool is_constant_of(int x, DType dtype) {
+    return builder_[x].is(Primitive::constant) && builder_.cast(builder_.cast(x, dtype), builder_.dtype(x)) == x;
+  }
+
+  /// Whether adding all the updates along `axis` to one place, one by one, could lose digits that matter.
+  bool drifts(int updates, std::int64_t axis) const {
+    return capabilities_.float64 && !capabilities_.widens_scatter && builder_.dtype(updates) == DType::float32 &&
+           builder_.shape(updates)[axis] > longest_serial_sum;
+  }
+
+  int checked_index(int index, std::int64_t size, const Context& context) {
+    const auto number = [&](std::int64_t value) {
+      return builder_.constant(value, DType::int64, builder_.shape(index));
+    };
+    const int from_below = builder_.add(Primitive::lt, {number(-size - 1), index});
+    const int in_range =
+        builder_.add(Primitive::bit_and, {from_below, builder_.add(Primitive::lt, {index, number(size)})});
+    const int safe = builder_.add(Primitive::require, {index, in_range},
+                                  {static_cast<int>(Requirement::index_in_range), size}, context.outermost);
+    const int negative = builder_.add(Primitive::lt, {safe, number(0)});
+    return builder_.add(Primitive::select, {negative, builder_.add(Primitive::add, {safe, number(size)}), safe});
+  }
+
+  bool has_library_for(DType dtype) const {
+    return (dtype == DType::float32 && capabilities_.float32_matmul) ||
+           (dtype == DType::float64 && capabilities_.float64_matmul) ||
+           (dtype == DType::bfloat16 && capabilities_.bfloat16_matmul) ||
+           (dtype == DType::float16 && capabilities_.float16_matmul);
+  }
+
+  bool multiplies_narrow(int a, int b, const Dims& result_shape) const {
+    const DType dtype = builder_.dtype(a);
+    return is_half(dtype) && builder_.dtype(b) == dtype && has_library_for(dtype) &&
+           builder_.shape(a).back() % 2 == 0 && suits_library(a, b, result_shape);
+  }
+
+  /// A product with a vector is bound by memory, and as a reduction it fuses with its neighbours.
+  bool suits_library(int a, int b, const Dims& result_shape) const {
+    const DType dtype = builder_.dtype(a);
+    if (const Vendor* vendor = capabilities_.vendor) {
+      // Without a compiler for them, all the products would have to lie in memory at once.
+      return !vendor->has_compiler() || (dtype == DType::float64 && !capabilities_.float64) ||
+             vendor->takes(Call{.primitive = Primitive::matmul,
+                                .inputs = {argument_like(builder_[a].type), argument_like(builder_[b].type)},
+                                .outputs = {argument_like({dtype, result_shape})}});
+    }
+    const Dims left = builder_.shape(a);
+    const auto [least, most] = std::minmax({left[left.size() - 2], left.back(), builder_.shape(b).back()});
+    return has_library_for(dtype) && least > 1 && most <= INT32_MAX && !is_few_vectors(a, result_shape);
+  }
+
+  /// Whether it is so few rows times a large matrix that a tile's lanes would mostly idle.
+  bool is_few_vectors(int a, const Dims& result_shape) const {
+    constexpr std::int64_t least_side = 128;
+    const std::int64_t rows = result_shape[result_shape.size() - 2];
+    const std::int64_t depth = builder_.shape(a).back();
+    return rows > 1 && rows <= capabilities_.most_rows_to_reduce &&
+           std::min(result_shape.back(), depth) >= least_side && depth <= longest_narrow_sum;
+  }
+
+  /// A few rows get a reduction each. Those share a kernel, which reads the matrix once.
+  int as_reductions(int a, int b, const Dims& result_shape) {
+    if (!is_few_vectors(a, result_shape)) return sum_of_products(a, b, result_shape);
+    const int rank = result_shape.size();
+    const int axis = rank - 2;
+    Dims row_shape = builder_.shape(a);
+    Dims part_shape = result_shape;
+    row_shape[axis] = part_shape[axis] = 1;
+    NodeList parts;
+    for (Dims start = Dims::filled(rank, 0); start[axis] < result_shape[axis]; ++start[axis]) {
+      AttributeList slice;
+      for (const Dims& field : {start, Dims::filled(rank, 1), row_shape}) slice.append(field.begin(), field.end());
+      parts.push_back(sum_of_products(builder_.add(Primitive::slice, {a}, std::move(slice)), b, part_shape));
+    }
+    return builder_.add(Primitive::concat, std::move(parts), {axis});
+  }
+
+  int sum_of_products(int a, int b, const Dims& result_shape) {
+    const int rank = result_shape.size();
+    const std::int64_t batch = Dims(std::span(result_shape.begin(), rank - 2)).product();
+    const std::int64_t m = result_shape[rank - 2];
+    const std::int64_t n = result_shape.back();
+    const std::int64_t k = builder_.shape(a).back();
+    const Dims all{batch, m, n, k};
+    a = builder_.view(Primitive::reshape, a, {batch, m, 1, k});
+    b = builder_.view(Primitive::permute, builder_.view(Primitive::reshape, b, {batch, 1, k, n}), {0, 1, 3, 2});
+    const int products = builder_.add(
+        Primitive::mul, {builder_.view(Primitive::broadcast, a, all), builder_.view(Primitive::broadcast, b, all)});
+    const DType dtype = builder_.dtype(a);
+    const int terms = builder_.cast(
+        products, capabilities_.float64 && is_floating(dtype) && k > longest_narrow_sum ? DType::float64 : dtype);
+    const int sums = builder_.add(Primitive::reduce, {terms}, {static_cast<int>(Reduction::sum), 3});
+    return builder_.view(Primitive::reshape, builder_.cast(sums, dtype), result_shape);
+  }
+
+  Capabilities capabilities_;
+  Builder builder_;
+};
+
+NodeList Inliner::inline_nested(const std::shared_ptr<const Callee>& callee, const NodeList& arguments,
+                                const Context& context) {
+  return inline_call(
+      callee, [&](std::int64_t position, const ValueType& /*type*/) { return arguments[position]; }, context);
+}
+
+/// Whether a product may go unrounded into its sum with `term`, or its difference. It may not if `term` could be that
+/// product after rounding: `x * x - y * y` would leave the rounding error, of either sign, where it must give 0.
+bool may_fuse_with(const Dag& dag, int term, bool subtracts) {
+  const Node* source = &dag.nodes[term];
+  while (source->is_view() || source->is(Primitive::cast)) source = &dag.nodes[source->operands[0]];
+  return source->is(Primitive::constant) || (source->kind == Node::Kind::input && !subtracts);
+}
+
+/// Fuses each multiply whose only use is an add that allows it. Deciding here, once, means that a value which several
+/// kernels recompute has the same bits in all of them: softmax breaks if its maximum and its shift see different
+/// values.
+Dag contract(const Dag& dag) {
+  const NodeTable uses = dag.use_counts();
+  Dag result;
+  result.nodes.reserve(dag.nodes.size() - std::ranges::count(uses, 0) + 8);
+  NodeTable built(dag.nodes.size(), absent);
+  for (int id = 0; id < dag.size(); ++id) {
+    if (uses[id] == 0) continue;
+    Node node = dag.nodes[id];
+    const bool subtracts = node.is(Primitive::sub);
+    const auto fusable = [&](int x) { return dag.nodes[x].is(Primitive::mul) && uses[x] == 1; };
+    const auto product = std::ranges::find_if(node.operands, fusable);
+    const bool product_first = product == node.operands.begin();
+    if ((subtracts || node.is(Primitive::add)) && is_floating(node.type.dtype) && product != node.operands.end() &&
+        may_fuse_with(dag, node.operands[product_first ? 1 : 0], subtracts)) {
+      NodeList operands = renumber(dag.nodes[*product].operands, built);
+      operands.push_back(built[node.operands[product_first ? 1 : 0]]);
+      if (subtracts) {
+        int& negated = operands[product_first ? 2 : 0];
+        negated = result.add({.primitive = Primitive::neg, .type = node.type, .operands = {negated}});
+      }
+      node.primitive = Primitive::fma;
+      node.operands = operands;
+    } else {
+      node.operands = renumber(node.operands, built);
+    }
+    built[id] = result.add(std::move(node));
+  }
+  result.outputs = renumber(dag.outputs, built);
+  return result;
+}
+
+}  // namespace
+
+Dag legalize(const std::shared_ptr<const Callee>& call, std::span<const DType> output_dtypes,
+             const Capabilities& capabilities) {
+  Inliner inliner(capabilities);
+  Builder& builder = inliner.builder();
+  const auto input = [&](std::int64_t position, const ValueType& type) { return builder.input(type, position); };
+  NodeList outputs = inliner.inline_call(call, input, {});
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs[i] != absent) outputs[i] = builder.cast(outputs[i], output_dtypes[i]);
+  }
+  if (capabilities.vendor != nullptr) builder.blame(call);
+  Dag dag = builder.finish(std::move(outputs));
+  return capabilities.fused_multiply_add ? contract(dag) : dag;
+}
+
+}  // namespace onefold

@@ -1,0 +1,214 @@
+#include "compiler/schedule/schedule.h"
+
+#include <cstdlib>
+
+#include "compiler/schedule/scheduler.h"
+
+namespace onefold {
+namespace {
+
+constexpr std::int64_t longest_lone_row = 32768;
+constexpr std::int64_t longest_row = 262144;
+constexpr std::int64_t enough_rows = 8;  // to keep threads busy without splitting
+constexpr std::int64_t longest_row_in_a_lane = 16;
+constexpr std::int64_t longest_short_row = 32;
+constexpr std::int64_t many_rows = 64;
+constexpr std::int64_t split_chunk = 8192;
+constexpr std::int64_t least_column_chunk = 256;
+constexpr std::int64_t most_column_chunks = 64;
+
+/// The relative time per element, were `axis` the inner loop.
+double inner_loop_cost(const Kernel& kernel, int axis) {
+  constexpr double strided_cost = 3;
+  constexpr std::int64_t lanes = 8;
+  double cost = 1;
+  for (const Access& access : kernel.accesses) {
+    const std::int64_t stride = access.strides[axis];
+    if (access.buffer != Access::no_buffer && stride != 0 && stride != 1) cost += stride == 2 ? 1 : strided_cost;
+  }
+  // Each element of a varying index is fetched by itself.
+  std::vector<bool> varies(kernel.code.size());
+  for (std::size_t i = 0; i < varies.size(); ++i) {
+    const Instruction& instruction = kernel.code[i];
+    varies[i] = std::ranges::any_of(instruction.used(), [&](int operand) { return varies[operand]; });
+    if (instruction.opcode == Opcode::gather && varies[i]) cost += 2 * strided_cost;
+    if (instruction.has_access() && kernel.accesses[instruction.slot].strides[axis] != 0) varies[i] = true;
+  }
+  const std::int64_t extent = kernel.extents[axis];
+  return cost * static_cast<double>(round_up(extent, lanes) + lanes) / static_cast<double>(extent);
+}
+
+/// Puts the best axis for the inner loop last, and next to it the one along which its strided reads are dense.
+void order_axes(Kernel& kernel) {
+  const int last = kernel.extents.size() - 1;
+  if (last < 1) return;
+  // Another axis must be clearly better than the one along which the outputs are dense.
+  int best = last;
+  double least = 0.6 * inner_loop_cost(kernel, last);
+  for (int axis = 0; axis < last; ++axis) {
+    const double cost = inner_loop_cost(kernel, axis);
+    if (cost < least) std::tie(best, least) = std::pair(axis, cost);
+  }
+  for (int axis = 0; axis <= last; ++axis) {
+    const auto crosses = [&](const Access& x) { return x.strides[axis] == 1 && std::abs(x.strides[best]) > 1; };
+    if (std::ranges::none_of(kernel.accesses, crosses)) continue;
+    move_to_end(kernel, axis);
+    if (axis < best) --best;
+    break;
+  }
+  move_to_end(kernel, best);
+}
+
+/// Cuts `axis` into equal parts, and does one element of each at once. Reductions over it join those first.
+Kernel unrolled(const Kernel& kernel, int axis, int parts) {
+  Kernel result{kernel.extents, kernel.reduced, {}, {}, kernel.checks};
+  result.extents[axis] /= parts;
+  const bool still_reduces = result.extents.product() > kept_size(kernel);
+  std::vector<std::vector<int>> copies(parts);  // for each part, its copy of each instruction
+  for (const Instruction& instruction : kernel.code) {
+    if (instruction.opcode == Opcode::reduce && kernel.reduced[axis] != 0) {
+      std::vector<int> terms;
+      terms.reserve(2 * copies.size());
+      for (const std::vector<int>& copy : copies) terms.push_back(copy[instruction.operands[0]]);
+      for (std::size_t i = 0; i + 1 < terms.size(); i += 2) {
+        terms.push_back(result.add({.opcode = Opcode::compute,
+                                    .dtype = instruction.dtype,
+                                    .primitive = combiner_of(instruction.reduction),
+                                    .operands = {terms[i], terms[i + 1], absent}}));
+      }
+      Instruction reduce = instruction;
+      reduce.operands[0] = terms.back();
+      for (std::vector<int>& copy : copies) copy.push_back(still_reduces ? result.add(reduce) : terms.back());
+      continue;
+    }
+    for (int part = 0; part < parts; ++part) {
+      const Instruction copy = instruction.renumbered(copies[part]);
+      if (!instruction.has_access()) {
+        copies[part].push_back(result.add(copy));
+        continue;
+      }
+      Access access = kernel.accesses[instruction.slot];
+      access.offset += part * result.extents[axis] * access.strides[axis];
+      copies[part].push_back(result.add(copy, access));
+    }
+  }
+  return result;
+}
+
+std::int64_t accesses_along(const Kernel& kernel, int axis) {
+  return std::ranges::count_if(kernel.accesses, [&](const Access& access) { return access.strides[axis] != 0; });
+}
+
+/// How many rows a column reduction should take at once. Its accumulators in memory are then touched less often, and
+/// its reads are several streams, which the prefetcher serves faster than one.
+int rows_at_once(const Kernel& kernel, int axis) {
+  constexpr int rows = 4;
+  const bool is_small = kernel.code.size() <= 32 && accesses_along(kernel, axis) <= 4;
+  return is_small && kernel.extents[axis] % rows == 0 && kernel.extents[axis] >= least_column_chunk ? rows : 1;
+}
+
+/// The same for a kernel that only reduces its rows, as a matrix-vector product does. What they all read is read once.
+int whole_rows_at_once(const Kernel& kernel) {
+  constexpr int rows = 4;
+  constexpr int most_cost = 24;  // beyond it the kernel waits for arithmetic, not for memory
+  const int last = kernel.extents.size() - 1;
+  if (last == 0 || kernel.extents[last - 1] % rows != 0 || kernel.extents[last - 1] < many_rows) return 1;
+  int streams = 0;
+  int reductions = 0;
+  int cost = 0;
+  for (const Instruction& instruction : kernel.code) {
+    cost += instruction.cost();
+    reductions += instruction.opcode == Opcode::reduce ? 1 : 0;
+    if (!instruction.has_access()) continue;
+    const Dims& strides = kernel.accesses[instruction.slot].strides;
+    if (strides[last] != 0 && (instruction.writes() || strides[last] != 1)) return 1;
+    streams += strides[last] != 0 && strides[last - 1] != 0 ? 1 : 0;
+  }
+  return streams <= 2 && reductions <= 2 && cost <= most_cost ? rows : 1;
+}
+
+/// Whether rows of the last axis are so short that each lane had better take a whole one.
+bool suits_lanes(const Kernel& kernel) {
+  const int last = kernel.extents.size() - 1;
+  const std::int64_t length = kernel.extents[last];
+  return length <= longest_row_in_a_lane && kept_size(kernel) >= many_rows &&
+         length * accesses_along(kernel, last) <= 64 && length * std::ssize(kernel.code) <= 1024;
+}
+
+class CpuScheduler final : public Scheduler {
+ public:
+  explicit CpuScheduler(const LaunchOptions& options) : options_(options) {}
+
+  std::string_view add(Kernel kernel) override;
+  void launch(Kernel kernel) override;
+
+  std::vector<Launch> launches;
+
+ private:
+  const LaunchOptions& options_;
+};
+
+void CpuScheduler::launch(Kernel kernel) {
+  const int at_once = kernel.has(Opcode::reduce) ? whole_rows_at_once(kernel) : 1;
+  if (at_once > 1) {
+    const int row_axis = kernel.extents.size() - 2;
+    kernel.reduced[row_axis] = 0;  // it may number the chunks of a reduced axis, whose results stay apart
+    kernel = unrolled(kernel, row_axis, at_once);
+  }
+  launches.push_back(make_launch(std::move(kernel), options_));
+}
+
+std::string_view CpuScheduler::add(Kernel kernel) {
+  if (kernel.has(Opcode::accumulate)) {
+    launch(std::move(kernel));
+    return "row";
+  }
+  coalesce(kernel);
+  order_axes(kernel);
+  if (!kernel.reduces()) {
+    launch(std::move(kernel));
+    return "map";
+  }
+  const int last = kernel.extents.size() - 1;
+  const std::int64_t length = kernel.extents[last];
+  if (kernel.reduced[last] != 0) {
+    const std::int64_t rows = kept_size(kernel);
+    const bool is_only_axis = rows * length == kernel.extents.product();
+    if (is_only_axis && suits_lanes(kernel)) {
+      add(unrolled(kernel, last, static_cast<int>(length)));
+      return "row";
+    }
+    // In stages, the work that is done once to a row goes by vectors too.
+    if (is_only_axis && length <= longest_short_row && rows >= many_rows) {
+      add_in_stages(kernel, last, length);
+      return "row";
+    }
+    if (is_only_axis && length <= (rows >= enough_rows ? longest_row : longest_lone_row)) {
+      launch(std::move(kernel));
+      return "row";
+    }
+    add_in_stages(kernel, last, split_chunk);
+    return "split";
+  }
+  int longest = absent;
+  for (int axis = 0; axis < last; ++axis) {
+    if (kernel.reduced[axis] != 0 && (longest == absent || kernel.extents[axis] > kernel.extents[longest]))
+      longest = axis;
+  }
+  move_to_end(kernel, longest);
+  move_to_end(kernel, last - 1);
+  const std::int64_t chunk = std::max(least_column_chunk, ceil_div(kernel.extents[last - 1], most_column_chunks));
+  const int rows = rows_at_once(kernel, last - 1);
+  add_in_stages(unrolled(kernel, last - 1, rows), last - 1, ceil_div(chunk, rows));
+  return "column";
+}
+
+}  // namespace
+
+Schedule schedule(const Kernel& kernel, const LaunchOptions& options) {
+  CpuScheduler scheduler(options);
+  const std::string_view kind = scheduler.add(kernel);
+  return {kind, std::move(scheduler.launches), scheduler.workspace_bytes()};
+}
+
+}  // namespace onefold
