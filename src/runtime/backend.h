@@ -4,20 +4,11 @@
 #include <memory>
 
 #include "compiler/capabilities.h"
-#include "compiler/ir/step.h"
+#include "compiler/ir/step_list.h"
 #include "core/device_state.h"
 #include "onefold/graph.h"
 
 namespace onefold {
-
-using BufferNamer = std::function<std::string(int)>;
-
-/// What is known of a buffer when a plan is compiled.
-struct BufferFacts {
-  std::int64_t fresh_bytes = 0;  ///< Its size if the plan allocates it, and 0 if it is the caller's.
-  /// On a device other than the CPU: it is one element in the host's memory, valid only during `Executable::run`.
-  bool on_host = false;
-};
 
 /// One step of a plan, ready to run. Several threads may run it at once.
 class Executable {

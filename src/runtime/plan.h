@@ -5,15 +5,10 @@
 #include <span>
 #include <vector>
 
+#include "compiler/schedule/hazards.h"
 #include "runtime/sequence.h"
 
 namespace onefold {
-
-/// The steps that use a buffer.
-struct Lifetime {
-  int first_write = absent;
-  int last_read = absent;
-};
 
 /// A call compiled for exact shapes, strides and dtypes, on one device.
 class Plan : public std::enable_shared_from_this<Plan> {
@@ -24,8 +19,8 @@ class Plan : public std::enable_shared_from_this<Plan> {
   Plan(const std::shared_ptr<const Callee>& call, std::span<const Tensor> inputs, std::span<const Tensor> outputs,
        Device device, const Backend& backend);
 
-  /// Whether it checks data, and so may fail when it runs.
-  bool may_fail() const { return may_fail_; }
+  /// For a plan with given outputs: whether it checks data, and so may fail when it runs.
+  bool may_fail() const { return hazards_.may_fail(); }
 
   /// The given outputs that `run` may not write straight to: where that could spoil an input before it is read, or an
   /// error could still follow.
@@ -43,34 +38,20 @@ class Plan : public std::enable_shared_from_this<Plan> {
     bool present = false;
     ValueType type;
     Dims strides;
-    std::vector<int> read_in_step;  ///< Inputs that its kernel reads only where it stores.
-  };
-
-  /// The buffers that a sequence takes from its caller.
-  struct Signature {
-    std::vector<Layout> inputs;
-    std::vector<Layout> outputs;
-    std::vector<BufferFacts> facts;
   };
 
   void run_as_long_work(std::span<const Tensor> inputs, std::span<const Tensor> outputs,
                         std::vector<std::byte*>& addresses, OutputsHandler when_partly_written) const;
-  void plan_host_work(Dag& dag, Signature& signature);
-  void note_hazards(const StepList& fused);
   int output_buffer(int output) const { return input_count_ + host_results_ + output; }
-  /// Whether the output may be the input's very memory.
-  bool may_replace(int input, int output) const;
 
   Device device_;
   Tensors captures_;
   int input_count_;       ///< With the captures.
   int host_results_ = 0;  ///< Elements that `host_work_` hands to `steps_`, as inputs after the others.
   std::vector<Output> outputs_;
-  std::vector<Lifetime> lifetimes_;
+  Hazards hazards_;
   std::optional<Sequence> host_work_;
   Sequence steps_;
-  bool may_fail_ = false;
-  int first_sure_step_ = 0;  ///< No error can come from this step or a later one.
 };
 
 /// Throws unless a result of this type may be written to `out`.

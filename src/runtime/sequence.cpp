@@ -17,13 +17,6 @@ std::optional<std::pair<int, int>> copied_between(const Step& step) {
   return std::pair(from.buffer, to.buffer);
 }
 
-std::optional<Striped> striped_form(const StepList& fused, const std::vector<bool>& is_callers,
-                                    const Backend& backend) {
-  const auto is_product = [](const Step& step) { return std::holds_alternative<Matmul>(step); };
-  if (std::ranges::none_of(fused.steps, is_product) || !backend.capabilities().stripes) return std::nullopt;
-  return in_stripes(fused, is_callers);
-}
-
 /// A back end counts on a fresh buffer being aligned, which its later stripes may not be.
 void forget_unaligned(const Stripes& group, std::span<BufferFacts> buffers) {
   for (const std::vector<StripeAccess>& accesses : group.accesses) {
@@ -33,55 +26,56 @@ void forget_unaligned(const Stripes& group, std::span<BufferFacts> buffers) {
   }
 }
 
-bool takes_long(const StepList& fused) {
+bool takes_long(const StepList& list) {
   constexpr double cost_of_a_launch = 1000;
   constexpr double least_long_cost = 1 << 20;
+  const auto cost_of_step = [&](int step) { return cost_of_a_launch + static_cast<double>(cost_of(list.steps[step])); };
   double cost = 0;
-  for (const Step& step : fused.steps) cost += cost_of_a_launch + cost_of(step);
+  for (int step = 0; step < std::ssize(list.steps); ++step) cost += cost_of_step(step);
+  for (const Stripes& group : list.groups) {
+    for (int step = group.begin; step < group.end; ++step)
+      cost += static_cast<double>(group.count - 1) * cost_of_step(step);
+  }
   return cost >= least_long_cost;
 }
 
 }  // namespace
 
-Sequence::Sequence(const StepList& whole, std::vector<BufferFacts> buffers, Device device, const Backend& backend)
-    : device_(device), is_long_(takes_long(whole)) {
-  std::vector<bool> is_callers;
-  is_callers.reserve(buffers.size());
-  for (const BufferFacts& facts : buffers) is_callers.push_back(facts.fresh_bytes == 0);
-  const std::optional<Striped> striped = striped_form(whole, is_callers, backend);
-  const StepList& fused = striped ? striped->fused : whole;
-  const std::span<const Stripes> groups = striped ? std::span(striped->groups) : std::span<const Stripes>();
-  const auto first_temporary = static_cast<int>(buffers.size());
-  const std::vector<std::pair<int, int>> ranges = live_ranges(fused, groups);
-  std::vector<std::vector<int>> born(fused.steps.size());
-  std::vector<std::vector<int>> dying(fused.steps.size());
+Sequence::Sequence(const StepList& list, std::span<const BufferFacts> facts, Device device, const Backend& backend)
+    : device_(device), is_long_(takes_long(list)) {
+  std::vector<BufferFacts> buffers(list.buffers.size());
+  std::ranges::copy(facts, buffers.begin());
+  const auto first_temporary = static_cast<int>(facts.size());
+  const std::vector<std::pair<int, int>> ranges = live_ranges(list);
+  std::vector<std::vector<int>> born(list.steps.size());
+  std::vector<std::vector<int>> dying(list.steps.size());
   for (int buffer = first_temporary; buffer < std::ssize(ranges); ++buffer) {
-    buffers.push_back({fused.buffer_bytes[buffer]});
-    if (ranges[buffer].first == absent || (striped && striped->is_local[buffer])) continue;
+    buffers[buffer].fresh_bytes = list.buffers[buffer].bytes;
+    if (ranges[buffer].first == absent || list.buffers[buffer].is_local) continue;
     born[ranges[buffer].first].push_back(buffer);
     dying[ranges[buffer].second].push_back(buffer);
   }
-  for (const Stripes& group : groups) forget_unaligned(group, buffers);
+  for (const Stripes& group : list.groups) forget_unaligned(group, buffers);
   temporary_offsets_.resize(ranges.size() - first_temporary);
   const auto offset_of = [&](int buffer) -> std::int64_t& { return temporary_offsets_[buffer - first_temporary]; };
   ArenaPlanner arena;
-  auto group = groups.begin();
-  for (int step = 0; step < std::ssize(fused.steps); ++step) {
+  auto group = list.groups.begin();
+  for (int step = 0; step < std::ssize(list.steps); ++step) {
     const int first = step;
-    for (const int buffer : born[step]) offset_of(buffer) = arena.take(fused.buffer_bytes[buffer]);
-    if (striped && group != groups.end() && group->begin == step) {
-      steps_.push_back({std::make_unique<StripedStep>(*striped, *group, buffers, backend)});
+    for (const int buffer : born[step]) offset_of(buffer) = arena.take(list.buffers[buffer].bytes);
+    if (group != list.groups.end() && group->begin == step) {
+      steps_.push_back({std::make_unique<StripedStep>(list, *group, buffers, backend)});
       step = group++->end - 1;
     } else {
-      std::unique_ptr<Executable> executable = backend.compile(fused.steps[step], buffers);
+      std::unique_ptr<Executable> executable = backend.compile(list.steps[step], buffers);
       if (std::function<void()> guard = executable->guard()) guards_.push_back(std::move(guard));
       is_long_ |= executable->waits();
       const std::int64_t bytes = executable->workspace_bytes();
-      steps_.push_back({std::move(executable), bytes == 0 ? 0 : arena.take(bytes), copied_between(fused.steps[step])});
+      steps_.push_back({std::move(executable), bytes == 0 ? 0 : arena.take(bytes), copied_between(list.steps[step])});
       arena.give_back(steps_.back().workspace, bytes);
     }
-    for (int i = first; i <= step; ++i) steps_.back().writes_to_caller |= writes_to_any(fused.steps[i], is_callers);
-    for (const int buffer : dying[step]) arena.give_back(offset_of(buffer), fused.buffer_bytes[buffer]);
+    for (int i = first; i <= step; ++i) steps_.back().writes_to_caller |= writes_to_caller(list.steps[i], facts);
+    for (const int buffer : dying[step]) arena.give_back(offset_of(buffer), list.buffers[buffer].bytes);
   }
   arena_bytes_ = arena.size();
 }

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "compiler/fuse/fuse.h"
+#include "compiler/ir/step_list.h"
 #include "onefold/long_work.h"
 #include "runtime/backend.h"
 
@@ -15,8 +15,8 @@ namespace onefold {
 class Sequence {
  public:
   Sequence() = default;
-  /// `buffers` describes the inputs and then the outputs.
-  Sequence(const StepList& fused, std::vector<BufferFacts> buffers, Device device, const Backend& backend);
+  /// `facts` describes the inputs and then the outputs.
+  Sequence(const StepList& list, std::span<const BufferFacts> facts, Device device, const Backend& backend);
 
   /// `addresses` holds those of the inputs and outputs. The temporaries' are appended.
   void run(std::vector<std::byte*>& addresses) const;

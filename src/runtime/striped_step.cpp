@@ -14,7 +14,7 @@ constexpr std::int64_t cost_of_a_round = std::int64_t{1} << 30;  // for each thr
 
 }  // namespace
 
-StripedStep::StripedStep(const Striped& striped, const Stripes& group, std::span<const BufferFacts> buffers,
+StripedStep::StripedStep(const StepList& list, const Stripes& group, std::span<const BufferFacts> buffers,
                          const Backend& backend)
     : count_(group.count), buffer_count_(buffers.size()) {
   std::unordered_map<int, std::size_t> last_users;
@@ -24,10 +24,10 @@ StripedStep::StripedStep(const Striped& striped, const Stripes& group, std::span
   ArenaPlanner arena;
   std::unordered_map<int, std::int64_t> offsets;
   for (std::size_t i = 0; i < group.accesses.size(); ++i) {
-    const Step& step = striped.fused.steps[group.begin + i];
+    const Step& step = list.steps[group.begin + i];
     Part& part = parts_.emplace_back(backend.compile(step, buffers));
     for (const StripeAccess& access : group.accesses[i]) {
-      const bool is_local = striped.is_local[access.buffer];
+      const bool is_local = list.buffers[access.buffer].is_local;
       if (is_local && !offsets.contains(access.buffer)) offsets[access.buffer] = arena.take(access.stride);
       part.places.push_back({access.buffer, is_local, is_local ? offsets[access.buffer] : access.stride});
     }
@@ -35,10 +35,10 @@ StripedStep::StripedStep(const Striped& striped, const Stripes& group, std::span
     if (bytes > 0) part.workspace = arena.take(bytes);
     arena.give_back(part.workspace, bytes);
     for (const StripeAccess& access : group.accesses[i]) {
-      if (striped.is_local[access.buffer] && last_users[access.buffer] == i)
+      if (list.buffers[access.buffer].is_local && last_users[access.buffer] == i)
         arena.give_back(offsets[access.buffer], access.stride);
     }
-    cost_ += static_cast<std::int64_t>(cost_of(step));
+    cost_ += cost_of(step);
   }
   arena_bytes_ = arena.size();
 }

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "compiler/schedule/stripes.h"
+#include "compiler/ir/step_list.h"
 #include "runtime/backend.h"
 
 namespace onefold {
@@ -12,8 +12,7 @@ namespace onefold {
 /// A group of steps that runs a stripe at a time, on the CPU. Threads share out the stripes.
 class StripedStep final : public Executable {
  public:
-  StripedStep(const Striped& striped, const Stripes& group, std::span<const BufferFacts> buffers,
-              const Backend& backend);
+  StripedStep(const StepList& list, const Stripes& group, std::span<const BufferFacts> buffers, const Backend& backend);
 
   void run(std::byte* const* buffers, std::byte* workspace) const override;
   /// The same, in rounds of some tens of milliseconds, with a call of `between` from each to the next.

@@ -3,7 +3,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(onefold_tests ${sources})
 target_link_libraries(onefold_tests PRIVATE onefold GTest::gtest_main)
 target_compile_options(onefold_tests PRIVATE -O1)
-set_source_files_properties(containers_test.cpp parallel_test.cpp
+set_source_files_properties(containers_test.cpp parallel_test.cpp verify_test.cpp
   PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/src)
 set_source_files_properties(sweep_test.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-math-errno;-fno-trapping-math")
 add_test(NAME cpu COMMAND onefold_tests --gtest_filter=-Gpu*:*Products.*)

@@ -3,35 +3,21 @@
 #include <utility>
 
 #include "compiler/schedule/schedule.h"
+#include "compiler/tuning.h"
 #include "core/per_thread.h"
 #include "runtime/parallel.h"
 
 namespace onefold {
 namespace {
 
-/// An output this large would only push its own inputs out of the last-level cache.
-constexpr std::int64_t least_bytes_to_stream = std::int64_t{16} << 20;
-
-/// A smaller output may well be in the second-level cache from an earlier use of its memory.
-constexpr std::int64_t least_bytes_to_prefetch = std::int64_t{512} << 10;
-
-constexpr std::int64_t usual_distance = 2048;
-
-/// Zen 3 and 4 read dense streams more slowly if the program asks for lines far ahead of their own prefetchers.
-std::int64_t distance_in_a_stream() {
-#ifdef __x86_64__
-  if (__builtin_cpu_is("amdfam19h")) return __builtin_cpu_supports("avx512f") ? 128 : 512;
-#endif
-  return usual_distance;
-}
-
 /// Within the row if that is long, and otherwise some rows on, since the tile may end where the row does.
 std::int64_t distance_ahead(const Access& access, std::int64_t columns) {
+  const Tuning& tuned = tuning();
   const std::int64_t row_bytes = columns * access.strides.back();
   const std::int64_t row_stride = access.strides[access.strides.size() - 2];
-  if (row_bytes <= 0 || row_bytes > 2 * usual_distance || row_stride == 0 || row_stride == row_bytes)
-    return distance_in_a_stream();
-  return ceil_div(usual_distance, row_bytes) * row_stride;
+  if (row_bytes <= 0 || row_bytes > 2 * tuned.prefetch_distance || row_stride == 0 || row_stride == row_bytes)
+    return tuned.stream_prefetch_distance;
+  return ceil_div(tuned.prefetch_distance, row_bytes) * row_stride;
 }
 
 /// What a thread keeps from one launch to the next, so that a launch allocates nothing.
@@ -197,8 +183,8 @@ std::unique_ptr<Executable> compile_fused(const Kernel& kernel, std::span<const 
                                           Transposer transpose) {
   const auto dense_store = [&](int buffer) {
     const std::int64_t bytes = buffers[buffer].fresh_bytes;
-    if (bytes >= least_bytes_to_stream) return Stride::streaming;
-    return bytes >= least_bytes_to_prefetch ? Stride::prefetched : Stride::unit;
+    if (bytes >= tuning().least_bytes_to_stream) return Stride::streaming;
+    return bytes >= tuning().least_bytes_to_prefetch ? Stride::prefetched : Stride::unit;
   };
   const LaunchOptions options{.prefetches = true, .dense_store = dense_store, .transposes_tiles = transpose != nullptr};
   return std::make_unique<FusedStep>(kernel, schedule(kernel, options), compile, transpose);

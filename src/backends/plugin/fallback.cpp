@@ -4,7 +4,7 @@
 
 #include "backends/fallback_ledger.h"
 #include "backends/host_trip.h"
-#include "compiler/legalize/legalize.h"
+#include "compiler/pipeline.h"
 
 namespace onefold::plugin {
 namespace {
@@ -24,11 +24,16 @@ Sequence compile_for_cpu(const Call& call) {
     inputs.push_back({x.layout.shape, x.layout.strides});
   }
   dag.outputs = {dag.add(std::move(node))};
-  const auto callee = std::make_shared<const Callee>(Callee{.definition = std::make_shared<const Dag>(std::move(dag))});
-  const Layout output{result.layout.shape, result.layout.strides};
   const Backend& backend = cpu_backend();
-  return {fuse(legalize(callee, {&result.dtype, 1}, backend.capabilities()), inputs, {&output, 1}),
-          std::vector<BufferFacts>(inputs.size() + 1), Device(), backend};
+  Compilation compilation{
+      .call = std::make_shared<const Callee>(Callee{.definition = std::make_shared<const Dag>(std::move(dag))}),
+      .capabilities = backend.capabilities(),
+      .signature = {inputs,
+                    {{result.layout.shape, result.layout.strides}},
+                    {result.dtype},
+                    std::vector<BufferFacts>(inputs.size() + 1)}};
+  run_passes(compilation);
+  return {compilation.steps, compilation.signature.facts, Device(), backend};
 }
 
 }  // namespace

@@ -106,16 +106,7 @@ class KernelStep final : public Executable {
   std::int64_t workspace_bytes() const override { return std::ssize(numbers_) * slot_bytes; }
 
   KernelReport report(const BufferNamer& name) const override {
-    std::string code = text("  over ", kernel_.extents, '\n');
-    for (int i = 0; i < std::ssize(kernel_.code); ++i) {
-      const Instruction& x = kernel_.code[i];
-      std::string place;
-      if (x.has_access()) {
-        const Access& access = kernel_.accesses[x.slot];
-        place = text(x.opcode == Opcode::iota ? "index" : name(access.buffer), '+', access.offset, access.strides);
-      }
-      code += text("    ", describe(x, i, place), '\n');
-    }
+    const std::string code = text("  over ", kernel_.extents, '\n', listing(kernel_, name));
     return {kernel_.reduces() ? "reduction" : "map", std::string(plugin_path::kernel), code};
   }
 

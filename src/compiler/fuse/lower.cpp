@@ -16,8 +16,8 @@ bool computes_reduction(const Assignment& assignment, const Placements& placemen
 /// One try at adding an assignment to a kernel with a given domain. After a failure its results mean nothing.
 class Attempt {
  public:
-  Attempt(const Kernel& kernel, const Placements& placements, const std::vector<bool>& is_whole)
-      : placements_(placements), dag_(placements.dag()), is_whole_(is_whole) {
+  Attempt(const Kernel& kernel, const Placements& placements, std::span<const Buffer> buffers)
+      : placements_(placements), dag_(placements.dag()), buffers_(buffers) {
     kernel_.code.reserve(kernel.code.size() + 24);
     kernel_.accesses.reserve(kernel.accesses.size() + 4);
     kernel_ = kernel;
@@ -156,7 +156,8 @@ class Attempt {
     access.buffer = source.buffer;
     if (kernel_.writes_to(source.buffer)) {
       // This kernel makes the value, so a load can only be forwarded from its store.
-      const int forwarded = opcode == Opcode::load && is_whole_[source.buffer] ? kernel_.stored_at(access) : absent;
+      const int forwarded =
+          opcode == Opcode::load && buffers_[source.buffer].is_whole ? kernel_.stored_at(access) : absent;
       if (forwarded == absent) give_up(absent);
       return forwarded;
     }
@@ -167,7 +168,7 @@ class Attempt {
   Kernel kernel_;
   const Placements& placements_;
   const Dag& dag_;
-  const std::vector<bool>& is_whole_;
+  std::span<const Buffer> buffers_;
   SmallVector<Access, 8> indices_;
   SmallVector<Lowering, 64> values_;
   HashIndex known_;
@@ -229,10 +230,10 @@ Kernel empty_kernel_for(const Assignment& assignment, const Placements& placemen
 }
 
 Lowered lower(const Assignment& assignment, Kernel& kernel, const Placements& placements,
-              const std::vector<bool>& is_whole) {
+              std::span<const Buffer> buffers) {
   std::optional<Kernel> refined;
   while (true) {
-    Attempt attempt(refined ? *refined : kernel, placements, is_whole);
+    Attempt attempt(refined ? *refined : kernel, placements, buffers);
     attempt.add(assignment);
     if (!attempt.failed()) {
       if (crosses_earlier_access(attempt.kernel(), kernel.accesses.size())) return {};

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "compiler/ir/step.h"
+#include "compiler/ir/step_list.h"
 
 namespace onefold {
 
@@ -31,6 +31,10 @@ struct Assignment {
   Operand destination;
 };
 
+inline Assignment assignment_of(int node, const Operand& destination) {
+  return {node, Layout::row_major(destination.layout.shape), destination};
+}
+
 struct Lowered {
   bool added = false;
   /// If the assignment was not added: a node that no index of this domain can reach unless it is in memory, or
@@ -41,8 +45,8 @@ struct Lowered {
 /// A kernel with nothing in it, and the assignment's domain.
 Kernel empty_kernel_for(const Assignment& assignment, const Placements& placements);
 
-/// Adds the assignment to `kernel` if it can share that loop. `is_whole[buffer]` says that one store fills the buffer.
+/// Adds the assignment to `kernel` if it can share that loop.
 Lowered lower(const Assignment& assignment, Kernel& kernel, const Placements& placements,
-              const std::vector<bool>& is_whole);
+              std::span<const Buffer> buffers);
 
 }  // namespace onefold

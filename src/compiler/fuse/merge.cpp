@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "compiler/fuse/dead_stores.h"
+
 namespace onefold {
 namespace {
 
@@ -20,7 +22,7 @@ bool align_domains(Kernel& a, Kernel& b) {
 
 }  // namespace
 
-std::optional<Kernel> merged(Kernel first, Kernel second, const std::vector<bool>& is_whole) {
+std::optional<Kernel> merged(Kernel first, Kernel second, std::span<const Buffer> buffers) {
   if (first.is_full() || second.is_full() || !align_domains(first, second)) return std::nullopt;
   if (first.reduces() && second.reduces() && first.reduced != second.reduced) return std::nullopt;
   Kernel result = first;
@@ -40,16 +42,17 @@ std::optional<Kernel> merged(Kernel first, Kernel second, const std::vector<bool
       continue;
     }
     const int forwarded =
-        instruction.opcode == Opcode::load && is_whole[access.buffer] ? first.stored_at(access) : absent;
+        instruction.opcode == Opcode::load && buffers[access.buffer].is_whole ? first.stored_at(access) : absent;
     if (forwarded == absent) return std::nullopt;
     numbers.push_back(forwarded);
   }
   return result;
 }
 
-void merge_into_users(std::vector<Step>& steps, const std::vector<bool>& is_whole) {
+void merge_into_users(StepList& list) {
+  std::vector<Step>& steps = list.steps;
   // From the last step back, so that a chain of kernels gathers in its last one.
-  std::vector<std::set<int>> later_users(is_whole.size());
+  std::vector<std::set<int>> later_users(list.buffers.size());
   for (int step = static_cast<int>(steps.size()) - 1; step >= 0; --step) {
     auto first_user = static_cast<int>(steps.size());
     for_each_buffer(steps[step], [&](int buffer, bool writes) {
@@ -58,7 +61,7 @@ void merge_into_users(std::vector<Step>& steps, const std::vector<bool>& is_whol
     auto* producer = std::get_if<Kernel>(&steps[step]);
     auto* user = first_user < std::ssize(steps) ? std::get_if<Kernel>(&steps[first_user]) : nullptr;
     std::optional<Kernel> both =
-        producer != nullptr && user != nullptr ? merged(*producer, *user, is_whole) : std::nullopt;
+        producer != nullptr && user != nullptr ? merged(*producer, *user, list.buffers) : std::nullopt;
     for_each_buffer(steps[step],
                     [&](int buffer, bool /*writes*/) { later_users[buffer].insert(both ? first_user : step); });
     if (both) {
@@ -66,6 +69,7 @@ void merge_into_users(std::vector<Step>& steps, const std::vector<bool>& is_whol
       *producer = {};
     }
   }
+  remove_empty_kernels(list);
 }
 
 }  // namespace onefold

@@ -3,14 +3,14 @@
 #include <optional>
 #include <vector>
 
-#include "compiler/ir/step.h"
+#include "compiler/ir/step_list.h"
 
 namespace onefold {
 
-/// Both kernels in one loop, if they can share it. `is_whole[buffer]` says that one store fills the buffer.
-std::optional<Kernel> merged(Kernel first, Kernel second, const std::vector<bool>& is_whole);
+/// Both kernels in one loop, if they can share it.
+std::optional<Kernel> merged(Kernel first, Kernel second, std::span<const Buffer> buffers);
 
 /// Moves each kernel into the first step that uses its results, where the two can share a loop.
-void merge_into_users(std::vector<Step>& steps, const std::vector<bool>& is_whole);
+void merge_into_users(StepList& list);
 
 }  // namespace onefold

@@ -45,14 +45,26 @@ bool reads_whole_matrix_of(const Kernel& reader, const Kernel& other) {
   });
 }
 
-/// The three kernels that take the place of two.
-struct Sharing {
-  Kernel identities, both, combine;
-  std::vector<std::int64_t> buffer_bytes;  ///< Of each reduction's partial results.
+/// The kernels that take the place of two.
+struct Replacement {
+  Kernel both, combine;
+  std::vector<Buffer> partials;  ///< For each reduction. They follow the other buffers.
 };
 
-std::optional<Sharing> shared(Kernel by_row, const Kernel& by_column, const std::vector<bool>& is_whole,
-                              int first_buffer, const Capabilities& capabilities) {
+/// Fills each place that the kernel accumulates into with the identity of its reduction.
+Kernel initializer_for(const Kernel& kernel) {
+  Kernel result{{kernel.extents[0] * kernel.extents[2]}, {0}};
+  for (const Instruction& x : kernel.code) {
+    if (x.opcode != Opcode::accumulate) continue;
+    const int identity = result.add({.dtype = x.dtype, .bits = identity_of(x.reduction, x.dtype)});
+    result.add(store_of(x.dtype, identity), {kernel.accesses[x.slot].buffer, 0, {1}});
+  }
+  return result;
+}
+
+std::optional<Replacement> joined(Kernel by_row, const Kernel& by_column, std::span<const Buffer> buffers,
+                                  const Capabilities& capabilities) {
+  const auto first_buffer = static_cast<int>(buffers.size());
   const std::int64_t rows = by_row.extents[0];
   const std::int64_t columns = by_row.extents[1];
   const std::int64_t chunks = capabilities.chunks_to_accumulate(rows, columns);
@@ -60,7 +72,7 @@ std::optional<Sharing> shared(Kernel by_row, const Kernel& by_column, const std:
       !reads_whole_matrix_of(by_column, by_row)) {
     return std::nullopt;
   }
-  Sharing result{.identities = {{chunks * columns}, {0}}, .combine = {{chunks, columns}, {1, 0}}};
+  Replacement result{.combine = {{chunks, columns}, {1, 0}}};
   result.combine.checks = by_column.checks;
   Kernel terms = by_column;
   terms.split_axis(0, rows / chunks);
@@ -69,10 +81,8 @@ std::optional<Sharing> shared(Kernel by_row, const Kernel& by_column, const std:
   for (const Instruction& x : by_column.code) {
     Instruction copy = x.renumbered(numbers);
     if (x.opcode == Opcode::reduce) {
-      const int buffer = first_buffer + static_cast<int>(result.buffer_bytes.size());
-      result.buffer_bytes.push_back(chunks * columns * size_of(x.dtype));
-      const int identity = result.identities.add({.dtype = x.dtype, .bits = identity_of(x.reduction, x.dtype)});
-      result.identities.add(store_of(x.dtype, identity), {buffer, 0, {1}});
+      const int buffer = first_buffer + static_cast<int>(result.partials.size());
+      result.partials.push_back({chunks * columns * size_of(x.dtype), false});
       Instruction accumulate = x;
       accumulate.opcode = Opcode::accumulate;
       terms.add(accumulate, {buffer, 0, {columns, 0, 1}});
@@ -82,7 +92,7 @@ std::optional<Sharing> shared(Kernel by_row, const Kernel& by_column, const std:
   }
   by_row.split_axis(0, rows / chunks);
   std::optional<Kernel> both = merged(
-      std::move(by_row), terms.pruned([&](const Access& access) { return access.buffer >= first_buffer; }), is_whole);
+      std::move(by_row), terms.pruned([&](const Access& access) { return access.buffer >= first_buffer; }), buffers);
   if (!both) return std::nullopt;
   result.both = *std::move(both);
   result.combine = result.combine.pruned([](const Access& /*access*/) { return true; });
@@ -98,29 +108,28 @@ std::int64_t chunks_for_threads(std::int64_t rows, std::int64_t columns) {
   return chunks >= enough_chunks || rows / chunks <= most_rows_in_a_lone_chunk ? chunks : 1;
 }
 
-bool fuse_rows_and_columns(StepList& fused, const std::vector<bool>& is_whole, const Capabilities& capabilities) {
-  if (capabilities.chunks_to_accumulate == nullptr) return false;
+bool fuse_rows_and_columns(StepList& list, const Capabilities& capabilities) {
+  if (list.steps.size() < 2) return false;
   bool changed = false;
   std::vector<Step> steps;
-  steps.reserve(fused.steps.size());
-  for (Step& step : fused.steps) {
+  steps.reserve(list.steps.size());
+  for (Step& step : list.steps) {
     const std::optional<Kernel> by_column = steps.empty() ? std::nullopt : over_matrix(step, {1, 0});
     std::optional<Kernel> by_row = by_column ? over_matrix(steps.back(), {0, 1}) : std::nullopt;
-    std::optional<Sharing> sharing = by_row ? shared(*std::move(by_row), *by_column, is_whole,
-                                                     static_cast<int>(fused.buffer_bytes.size()), capabilities)
-                                            : std::nullopt;
-    if (!sharing) {
+    std::optional<Replacement> replacement =
+        by_row ? joined(*std::move(by_row), *by_column, list.buffers, capabilities) : std::nullopt;
+    if (!replacement) {
       steps.push_back(std::move(step));
       continue;
     }
     changed = true;
     steps.pop_back();
-    if (!capabilities.accumulates_in_registers) steps.emplace_back(std::move(sharing->identities));
-    steps.emplace_back(std::move(sharing->both));
-    steps.emplace_back(std::move(sharing->combine));
-    fused.buffer_bytes.insert(fused.buffer_bytes.end(), sharing->buffer_bytes.begin(), sharing->buffer_bytes.end());
+    if (!capabilities.accumulates_in_registers) steps.emplace_back(initializer_for(replacement->both));
+    steps.emplace_back(std::move(replacement->both));
+    steps.emplace_back(std::move(replacement->combine));
+    list.buffers.insert(list.buffers.end(), replacement->partials.begin(), replacement->partials.end());
   }
-  fused.steps = std::move(steps);
+  list.steps = std::move(steps);
   return changed;
 }
 

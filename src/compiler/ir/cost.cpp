@@ -15,17 +15,19 @@ double estimate(const Matmul& product) {
   return elements_in(product.result.layout) * static_cast<double>(product.a.layout.shape.back()) / 2;
 }
 
-double estimate(const Scatter& scatter) {
-  return 16 * elements_in(scatter.updates.layout) + (scatter.base ? elements_in(scatter.base->layout) : 0);
-}
+double estimate(const Scatter& scatter) { return 4 * elements_in(scatter.updates.layout); }
 
-double estimate(const AlongAxis& along) {
-  return elements_in(along.source.layout) * (along.primitive == Primitive::argsort ? 256 : 16);
-}
+double estimate(const AlongAxis& along) { return 32 * elements_in(along.source.layout); }
 
 double estimate(const Lapack& step) {
-  return elements_in(step.operands.front().layout) * 16 * static_cast<double>(step.problem.rows) +
-         elements_in(step.result.layout) * static_cast<double>(step.problem.rows);
+  constexpr double cost_of_a_call = 2000;
+  const LapackProblem& problem = step.problem;
+  const auto [least, most] = std::minmax(problem.rows, problem.columns);
+  const auto side = static_cast<double>(problem.solves() ? problem.rows : least);
+  const bool iterates = problem.routine == LapackRoutine::eigh || problem.routine == LapackRoutine::eig ||
+                        problem.routine == LapackRoutine::svd;
+  const auto items = static_cast<double>(without_last(step.result.layout.shape, 1).product());
+  return items * (cost_of_a_call + side * side * static_cast<double>(most)) * (iterates ? 8 : 1);
 }
 
 /// A vendor's routine may be anything, a product included.
@@ -38,8 +40,9 @@ double estimate(const Call& call) {
 
 }  // namespace
 
-double cost_of(const Step& step) {
-  return std::visit([](const auto& kind) { return estimate(kind); }, step);
+std::int64_t cost_of(const Step& step) {
+  constexpr double most = 0x1p52;  // so that sums of costs do not overflow
+  return static_cast<std::int64_t>(std::min(std::visit([](const auto& kind) { return estimate(kind); }, step), most));
 }
 
 }  // namespace onefold

@@ -112,6 +112,20 @@ Kernel Kernel::pruned(const std::function<bool(const Access&)>& keep) const {
   return result;
 }
 
+std::string listing(const Kernel& kernel, const BufferNamer& name) {
+  std::string lines;
+  for (int i = 0; i < std::ssize(kernel.code); ++i) {
+    const Instruction& x = kernel.code[i];
+    std::string place;
+    if (x.has_access()) {
+      const Access& access = kernel.accesses[x.slot];
+      place = text(x.opcode == Opcode::iota ? "index" : name(access.buffer), '+', access.offset, access.strides);
+    }
+    lines += text("    ", describe(x, i, place), '\n');
+  }
+  return lines;
+}
+
 std::string describe(const Instruction& instruction, int number, const std::string& slot_text) {
   std::string operands;
   for (const int operand : instruction.used()) operands += text(operands.empty() ? "v" : ", v", operand);

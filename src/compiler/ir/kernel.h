@@ -83,7 +83,7 @@ struct Check {
   friend bool operator==(const Check&, const Check&) = default;
 };
 
-/// StepList work over one domain. It says what to compute, and leaves the order of the loops open.
+/// Fused work over one domain. It says what to compute, and leaves the order of the loops open.
 ///
 /// A store that does not vary along the reduced axes is made once for them. A back end must read an element before it
 /// stores to it, if the two accesses have the same offset and strides and vary along every axis.
@@ -114,6 +114,11 @@ struct Kernel {
   /// Without the writes that `keep` refuses, and without what only they used.
   Kernel pruned(const std::function<bool(const Access&)>& keep) const;
 };
+
+using BufferNamer = std::function<std::string(int)>;
+
+/// Its instructions, one to a line.
+std::string listing(const Kernel& kernel, const BufferNamer& name);
 
 /// One line of a listing, given how to name an access or a parameter.
 std::string describe(const Instruction& instruction, int number, const std::string& slot_text);

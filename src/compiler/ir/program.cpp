@@ -19,7 +19,7 @@ Key Program::key() const {
   return key;
 }
 
-std::string to_string(const Launch& launch, const std::function<std::string(int)>& buffer_name) {
+std::string to_string(const Launch& launch, const BufferNamer& buffer_name) {
   const auto access_text = [&](Access access, int size) {
     auto& [buffer, offset, strides] = access;
     for (std::int64_t& stride : strides) stride /= size;

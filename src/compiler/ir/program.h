@@ -74,6 +74,6 @@ struct Launch {
 };
 
 /// `buffer_name(buffer)` names the kernel's buffers.
-std::string to_string(const Launch& launch, const std::function<std::string(int)>& buffer_name);
+std::string to_string(const Launch& launch, const BufferNamer& buffer_name);
 
 }  // namespace onefold

@@ -22,13 +22,6 @@ bool has_check(const Step& step) {
   return kernel != nullptr ? !kernel->checks.empty() : std::holds_alternative<Lapack>(step);
 }
 
-bool writes_to_any(const Step& step, const std::vector<bool>& flags) {
-  bool found = false;
-  for_each_buffer(step,
-                  [&](int buffer, bool writes) { found |= writes && buffer < std::ssize(flags) && flags[buffer]; });
-  return found;
-}
-
 void for_each_buffer(const Step& step, const std::function<void(int, bool)>& visit) {
   if (const auto* kernel = std::get_if<Kernel>(&step)) {
     for (const Instruction& instruction : kernel->code) {
@@ -60,7 +53,7 @@ void for_each_buffer(const Step& step, const std::function<void(int, bool)>& vis
   }
 }
 
-std::pair<std::string, std::string> describe(const Step& step, const std::function<std::string(int)>& buffer_name) {
+std::pair<std::string, std::string> describe(const Step& step, const BufferNamer& buffer_name) {
   const auto name = [&](const Operand& x) { return text(buffer_name(x.buffer), x.layout.shape); };
   if (const auto* matmul = std::get_if<Matmul>(&step)) {
     return {"matmul", text("  ", name(matmul->result), " = ", name(matmul->a), " @ ", name(matmul->b), '\n')};

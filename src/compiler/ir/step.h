@@ -22,8 +22,11 @@ struct Operand {
 
 /// result = a @ b. Each operand is row-major or column-major in its last two axes, and the result is contiguous.
 struct Matmul {
-  DType dtype;
+  DType dtype;  ///< Of a and b.
   Operand a, b, result;
+
+  /// That of the sums too.
+  DType result_dtype() const { return is_half(dtype) ? DType::float32 : dtype; }
 };
 
 /// More float32 updates than this, added one by one to the same place, could lose digits that matter.
@@ -102,15 +105,12 @@ inline Argument argument_like(const ValueType& type) {
 Call call_of(const Callee& composite);
 
 /// The schedule and the listing that `explain` shows for a step that is not fused.
-std::pair<std::string, std::string> describe(const Step& step, const std::function<std::string(int)>& buffer_name);
+std::pair<std::string, std::string> describe(const Step& step, const BufferNamer& buffer_name);
 
 /// Calls `visit(buffer, writes)` for each access of the step.
 void for_each_buffer(const Step& step, const std::function<void(int, bool)>& visit);
 
 /// Whether the step checks its data, and so may end a run with an error.
 bool has_check(const Step& step);
-
-/// Whether it writes to a buffer whose flag is set. Those past the end have none.
-bool writes_to_any(const Step& step, const std::vector<bool>& flags);
 
 }  // namespace onefold

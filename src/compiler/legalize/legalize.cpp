@@ -226,48 +226,6 @@ NodeList Inliner::inline_nested(const std::shared_ptr<const Callee>& callee, con
       callee, [&](std::int64_t position, const ValueType& /*type*/) { return arguments[position]; }, context);
 }
 
-/// Whether a product may go unrounded into its sum with `term`, or its difference. It may not if `term` could be that
-/// product after rounding: `x * x - y * y` would leave the rounding error, of either sign, where it must give 0.
-bool may_fuse_with(const Dag& dag, int term, bool subtracts) {
-  const Node* source = &dag.nodes[term];
-  while (source->is_view() || source->is(Primitive::cast)) source = &dag.nodes[source->operands[0]];
-  return source->is(Primitive::constant) || (source->kind == Node::Kind::input && !subtracts);
-}
-
-/// Fuses each multiply whose only use is an add that allows it. Deciding here, once, means that a value which several
-/// kernels recompute has the same bits in all of them: softmax breaks if its maximum and its shift see different
-/// values.
-Dag contract(const Dag& dag) {
-  const NodeTable uses = dag.use_counts();
-  Dag result;
-  result.nodes.reserve(dag.nodes.size() - std::ranges::count(uses, 0) + 8);
-  NodeTable built(dag.nodes.size(), absent);
-  for (int id = 0; id < dag.size(); ++id) {
-    if (uses[id] == 0) continue;
-    Node node = dag.nodes[id];
-    const bool subtracts = node.is(Primitive::sub);
-    const auto fusable = [&](int x) { return dag.nodes[x].is(Primitive::mul) && uses[x] == 1; };
-    const auto product = std::ranges::find_if(node.operands, fusable);
-    const bool product_first = product == node.operands.begin();
-    if ((subtracts || node.is(Primitive::add)) && is_floating(node.type.dtype) && product != node.operands.end() &&
-        may_fuse_with(dag, node.operands[product_first ? 1 : 0], subtracts)) {
-      NodeList operands = renumber(dag.nodes[*product].operands, built);
-      operands.push_back(built[node.operands[product_first ? 1 : 0]]);
-      if (subtracts) {
-        int& negated = operands[product_first ? 2 : 0];
-        negated = result.add({.primitive = Primitive::neg, .type = node.type, .operands = {negated}});
-      }
-      node.primitive = Primitive::fma;
-      node.operands = operands;
-    } else {
-      node.operands = renumber(node.operands, built);
-    }
-    built[id] = result.add(std::move(node));
-  }
-  result.outputs = renumber(dag.outputs, built);
-  return result;
-}
-
 }  // namespace
 
 Dag legalize(const std::shared_ptr<const Callee>& call, std::span<const DType> output_dtypes,
@@ -280,8 +238,7 @@ Dag legalize(const std::shared_ptr<const Callee>& call, std::span<const DType> o
     if (outputs[i] != absent) outputs[i] = builder.cast(outputs[i], output_dtypes[i]);
   }
   if (capabilities.vendor != nullptr) builder.blame(call);
-  Dag dag = builder.finish(std::move(outputs));
-  return capabilities.fused_multiply_add ? contract(dag) : dag;
+  return builder.finish(std::move(outputs));
 }
 
 }  // namespace onefold

@@ -1,6 +1,9 @@
 #include "compiler/schedule/loop_nest.h"
 
+#include "compiler/debug.h"
+#include "compiler/ir/verify.h"
 #include "compiler/schedule/transposed_tiles.h"
+#include "compiler/tuning.h"
 
 namespace onefold {
 namespace {
@@ -9,7 +12,6 @@ using Level = Program::Level;
 
 constexpr int cost_of_strided_access = 7;
 constexpr std::int64_t elements_per_tile = 16384;
-constexpr std::int64_t accumulators_per_tile = 2048;  // they stay in the first-level cache
 constexpr std::int64_t transpose_tile = 64;
 constexpr std::int64_t least_columns_to_cut = 2048;
 constexpr std::int64_t line_bytes = 64;
@@ -225,7 +227,8 @@ class LaunchBuilder {
     std::int64_t columns = transposes ? transpose_tile : elements_per_tile;
     // Longer runs are prefetched better, where there are chunks enough to share among threads.
     const bool has_chunks = launch_.extents.product() > launch_.rows() * launch_.columns();
-    if (kernel_.has(Opcode::accumulate)) columns = std::min(columns, accumulators_per_tile * (has_chunks ? 2 : 1));
+    if (kernel_.has(Opcode::accumulate))
+      columns = std::min(columns, tuning().accumulators_per_tile * (has_chunks ? 2 : 1));
     launch_.tile_columns = kernel_.has(Opcode::reduce) ? launch_.columns() : std::min(columns, launch_.columns());
     const std::int64_t rows = std::clamp<std::int64_t>(elements_per_tile / launch_.tile_columns, 1, launch_.rows());
     launch_.tile_rows =
@@ -243,7 +246,9 @@ class LaunchBuilder {
 }  // namespace
 
 Launch make_launch(Kernel kernel, const LaunchOptions& options) {
-  return LaunchBuilder(std::move(kernel), options).build();
+  Launch launch = LaunchBuilder(std::move(kernel), options).build();
+  if (debugging().verifies) verify_after("schedule", [&] { verify_program(launch); });
+  return launch;
 }
 
 }  // namespace onefold

@@ -2,6 +2,8 @@
 
 #include <cstdlib>
 
+#include "compiler/debug.h"
+#include "compiler/ir/verify.h"
 #include "compiler/schedule/scheduler.h"
 
 namespace onefold {
@@ -208,6 +210,8 @@ std::string_view CpuScheduler::add(Kernel kernel) {
 Schedule schedule(const Kernel& kernel, const LaunchOptions& options) {
   CpuScheduler scheduler(options);
   const std::string_view kind = scheduler.add(kernel);
+  if (debugging().verifies)
+    verify_after("schedule", [&] { verify_launches(scheduler.launches, kernel, scheduler.workspace_bytes()); });
   return {kind, std::move(scheduler.launches), scheduler.workspace_bytes()};
 }
 

@@ -107,7 +107,7 @@ std::optional<StripMined> strip_mine_kernel(Kernel kernel, int axis, std::int64_
 /// Along one axis of each operand, or none where that is `absent`. Without one for the result, it is the summed axis.
 std::optional<StripMined> strip_mine_product(Matmul product, const std::array<int, 3>& axes, std::int64_t count,
                                              int next_buffer) {
-  const DType result_dtype = product.dtype == DType::bfloat16 ? DType::float32 : product.dtype;
+  const DType result_dtype = product.result_dtype();
   const auto narrow = [&](Operand& x, int axis) {
     return axis == absent ? 0 : (x.layout.shape[axis] /= count) * x.layout.strides[axis];
   };

@@ -3,17 +3,9 @@
 #include <optional>
 #include <vector>
 
-#include "compiler/ir/step.h"
+#include "compiler/ir/step_list.h"
 
 namespace onefold {
-
-/// How the stripes of a step move through a buffer.
-struct StripeAccess {
-  int buffer;
-  std::int64_t stride;  ///< In bytes, from one stripe to the next.
-  bool is_confined;     ///< Stripe s touches nothing outside [s * stride, (s + 1) * stride).
-  bool writes;
-};
 
 /// A step as equal stripes, which differ only in where their buffers start.
 struct StripMined {

@@ -4,19 +4,19 @@
 #include <numeric>
 #include <unordered_map>
 
+#include "compiler/schedule/strip_mining.h"
+#include "compiler/tuning.h"
+
 namespace onefold {
 namespace {
 
-constexpr std::int64_t least_result_bytes = 256 << 10;  // a smaller one stays in the cache as it is
-constexpr std::int64_t least_stripe_bytes = 32 << 10;
-// Each stripe of rows packs or reads the other operand again, so that must be small and the rows many.
-constexpr std::int64_t most_shared_bytes = 128 << 10;
+// Each stripe of rows packs or reads the other operand again, so the rows must be many.
 constexpr std::int64_t least_stripe_rows = 128;
 constexpr std::int64_t least_stripes = 4;
 constexpr int most_steps_between = 64;  // which keeps the search linear
 
 std::int64_t bytes_of(const Matmul& product, const Operand& x) {
-  return x.layout.shape.product() * std::max(size_of(product.dtype), 4);
+  return x.layout.shape.product() * size_of(product.result_dtype());
 }
 
 bool is_batch(const Matmul& product) { return leading_axis(product) < product.result.layout.shape.size() - 2; }
@@ -26,10 +26,10 @@ std::int64_t leading_extent(const Matmul& product) { return product.result.layou
 /// How many stripes suit a group that starts with this product, or 0.
 std::int64_t stripe_count(const Matmul& product) {
   const std::int64_t bytes = bytes_of(product, product.result);
-  if (bytes < least_result_bytes) return 0;
+  if (bytes < tuning().least_bytes_to_stripe) return 0;
   const std::int64_t extent = leading_extent(product);
   const std::int64_t least =
-      std::max(ceil_div(least_stripe_bytes, bytes / extent), is_batch(product) ? 1 : least_stripe_rows);
+      std::max(ceil_div(tuning().least_stripe_bytes, bytes / extent), is_batch(product) ? 1 : least_stripe_rows);
   for (std::int64_t length = least; length <= 4 * least && length * least_stripes <= extent; ++length) {
     if (extent % length == 0) return extent / length;
   }
@@ -44,8 +44,8 @@ class GroupBuilder {
     StripMined mined;
   };
 
-  GroupBuilder(const std::vector<bool>& is_callers, const Matmul& first, std::int64_t count, int next_buffer)
-      : is_callers_(is_callers), extent_(leading_extent(first)), count_(count), next_buffer_(next_buffer) {}
+  GroupBuilder(std::span<const BufferFacts> facts, const Matmul& first, std::int64_t count, int next_buffer)
+      : facts_(facts), extent_(leading_extent(first)), count_(count), next_buffer_(next_buffer) {}
 
   /// Returns whether it joined the group.
   bool add(const Step& step, int number) {
@@ -62,7 +62,7 @@ class GroupBuilder {
   void add_producer(const Step& step, int number) {
     if (!std::holds_alternative<Kernel>(step)) return;
     const auto feeds = [&](const StripeAccess& x) {
-      return x.writes && matches_group(x) && x.stride >= least_stripe_bytes;
+      return x.writes && matches_group(x) && x.stride >= tuning().least_stripe_bytes;
     };
     const auto suits = [&](const StripMined& mined) {
       return !mined.combine && std::ranges::any_of(mined.accesses, feeds);
@@ -89,7 +89,7 @@ class GroupBuilder {
   }
 
   /// Steps that may fail, or that write to the caller's memory, stay in order and only ever move later.
-  bool has_side_effects(const Step& step) const { return has_check(step) || writes_to_any(step, is_callers_); }
+  bool has_side_effects(const Step& step) const { return has_check(step) || writes_to_caller(step, facts_); }
 
   void note_later(const Step& step) {
     for_each_buffer(step, [&](int buffer, bool writes) { in_later_[buffer].writes |= writes; });
@@ -117,7 +117,7 @@ class GroupBuilder {
     if (!is_related || (kernel != nullptr && !kernel->checks.empty())) return false;
     for (StripMined& mined : strip_mine(step, count_, next_buffer_)) {
       const bool repeats_much = product != nullptr && !mined.combine && !is_batch(*product) &&
-                                bytes_of(*product, product->b) > most_shared_bytes;
+                                bytes_of(*product, product->b) > tuning().most_bytes_shared_by_stripes;
       const bool belongs = (has_same_rows && !mined.combine) ||
                            std::ranges::any_of(mined.accesses, [&](const StripeAccess& x) { return matches_group(x); });
       if (repeats_much || !belongs || !suits(mined) || has_side_effects(mined.first_stripe) ||
@@ -141,7 +141,7 @@ class GroupBuilder {
     return false;
   }
 
-  const std::vector<bool>& is_callers_;
+  std::span<const BufferFacts> facts_;
   std::int64_t extent_;
   std::int64_t count_;
   int next_buffer_;
@@ -150,11 +150,11 @@ class GroupBuilder {
 };
 
 /// Appends the steps from the first member to the last, in their new order.
-void append_group(const StepList& fused, GroupBuilder& builder, std::int64_t count, Striped& result) {
-  std::vector<Step>& steps = result.fused.steps;
+void append_group(const StepList& list, GroupBuilder& builder, std::int64_t count, StepList& result) {
+  std::vector<Step>& steps = result.steps;
   const int first = builder.members.front().step;
   const int last = builder.members.back().step;
-  std::vector<std::optional<Step>> later(fused.steps.begin() + first, fused.steps.begin() + last + 1);
+  std::vector<std::optional<Step>> later(list.steps.begin() + first, list.steps.begin() + last + 1);
   for (const int step : builder.earlier) {
     if (step < last) steps.push_back(*std::exchange(later[step - first], std::nullopt));
   }
@@ -164,35 +164,34 @@ void append_group(const StepList& fused, GroupBuilder& builder, std::int64_t cou
     steps.push_back(std::move(mined.first_stripe));
     group.accesses.push_back(std::move(mined.accesses));
     later[step - first] = std::move(mined.combine);
-    std::ranges::copy(mined.new_buffer_bytes, std::back_inserter(result.fused.buffer_bytes));
+    for (const std::int64_t bytes : mined.new_buffer_bytes) result.buffers.push_back({bytes, false});
   }
   for (std::optional<Step>& step : later) {
     if (step) steps.push_back(*std::move(step));
   }
 }
 
-void shrink_local_buffers(Striped& striped, int first_temporary) {
-  const auto ranges = live_ranges(striped.fused, striped.groups);
-  striped.is_local.resize(ranges.size());
+void shrink_local_buffers(StepList& striped, int first_temporary) {
+  const auto ranges = live_ranges(striped);
   for (const Stripes& group : striped.groups) {
     for (const std::vector<StripeAccess>& accesses : group.accesses) {
       for (const StripeAccess& access : accesses) {
         if (access.buffer < first_temporary || ranges[access.buffer] != std::pair(group.begin, group.end - 1)) continue;
-        striped.is_local[access.buffer] = true;
-        striped.fused.buffer_bytes[access.buffer] = access.stride;
+        striped.buffers[access.buffer].is_local = true;
+        striped.buffers[access.buffer].bytes = access.stride;
       }
     }
   }
 }
 
-/// The most that the temporaries hold at once, but for those that `skipped` marks.
-double peak_bytes(const StepList& fused, const std::vector<Stripes>& groups, const std::vector<bool>& skipped) {
-  const auto ranges = live_ranges(fused, groups);
-  std::vector<double> changes(fused.steps.size() + 1);
+/// The most that the temporaries hold at once, but for the local ones.
+double peak_bytes(const StepList& list) {
+  const auto ranges = live_ranges(list);
+  std::vector<double> changes(list.steps.size() + 1);
   for (std::size_t buffer = 0; buffer < ranges.size(); ++buffer) {
-    if (ranges[buffer].first == absent || (!skipped.empty() && skipped[buffer])) continue;
-    changes[ranges[buffer].first] += static_cast<double>(fused.buffer_bytes[buffer]);
-    changes[ranges[buffer].second + 1] -= static_cast<double>(fused.buffer_bytes[buffer]);
+    if (ranges[buffer].first == absent || list.buffers[buffer].is_local) continue;
+    changes[ranges[buffer].first] += static_cast<double>(list.buffers[buffer].bytes);
+    changes[ranges[buffer].second + 1] -= static_cast<double>(list.buffers[buffer].bytes);
   }
   std::partial_sum(changes.begin(), changes.end(), changes.begin());
   return std::ranges::max(changes);
@@ -200,54 +199,38 @@ double peak_bytes(const StepList& fused, const std::vector<Stripes>& groups, con
 
 }  // namespace
 
-std::vector<std::pair<int, int>> live_ranges(const StepList& fused, std::span<const Stripes> groups) {
-  std::vector<std::pair<int, int>> ranges(fused.buffer_bytes.size(), {absent, absent});
-  auto group = groups.begin();
-  for (int step = 0; step < std::ssize(fused.steps); ++step) {
-    if (group != groups.end() && step == group->end) ++group;
-    const bool is_in_group = group != groups.end() && step >= group->begin;
-    for_each_buffer(fused.steps[step], [&](int buffer, bool /*writes*/) {
-      if (ranges[buffer].first == absent) ranges[buffer].first = is_in_group ? group->begin : step;
-      ranges[buffer].second = is_in_group ? group->end - 1 : step;
-    });
-  }
-  return ranges;
-}
-
-std::optional<Striped> in_stripes(const StepList& fused, const std::vector<bool>& is_callers) {
-  const auto size = static_cast<int>(fused.steps.size());
-  Striped result;
+void group_in_stripes(StepList& list, std::span<const BufferFacts> facts) {
+  const auto size = static_cast<int>(list.steps.size());
+  StepList result;
   int copied = 0;
   const auto copy_up_to = [&](int end) {
-    result.fused.steps.insert(result.fused.steps.end(), fused.steps.begin() + copied, fused.steps.begin() + end);
+    result.steps.insert(result.steps.end(), list.steps.begin() + copied, list.steps.begin() + end);
   };
   for (int first = 0; first < size; ++first) {
-    const auto* product = std::get_if<Matmul>(&fused.steps[first]);
+    const auto* product = std::get_if<Matmul>(&list.steps[first]);
     const std::int64_t count = product != nullptr ? stripe_count(*product) : 0;
     if (count == 0) continue;
-    if (result.fused.buffer_bytes.empty()) result.fused.buffer_bytes = fused.buffer_bytes;
-    GroupBuilder builder(is_callers, *product, count, static_cast<int>(result.fused.buffer_bytes.size()));
-    if (!builder.add(fused.steps[first], first)) continue;
-    if (first > copied) builder.add_producer(fused.steps[first - 1], first - 1);
+    if (result.buffers.empty()) result.buffers = list.buffers;
+    GroupBuilder builder(facts, *product, count, result.buffer_count());
+    if (!builder.add(list.steps[first], first)) continue;
+    if (first > copied) builder.add_producer(list.steps[first - 1], first - 1);
     int last = first;
     for (int step = first + 1; step < size && step <= last + most_steps_between; ++step) {
-      if (builder.add(fused.steps[step], step)) last = step;
+      if (builder.add(list.steps[step], step)) last = step;
     }
     if (builder.saves_traffic) {
       copy_up_to(builder.members.front().step);
-      append_group(fused, builder, count, result);
+      append_group(list, builder, count, result);
       copied = last + 1;
     }
     first = last;
   }
-  if (result.groups.empty()) return std::nullopt;
+  if (result.groups.empty()) return;
   copy_up_to(size);
-  shrink_local_buffers(result, static_cast<int>(is_callers.size()));
+  shrink_local_buffers(result, static_cast<int>(facts.size()));
   // A step that moves keeps its buffers for longer, which could undo the point of a computation in blocks.
   constexpr double most_growth = 1.25;
-  if (peak_bytes(result.fused, result.groups, result.is_local) > most_growth * peak_bytes(fused, {}, {}))
-    return std::nullopt;
-  return result;
+  if (peak_bytes(result) <= most_growth * peak_bytes(list)) list = std::move(result);
 }
 
 }  // namespace onefold

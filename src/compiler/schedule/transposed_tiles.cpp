@@ -2,6 +2,8 @@
 
 #include <cstdlib>
 
+#include "compiler/tuning.h"
+
 namespace onefold {
 namespace {
 
@@ -9,11 +11,7 @@ constexpr std::int64_t line_bytes = 64;
 constexpr std::int64_t least_side = 8;
 constexpr std::int64_t least_rows = 16;
 constexpr std::int64_t least_columns = 64;
-constexpr std::int64_t bytes_per_flat_tile = 16 << 10;  // they stay in the first-level cache
-constexpr std::int64_t bytes_per_square_tile = 64 << 10;
-constexpr std::int64_t bytes_per_wide_tile = 256 << 10;
 constexpr std::int64_t rows_of_a_wide_tile = 64;
-constexpr std::int64_t most_bytes_per_tile = 512 << 10;  // they stay in the second
 
 /// The instructions that share one copy. Each is one element further on than the last.
 using Group = std::vector<int>;
@@ -50,11 +48,12 @@ class Planner {
     if (groups.empty() || std::min(launch_.rows(), launch_.columns()) < least_side) return false;
     const std::int64_t bytes = bytes_of(groups);
     const bool takes_whole_rows = kernel_.has(Opcode::reduce);
-    const std::int64_t widest = round_up(ceil_div(bytes_per_wide_tile / bytes, rows_of_a_wide_tile), least_columns);
+    const std::int64_t widest =
+        round_up(ceil_div(tuning().bytes_per_wide_tile / bytes, rows_of_a_wide_tile), least_columns);
     const std::int64_t columns = takes_whole_rows ? launch_.columns() : std::min(widest, launch_.columns());
-    if (least_rows * columns * bytes > most_bytes_per_tile) return false;
+    if (least_rows * columns * bytes > tuning().most_bytes_per_tile) return false;
     const std::int64_t rows =
-        round_up(ceil_div(bytes_per_square_tile / bytes, std::max(columns, least_columns)), least_rows);
+        round_up(ceil_div(tuning().bytes_per_square_tile / bytes, std::max(columns, least_columns)), least_rows);
     launch_.tile_columns = columns;
     launch_.tile_rows = std::min(takes_whole_rows ? rows : std::max(rows, rows_of_a_wide_tile), launch_.rows());
     for (const Group& group : groups) redirect(group, 0);
@@ -75,7 +74,7 @@ class Planner {
       return std::ssize(x) < least_side && !(is_packed && x.size() <= 4);
     });
     if (groups.empty()) return false;
-    const std::int64_t columns = bytes_per_flat_tile / bytes_of(groups) / least_columns * least_columns;
+    const std::int64_t columns = tuning().bytes_per_flat_tile / bytes_of(groups) / least_columns * least_columns;
     launch_.tile_columns = std::min(std::max(columns, least_columns), launch_.columns());
     launch_.tile_rows = 1;
     for (const Group& group : groups) redirect(group, std::ssize(group));

@@ -12,17 +12,15 @@
 #include "backends/cpu/contraction/prefetch_queue.h"
 #include "backends/cpu/contraction/tiles.h"
 #include "backends/cpu/library/matmul.h"
+#include "compiler/ir/cost.h"
+#include "compiler/tuning.h"
 #include "runtime/parallel.h"
 
 namespace onefold::contraction {
 namespace {
 
-constexpr std::int64_t most_depth = 768;               // words to sum in one go, which also bounds the drift of the sum
-constexpr std::int64_t most_packed_bytes = 384 << 10;  // they stay in the second-level cache
-constexpr std::int64_t most_cached_bytes = 8 << 20;    // in the last-level cache
-constexpr std::int64_t least_bytes_from_afar = 1 << 20;  // an operand this large is not in the second-level cache
+constexpr std::int64_t most_depth = 768;  // words to sum in one go, which also bounds the drift of the sum
 constexpr std::int64_t least_work_to_look_ahead = 1 << 16;
-constexpr std::int64_t most_stride_in_place = 512;  // further apart, the words of a row crowd into few cache sets
 
 /// The fast tiles, unless a factor is subnormal or a sum could be.
 const Tiles& tiles_for_pairs(const Tiles& fast, const TileArguments& args, int columns_exponent) {
@@ -58,7 +56,7 @@ class ProductStep final : public Executable {
         tiles_(tiles),
         path_(path),
         batch_(without_last(matmul.result.layout.shape, 2)),
-        word_(std::max(size_of(matmul.dtype), 4)),
+        word_(size_of(matmul.result_dtype())),
         per_word_(tiles.pairs != nullptr ? 2 : 1),
         widen_(per_word_ * size_of(matmul.dtype) < word_ ? converter(matmul.dtype, DType::float32) : nullptr),
         lanes_(tiles.vector_bytes / word_),
@@ -74,15 +72,16 @@ class ProductStep final : public Executable {
         lanes_ * ceil_div(ceil_div(columns_.count, lanes_), ceil_div(columns_.count, lanes_ * tiles.most_vectors));
     const std::int64_t panels = ceil_div(columns_.count, panel_width_);
     // Smaller blocks leave more of the cache to the rows and results, but each is another pass over the rows.
-    const bool passes_are_cheap = reads_in_place(rows_) && rows_.count * depth_ * word_ <= most_cached_bytes;
-    const std::int64_t packed_bytes = passes_are_cheap ? most_packed_bytes / 2 : most_packed_bytes;
+    const bool passes_are_cheap =
+        reads_in_place(rows_) && rows_.count * depth_ * word_ <= tuning_.most_last_level_bytes;
+    const std::int64_t packed_bytes = passes_are_cheap ? tuning_.most_packed_bytes / 2 : tuning_.most_packed_bytes;
     const std::int64_t most_panels = std::max<std::int64_t>(packed_bytes / (panel_width_ * block_depth_ * word_), 1);
     block_width_ = panel_width_ * ceil_div(panels, ceil_div(panels, most_panels));
   }
 
   void run(std::byte* const* buffers, std::byte* /*workspace*/) const override {
     const std::int64_t count = batch_.product();
-    const int threads = threads_for(count * rows_.count * columns_.count * depth_ / 2);
+    const int threads = threads_for(cost_);
     // Threads that share an item's rows must each pack the other operand, so they share its columns if those are more.
     const bool by_columns = columns_.count > rows_.count;
     const std::int64_t length = by_columns ? columns_.count : rows_.count;
@@ -156,7 +155,8 @@ class ProductStep final : public Executable {
 
   /// Whether the tiles can take their rows from where they lie.
   bool reads_in_place(const Lines& rows) const {
-    return widen_ == nullptr && (rows.is_dense || (per_word_ == 1 && rows.element_stride <= most_stride_in_place));
+    return widen_ == nullptr &&
+           (rows.is_dense || (per_word_ == 1 && rows.element_stride <= tuning_.most_stride_in_place));
   }
 
   /// Roughly, with `columns` in vectors.
@@ -275,7 +275,7 @@ class ProductStep final : public Executable {
     const Range next_group = rows.part(is_last ? rows.begin : group.end, rows_per_group);
     queue.add(region_of(rows_, owner.item.rows, next_group, owner.words));
     queue.add(result_region(owner.item, next_group, owner.columns));
-    if (next.item.columns != nullptr && columns_.count * depth_ * word_ > least_bytes_from_afar) {
+    if (next.item.columns != nullptr && columns_.count * depth_ * word_ > tuning_.most_second_level_bytes) {
       const auto share = [&](std::int64_t row) {
         return next.words.begin + next.words.size() * (row - rows.begin) / rows.size();
       };
@@ -323,10 +323,12 @@ class ProductStep final : public Executable {
 
   Matmul matmul_;
   const Tiles& tiles_;
+  const Tuning& tuning_ = tuning();
   std::string_view path_;
   Dims batch_;
   int word_;  ///< Its bytes, which are also those of an element of the result.
   int per_word_;
+  std::int64_t cost_ = cost_of(matmul_) / per_word_;
   TileFunction widen_;  ///< Null unless bfloat16 goes through the float32 tiles.
   std::int64_t lanes_;
   std::int64_t depth_;  ///< In words.

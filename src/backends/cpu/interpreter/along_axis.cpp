@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "compiler/ir/cost.h"
 #include "runtime/parallel.h"
 
 namespace onefold {
@@ -43,12 +44,10 @@ class AlongAxisStep final : public Executable {
   }
 
   void run(std::byte* const* buffers, std::byte* /*workspace*/) const override {
-    constexpr int cost_per_element = 32;
-    parallel_for(rows_.product(), threads_for(rows_.product() * length_ * cost_per_element),
-                 [&](std::int64_t begin, std::int64_t end) {
-                   std::vector<Bits> row(length_);
-                   for (std::int64_t i = begin; i < end; ++i) run_row(buffers, unravel(i, rows_), row.data());
-                 });
+    parallel_for(rows_.product(), threads_for(cost_), [&](std::int64_t begin, std::int64_t end) {
+      std::vector<Bits> row(length_);
+      for (std::int64_t i = begin; i < end; ++i) run_row(buffers, unravel(i, rows_), row.data());
+    });
   }
 
   KernelReport report(const BufferNamer& name) const override { return report_of(step_, "portable", name); }
@@ -84,6 +83,7 @@ class AlongAxisStep final : public Executable {
   }
 
   AlongAxis step_;
+  std::int64_t cost_ = cost_of(step_);
   Dims rows_;
   std::int64_t length_;
 };

@@ -2,13 +2,13 @@
 
 #include <utility>
 
+#include "compiler/ir/cost.h"
 #include "core/widest_loop.h"
 #include "runtime/parallel.h"
 
 namespace onefold {
 namespace {
 
-constexpr std::int64_t cost_of_an_update = 4;
 constexpr std::int64_t least_block_width = 16;
 
 /// An operand's elements, by their position along the scattered axis and by column.
@@ -204,7 +204,7 @@ class ScatterStep final : public Executable {
   template <class T, class Work>
   void for_each_block(std::byte* const* buffers, const Work& work) const {
     const Dims& shape = scatter_.index.layout.shape;
-    const int threads = threads_for(shape.product() * cost_of_an_update);
+    const int threads = threads_for(cost_);
     Dims blocks = shape;
     blocks[scatter_.axis] = blocks.back() = 1;
     const std::int64_t parts = ceil_div(threads, blocks.product());
@@ -231,6 +231,7 @@ class ScatterStep final : public Executable {
   }
 
   Scatter scatter_;
+  std::int64_t cost_ = cost_of(scatter_);
   Check check_;
   bool has_columns_;
   std::int64_t columns_;

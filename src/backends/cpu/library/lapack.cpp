@@ -4,6 +4,7 @@
 #include "backends/cpu/library/factorizer.h"
 #include "backends/cpu/library/library_call.h"
 #include "backends/cpu/library/matmul.h"
+#include "compiler/ir/cost.h"
 #include "runtime/parallel.h"
 #endif
 
@@ -11,14 +12,6 @@ namespace onefold {
 
 #ifdef ONEFOLD_HAS_LAPACK
 namespace {
-
-/// Roughly, in additions for each item of the batch.
-std::int64_t cost_of(const LapackProblem& problem) {
-  constexpr std::int64_t of_a_call = 2000;
-  const auto [least, most] = std::minmax(problem.rows, problem.columns);
-  const std::int64_t side = problem.solves() ? problem.rows : least;
-  return (of_a_call + side * side * most) * (problem.routine >= LapackRoutine::eigh ? 8 : 1);
-}
 
 std::string explanation(Refusal refusal, const std::string& which) {
   const auto of_repeated = [&](std::string_view needed, std::string_view used) {
@@ -51,7 +44,7 @@ class LapackStep final : public Executable {
 
   void run(std::byte* const* buffers, std::byte* /*workspace*/) const override {
     const std::int64_t count = batch_.product();
-    const int threads = threads_for(count * cost_of(step_.problem));
+    const int threads = threads_for(cost_);
     const bool shares_items = shares_whole_items(count, threads);
     const LibraryCall call(!shares_items && threads > 1);
     blaming(step_.blamed, [&] {
@@ -98,6 +91,7 @@ class LapackStep final : public Executable {
   }
 
   Lapack step_;
+  std::int64_t cost_ = cost_of(step_);
   Dims batch_;
 };
 

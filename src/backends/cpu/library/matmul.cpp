@@ -2,6 +2,7 @@
 
 #include "backends/cpu/jit/executable_memory.h"
 #include "backends/cpu/library/library_call.h"
+#include "compiler/ir/cost.h"
 #include "core/matrix_layout.h"
 #include "runtime/parallel.h"
 
@@ -81,7 +82,7 @@ class MatmulStep final : public Executable {
       }
     };
     const std::int64_t count = batch_.product();
-    const int threads = threads_for(count * product_.m * product_.n * product_.k);
+    const int threads = threads_for(cost_);
     const bool shares_items = shares_whole_items(count, threads);
     const LibraryCall call(library_.name == "blas" && !shares_items && threads > 1);
     if (shares_items) {
@@ -95,6 +96,7 @@ class MatmulStep final : public Executable {
 
  private:
   Matmul matmul_;
+  std::int64_t cost_ = 2 * cost_of(matmul_);  ///< A library packs both operands too.
   Library library_;
   Dims batch_;
   Product product_;

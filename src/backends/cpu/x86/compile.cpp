@@ -4,12 +4,15 @@
 #include <xbyak/xbyak_util.h>
 
 #include <array>
+#include <iomanip>
+#include <iostream>
 
 #include "backends/cpu/jit/executable_memory.h"
 #include "backends/cpu/jit/polynomials.h"
 #include "backends/cpu/x86/arithmetic.h"
 #include "backends/cpu/x86/generator.h"
 #include "backends/cpu/x86/tiles.h"
+#include "compiler/debug.h"
 #include "core/widest_loop.h"
 
 namespace onefold::x86 {
@@ -32,6 +35,14 @@ bool suits_interpreter(const Program& program) {
   return false;
 }
 
+/// In hexadecimal, for a disassembler.
+void print(std::span<const std::byte> code) {
+  std::ostringstream digits;
+  digits << std::hex << std::setfill('0');
+  for (const std::byte byte : code) digits << std::setw(2) << std::to_integer<int>(byte);
+  std::cerr << "-- machine code\n" << digits.str() << '\n';
+}
+
 }  // namespace
 
 std::vector<Isa> usable_isas() {
@@ -50,7 +61,9 @@ std::shared_ptr<const Routine> compile(const Program& program, Isa isa) {
   const Allocation buffer(most_code_bytes);
   const std::size_t size =
       generate(jit::inline_polynomials(program, isa == Isa::avx512), isa, {buffer.data(), most_code_bytes});
-  return size == 0 ? nullptr : jit::load({buffer.data(), size});
+  if (size == 0) return nullptr;
+  if (debugging().printing == Printing::passes) print({buffer.data(), size});
+  return jit::load({buffer.data(), size});
 }
 
 const Tiles& tiles_for(DType dtype, Isa isa) {

@@ -9,6 +9,7 @@
 #include "backends/cpu/jit/unrolling.h"
 #include "backends/cpu/x86/memory.h"
 #include "backends/cpu/x86/vector_math.h"
+#include "compiler/tuning.h"
 
 namespace onefold::x86 {
 namespace {
@@ -26,17 +27,12 @@ const std::array saved_registers{rbx, rbp, r12, r13, r14, r15};
 // The first two survive a call.
 const std::array pointer_registers{r14, r15, rsi, rdi, r8, r9, r10, r11};
 
-/// One core of a Skylake server writes more slowly past the cache than to lines that it has prefetched.
-bool streams_well(Isa isa) {
-  return isa != Isa::avx512 || !(__builtin_cpu_is("skylake-avx512") || __builtin_cpu_is("cascadelake"));
-}
-
 class Generator {
  public:
   Generator(const Program& program, Isa isa, std::span<std::byte> buffer)
       : code_(program.code),
         program_(program),
-        streams_(streams_well(isa)),
+        streams_(isa != Isa::avx512 || tuning().streams_on_avx512),
         prefetches_(jit::plan_prefetches(program, streams_)),
         m_(isa, buffer),
         arithmetic_(m_),
@@ -320,9 +316,8 @@ class Generator {
       return arithmetic_.multiply_add(source.dtype, values_[source.operands[0]][k], values_[source.operands[1]][k],
                                       partial);
     }
-    // AMD's adders also convert, so a widened term goes to the multipliers. The sum is the same.
     if (instruction.reduction == Reduction::sum && source.dtype == DType::float64 && source.is(Primitive::cast) &&
-        __builtin_cpu_is("amd")) {
+        tuning().widened_sums_use_fma) {
       return arithmetic_.multiply_add(source.dtype, values_[term][k], constant(std::bit_cast<Bits>(1.0), source.dtype),
                                       partial);
     }

@@ -31,33 +31,25 @@ std::vector<Axes> axes_of_values(const Kernel& kernel) {
 
 /// Replaces `values`, which vary along just these axes, by loads of what an earlier kernel stores, if that pays.
 void precompute(Kernel& kernel, const std::vector<int>& values, Axes axes, Scheduler& scheduler) {
-  std::vector<bool> is_needed(kernel.code.size());
-  for (const int value : values) is_needed[value] = true;
-  int cost = 0;
-  for (int i = values.back(); i >= 0; --i) {
-    if (!is_needed[i]) continue;
-    for (const int operand : kernel.code[i].used()) is_needed[operand] = true;
-    cost += kernel.code[i].has_access() ? 0 : kernel.code[i].cost();
-  }
-  if (cost < least_cost) return;
-
   const int rank = kernel.extents.size();
-  Kernel early{kernel.extents, Dims::filled(rank, 0)};
+  Kernel early{kernel.extents, Dims::filled(rank, 0), kernel.code, kernel.accesses};
   for (int axis = 0; axis < rank; ++axis) early.extents[axis] = (axes >> axis & 1) != 0 ? kernel.extents[axis] : 1;
-  std::vector<int> numbers(kernel.code.size(), absent);
-  for (int i = 0; i <= values.back(); ++i) {
-    if (!is_needed[i]) continue;
-    const Instruction x = kernel.code[i].renumbered(numbers);
-    numbers[i] = x.has_access() ? early.add(x, kernel.accesses[x.slot]) : early.add(x);
-  }
   Dims strides = Layout::row_major(early.extents).strides;
   for (int axis = 0; axis < rank; ++axis) strides[axis] *= early.extents[axis] == 1 ? 0 : 1;
-  for (const int value : values) {
-    const DType dtype = kernel.code[value].dtype;
-    const Access place{Launch::workspace, scheduler.reserve(early.extents.product(), dtype), strides};
-    early.add(store_of(dtype, numbers[value]), place);
-    kernel.code[value] = load_of(dtype);
-    kernel.code[value].slot = find_or_append(kernel.accesses, place);
+  // Until the cost is known, the values go to places that no other access has: the value's number, in no buffer.
+  for (const int value : values) early.add(store_of(kernel.code[value].dtype, value), {Access::no_buffer, value});
+  early = early.pruned([](const Access& access) { return access.buffer == Access::no_buffer; });
+  int cost = 0;
+  for (const Instruction& x : early.code) cost += x.has_access() ? 0 : x.cost();
+  if (cost < least_cost) return;
+
+  for (const Instruction& x : early.code) {
+    if (!x.writes()) continue;
+    Access& place = early.accesses[x.slot];
+    Instruction& value = kernel.code[place.offset];
+    place = {Launch::workspace, scheduler.reserve(early.extents.product(), x.dtype), strides};
+    value = load_of(x.dtype);
+    value.slot = find_or_append(kernel.accesses, place);
   }
   scheduler.add(std::move(early));
 }

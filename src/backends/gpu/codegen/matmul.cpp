@@ -11,7 +11,7 @@ void write_matmul(const Matmul& step, Passes& passes) {
   const int side = 1 << (std::bit_width(static_cast<unsigned>(w.group_size())) - 1) / 2;
   const int tile = side * each;
   const Dims& shape = step.result.layout.shape;
-  const DType dtype = is_half(step.dtype) ? DType::float32 : step.dtype;
+  const DType dtype = step.result_dtype();
   const std::string type = type_of(dtype);
   Dims tiles = without_last(shape, 2);
   const Dims batch = tiles;

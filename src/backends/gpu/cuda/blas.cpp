@@ -105,7 +105,7 @@ class Blas::Product final : public Executable {
     const std::int64_t columns = b.layout.shape.back();
     const T one = 1;
     const T zero = 0;
-    const DType wide = is_half(dtype) ? DType::float32 : dtype;
+    const DType wide = matmul_.result_dtype();
     check_cublas(cublas_.gemm(blas_.handle_, !is_row_major_matrix(b.layout), !is_row_major_matrix(a.layout), columns,
                               rows, a.layout.shape.back(), &one, b.address(buffers, position, size_of(dtype)),
                               data_type(dtype), leading_stride(b.layout), stride_b_,

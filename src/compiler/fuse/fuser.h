@@ -1,0 +1,66 @@
+#pragma once
+
+#include <unordered_map>
+#include <vector>
+
+#include "compiler/capabilities.h"
+#include "compiler/fuse/lower.h"
+#include "compiler/fuse/roots.h"
+#include "compiler/ir/step_list.h"
+
+namespace onefold {
+
+/// Groups a legal graph into steps. It takes the roots in order, and puts each into the last kernel that it depends on,
+/// or one that reads what it reads, or a new one.
+class Fuser {
+ public:
+  Fuser(const Dag& dag, const Signature& signature, const Capabilities& capabilities);
+  virtual ~Fuser() = default;
+
+  /// To be called once.
+  StepList run();
+
+ protected:
+  /// Whether `run` places this root in its turn. If not, its users may.
+  virtual bool needs_place(int id) const;
+  /// Gives the node memory, and adds the steps that compute it.
+  virtual void place(int id);
+  virtual void add_assignment(const Assignment& assignment, int earliest_step);
+  /// Adds the assignment to the kernel, if it can share that loop.
+  virtual bool join(const Assignment& assignment, Kernel& kernel);
+  /// The parts of a concat along the last axis, divided so that they can share a loop.
+  virtual std::vector<Assignment> in_equal_parts(const std::vector<Assignment>& assignments) const;
+
+  bool is_output(int id) const { return output_buffers_.contains(id); }
+  Operand memory_for(int id);
+  /// The assignment as a kernel of its own.
+  Kernel alone(const Assignment& assignment);
+  /// Joins the assignment to a kernel from `earliest_step` on, or else appends `kernel`, which is the same `alone`.
+  void join_or_append(const Assignment& assignment, Kernel&& kernel, int earliest_step);
+  void add_step(Step step);
+
+  const Dag& dag_;
+  Placements placements_;
+  StepList list_;
+
+ private:
+  struct BufferUse {
+    int last_writer = absent;
+    std::vector<int> full_readers;  ///< Steps that read it with no broadcasting.
+  };
+
+  int add_buffer(std::int64_t bytes);
+  void place_scatter(const Node& node, const Operand& memory);
+  void collect_parts(const Node& concat, Operand region, std::vector<Assignment>& parts) const;
+  Operand view(int node);
+  Operand matrix(int node);
+
+  std::span<const Layout> inputs_;
+  std::span<const Layout> outputs_;
+  const Capabilities& capabilities_;
+  const std::vector<Role> roles_;
+  std::unordered_map<int, int> output_buffers_;
+  std::vector<BufferUse> uses_;
+};
+
+}  // namespace onefold

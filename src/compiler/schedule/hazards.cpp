@@ -1,0 +1,65 @@
+#include "compiler/schedule/hazards.h"
+
+namespace onefold {
+namespace {
+
+/// Whether the kernel reads each element of `input` only at the point where it stores that element of `output`.
+bool reads_where_it_stores(const Kernel& kernel, int input, int output) {
+  return std::ranges::all_of(kernel.code, [&](const Instruction& read) {
+    if (!read.reads() || kernel.accesses[read.slot].buffer != input) return true;
+    Access store = kernel.accesses[read.slot];
+    store.buffer = output;
+    return read.opcode == Opcode::load && !store.strides.contains(0) &&
+           std::ranges::find(kernel.accesses, store) != kernel.accesses.end();
+  });
+}
+
+bool checks_data(const Dag& graph) {
+  const NodeTable uses = graph.use_counts();
+  for (int id = 0; id < graph.size(); ++id) {
+    if (uses[id] > 0 && (graph.nodes[id].is(Primitive::require) || graph.nodes[id].is(Primitive::lapack))) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+void hoist_checks(StepList& list) {
+  if (std::ranges::none_of(list.steps, has_check)) return;
+  std::vector<bool> is_read(list.buffers.size());
+  std::vector<bool> is_written(list.buffers.size());
+  std::vector<Step> early;
+  std::vector<Step> late;
+  for (auto step = list.steps.rbegin(); step != list.steps.rend(); ++step) {
+    bool is_early = has_check(*step);
+    for_each_buffer(*step,
+                    [&](int buffer, bool writes) { is_early |= is_written[buffer] || (writes && is_read[buffer]); });
+    if (is_early)
+      for_each_buffer(*step, [&](int buffer, bool writes) { (writes ? is_written : is_read)[buffer] = true; });
+    (is_early ? early : late).push_back(std::move(*step));
+  }
+  const auto rest = std::move(early.rbegin(), early.rend(), list.steps.begin());
+  std::move(late.rbegin(), late.rend(), rest);
+}
+
+Hazards::Hazards(const Dag& graph, const StepList& list, const Signature& signature, bool on_cpu)
+    : uses_(list.buffers.size()), may_fail_(checks_data(graph)) {
+  for (int step = 0; step < std::ssize(list.steps); ++step) {
+    if (!on_cpu || has_check(list.steps[step])) first_infallible_step_ = step + 1;
+    for_each_buffer(list.steps[step], [&](int buffer, bool writes) {
+      if (!writes) uses_[buffer].last_read = step;
+      if (writes && uses_[buffer].first_write == absent) uses_[buffer].first_write = step;
+    });
+  }
+  for (auto output = static_cast<int>(signature.inputs.size()); output < std::ssize(signature.facts); ++output) {
+    const int step = uses_[output].first_write;
+    const auto* kernel = step != absent ? std::get_if<Kernel>(&list.steps[step]) : nullptr;
+    if (kernel == nullptr) continue;
+    for (const Access& access : kernel->accesses) {
+      if (reads_where_it_stores(*kernel, access.buffer, output))
+        find_or_append(uses_[output].read_where_stored, access.buffer);
+    }
+  }
+}
+
+}  // namespace onefold
