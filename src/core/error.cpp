@@ -6,6 +6,10 @@ namespace onefold {
 
 Error::Error(ErrorKind kind, std::string rule) : kind_(kind), rule_(std::move(rule)), message_(rule_) {}
 
-void Error::blame(std::string_view operator_name) { message_ = text(operator_name, ": ", rule_); }
+void Error::blame(std::string_view operator_name) {
+  // A device reports a failed check later, with its operator's name in the rule. That operator may be the one to wait.
+  const std::string prefix = text(operator_name, ": ");
+  message_ = rule_.starts_with(prefix) ? rule_ : prefix + rule_;
+}
 
 }  // namespace onefold
