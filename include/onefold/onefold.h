@@ -1,7 +1,7 @@
 #pragma once
 
-// Tensors, operators and transforms. cuda.h, plugins.h, libraries.h, interop.h, long_work.h and registry.h are included
-// apart, as is plugin.h, the C interface for vendors.
+// Tensors, operators and transforms. cuda.h, plugins.h, libraries.h, interop.h, long_work.h, profile.h,
+// registry.h and sample.h are included apart, as is plugin.h, the C interface for vendors.
 
 #include "onefold/composite.h"
 #include "onefold/dims.h"

@@ -20,6 +20,7 @@ from ._mapping import hessian as hessian
 from ._mapping import jacobian as jacobian
 from ._mapping import jvp as jvp
 from ._mapping import vmap as vmap
+from ._profiling import profile as profile
 from ._transforms import compile as compile
 from ._transforms import composite as composite
 from ._transforms import custom_vjp as custom_vjp

@@ -20,6 +20,7 @@ void bind_plugins(nb::module_& module);
 void bind_operators(nb::module_& module, nb::module_& support);
 void bind_graph(nb::module_& module, nb::module_& tracing);
 void bind_compile(nb::module_& tracing);
+void bind_profile(nb::module_& support);
 void bind_vjp(nb::module_& tracing);
 void bind_mapping(nb::module_& tracing);
 

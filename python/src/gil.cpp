@@ -23,12 +23,6 @@ std::atomic<unsigned long> main_thread = 0;  // NOLINT(google-runtime-int): Pyth
 std::atomic<int> threads_at_work = 0;
 std::atomic<bool> is_exiting = false;
 
-/// `PyGILState_Check` says yes to every thread once there has been a subinterpreter.
-bool holds_gil() {
-  const PyThreadState* own = PyGILState_GetThisThreadState();
-  return own != nullptr && own == _PyThreadState_UncheckedGet();
-}
-
 /// While it lives, this thread has the GIL only at some of the checkpoints.
 class ReleasedGil {
  public:
@@ -97,6 +91,12 @@ void forget_other_threads() {
 }
 
 }  // namespace
+
+// `PyGILState_Check` says yes to every thread once there has been a subinterpreter.
+bool holds_gil() {
+  const PyThreadState* own = PyGILState_GetThisThreadState();
+  return own != nullptr && own == _PyThreadState_UncheckedGet();
+}
 
 void sleep_until_exit() {
   for (;;) std::this_thread::sleep_for(1h);

@@ -8,6 +8,8 @@ namespace onefold::python {
 /// From now on, long work runs without the GIL, and a signal's handler can stop it on the main thread.
 void release_gil_for_long_work();
 
+bool holds_gil();
+
 [[noreturn]] void sleep_until_exit();
 
 /// Once it is exiting, Python before 3.14 ends any other thread that asks for the GIL, by unwinding its stack. That

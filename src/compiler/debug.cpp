@@ -20,7 +20,8 @@ Printing printing_for(std::string_view value) {
 }  // namespace
 
 const Debugging& debugging() {
-  static const Debugging wanted{!setting("ONEFOLD_VERIFY").empty(), printing_for(setting("ONEFOLD_DEBUG"))};
+  static const Debugging wanted{!setting("ONEFOLD_VERIFY").empty(), printing_for(setting("ONEFOLD_DEBUG")),
+                                !setting("ONEFOLD_PERF_MAP").empty()};
   return wanted;
 }
 

@@ -14,6 +14,7 @@ enum class Printing : std::uint8_t {
 struct Debugging {
   bool verifies = false;  ///< `ONEFOLD_VERIFY`: check the IR after each pass.
   Printing printing = Printing::nothing;
+  bool names_code = false;  ///< `ONEFOLD_PERF_MAP`: tell perf what generated code is called.
 };
 
 /// From the environment, which is read once.

@@ -38,7 +38,7 @@ constexpr auto all_passes = std::to_array<Pass>({
     {"lower_complex", Form::call, always, [](Compilation& c) {
        c.call = lower_complex(c.call, c.signature.inputs, c.signature.outputs, c.signature.output_dtypes); }},
     {"legalize", Form::graph, always, [](Compilation& c) {
-       c.graph = legalize(c.call, c.signature.output_dtypes, c.capabilities); }},
+       c.graph = legalize(c.call, c.signature.output_dtypes, c.capabilities, c.notes_call_sites); }},
     {"fuse_multiply_adds", Form::graph, has_fma, [](Compilation& c) { c.graph = fuse_multiply_adds(c.graph); }},
     {"extract_host_work", Form::graph, on_device, move_numbers_to_host},
 

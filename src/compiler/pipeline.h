@@ -20,6 +20,7 @@ struct Compilation {
   Signature signature;
   bool on_cpu = true;
   bool has_outs = false;               ///< The caller gave memory for an output.
+  bool notes_call_sites = false;       ///< For a profile.
   std::vector<bool> is_number_output;  ///< Unless `on_cpu`: for each output, whether it is a host number.
 
   // What the passes make.

@@ -20,6 +20,12 @@ int Dag::add_call(Node&& call) {
   return first;
 }
 
+void Dag::ascribe(int first, const std::shared_ptr<const CallSite>& site) {
+  for (int id = first; site && id < size(); ++id) {
+    if (!nodes[id].site) nodes[id].site = site;
+  }
+}
+
 ValueType Dag::type_of(Primitive primitive, std::span<const int> operands, Attributes attributes) const {
   if (operands.size() == 1) return infer_type(primitive, {&nodes[operands[0]].type, 1}, attributes);
   SmallVector<ValueType, 3> types;

@@ -9,6 +9,7 @@
 
 namespace onefold {
 
+struct CallSite;
 struct Dag;
 
 /// Stands for an undefined tensor among operands and outputs.
@@ -42,6 +43,7 @@ struct Node {
   AttributeList attributes;  ///< Of an input: its position.
   /// Of a composite: what it calls. Of a primitive: the composite to blame, if any.
   std::shared_ptr<const Callee> callee;
+  std::shared_ptr<const CallSite> site;  ///< For the profiler. It is often null.
 
   bool is(Primitive which) const { return kind == Kind::primitive && primitive == which; }
   bool is_view() const { return kind == Kind::primitive && onefold::is_view(primitive); }
@@ -60,6 +62,9 @@ struct Dag {
   int add(const Node& node) { return add(Node(node)); }
   /// Appends a composite, which stands for its first result, and then a node for each other. Returns the first.
   int add_call(Node&& call);
+
+  /// Gives `site` to each node from `first` on that has none.
+  void ascribe(int first, const std::shared_ptr<const CallSite>& site);
 
   /// The type of a primitive's result on these nodes.
   ValueType type_of(Primitive primitive, std::span<const int> operands, Attributes attributes) const;

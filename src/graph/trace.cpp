@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "graph/call_site.h"
+
 namespace onefold {
 namespace {
 
@@ -21,6 +23,10 @@ Trace::Trace(std::span<const Tensor> arguments, const Trace* enclosing) : enclos
 Tensor Trace::stand_in(int node) const {
   const ValueType& type = dag_.nodes[node].type;
   return make_stand_in(type, type.number ? Device() : device_, id_, node);
+}
+
+std::shared_ptr<const CallSite> Trace::call_site() const {
+  return locates_calls_ ? current_call_site() : stated_call_site();
 }
 
 int Trace::add_input(const ValueType& type, int position) {
@@ -71,7 +77,8 @@ Tensor Trace::add_primitive(Primitive primitive, std::span<const Tensor> operand
   return stand_in(dag_.add({.primitive = primitive,
                             .type = infer_type(primitive, operands, attributes),
                             .operands = nodes_of(operands),
-                            .attributes = attributes}));
+                            .attributes = attributes,
+                            .site = call_site()}));
 }
 
 void Trace::add_composite(std::shared_ptr<const Callee> callee, std::span<const Tensor> operands, Attributes attributes,
@@ -80,7 +87,8 @@ void Trace::add_composite(std::shared_ptr<const Callee> callee, std::span<const 
   Node call{.kind = Node::Kind::composite,
             .operands = nodes_of(operands),
             .attributes = attributes,
-            .callee = std::move(callee)};
+            .callee = std::move(callee),
+            .site = call_site()};
   for (const Tensor& capture : definition.captures) call.operands.push_back(node_of(capture));
   const int first = dag_.add_call(std::move(call));
   for (int i = 0; i < std::ssize(results); ++i) {

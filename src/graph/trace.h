@@ -18,6 +18,9 @@ class Trace {
   const Tensors& stand_ins() const { return stand_ins_; }
   bool owns(const Tensor& tensor) const { return value_of(tensor).trace == id_; }
 
+  /// From now on, each call notes its source line. Without this, only a `SourceLineScope` gives one.
+  void locate_calls() { locates_calls_ = true; }
+
   Tensor add_primitive(Primitive primitive, std::span<const Tensor> operands, Attributes attributes);
   /// `results` has an undefined tensor for each output of the definition.
   void add_composite(std::shared_ptr<const Callee> callee, std::span<const Tensor> operands, Attributes attributes,
@@ -30,6 +33,7 @@ class Trace {
 
  private:
   Tensor stand_in(int node) const;
+  std::shared_ptr<const CallSite> call_site() const;
   int add_input(const ValueType& type, int position);
   int add_number(DType dtype, const std::byte* data);
   int node_of(const Tensor& tensor);
@@ -38,6 +42,7 @@ class Trace {
   const std::uint64_t id_ = unique_id();
   const Device device_ = default_device();
   const Trace* enclosing_;
+  bool locates_calls_ = false;
   Dag dag_;
   Tensors stand_ins_;
   std::unordered_map<const TensorState*, int> captured_;

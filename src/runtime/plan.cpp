@@ -25,7 +25,7 @@ void check_output(const ValueType& result, const Tensor& out) {
 }
 
 Plan::Plan(const std::shared_ptr<const Callee>& call, std::span<const Tensor> inputs, std::span<const Tensor> outputs,
-           Device device, const Backend& backend)
+           Device device, const Backend& backend, bool is_profiled)
     : device_(device),
       captures_(call->definition->captures),
       input_count_(static_cast<int>(inputs.size() + captures_.size())) {
@@ -33,7 +33,8 @@ Plan::Plan(const std::shared_ptr<const Callee>& call, std::span<const Tensor> in
   Compilation compilation{.call = call,
                           .capabilities = backend.capabilities(),
                           .on_cpu = device.is_cpu(),
-                          .has_outs = std::ranges::any_of(outputs, &Tensor::defined)};
+                          .has_outs = std::ranges::any_of(outputs, &Tensor::defined),
+                          .notes_call_sites = is_profiled};
   if (compilation.has_outs) compilation.capabilities.checking_scatter = false;  // a bad index must change nothing
   Signature& signature = compilation.signature;
   signature.inputs.reserve(input_count_);
@@ -68,6 +69,7 @@ Plan::Plan(const std::shared_ptr<const Callee>& call, std::span<const Tensor> in
   if (const auto& host = compilation.host)
     host_work_.emplace(host->steps, host->signature.facts, Device(), cpu_backend());
   steps_ = Sequence(compilation.steps, signature.facts, device, backend);
+  if (is_profiled) steps_.prepare_for_profile(account_for_steps(compilation));
 
   if (debugging().printing != Printing::nothing) {
     std::cerr << "== " << call->name << '\n' << Explanation{.traced = to_string(definition), .kernels = report()};
@@ -134,9 +136,10 @@ void Plan::run(std::span<const Tensor> inputs, std::span<Tensor> outputs, Output
       if (tensor.defined()) in_use.push_back(value_of(tensor).storage);
     }
   }
+  const auto profiled = steps_.is_profiled() ? std::make_unique<const ProfiledCall>(device_) : nullptr;
   bool has_written = false;
   try {
-    run_long([&](const Checkpoint& checkpoint) { steps_.run(addresses, checkpoint, has_written); });
+    run_long([&](const Checkpoint& checkpoint) { steps_.run(addresses, checkpoint, has_written, profiled.get()); });
   } catch (...) {
     if (has_written && when_partly_written != nullptr) when_partly_written(outputs);
     throw;

@@ -17,7 +17,7 @@ class Plan : public std::enable_shared_from_this<Plan> {
 
   /// The tensors show the layouts to plan for. An undefined output is one that the plan will allocate.
   Plan(const std::shared_ptr<const Callee>& call, std::span<const Tensor> inputs, std::span<const Tensor> outputs,
-       Device device, const Backend& backend);
+       Device device, const Backend& backend, bool is_profiled = false);
 
   /// For a plan with given outputs: whether it checks data, and so may fail when it runs.
   bool may_fail() const { return hazards_.may_fail(); }

@@ -98,16 +98,30 @@ void Sequence::run(std::vector<std::byte*>& addresses) const {
   });
 }
 
-void Sequence::run(std::vector<std::byte*>& addresses, const Checkpoint& checkpoint, bool& has_written) const {
+void Sequence::run(std::vector<std::byte*>& addresses, const Checkpoint& checkpoint, bool& has_written,
+                   const ProfiledCall* profiled) const {
   for_each_step(addresses, [&](const PlannedStep& step, std::byte* workspace) {
     if (&step != steps_.data()) checkpoint(has_written);
     has_written |= step.writes_to_caller;
-    if (const auto* group = dynamic_cast<const StripedStep*>(step.executable.get())) {
-      group->run_in_rounds(addresses.data(), [&] { checkpoint(has_written); });
-    } else {
-      step.executable->run(addresses.data(), workspace);
-    }
+    const auto run_step = [&] {
+      if (const auto* group = dynamic_cast<const StripedStep*>(step.executable.get())) {
+        group->run_in_rounds(addresses.data(), [&] { checkpoint(has_written); });
+      } else {
+        step.executable->run(addresses.data(), workspace);
+      }
+    };
+    profiled != nullptr ? profiled->record(step.account, run_step) : run_step();
   });
+}
+
+void Sequence::prepare_for_profile(std::vector<StepAccount> accounts) {
+  for (std::size_t i = 0; i < steps_.size(); ++i) {
+    const Executable* executable = steps_[i].executable.get();
+    const bool is_striped = dynamic_cast<const StripedStep*>(executable) != nullptr;
+    accounts[i].schedule = is_striped ? "stripes" : executable->report(BufferNames()).schedule;
+    steps_[i].account = std::make_shared<const StepAccount>(std::move(accounts[i]));
+  }
+  is_long_ = true;
 }
 
 std::vector<KernelReport> Sequence::report(const BufferNamer& name) const {

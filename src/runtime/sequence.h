@@ -8,6 +8,7 @@
 #include "compiler/ir/step_list.h"
 #include "onefold/long_work.h"
 #include "runtime/backend.h"
+#include "runtime/profiler.h"
 
 namespace onefold {
 
@@ -21,7 +22,12 @@ class Sequence {
   /// `addresses` holds those of the inputs and outputs. The temporaries' are appended.
   void run(std::vector<std::byte*>& addresses) const;
   /// The same, with checkpoints. It sets `has_written` before it first writes to an output that the caller gave.
-  void run(std::vector<std::byte*>& addresses, const Checkpoint& checkpoint, bool& has_written) const;
+  /// `profiled` is null unless the sequence `is_profiled`.
+  void run(std::vector<std::byte*>& addresses, const Checkpoint& checkpoint, bool& has_written,
+           const ProfiledCall* profiled) const;
+  /// Takes an account for each step. Its runs are then long work, since only that path times the steps.
+  void prepare_for_profile(std::vector<StepAccount> accounts);
+  bool is_profiled() const { return !steps_.empty() && steps_.front().account != nullptr; }
   /// Whether a run takes so long that going through `run_long` adds little to it.
   bool is_long() const { return is_long_; }
   std::vector<KernelReport> report(const BufferNamer& name) const;
@@ -32,6 +38,7 @@ class Sequence {
     std::int64_t workspace;
     std::optional<std::pair<int, int>> copied;  ///< From and to, if it only copies a buffer.
     bool writes_to_caller = false;
+    std::shared_ptr<const StepAccount> account;
   };
 
   /// Calls `run_step(step, workspace)` for each step that has work to do.

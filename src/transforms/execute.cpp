@@ -45,10 +45,11 @@ struct Whereabouts {
 
 [[gnu::noinline]] std::shared_ptr<const Plan> new_plan(const OperatorState& op, std::span<const Tensor> inputs,
                                                        Attributes attributes, std::span<const Tensor> outputs,
-                                                       Device device, const Backend& backend) {
+                                                       Device device, const Backend& backend, bool is_profiled) {
   const std::shared_ptr<const Callee> callee = op.callee(inputs, attributes, device);
   check_output_count(*callee, outputs.size());
-  return op.take_blame([&] { return std::make_shared<const Plan>(callee, inputs, outputs, device, backend); });
+  return op.take_blame(
+      [&] { return std::make_shared<const Plan>(callee, inputs, outputs, device, backend, is_profiled); });
 }
 
 /// The result is valid until this thread asks for another plan.
@@ -66,13 +67,14 @@ const Plan& plan_for(const OperatorState& op, std::span<const Tensor> inputs, At
                             ? Device()
                             : op.take_blame([&] { return device_of_call(inputs, outputs); });
   const Backend& backend = backend_for(device);  // once, since another thread may change the CPU path
+  const bool is_profiled = any_profile_is_recording.load(std::memory_order_relaxed);
   key[0] = static_cast<std::int64_t>(op.id);
-  key[1] = reinterpret_cast<std::intptr_t>(&backend);
+  key[1] = reinterpret_cast<std::intptr_t>(&backend) + std::intptr_t{is_profiled};
   key[2] = std::ssize(inputs) << 32 | std::ssize(outputs);
   if (const auto* known = cache.plans.find(key)) return **known;
 
   const Key missed = key;  // tracing runs the user's code, which may come back here
-  return *cache.plans.insert(missed, new_plan(op, inputs, attributes, outputs, device, backend));
+  return *cache.plans.insert(missed, new_plan(op, inputs, attributes, outputs, device, backend, is_profiled));
 }
 
 /// A view shares its operand's memory where strides allow.

@@ -90,6 +90,7 @@ Graph detail::trace_call(const Function& function, std::span<const Tensor> argum
     using Arithmetic = NumberCheckScope::Arithmetic;
     NumberCheckScope checks(rules.python_numbers ? Arithmetic::python : Arithmetic::inherited);
     Trace& trace = scope.trace();
+    if (!options.composite) trace.locate_calls();
     const Tensors results = function(trace.stand_ins());
     state->written = trace.written_arguments();
     check(!options.composite || state->written.empty(), ErrorKind::trace, "a composite cannot write to its arguments");

@@ -1,5 +1,6 @@
 #include "transforms/replay.h"
 
+#include "onefold/profile.h"
 #include "transforms/dispatch.h"
 
 namespace onefold {
@@ -15,6 +16,7 @@ Tensors replay(const Dag& dag, std::span<const Tensor> inputs, const Interpreter
   for (int id = 0; id < dag.size(); ++id) {
     const Node& node = dag.nodes[id];
     if (uses[id] == 0 || node.kind == Node::Kind::result) continue;
+    const SourceLineScope at(node.site);
     const Tensors operands = values_at(node.operands);
     const Dag* definition = node.kind == Node::Kind::composite ? node.callee->definition.get() : nullptr;
     const std::span results(&values[id], definition != nullptr ? definition->outputs.size() : 1);

@@ -28,6 +28,7 @@ Tensors vmap(const Function& function, const Tensors& arguments, const MappedAxe
 
   const std::pair<Dag, NumberChecks> traced = [&] {
     TraceScope scope(items, device);
+    scope.trace().locate_calls();
     NumberCheckScope check_scope(NumberCheckScope::Arithmetic::inherited);
     Tensors given = arguments;
     auto stand_in = scope.trace().stand_ins().begin();

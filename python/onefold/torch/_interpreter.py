@@ -1,6 +1,8 @@
 """Computes a segment with Onefold's operators, which mostly means tracing it."""
 
 import itertools
+import os
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -9,6 +11,7 @@ from torch.fx import Graph, Node, map_arg
 
 import onefold as of
 
+from .._core import support
 from ._aten import LOWERINGS, cast
 from ._exchange import DTYPES
 from ._roles import WRITE, is_item, name_of
@@ -17,6 +20,7 @@ from ._values import memory_order, static_shape, tensors_of, value_of
 # The result's recorded value has all that these say.
 SETTLED_KEYWORDS = {"device", "dtype", "layout", "memory_format", "non_blocking", "pin_memory", "requires_grad"}
 REFUSALS = (NotImplementedError, TypeError, ValueError, IndexError, OverflowError)
+TORCH_FOLDER = os.path.dirname(torch.__file__) + os.sep
 
 
 class RefusalError(Exception):
@@ -35,6 +39,13 @@ class Step(NamedTuple):
     dtype: of.DType | None
     """Of the result, if that is one tensor."""
     shape: tuple[int | None, ...]
+    source: tuple[str, int]
+
+
+def _source_of(node: Node) -> tuple[str, int]:
+    """For the profiler: the innermost line of the model that is not PyTorch's own."""
+    frames = re.findall(r'File "(.+)", line (\d+)', node.meta.get("stack_trace") or "")
+    return next(((file, int(line)) for file, line in reversed(frames) if not file.startswith(TORCH_FOLDER)), ("", 0))
 
 
 def _step(node: Node) -> Step:
@@ -49,7 +60,7 @@ def _step(node: Node) -> Step:
         keywords["like"] = value
     function = lowering.function if lowering else _written if node.target is WRITE else node.target
     result = (DTYPES[value.dtype], static_shape(value)) if is_tensor else (None, ())
-    return Step(node, function, keywords, "random_key" in wanted, *result)
+    return Step(node, function, keywords, "random_key" in wanted, *result, _source_of(node))
 
 
 def _written(target: of.Tensor, source: of.Tensor, _non_blocking: bool = False) -> of.Tensor:
@@ -89,13 +100,13 @@ class Interpreter:
         """The outputs, each a new tensor with its axes in memory order. It writes to the inputs last."""
         values = dict(zip(self.inputs, inputs, strict=True))
         draws = itertools.count()
-        for number, (node, function, keywords, is_random, dtype, shape) in enumerate(self.steps):
+        for number, (node, function, keywords, is_random, dtype, shape, source) in enumerate(self.steps):
             if node.kwargs:
                 keywords = map_arg(keywords, values.__getitem__)
             if is_random and random_key is not None:
                 keywords = {**keywords, "random_key": of.random.fold_in(random_key, next(draws))}
             try:
-                result = function(*map_arg(node.args, values.__getitem__), **keywords)
+                result = support.call_at(*source, function, map_arg(node.args, values.__getitem__), keywords)
                 values[node] = result if dtype is None else _as_recorded(result, dtype, shape)
             except REFUSALS as error:
                 raise RefusalError(number, str(error)) from error

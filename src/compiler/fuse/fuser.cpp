@@ -49,8 +49,8 @@ StepList Fuser::run() {
   return std::move(list_);
 }
 
-int Fuser::add_buffer(std::int64_t bytes) {
-  list_.buffers.push_back({bytes});
+int Fuser::add_buffer(std::int64_t bytes, int node) {
+  list_.buffers.push_back({.bytes = bytes, .node = node});
   uses_.emplace_back();
   return list_.buffer_count() - 1;
 }
@@ -60,7 +60,7 @@ bool Fuser::needs_place(int /*id*/) const { return true; }
 Operand Fuser::memory_for(int id) {
   const Node& node = dag_.nodes[id];
   const auto output = output_buffers_.find(id);
-  return {output != output_buffers_.end() ? output->second : add_buffer(node.size() * size_of(node.type.dtype)),
+  return {output != output_buffers_.end() ? output->second : add_buffer(node.size() * size_of(node.type.dtype), id),
           Layout::row_major(node.type.shape)};
 }
 

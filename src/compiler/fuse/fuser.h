@@ -49,7 +49,7 @@ class Fuser {
     std::vector<int> full_readers;  ///< Steps that read it with no broadcasting.
   };
 
-  int add_buffer(std::int64_t bytes);
+  int add_buffer(std::int64_t bytes, int node = absent);
   void place_scatter(const Node& node, const Operand& memory);
   void collect_parts(const Node& concat, Operand region, std::vector<Assignment>& parts) const;
   Operand view(int node);

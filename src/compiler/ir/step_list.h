@@ -27,6 +27,7 @@ struct Buffer {
   std::int64_t bytes = 0;  ///< It is 0 for the inputs and outputs.
   bool is_whole = true;    ///< One store fills it, so a load of the same place may take that store's value.
   bool is_local = false;  ///< Only one group of stripes uses it. It holds a single stripe, and each thread has its own.
+  int node = absent;      ///< Of a temporary: the value of the graph that it holds, unless it holds partial results.
 };
 
 /// How the stripes of a step move through a buffer.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include "core/hash_index.h"
 #include "graph/dag.h"
 
@@ -26,6 +28,10 @@ class Builder {
   NodeList composite(std::shared_ptr<const Callee> callee, NodeList operands);
   /// Makes `callee` answer for each node so far that has none to blame.
   void blame(const std::shared_ptr<const Callee>& callee);
+  /// Gives `site` to each node so far that has none.
+  void ascribe(const std::shared_ptr<const CallSite>& site) {
+    dag_.ascribe(std::exchange(ascribed_, dag_.size()), site);
+  }
 
   int cast(int x, DType dtype);
   int view(Primitive view, int x, const Dims& attributes);
@@ -42,6 +48,7 @@ class Builder {
   Dag dag_;
   HashIndex known_;
   int blamed_ = 0;  ///< The nodes before this one.
+  int ascribed_ = 0;
   int cast_depth_ = 0;
 };
 

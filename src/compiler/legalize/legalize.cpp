@@ -5,6 +5,7 @@
 #include "compiler/ir/step.h"
 #include "compiler/legalize/builder.h"
 #include "compiler/legalize/half_types.h"
+#include "graph/call_site.h"
 
 namespace onefold {
 namespace {
@@ -22,7 +23,8 @@ struct Context {
 /// Inside a composite, a value whose type says half may be computed as float32.
 class Inliner {
  public:
-  explicit Inliner(const Capabilities& capabilities) : capabilities_(capabilities) {}
+  Inliner(const Capabilities& capabilities, bool notes_call_sites)
+      : capabilities_(capabilities), notes_call_sites_(notes_call_sites) {}
 
   Builder& builder() { return builder_; }
 
@@ -51,6 +53,7 @@ class Inliner {
         if (context.depth == 0) built[id] = builder_.cast(built[id], node.type.dtype);
       }
       if (capabilities_.vendor != nullptr) builder_.blame(context.depth == 0 ? callee : context.outermost);
+      if (notes_call_sites_ && context.depth == 0) ascribe_to(node);
     }
     NodeList results = renumber(dag.outputs, built);
     for (std::size_t i = 0; rounds && i < results.size(); ++i) {
@@ -62,6 +65,14 @@ class Inliner {
  private:
   NodeList inline_nested(const std::shared_ptr<const Callee>& callee, const NodeList& arguments,
                          const Context& context);
+
+  /// `call` is one of a compiled function's own. The nodes that it has just added are its work.
+  void ascribe_to(const Node& call) {
+    // A primitive with no site is most likely a pass's own.
+    if (call.kind != Node::Kind::composite && !call.site) return builder_.ascribe(nullptr);
+    const std::string name(call.kind == Node::Kind::composite ? call.callee->name : name_of(call.primitive));
+    builder_.ascribe(std::make_shared<const CallSite>(CallSite{call.site ? call.site->source : SourceLine(), name}));
+  }
 
   /// The outputs of the composite, if the vendor has a routine for this call of it.
   template <class Input>
@@ -217,6 +228,7 @@ class Inliner {
   }
 
   Capabilities capabilities_;
+  bool notes_call_sites_;
   Builder builder_;
 };
 
@@ -229,8 +241,8 @@ NodeList Inliner::inline_nested(const std::shared_ptr<const Callee>& callee, con
 }  // namespace
 
 Dag legalize(const std::shared_ptr<const Callee>& call, std::span<const DType> output_dtypes,
-             const Capabilities& capabilities) {
-  Inliner inliner(capabilities);
+             const Capabilities& capabilities, bool notes_call_sites) {
+  Inliner inliner(capabilities, notes_call_sites);
   Builder& builder = inliner.builder();
   const auto input = [&](std::int64_t position, const ValueType& type) { return builder.input(type, position); };
   NodeList outputs = inliner.inline_call(call, input, {});

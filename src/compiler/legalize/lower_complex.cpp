@@ -110,6 +110,7 @@ class Lowering {
     };
     for (int id = 0; id < source.size(); ++id) {
       const Node& node = source.nodes[id];
+      const int first = dag_.size();
       if (node.kind == Node::Kind::input) {
         const auto part = [&](int which) { return add_input(node.type, 2 * node.attributes[0] + which); };
         values[id] = {part(0), is_complex(node.type.dtype) ? part(1) : absent};
@@ -118,6 +119,7 @@ class Lowering {
       } else if (node.kind == Node::Kind::primitive) {
         values[id] = add_primitive(node, values_at(node.operands), source);
       }
+      dag_.ascribe(first, node.site);
     }
     for (const auto [re, im] : whole_values_at(source.outputs)) {
       dag_.outputs.push_back(re);

@@ -4,6 +4,9 @@
 
 #include <cstring>
 
+#include "backends/cpu/jit/perf_map.h"
+#include "compiler/debug.h"
+
 namespace onefold::jit {
 namespace {
 
@@ -19,7 +22,9 @@ class MachineCode final : public Routine {
   MachineCode(void* pages, std::size_t size) : pages_(pages), size_(size) {}
   MachineCode(const MachineCode&) = delete;
   MachineCode& operator=(const MachineCode&) = delete;
-  ~MachineCode() override { munmap(pages_, size_); }
+  ~MachineCode() override {
+    if (!debugging().names_code) munmap(pages_, size_);  // a name in the map cannot be taken back
+  }
 
   void run(const Tile& tile) const override { reinterpret_cast<void (*)(const Tile*)>(pages_)(&tile); }
 
@@ -41,11 +46,12 @@ bool allows_generated_code() {
   return allows;
 }
 
-std::shared_ptr<const Routine> load(std::span<const std::byte> code) {
+std::shared_ptr<const Routine> load(std::span<const std::byte> code, const Program& program) {
   void* pages = mmap(nullptr, code.size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | populate, -1, 0);
   if (pages == MAP_FAILED) return nullptr;
   auto loaded = std::make_shared<const MachineCode>(pages, code.size());
   std::memcpy(pages, code.data(), code.size());
+  if (debugging().names_code) add_to_perf_map(pages, code.size(), program);
   return mprotect(pages, code.size(), PROT_READ | PROT_EXEC) == 0 ? loaded : nullptr;
 }
 

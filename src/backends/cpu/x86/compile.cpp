@@ -63,7 +63,7 @@ std::shared_ptr<const Routine> compile(const Program& program, Isa isa) {
       generate(jit::inline_polynomials(program, isa == Isa::avx512), isa, {buffer.data(), most_code_bytes});
   if (size == 0) return nullptr;
   if (debugging().printing == Printing::passes) print({buffer.data(), size});
-  return jit::load({buffer.data(), size});
+  return jit::load({buffer.data(), size}, program);
 }
 
 const Tiles& tiles_for(DType dtype, Isa isa) {
