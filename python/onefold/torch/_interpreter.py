@@ -59,8 +59,8 @@ def _step(node: Node) -> Step:
     if "like" in wanted:
         keywords["like"] = value
     function = lowering.function if lowering else _written if node.target is WRITE else node.target
-    result = (DTYPES[value.dtype], static_shape(value)) if is_tensor else (None, ())
-    return Step(node, function, keywords, "random_key" in wanted, *result, _source_of(node))
+    dtype, shape = (DTYPES[value.dtype], static_shape(value)) if is_tensor else (None, ())
+    return Step(node, function, keywords, "random_key" in wanted, dtype, shape, _source_of(node))
 
 
 def _written(target: of.Tensor, source: of.Tensor, _non_blocking: bool = False) -> of.Tensor:
