@@ -1,8 +1,10 @@
 #include "transforms/built_in.h"
 
-#include <dlfcn.h>
+#include <link.h>
 
 #include <algorithm>
+#include <cstdint>
+#include <span>
 
 #include "onefold/registry.h"
 
@@ -17,10 +19,30 @@ bool is_built_in(std::string_view name) {
          composite_names.find(text(' ', name, ' ')) != std::string_view::npos;
 }
 
-/// The start of the program or library that holds `address`. Null for the stack and the heap.
-const void* image_of(const void* address) {
-  Dl_info info{};
-  return dladdr(address, &info) != 0 ? info.dli_fbase : nullptr;
+struct AddressRange {
+  std::uintptr_t begin = UINTPTR_MAX;
+  std::uintptr_t end = 0;
+
+  bool holds(const void* address) const {
+    const auto place = reinterpret_cast<std::uintptr_t>(address);
+    return begin <= place && place < end;
+  }
+};
+
+/// Where this library lies. `dladdr` would tell that too, but it searches all the symbols at each call.
+AddressRange find_own_addresses() {
+  AddressRange own;
+  const auto visit = [](dl_phdr_info* image, std::size_t /*size*/, void* result) -> int {
+    AddressRange& range = *static_cast<AddressRange*>(result) = {};
+    for (const auto& segment : std::span(image->dlpi_phdr, image->dlpi_phnum)) {
+      if (segment.p_type != PT_LOAD) continue;
+      range.begin = std::min(range.begin, image->dlpi_addr + segment.p_vaddr);
+      range.end = std::max(range.end, image->dlpi_addr + segment.p_vaddr + segment.p_memsz);
+    }
+    return range.holds(composite_names.data());
+  };
+  dl_iterate_phdr(visit, &own);
+  return own;
 }
 
 }  // namespace
@@ -28,10 +50,9 @@ const void* image_of(const void* address) {
 bool shadows_built_in(const Operator& op, std::string_view name) {
   constexpr std::string_view backward = "_backward";
   while (name.ends_with(backward)) name.remove_suffix(backward.size());
-  if (!is_built_in(name)) return false;
   // Every built-in operator is a static object of this library, which no user's can be.
-  static const void* const library = image_of(composite_names.data());
-  return image_of(&op) != library;
+  static const AddressRange library = find_own_addresses();
+  return !library.holds(&op) && is_built_in(name);
 }
 
 }  // namespace onefold

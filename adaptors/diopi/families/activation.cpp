@@ -13,7 +13,7 @@ namespace onefold::diopi {
 namespace {
 
 /// Integers keep their dtype, and their bounds lose their fractions.
-Tensor held(X x, double low, double high) {
+Tensor clamped(X x, double low, double high) {
   if (is_inexact(x.dtype())) return hardtanh(x, low, high);
   check(low <= high, ErrorKind::value, "min_val must be at most max_val, got ", low, " and ", high);
   return clip(astype(x, DType::int64), astype(low, DType::int64), astype(high, DType::int64));
@@ -50,7 +50,7 @@ DIOPI_AND_IN_PLACE(Relu, ReluInp, 2, relu);
 DIOPI_AND_IN_PLACE(Sigmoid, SigmoidInp, 2, sigmoid);
 DIOPI_AND_IN_PLACE(Silu, SiluInp, 2, silu);
 DIOPI_AND_IN_PLACE(Hardswish, HardswishInp, 2, hardswish);
-DIOPI_AND_IN_PLACE(Hardtanh, HardtanhInp, 4, held);
+DIOPI_AND_IN_PLACE(Hardtanh, HardtanhInp, 4, clamped);
 DIOPI_AND_IN_PLACE(Threshold, ThresholdInp, 4, thresholded);
 DIOPI_AND_IN_PLACE(LeakyRelu, LeakyReluInp, 3, leaky_relu);
 DIOPI(Gelu, 3, gelu);
@@ -60,7 +60,7 @@ DIOPI(ScaledMaskedSoftmax, 5, masked_softmax);
 
 DIOPI_BACKWARD(SiluBackward, 3, silu);
 DIOPI_BACKWARD(HardswishBackward, 3, hardswish);
-DIOPI_BACKWARD(HardtanhBackward, 5, held);
+DIOPI_BACKWARD(HardtanhBackward, 5, clamped);
 DIOPI_BACKWARD(ThresholdBackward, 4, [](X x, X limit) { return threshold(x, limit, 0); });
 DIOPI_BACKWARD(LeakyReluBackward, 5, leaky);
 DIOPI_BACKWARD(GeluBackward, 4, gelu);

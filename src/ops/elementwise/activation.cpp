@@ -66,7 +66,7 @@ Tensor rectified(const Tensor& x, const Below& below) {
   return where(x > 0, x, below(where(x > 0, 0, x)));
 }
 
-Tensor held(const Tensor& x, const Tensor& low, const Tensor& high) {
+Tensor clamped(const Tensor& x, const Tensor& low, const Tensor& high) {
   return where(x <= low, low, where(x >= high, high, x));
 }
 
@@ -162,7 +162,7 @@ Tensor relu(const Tensor& x, Out out) {
 }
 
 Tensor relu6(const Tensor& x, Out out) {
-  static const auto op = unary("relu6", Domain::numeric, [](const Tensor& x) { return held(x, 0, 6); });
+  static const auto op = unary("relu6", Domain::numeric, [](const Tensor& x) { return clamped(x, 0, 6); });
   return op(x, out);
 }
 
@@ -263,7 +263,7 @@ Tensor selu(const Tensor& x, Out out) {
 
 Tensor hardtanh(const Tensor& x, const Tensor& min_val, const Tensor& max_val, Out out) {
   static const Composite op("hardtanh", keeping_numbers([](const Tensor& x, const Tensor& low, const Tensor& high) {
-                              return held(beside(x, low, high), low, high);
+                              return clamped(beside(x, low, high), low, high);
                             }));
   blaming("hardtanh", [&] {
     check_known(min_val, max_val, [](double low, double high) {
@@ -275,7 +275,7 @@ Tensor hardtanh(const Tensor& x, const Tensor& min_val, const Tensor& max_val, O
 
 Tensor hardsigmoid(const Tensor& x, Out out) {
   static const Composite op("hardsigmoid", keeping_numbers([](const Tensor& x) {
-                              return (held(convert(x, Domain::floating), -3, 3) + 3) / 6;
+                              return (clamped(convert(x, Domain::floating), -3, 3) + 3) / 6;
                             }));
   return op(x, out);
 }
@@ -283,7 +283,7 @@ Tensor hardsigmoid(const Tensor& x, Out out) {
 Tensor hardswish(const Tensor& x, Out out) {
   static const Composite op("hardswish", keeping_numbers([](const Tensor& input) {
                               const Tensor x = convert(input, Domain::floating);
-                              return where(x >= 3, x, held(x, -3, 3) * hardsigmoid(x));
+                              return where(x >= 3, x, clamped(x, -3, 3) * hardsigmoid(x));
                             }));
   return op(x, out);
 }

@@ -175,8 +175,8 @@ Slides keeping_sizes(const Dims& sizes, const Dims& taps, const Dims& stride, co
 }
 
 /// The windows of the convolution that gives `counts`.
-Slides giving(const Dims& counts, const Dims& taps, const Dims& stride, const Dims& padding, const Dims& output_padding,
-              const Dims& dilation) {
+Slides slides_for_counts(const Dims& counts, const Dims& taps, const Dims& stride, const Dims& padding,
+                         const Dims& output_padding, const Dims& dilation) {
   const int rank = counts.size();
   const Dims all_taps = per_axis("kernel_size", taps, rank, 1);
   const Dims strides = per_axis("stride", stride, rank, 1);
@@ -214,14 +214,14 @@ auto convolution(std::string name, int rank) {
 }
 
 auto transposed_convolution(std::string name, int rank) {
-  return Composite(std::move(name), [rank](const Tensor& x, const Tensor& weight, const Tensor& bias,
-                                           const Dims& stride, const Dims& padding, const Dims& output_padding,
-                                           std::int64_t groups, const Dims& dilation) {
-    const Layer layer(x, weight, bias, groups, rank, true);
-    const Slides slides =
-        giving(spatial_sizes(x, rank), spatial_sizes(weight, rank), stride, padding, output_padding, dilation);
-    return layer.finished(correlate_back(layer.image, layer.kernel, slides));
-  });
+  return Composite(std::move(name),
+                   [rank](const Tensor& x, const Tensor& weight, const Tensor& bias, const Dims& stride,
+                          const Dims& padding, const Dims& output_padding, std::int64_t groups, const Dims& dilation) {
+                     const Layer layer(x, weight, bias, groups, rank, true);
+                     const Slides slides = slides_for_counts(spatial_sizes(x, rank), spatial_sizes(weight, rank),
+                                                             stride, padding, output_padding, dilation);
+                     return layer.finished(correlate_back(layer.image, layer.kernel, slides));
+                   });
 }
 
 Tensor unfolded(const Tensor& x, const Dims& kernel_size, const Dims& dilation, const Dims& padding,

@@ -130,15 +130,15 @@ Tensor randint_of(const Tensor& key, const Dims& shape, const Tensor& low, const
   check_broadcasts("low", low.shape(), shape);
   check_broadcasts("high", high.shape(), shape);
 
-  const auto held = [&](const Tensor& x) {
+  const auto narrowed = [&](const Tensor& x) {
     const Tensor fits = ~(is_below(x, dtype) | is_above(x, dtype));
     return convert(primitive::require(x, fits, Requirement::fits_dtype, static_cast<std::int64_t>(dtype)),
                    DType::int64);
   };
   const auto wide = [](const Tensor& x) { return convert(x, x.dtype() == DType::uint64 ? x.dtype() : DType::int64); };
   const auto [start, stop] = broadcast_pair(wide(low), wide(high));
-  const Tensor last = held(primitive::require(stop, start < stop, Requirement::nonempty_range) - 1);
-  const Tensor least = held(start);
+  const Tensor last = narrowed(primitive::require(stop, start < stop, Requirement::nonempty_range) - 1);
+  const Tensor least = narrowed(start);
   return convert(least + scaled_down({second.low, second.high, first.low, first.high}, last - least), dtype);
 }
 
