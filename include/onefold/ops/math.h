@@ -18,6 +18,9 @@ Tensor sin(const Tensor& x, Out out = {});
 Tensor cos(const Tensor& x, Out out = {});
 /// The tangent of `x` radians.
 Tensor tan(const Tensor& x, Out out = {});
+/// sin(pi x) / (pi x), accurate near the integers and for large real `x`. It is 1 at 0, 0 at the other integers, and
+/// NaN at infinity. For a complex `x`, the error grows in proportion to the imaginary part.
+Tensor sinc(const Tensor& x, Out out = {});
 /// The hyperbolic sine.
 Tensor sinh(const Tensor& x, Out out = {});
 /// The hyperbolic cosine.

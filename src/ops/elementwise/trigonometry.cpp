@@ -1,6 +1,8 @@
 // The circular and hyperbolic functions of math.h, and their inverses.
 
+#include <array>
 #include <cmath>
+#include <cstdint>
 #include <numbers>
 
 #include "onefold/ops/arithmetic.h"
@@ -16,6 +18,8 @@ namespace onefold {
 using namespace ops;
 
 namespace {
+
+using std::numbers::pi;
 
 Tensor times_i(const Tensor& z) {
   const auto [a, b] = parts_of(z);
@@ -72,6 +76,51 @@ Tensor acosh_slope(const Tensor& x) { return rsqrt(x - 1) * rsqrt(x + 1); }
 Tensor atanh_value(const Tensor& x) { return copysign(0.5 * log1p(2 * abs(x) / (1 - abs(x))), x); }
 Tensor atanh_slope(const Tensor& x) { return 1 / one_minus_square(x); }
 
+/// sin(pi x) and cos(pi x). The nearest integer is taken out before pi comes in, which is exact.
+std::array<Tensor, 2> sin_cos_pi(const Tensor& x) {
+  const bool is_real = !is_complex(x.dtype());
+  const Tensor whole = round(is_real ? x : parts_of(x).real);
+  const Tensor rest = x - whole;
+  const Tensor is_even = 2 * round(0.5 * whole) == whole;
+  const Tensor sine = sin(pi * rest);
+  const Tensor cosine = is_real ? sin(pi * (0.5 - abs(rest))) : cos(pi * rest);
+  return {where(is_even, sine, -sine), where(is_even, cosine, -cosine)};
+}
+
+/// With t = pi x, the derivatives d of sin(t) / t obey t d[k] + k d[k - 1] = sin(t + k pi / 2). Errors shrink on the
+/// way up from d[0] while k < |t|, and on the way down while k > |t|, so any order is stable from one side.
+Tensor sinc_derivative_value(const Tensor& x, std::int64_t order) {
+  const auto [sine, cosine] = sin_cos_pi(x);
+  const Tensor t = pi * x;
+  const Tensor value = where(x == 0, 1, sine / t + 0);  // adding 0 makes every zero positive
+  if (order == 0) return value;
+
+  const std::array<Tensor, 4> waves{sine, cosine, -sine, -cosine};
+  Tensor upward = value;  // d[k] pi^k, since t overflows before x does
+  for (std::int64_t k = 1; k <= order; ++k) upward = (std::pow(pi, k - 1) * waves[k % 4] - k * upward) / x;
+
+  // The way down starts from 0, so high up that this error has shrunk to nothing by the end.
+  const double reach = static_cast<double>(order + 1);
+  const double negligible = real_dtype(x.dtype()) == DType::float64 ? 0x1p-54 : 0x1p-25;
+  std::int64_t top = order;
+  for (double error = 1; error > negligible;) error *= reach / static_cast<double>(++top);
+  Tensor downward = 0;
+  for (std::int64_t k = top; k > order; --k) downward = (waves[k % 4] - t * downward) * (1 / static_cast<double>(k));
+
+  return where(abs(t) < reach, std::pow(pi, order) * downward, upward);
+}
+
+/// Each order has the next as its slope, since the quotient's own derivatives cancel near 0.
+Tensor sinc_derivative(const Tensor& x, std::int64_t order) {
+  static const Composite op("sinc_derivative", sinc_derivative_value,
+                            [](const Tensor& gradient, const Tensor&, const Tensor& x, std::int64_t order) {
+                              return Tensors{chained(gradient, sinc_derivative(x, order + 1))};
+                            });
+  return op(x, order);
+}
+
+Tensor sinc_value(const Tensor& x) { return sinc_derivative(x, 0); }
+
 }  // namespace
 
 Tensor sin(const Tensor& x, Out out) {
@@ -88,6 +137,11 @@ Tensor cos(const Tensor& x, Out out) {
 Tensor tan(const Tensor& x, Out out) {
   static const auto op = elementary(
       "tan", [](const Tensor& x) { return sin(x) / cos(x); }, rotated<complex_tanh>);
+  return op(x, out);
+}
+
+Tensor sinc(const Tensor& x, Out out) {
+  static const auto op = elementary("sinc", sinc_value, sinc_value);
   return op(x, out);
 }
 

@@ -1,5 +1,8 @@
+import math
+
+import mpmath
 import numpy as np
-from checking import COMPLEXES, DTYPES, INTEGERS, NUMBERS, array
+from checking import COMPLEXES, DTYPES, FLOATS, INTEGERS, NUMBERS, array, limits
 from scipy import special
 
 from .record import (
@@ -74,6 +77,22 @@ def near_zero(name):
     return lambda x: getattr(special if np.iscomplexobj(x) else np, name)(x)
 
 
+class NearWhole(Values):
+    """Real floats lie beside an integer, at distances of every size. Other dtypes have small values."""
+
+    def draw(self, rng, shape, dtype):
+        if dtype not in FLOATS:
+            return SMALL.draw(rng, shape, dtype)
+        distance = rng.choice([-1, 1], shape) * 2 ** rng.uniform(-limits(dtype).nmant, -1, shape)
+        return array(np.rint(rng.uniform(self.low, self.high, shape)) + distance, dtype)
+
+
+def sinc(x):
+    """NumPy's loses its digits near the integers."""
+    with mpmath.workprec(80):
+        return np.array([mpmath.sincpi(each) for each in x.ravel().tolist()], x.dtype).reshape(x.shape)
+
+
 def clip(x, min=None, max=None):
     x = x if min is None else np.maximum(x, min)
     return x if max is None else np.minimum(x, max)
@@ -85,6 +104,15 @@ def peer_sign(torch, x):
 
 def peer_round(torch, x):
     return torch.complex(x.real.round(), x.imag.round()) if x.is_complex() else x.round()
+
+
+def peer_sinc(torch, x):
+    """The series near 0, where the derivatives of PyTorch's own cancel, or are NaN."""
+    is_near = x.abs() < 0.25
+    near, series = math.pi * torch.where(is_near, x, 0), 1
+    for k in range(20, 0, -2):
+        series = 1 - series * near * near / (k * (k + 1))
+    return torch.where(is_near, series, torch.sinc(torch.where(is_near, 1, x)))
 
 
 def peer_floor_divide(torch, x1, x2):
@@ -148,6 +176,21 @@ RECORDS = [
     formula("asin", np.arcsin, INSIDE_UNIT),
     formula("acos", np.arccos, INSIDE_UNIT),
     formula("atan", np.arctan),
+    Record(
+        "sinc",
+        sinc,
+        [
+            *(Call(Operand(*shape)) for shape in FEW_SHAPES),
+            Call(Operand(7, values=Values(0, 0))),
+            *(Call(Operand(37, values=NearWhole(-limit, limit))) for limit in (0, 4, 30000)),
+        ],
+        dtypes=EVERY,
+        result=floating,
+        ulps=4,
+        order=3,
+        peer=peer_sinc,
+        complex_ulps=16,
+    ),
     formula("sinh", np.sinh),
     formula("cosh", np.cosh),
     formula("asinh", np.arcsinh),
