@@ -23,7 +23,7 @@ struct KernelRun {
   int thread;            ///< The calling thread, numbered from 0.
   double start;          ///< In seconds since the profile began.
   double seconds;
-  std::int64_t bytes;  ///< That it must read and write, with each element of a tensor counted once.
+  std::int64_t bytes;  ///< That it must read and write, and at most the whole of each operand.
   std::int64_t flops;  ///< A multiply-add counts as two, and any other floating-point operation as one.
 };
 

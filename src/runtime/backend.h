@@ -46,6 +46,9 @@ class Accelerator : public DeviceState, public Backend {
  public:
   using DeviceState::DeviceState;
 
+  /// Waits for all queued work. Where it can, it leaves a failed check for `synchronize` to report.
+  virtual void wait() const { synchronize(); }
+
  protected:
   ~Accelerator() = default;
 };

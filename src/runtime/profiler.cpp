@@ -7,8 +7,8 @@
 #include <thread>
 #include <tuple>
 
-#include "core/device_state.h"
 #include "core/fork.h"
+#include "runtime/backend.h"
 
 namespace onefold {
 namespace {
@@ -56,7 +56,7 @@ void ProfiledCall::record(const std::shared_ptr<const StepAccount>& account,
                           const std::function<void()>& run_step) const {
   // A device only queues its work.
   const auto when_idle = [&] {
-    device_.state().synchronize();
+    if (!device_.is_cpu()) static_cast<const Accelerator&>(device_.state()).wait();
     return Clock::now();
   };
   const Clock::time_point start = when_idle();

@@ -1,6 +1,7 @@
 #include "onefold/ops/creation.h"
 #include "onefold/ops/manipulation.h"
 #include "onefold/transforms.h"
+#include "runtime/profiler.h"
 #include "transforms/batching.h"
 #include "transforms/dispatch.h"
 #include "transforms/number_checks.h"
@@ -28,7 +29,7 @@ Tensors vmap(const Function& function, const Tensors& arguments, const MappedAxe
 
   const std::pair<Dag, NumberChecks> traced = [&] {
     TraceScope scope(items, device);
-    scope.trace().locate_calls();
+    if (open_traces() > 1 || any_profile_is_recording) scope.trace().locate_calls();  // else the lines are never shown
     NumberCheckScope check_scope(NumberCheckScope::Arithmetic::inherited);
     Tensors given = arguments;
     auto stand_in = scope.trace().stand_ins().begin();

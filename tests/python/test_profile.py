@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from checking import GPU
 from commands import BUILD, run
 
 import onefold as of
@@ -123,6 +124,17 @@ def test_profiles_nest_and_end_with_an_error():
     assert {row.operators for row in outer.rows()} == {"exp", "log"}
 
 
+@pytest.mark.opencl
+def test_a_failed_check_on_a_gpu_is_still_raised_by_the_read():
+    x, written = of.zeros(8, device=GPU), of.zeros(8, device=GPU)
+    with of.profile():
+        taken = of.take(x, of.asarray([99], device=GPU))
+        of.exp(x, out=written)
+    with pytest.raises(IndexError, match="take: .*99"):
+        taken.tolist()
+    assert written.tolist() == [1] * 8
+
+
 def test_the_table_gives_the_longest_rows_and_the_total():
     small, large = of.ones(3), of.ones((500, 500))
     with of.profile() as p:
@@ -166,6 +178,16 @@ def test_torch_compile_shows_the_lines_of_the_model():
         ("matmul", __file__, line_of(model, "x @ x")),
         ("tanh", __file__, line_of(model, "tanh")),
     }
+
+
+@pytest.mark.peers
+def test_a_model_of_pytorchs_own_layers_shows_their_lines():
+    import torch
+
+    compiled, x = torch.compile(torch.nn.Sequential(torch.nn.Linear(20, 20)), backend="onefold"), torch.ones(20, 20)
+    with torch.no_grad(), of.profile() as p:
+        compiled(x)
+    assert {Path(row.file).name for row in p.rows()} == {"linear.py"}
 
 
 @pytest.mark.skipif(of.cpu_paths() == ["portable"], reason="no machine code is generated")

@@ -5,6 +5,7 @@ import inspect
 import pickle
 import pydoc
 import re
+import weakref
 
 import numpy as np
 import pytest
@@ -69,8 +70,9 @@ def test_help_never_spells_out_what_a_tensor_may_be():
     ],
 )
 def test_a_call_that_does_not_fit_is_a_type_error(call, words):
-    with pytest.raises(TypeError, match=words):
+    with pytest.raises(TypeError, match=words) as caught:
         call(of.ones(3))
+    assert "None" in words or not isinstance(caught.value, ValueError)
 
 
 def test_a_keyword_need_not_be_interned():
@@ -83,6 +85,7 @@ def test_an_operator_behaves_as_a_built_in_function_does():
 
     assert Layer().activation(of.asarray(-1.0)) == 0
     assert inspect.isroutine(of.relu)
+    assert weakref.ref(of.relu)() is of.relu
     for function in (of.relu, of.random.split, of.linalg.qr):
         assert pickle.loads(pickle.dumps(function)) is function
     wrapper = functools.wraps(of.linalg.qr)(lambda x: x)

@@ -37,7 +37,8 @@ Tensor hardsigmoid(const Tensor& x, Out out = {});
 Tensor hardswish(const Tensor& x, Out out = {});
 
 // Integers give float32, and NaN propagates. The result and its gradient take their limits at infinity. A parameter is
-// a number, whose range is checked, or a tensor that is promoted and broadcast with `x` and gets a gradient.
+// a number, whose range is checked, or a tensor that is promoted with `x` and gets a gradient. But for the weight of
+// `prelu`, it broadcasts with `x`.
 
 /// log(1 + exp(beta * x)) / beta, without its overflow. If `threshold` is given, it is `x` where beta * x is over that.
 /// `beta` must not be 0.

@@ -8,9 +8,9 @@
 
 #include "onefold/tensor.h"
 
-// It works on each matrix in the last two axes, with LAPACK on the CPU. Integers and bool give float32, and half types
-// compute in float32. A matrix that holds NaN or infinity gives NaN, unless that is said to be an error. Nothing leaves
-// the range on the way to a result that fits.
+// It works on each matrix in the last two axes. A factorisation runs LAPACK on the CPU, takes integers and bool as
+// float32, and computes half types in float32. It gives NaN for a matrix that holds NaN or infinity, unless that is
+// said to be an error. Nothing leaves the range on the way to a result that fits.
 namespace onefold::linalg {
 
 /// X of x1 @ X = x2, for a square `x1`. `x2` is one vector [n] or a stack [..., n, k], and the batch axes broadcast. A

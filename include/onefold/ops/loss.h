@@ -67,13 +67,13 @@ Tensor poisson_nll_loss(const Tensor& input, const Tensor& target, bool log_inpu
 Tensor gaussian_nll_loss(const Tensor& input, const Tensor& target, const Tensor& var, bool full = false,
                          /*keywords*/ const Tensor& eps = 1e-6, std::string_view reduction = "mean", Out out = {});
 
-// Each input must broadcast to the first. A target is 1 or -1, and broadcasts to the terms.
+// Each input must broadcast to the first.
 
-/// max(0, margin - target * (input1 - input2)).
+/// max(0, margin - target * (input1 - input2)), for a target of 1 or -1 that broadcasts to the terms.
 Tensor margin_ranking_loss(const Tensor& input1, const Tensor& input2, const Tensor& target, const Tensor& margin = 0.0,
                            /*keywords*/ std::string_view reduction = "mean", Out out = {});
 /// With c the `cosine_similarity` along the last axis, at eps 1e-6: 1 - c where the target is 1, max(0, c - margin)
-/// where it is -1, and 0 where it is 0. Any other target is an error.
+/// where it is -1, and 0 where it is 0. The target broadcasts to the terms, and any other value is an error.
 Tensor cosine_embedding_loss(const Tensor& input1, const Tensor& input2, const Tensor& target,
                              const Tensor& margin = 0.0, /*keywords*/ std::string_view reduction = "mean",
                              Out out = {});

@@ -13,8 +13,9 @@ Tensor clip_grad_norm(/*written*/ const Tensors& grads, const Tensor& max_norm, 
 // gradient and the state have the shape of `param`, and any floating-point dtype: float32 state suits a half parameter.
 // State starts as zeros.
 //
-// `step` counts from 1. It and the rates are numbers or 0-D tensors, so a new value compiles nothing. A rate outside
-// its range is an error. Pass `step` to a compiled function as a tensor or a float, since each integer is traced apart.
+// The rates are numbers or 0-D tensors, so a new value compiles nothing. A rate outside its range is an error. Where
+// there is a `step`, it counts from 1. Pass it to a compiled function as a tensor or a float, since each integer is
+// traced apart.
 
 /// A step of gradient descent, with g = grad + weight_decay * param. If there is a buffer, it becomes
 /// momentum * buffer + (1 - dampening) * g, or just g if `step` is 1 or `momentum` is 0, and takes the place of g. With

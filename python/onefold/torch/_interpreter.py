@@ -43,9 +43,13 @@ class Step(NamedTuple):
 
 
 def _source_of(node: Node) -> tuple[str, int]:
-    """For the profiler: the innermost line of the model that is not PyTorch's own."""
+    """For the profiler: the innermost line that is not PyTorch's own, or else the forward of the innermost layer."""
     frames = re.findall(r'File "(.+)", line (\d+)', node.meta.get("stack_trace") or "")
-    return next(((file, int(line)) for file, line in reversed(frames) if not file.startswith(TORCH_FOLDER)), ("", 0))
+    lines = [(file, int(line)) for file, line in frames if not file.startswith(TORCH_FOLDER)]
+    for _, layer in () if lines else (node.meta.get("nn_module_stack") or {}).values():
+        if code := getattr(getattr(layer, "forward", None), "__code__", None):
+            lines.append((code.co_filename, code.co_firstlineno))
+    return lines[-1] if lines else ("", 0)
 
 
 def _step(node: Node) -> Step:

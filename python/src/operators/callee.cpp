@@ -4,7 +4,6 @@
 #include <memory>
 #include <new>
 
-#include "../gil.h"
 #include "../support.h"
 #include "onefold/ops/creation.h"
 #include "onefold/ops/manipulation.h"
@@ -26,10 +25,11 @@ constexpr std::array<std::pair<std::string_view, Neighbour>, 6> compares{{{"equa
                                                                           {"greater", Neighbour::below},
                                                                           {"greater_equal", Neighbour::above}}};
 
-[[gnu::noinline]] nb::object several_results(const OperatorInfo& info, const Tensors& results) {
-  if (info.result_name.empty()) return to_python(results);
-  const nb::object type = package_function("_results", text(info.result_name, "Result").c_str());
-  return call_python(type.attr("_make"), to_python(results));
+/// A call that does not fit the signature is a plain `TypeError`, as for any function.
+template <class... Parts>
+[[noreturn, gnu::cold, gnu::noinline]] void refuse(const OperatorInfo& info, const Parts&... parts) {
+  PyErr_SetString(PyExc_TypeError, text(info.short_name(), ": ", parts...).c_str());
+  throw nb::python_error();
 }
 
 nb::handle interned(std::string_view name) {
@@ -98,7 +98,7 @@ std::size_t Callee::place_of(nb::handle keyword) const {
   if (found == slots_.end()) {
     std::string names;
     for (const Slot& slot : slots_) names += text(names.empty() ? "" : ", ", nb::str(slot.name).c_str());
-    fail(ErrorKind::dtype, "a keyword must be one of ", names, ", got ", nb::repr(keyword).c_str());
+    refuse(*info_, "a keyword must be one of ", names, ", got ", nb::repr(keyword).c_str());
   }
   return found - slots_.begin();
 }
@@ -107,19 +107,18 @@ std::size_t Callee::place_of(nb::handle keyword) const {
 [[gnu::always_inline]] inline void Callee::match(PyObject* const* given, std::size_t positional, PyObject* keywords,
                                                  nb::handle* objects) const {
   if (positional > positional_count_) {
-    fail(ErrorKind::dtype, "at most ", positional_count_, " arguments may go by position, got ", positional);
+    refuse(*info_, "at most ", positional_count_, " arguments may go by position, got ", positional);
   }
   const std::size_t count = slots_.size();
   for (std::size_t place = 0; place < count; ++place)
     objects[place] = place < positional ? nb::handle(given[place]) : slots_[place].default_object;
   for (Py_ssize_t i = 0; keywords != nullptr && i < PyTuple_GET_SIZE(keywords); ++i) {
     const std::size_t place = place_of(PyTuple_GET_ITEM(keywords, i));
-    if (place < positional) fail(ErrorKind::dtype, "the argument ", slots_[place].parameter->name, " is given twice");
+    if (place < positional) refuse(*info_, "the argument ", slots_[place].parameter->name, " is given twice");
     objects[place] = given[positional + i];
   }
   for (std::size_t place = positional; place < count; ++place) {
-    if (!objects[place].is_valid())
-      fail(ErrorKind::dtype, "the argument ", slots_[place].parameter->name, " is missing");
+    if (!objects[place].is_valid()) refuse(*info_, "the argument ", slots_[place].parameter->name, " is missing");
   }
 }
 
@@ -159,6 +158,15 @@ std::size_t Callee::place_of(nb::handle keyword) const {
   return info_->function(arguments.addresses.data(), out);
 }
 
+[[gnu::noinline]] nb::object Callee::several_results(const Tensors& results) const {
+  if (info_->result_name.empty()) return to_python(results);
+  if (!result_type_.is_valid())
+    result_type_ = package_function("_results", text(info_->result_name, "Result").c_str()).release();
+  // As the named tuple's `_make` does, with no call of Python code.
+  return checked(PyTuple_Type.tp_new(reinterpret_cast<PyTypeObject*>(result_type_.ptr()),
+                                     nb::make_tuple(to_python(results)).ptr(), nullptr));
+}
+
 nb::object Callee::operator()(PyObject* const* given, std::size_t positional, PyObject* keywords) const try {
   Arguments arguments;
   match(given, positional, keywords, arguments.objects);
@@ -171,7 +179,7 @@ nb::object Callee::operator()(PyObject* const* given, std::size_t positional, Py
                      : info_->function(arguments.addresses.data(), out);
   if (!target.is_none()) return nb::borrow(target);
   if (auto* tensor = std::get_if<Tensor>(&result)) return to_python(std::move(*tensor));
-  return info_->result == registry::Type::none ? nb::none() : several_results(*info_, std::get<Tensors>(result));
+  return info_->result == registry::Type::none ? nb::none() : several_results(std::get<Tensors>(result));
 } catch (Error& error) {
   error.blame(info_->short_name());
   throw;

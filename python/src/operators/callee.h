@@ -37,11 +37,13 @@ class Callee {
   std::size_t place_of(nb::handle keyword) const;
   void convert(Siblings objects, Arguments& arguments) const;
   registry::Value call_on(Device device, Arguments& arguments, Out out) const;
+  nb::object several_results(const Tensors& results) const;
 
   const registry::OperatorInfo* info_;
   std::vector<Slot> slots_;
   std::size_t positional_count_;
   std::optional<Neighbour> neighbour_;  ///< Only a compare has one.
+  mutable nb::handle result_type_;      ///< The named tuple, once a call has needed it.
 };
 
 }  // namespace onefold::python

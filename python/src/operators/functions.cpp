@@ -22,6 +22,7 @@ using registry::OperatorInfo;
 struct Function {
   PyObject base;
   vectorcallfunc vectorcall;
+  PyObject* weak_references;
   const Callee* callee;  ///< Never freed, since a daemon thread may be in a call at exit.
 };
 
@@ -75,16 +76,26 @@ PyObject* represent(PyObject* self) {
 
 PyObject* pickle_by_name(PyObject* self, PyObject* /*unused*/) { return PyObject_GetAttrString(self, "__name__"); }
 
+void deallocate(PyObject* self) {
+  PyTypeObject* type = Py_TYPE(self);
+  PyObject_ClearWeakRefs(self);
+  type->tp_free(self);
+  Py_DECREF(type);
+}
+
 /// It binds nothing. Having this slot makes it a routine to `inspect` and `help`.
 PyObject* get_unbound(PyObject* self, PyObject* /*instance*/, PyObject* /*owner*/) { return Py_NewRef(self); }
 
 nb::object make_function_type() {
-  static PyMemberDef members[]{{"__vectorcalloffset__", T_PYSSIZET, offsetof(Function, vectorcall), READONLY}, {}};
+  static PyMemberDef members[]{{"__vectorcalloffset__", T_PYSSIZET, offsetof(Function, vectorcall), READONLY},
+                               {"__weaklistoffset__", T_PYSSIZET, offsetof(Function, weak_references), READONLY},
+                               {}};
   // nanobind's stub generator copies `__nb_signature__`.
   static PyGetSetDef properties[]{{"__doc__", get_docstring}, {"__nb_signature__", get_stub}, {}};
   static PyMethodDef methods[]{{"__reduce__", pickle_by_name, METH_NOARGS}, {}};
   PyType_Slot slots[]{{Py_tp_call, reinterpret_cast<void*>(PyVectorcall_Call)},
                       {Py_tp_getattro, reinterpret_cast<void*>(get_attribute)},
+                      {Py_tp_dealloc, reinterpret_cast<void*>(deallocate)},
                       {Py_tp_repr, reinterpret_cast<void*>(represent)},
                       {Py_tp_descr_get, reinterpret_cast<void*>(get_unbound)},
                       {Py_tp_members, static_cast<PyMemberDef*>(members)},

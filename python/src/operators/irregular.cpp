@@ -75,7 +75,8 @@ DType result_type_of(const nb::args& arguments) {
 void bind_irregular_operators(nb::module_& module) {
   using namespace nb::literals;
   module.def("split", split_by, "x"_a, "split_size_or_sections"_a, "axis"_a = 0,
-             contract_of("split", "\n\nsplit_size_or_sections is that size, or a list of every part's size.").c_str());
+             "Views of consecutive parts of `axis`.\n\n"
+             "An integer is the size of each part but the last, which may be shorter. A list gives every part's size.");
   module.def("broadcast_arrays", broadcast_all, "arrays"_a, contract_of("broadcast_arrays").c_str());
   module.def("broadcast_shapes", broadcast_all_shapes, "shapes"_a, "The shape that all of these broadcast to.");
   module.def("meshgrid", meshgrid_of, "arrays"_a, "indexing"_a = "xy", contract_of("meshgrid").c_str());

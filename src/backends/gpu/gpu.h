@@ -34,6 +34,7 @@ class Gpu : public Accelerator {
   Capabilities capabilities() const override;
   std::unique_ptr<Executable> compile(const Step& step, std::span<const BufferFacts> buffers) const override;
   void synchronize() const override;
+  void wait() const override = 0;
 
   /// Says that `function_for` will be asked for this source, unless it expires first.
   void expect(const std::shared_ptr<const Source>& source) const;
@@ -54,8 +55,6 @@ class Gpu : public Accelerator {
   virtual std::vector<std::shared_ptr<const Function>> build_together(std::span<const Source> /*sources*/) const {
     return {};
   }
-  /// Waits for all queued work.
-  virtual void wait() const = 0;
   /// A library's way to run the product, or null for the generated kernel.
   virtual std::unique_ptr<Executable> library_matmul(const Matmul& /*matmul*/) const { return nullptr; }
 
