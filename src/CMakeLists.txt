@@ -11,10 +11,23 @@ target_include_directories(onefold PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR
 target_compile_options(onefold PRIVATE
   -ffp-contract=off -fno-math-errno -fno-trapping-math -fopenmp-simd -fno-semantic-interposition -fvisibility-inlines-hidden)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
-  target_link_options(onefold PRIVATE LINKER:-Bsymbolic-functions LINKER:--no-undefined)
+  target_link_options(onefold PRIVATE LINKER:-Bsymbolic-functions LINKER:--no-undefined
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  set_target_properties(onefold PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 endif()
 
 set_source_files_properties(backends/cpu/interpreter/tile_functions.cpp PROPERTIES COMPILE_OPTIONS -funroll-loops)
+
+# This code runs once for each set of shapes, or is a small part of a long call, so it is better small than fast.
+file(GLOB compact_sources CONFIGURE_DEPENDS
+  ops/frameworks/*.cpp ops/linalg/*.cpp ops/networks/*.cpp ops/random/*.cpp ops/training/*.cpp
+  ops/arrays/padding.cpp ops/arrays/repetition.cpp ops/arrays/scatter.cpp ops/elementwise/complex_math.cpp
+  ops/reductions/running*.cpp ops/reductions/se*.cpp ops/support/*sampl*.cpp ops/support/windows.cpp
+  backends/gpu/codegen/*.cpp compiler/ir/verify*.cpp graph/printing.cpp registry/*.cpp
+  runtime/profile_text.cpp runtime/step_account.cpp transforms/batching.cpp transforms/derivatives.cpp)
+# These have operators whose whole call may take under a microsecond.
+list(FILTER compact_sources EXCLUDE REGEX "/(cross_entropy|linalg|loss|normalization|optim|rotary)[.]cpp$")
+set_source_files_properties(${compact_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 
 set(declarations ${PROJECT_SOURCE_DIR}/include/onefold/ops)
 set(registry_writer ${PROJECT_SOURCE_DIR}/cmake/write_registry.cmake)
