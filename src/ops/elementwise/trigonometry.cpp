@@ -92,7 +92,7 @@ std::array<Tensor, 2> sin_cos_pi(const Tensor& x) {
 Tensor sinc_derivative_value(const Tensor& x, std::int64_t order) {
   const auto [sine, cosine] = sin_cos_pi(x);
   const Tensor t = pi * x;
-  const Tensor value = where(x == 0, 1, sine / t + 0);  // adding 0 makes every zero positive
+  Tensor value = where(x == 0, 1, sine / t + 0);  // adding 0 makes every zero positive
   if (order == 0) return value;
 
   const std::array<Tensor, 4> waves{sine, cosine, -sine, -cosine};

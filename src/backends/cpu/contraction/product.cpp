@@ -22,15 +22,13 @@ namespace {
 constexpr std::int64_t most_depth = 768;  // words to sum in one go, which also bounds the drift of the sum
 constexpr std::int64_t least_work_to_look_ahead = 1 << 16;
 
-/// The fast tiles, unless a factor is subnormal or a sum could be.
-const Tiles& tiles_for_pairs(const Tiles& fast, const TileArguments& args, int columns_exponent) {
+/// Whether the fast tiles will do: no factor is subnormal, and no sum could be.
+bool stays_normal(const Tiles& fast, const TileArguments& args, int columns_exponent) {
   constexpr int least_exponents = 2 * (127 + 7) - 126;  // a product's last bit is then normal
   const int rows_exponent = args.word_stride == 4
                                 ? fast.pairs->lowest_exponent(args.rows, args.row_stride, args.row_count, args.depth)
                                 : fast.pairs->lowest_exponent(args.rows, 0, 1, args.row_count * args.depth);
-  const bool is_normal =
-      std::min(rows_exponent, columns_exponent) > 0 && rows_exponent + columns_exponent >= least_exponents;
-  return is_normal ? fast : fast.pairs->with_subnormals;
+  return std::min(rows_exponent, columns_exponent) > 0 && rows_exponent + columns_exponent >= least_exponents;
 }
 
 /// An operand, as lines that run along the summed axis. Strides are in bytes, and one of the two is an element's size.
@@ -258,7 +256,8 @@ class ProductStep final : public Executable {
                          .adds = block.words.begin > 0,
                          .ahead = &ahead};
       if (!reads_in_place(rows_)) copy_rows(args, copied_rows);
-      const Tiles& tiles = per_word_ == 2 ? tiles_for_pairs(tiles_, args, columns_exponent) : tiles_;
+      const bool may_be_subnormal = per_word_ == 2 && !stays_normal(tiles_, args, columns_exponent);
+      const Tiles& tiles = may_be_subnormal ? tiles_.pairs->with_subnormals : tiles_;
       for_each_panel([&](Range columns, const std::byte* panel) {
         args.panel = panel;
         args.result = result_at(block.item, i, columns.begin);
