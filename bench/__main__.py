@@ -7,7 +7,8 @@ from pathlib import Path
 
 from . import report, sections
 from .cases import INPUTS
-from .measure import PEERS
+from .measure import NETWORK_PEERS, PEERS
+from .networks.rows import CASES
 from .options import Options, parse_with_timing_options, thread_counts
 from .plain import BUILD
 from .results import Result
@@ -29,7 +30,9 @@ def parse_arguments(cpus: int) -> argparse.Namespace:
     add = parser.add_argument
     sizes = list(dict.fromkeys(workload.size for workload in EVERY_ROW))
     add("--sections", nargs="*", choices=SECTIONS, help="default: all. Name none to report the results that are kept")
-    add("--only", nargs="+", choices=INPUTS, metavar="CASE", help=", ".join(INPUTS))
+    cases = {"operators": list(INPUTS), **CASES}
+    listed = ". ".join(f"{section.capitalize()}: {', '.join(names)}" for section, names in cases.items())
+    add("--only", nargs="+", choices=[name for names in cases.values() for name in names], metavar="CASE", help=listed)
     add("--sizes", nargs="+", choices=sizes, metavar="SIZE", help=", ".join(sizes))
     add(
         "--results",
@@ -47,7 +50,7 @@ def parse_arguments(cpus: int) -> argparse.Namespace:
         help="rewrite its Figures section from all kept results, and write the chart and the rows beside it"
         " (default: docs/performance.md)",
     )
-    arguments = parse_with_timing_options(parser, cpus, PEERS, rounds=7)
+    arguments = parse_with_timing_options(parser, cpus, [*PEERS, *NETWORK_PEERS], rounds=7)
     if arguments.results and not arguments.results.is_dir():
         parser.error(f"--results needs a folder that exists, got {arguments.results}")
     if arguments.page and not (arguments.page.is_file() and FIGURES in arguments.page.read_text()):
@@ -57,7 +60,7 @@ def parse_arguments(cpus: int) -> argparse.Namespace:
     if not arguments.results and (arguments.page or arguments.sections == []):
         parser.error("--page and an empty --sections read kept results, so with a filter they need --results")
     if arguments.sections is None:
-        arguments.sections = [*SUITES, "threads"] if arguments.only or arguments.sizes else SECTIONS
+        arguments.sections = [*SUITES, "threads", *CASES] if arguments.only or arguments.sizes else SECTIONS
     return arguments
 
 
@@ -88,7 +91,7 @@ def main() -> None:
     cpus = sorted(os.sched_getaffinity(0))
     arguments = parse_arguments(len(cpus))
     threads = thread_counts(arguments.threads, len(cpus))
-    peers = PEERS if arguments.peers is None else arguments.peers
+    peers = [*PEERS, *NETWORK_PEERS] if arguments.peers is None else arguments.peers
     options = Options(cpus, threads, peers, arguments.rounds, arguments.only, arguments.sizes)
     results = {}
     for section in arguments.sections:

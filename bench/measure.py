@@ -30,10 +30,15 @@ LIBRARIES = {
     "paddle": ("with_paddle", "eager"),
 }
 PEERS = [name for name in LIBRARIES if name != OURS]
+EAGER_CHANNELS_LAST = "eager, channels last"
+NETWORK_PEERS = ["numpy", "onnxruntime", "openvino"]
+EVERY_PEER = [*PEERS, EAGER_CHANNELS_LAST, *NETWORK_PEERS]
 PLAIN = "plain"
 """Takes turns beside the libraries in a memory-bound row: a plain copy or read of as many bytes."""
 TURN_SECONDS = 0.02
-TOLERANCES = {"float64": 1e-10, "float32": 1e-4, "bfloat16": 2**-5}
+SLOW_CALL_SECONDS = 0.2
+"""A call that takes so long gains nothing from a warm-up."""
+TOLERANCES = {"float64": 1e-10, "float32": 1e-4, "bfloat16": 2**-5, "float16": 2**-8}
 LONG_ROW, LONG_ROW_TOLERANCE = 2**20, 1e-2  # peers that add in sequence lose digits in so many terms
 HEAP_MATRICES = 48
 # A peer whose best turn of the first few is so many times the fastest peer's worst takes no more.
@@ -57,7 +62,7 @@ class Row:
         return statistics.median(self.turns[library])
 
     def peers(self) -> list[str]:
-        return [name for name in PEERS if name in self.turns]
+        return [name for name in EVERY_PEER if name in self.turns]
 
     def fastest_peer(self) -> str:
         return min(self.peers(), key=self.seconds)
@@ -114,21 +119,28 @@ def _seconds_of_other_work() -> float:
     return ticks / os.sysconf("SC_CLK_TCK") - time.process_time()
 
 
+def _page_faults() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+
+
 def _turn(run: Callable[[], Any]) -> tuple[float, float]:
     """Seconds and page faults per call, after a warm-up that wakes the threads and refills the caches."""
     wait_until_idle()
+    faults_before = _page_faults()
     start, warm_up_calls = time.perf_counter(), 0
     while (elapsed := time.perf_counter() - start) < TURN_SECONDS / 2:
         run()
         warm_up_calls += 1
+    if warm_up_calls == 1 and elapsed >= SLOW_CALL_SECONDS:
+        return elapsed, _page_faults() - faults_before
     calls = math.ceil(TURN_SECONDS / elapsed * max(warm_up_calls, 1))
-    faults_before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    faults_before = _page_faults()
     seconds = timeit.timeit(run, number=calls)
-    return seconds / calls, (resource.getrusage(resource.RUSAGE_SELF).ru_minflt - faults_before) / calls
+    return seconds / calls, (_page_faults() - faults_before) / calls
 
 
 def hopeless_peers(turns: dict[str, list[float]]) -> set[str]:
-    peers = {name: times for name, times in turns.items() if name in PEERS}
+    peers = {name: times for name, times in turns.items() if name in EVERY_PEER}
     bar = HOPELESS * min(map(max, peers.values()), default=0)
     return {name for name, times in peers.items() if min(times) > bar}
 

@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from .measure import OURS
 from .rows import Workload
 
 
@@ -15,6 +16,10 @@ class Options:
     rounds: int
     only: list[str] | None
     sizes: list[str] | None
+
+    def wants(self, library: str) -> bool:
+        """A library's name may be followed by a comma and a layout."""
+        return library.partition(",")[0] in (OURS, *self.peers)
 
     def admits(self, workload: Workload) -> bool:
         return (not self.only or workload.case in self.only) and (not self.sizes or workload.size in self.sizes)

@@ -12,6 +12,7 @@ from unittest import mock
 
 from .plain import BUILD
 
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "onefold" / "bench"
 # Freed memory stays in one heap, so that no library pays for page faults on each large result.
 WARM_HEAP = ":".join(
     f"glibc.malloc.{setting}" for setting in ("mmap_max=0", f"trim_threshold={2**36}", "arena_max=1", "hugetlb=1")

@@ -4,7 +4,8 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from . import targets
-from .measure import OURS, PLAIN, Row, format_time
+from .measure import EAGER_CHANNELS_LAST, OURS, PLAIN, Row, format_time
+from .networks.rows import LARGE_WINDOWS, LENGTH_FACTORS, text_of
 from .results import Result
 from .rows import GRAPH_STEPS, GRAPHS
 from .threads import ALONE
@@ -12,10 +13,13 @@ from .threads import ALONE
 TITLES = {
     OURS: "Onefold",
     "eager": "PyTorch eager",
+    EAGER_CHANNELS_LAST: "Eager, channels last",
     "inductor": "Inductor",
     "jax": "jax.jit",
     "paddle": "Paddle",
     "onnxruntime": "ONNX Runtime",
+    "openvino": "OpenVINO",
+    "numpy": "NumPy",
     PLAIN: "the plain loop",
     ALONE: "Onefold on one thread",
 }
@@ -25,6 +29,11 @@ HEADINGS = {
     "fused": "Fused functions",
     "avx2": "The AVX2 path, against peers held to AVX2",
     "portable": "The portable path",
+    "convolution": "Convolution",
+    "products": "Matrix products",
+    "attention": "Attention",
+    "inference": "Inference against ONNX Runtime and OpenVINO",
+    "training": "Training steps",
 }
 HEADLINE_SECTIONS = ("basic", "varied", "fused")
 NOTABLE_PAGE_FAULTS = 10
@@ -139,6 +148,25 @@ def _backend(result: Result) -> str:
     return _with_notes(table(header, body), disturbances(result.rows))
 
 
+def _attention_kernels(result: Result) -> str:
+    header = ["Case", *(f"At {factor}x the length" for factor in LENGTH_FACTORS)]
+    return table(header, [[case, *map(str, counts)] for case, counts in targets.kernel_counts(result).items()])
+
+
+def _extra_memory(result: Result) -> str:
+    body = [
+        [
+            use.case,
+            text_of(LARGE_WINDOWS[use.case].operands[0]),
+            TITLES[use.library],
+            str(use.threads),
+            *map(targets.megabytes, (use.extra, use.allowed)),
+        ]
+        for use in targets.memory_uses(result)
+    ]
+    return table(["Case", "Size", "Library", "Threads", "Extra memory", "Allowed"], body)
+
+
 def _headline_rows(results: dict[str, Result]) -> list[Row]:
     return [row for name in HEADLINE_SECTIONS if name in results for row in results[name].rows]
 
@@ -175,6 +203,8 @@ def details(results: dict[str, Result]) -> str:
     parts = {
         "Versions": _settings(results, lambda result: ", ".join(result.versions)),
         **{heading: throughput(results[name].rows) for name, heading in HEADINGS.items() if name in results},
+        "Kernels of attention": "attention" in results and _attention_kernels(results["attention"]),
+        "Extra memory of large windows": "memory" in results and _extra_memory(results["memory"]),
         "Memory-bound rows": bound and _bandwidth(bound),
         "Two threads on compute-bound rows": "threads" in results and _scaling(results["threads"].rows),
         "Growth of compile time and memory": "growth" in results and _growth(results["growth"].figures),

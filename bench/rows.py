@@ -9,7 +9,7 @@ import numpy as np
 from .cases import BASIC_INPUTS, GPU_INPUTS, INPUTS, Array
 from .formulas import FUSED
 
-DTYPES = {"float32": np.float32, "float64": np.float64, "bfloat16": ml_dtypes.bfloat16}
+DTYPES = {"float32": np.float32, "float64": np.float64, "bfloat16": ml_dtypes.bfloat16, "float16": np.float16}
 BEYOND_THE_CACHE = 2**24
 WORTH_TWO_THREADS = 2**18
 # Cases with no transcendental function, and those with one or more for each element.

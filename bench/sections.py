@@ -11,7 +11,7 @@ import numpy as np
 
 import onefold as of
 
-from . import models, plain, pytorch
+from . import models, networks, plain, pytorch
 from .measure import PEERS, measure
 from .options import Options
 from .plain import BUILD
@@ -45,7 +45,7 @@ SUITES = {
     "avx2": Suite(SAMPLE, [name for name in PEERS if name != "paddle"], HELD_TO_AVX2),
     "portable": Suite(SAMPLE, ["eager"], {"ONEFOLD_CPU": "portable"}),
 }
-SECTIONS = [*SUITES, "threads", "latency", "growth", "models", "pytorch"]
+SECTIONS = [*SUITES, "threads", "latency", "growth", "models", "pytorch", *networks.CASES]
 
 
 def _measure_suite(suite: Suite, options: Options, result: Result) -> None:
@@ -113,6 +113,8 @@ def run(section: str, options: Options) -> Result:
         result.figures = _latency() | in_new_process(options.cpus, {}, _python_calls)
     elif section == "growth":
         result.figures = _growth(options.rounds)
+    elif section in networks.CASES:
+        result = networks.run(section, options, result)
     elif section == "pytorch":
         pytorch.measure(options, result)
     else:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from .measure import OURS, PLAIN, Row, format_time
+from .networks.rows import LENGTH_FACTORS
 from .results import Result
 from .rows import GRAPH_STEPS, GRAPHS
 from .threads import ALONE
@@ -16,6 +17,15 @@ TWO_THREADS = 1.7
 GROWTH = 12
 BACKEND_MEANS = {"eager": ("PyTorch eager", 1.2), "inductor": ("Inductor", 1.0)}
 FIRST_CALL_SHARE = 1 / 3
+# By section: its title, and the targets for the geometric mean and for the worst row.
+NETWORKS = {
+    "inference": ("Inference against the faster of ONNX Runtime and OpenVINO", 1.1, 0.8),
+    "training": ("Training step against the better of eager and Inductor", 1.5, 1.0),
+    "convolution": ("Convolution against PyTorch in its better layout", 1.4, 0.9),
+    "products": ("Products against the better of PyTorch and OpenBLAS", None, 0.95),
+    "attention": ("Attention against PyTorch", 2.2, 2.2),
+}
+MEMORY_FACTOR, MEMORY_ALLOWANCE = 4, 64e6
 # By the label that latency.cpp prints.
 LATENCIES = {
     "cached call on one element": ("Cached call on one element, from C++", 0.25e-6),
@@ -104,8 +114,54 @@ def _backend(result: Result) -> Iterator[Figure]:
             yield Figure(label, f"{value:.0%}", f"<= {FIRST_CALL_SHARE:.0%}", value <= FIRST_CALL_SHARE)
 
 
+def kernel_counts(result: Result) -> dict[str, list[int]]:
+    """Of each case of attention, as its length grows."""
+    cases = dict.fromkeys(row.workload.case for row in result.rows)
+    return {case: [int(result.figures[f"{case} {factor} kernels"]) for factor in LENGTH_FACTORS] for case in cases}
+
+
+class MemoryUse(NamedTuple):
+    case: str
+    library: str
+    threads: int
+    extra: float
+    allowed: float
+
+
+def memory_uses(result: Result) -> Iterator[MemoryUse]:
+    for label, extra in result.figures.items():
+        if " " in label:
+            case, library, threads = label.split()
+            yield MemoryUse(case, library, int(threads), extra, MEMORY_FACTOR * result.figures[case] + MEMORY_ALLOWANCE)
+
+
+def megabytes(count: float) -> str:
+    return f"{count / 1e6:.0f} MB"
+
+
+def _networks(results: dict[str, Result]) -> Iterator[Figure]:
+    for section, (name, mean, worst) in NETWORKS.items():
+        rows = [row for row in results[section].rows if row.peers()] if section in results else []
+        if mean:
+            yield from _means(name, rows, mean)
+        for threads in sorted({row.threads for row in rows}):
+            ratios = {row.label(): row.ratio() for row in rows if row.threads == threads}
+            yield _at_least(*_worst(name, ratios, worst), worst)
+    if "attention" in results:
+        counts = kernel_counts(results["attention"])
+        case = max(counts, key=lambda case: (max(counts[case]) / counts[case][0], counts[case][0]))
+        name = f"Kernels of attention at up to {LENGTH_FACTORS[-1]} times the length: worst of {len(counts)} ({case})"
+        yield Figure(name, str(max(counts[case])), f"<= {counts[case][0]}", max(counts[case]) <= counts[case][0])
+    if "memory" in results:
+        ours = [use for use in memory_uses(results["memory"]) if use.library == OURS]
+        for use in {use.case: use for use in sorted(ours, key=lambda use: use.extra)}.values():
+            limit = f"<= {megabytes(use.allowed)}"
+            yield Figure(f"Extra memory of {use.case}", megabytes(use.extra), limit, use.extra <= use.allowed)
+
+
 def figures(rows: Sequence[Row], results: dict[str, Result]) -> Iterator[Figure]:
     """`rows` are those of the default path."""
+    yield from _networks(results)
     yield from _means("Against the fastest peer", rows, MEAN)
     if ratios := {row.label(): row.ratio() for row in rows if row.peers()}:
         yield _at_least(*_worst("Against the fastest peer", ratios, WORST), WORST)

@@ -93,7 +93,7 @@ def start(threads: int) -> str:
     return f"PyTorch {torch.__version__} ({torch.backends.cpu.get_cpu_capability().lower()})"
 
 
-def _tensor(array: Array) -> Tensor:
+def from_numpy(array: Array) -> Tensor:
     if array.dtype.name == "bfloat16":
         return torch.tensor(array.view("int16")).view(torch.bfloat16)
     return torch.tensor(array)
@@ -111,7 +111,7 @@ def _cross_entropy_grad(logits: Tensor, targets: Tensor) -> Any:
 
 
 def eager(case: str, inputs: list[Array]) -> Call:
-    case, tensors = viewed(case, [_tensor(array) for array in inputs])
+    case, tensors = viewed(case, [from_numpy(array) for array in inputs])
     if case == "cross_entropy_grad":
         return Call(functools.partial(_cross_entropy_grad, tensors[0].requires_grad_(), tensors[1]))
     function = FUNCTIONS[case.removesuffix("_grad")]
@@ -122,7 +122,7 @@ def eager(case: str, inputs: list[Array]) -> Call:
 
 
 def inductor(case: str, inputs: list[Array]) -> Call:
-    case, tensors = viewed(case, [_tensor(array) for array in inputs])
+    case, tensors = viewed(case, [from_numpy(array) for array in inputs])
     if tensors[0].is_cpu:
         require_vectorised_inductor()
     function = TRACEABLE.get(case) or FUNCTIONS[case.removesuffix("_grad")]

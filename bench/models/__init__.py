@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from ..measure import Row
-from ..process import in_new_process
+from ..process import CACHE, in_new_process
 from ..report import warn_of_cold_heaps
 from . import measure, report, startup
 from .measure import PEERS
-from .workloads import CACHE, WORKLOADS
+from .workloads import WORKLOADS
 
 NAMES = (*dict.fromkeys(workload.name for workload in WORKLOADS), startup.NAME)
 DTYPES = tuple(dict.fromkeys(workload.dtype for workload in WORKLOADS))

@@ -14,7 +14,8 @@ import numpy as np
 
 import onefold as of
 
-from .workloads import CACHE, LLAMA, PROMPT_TOKENS, Workload, example
+from ..process import CACHE
+from .workloads import LLAMA, PROMPT_TOKENS, Workload, example
 
 NAME = "llama.cpp"
 PROGRAM = "llama-bench"

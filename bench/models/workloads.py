@@ -3,7 +3,6 @@
 import importlib
 import itertools
 import math
-import os
 import sys
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,7 +13,6 @@ from numpy.typing import NDArray
 from .. import rows
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "onefold" / "bench"
 
 LLAMA = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"

@@ -1,0 +1,131 @@
+"""Inference and a training step of whole networks, under torch.compile and in the peers."""
+
+import contextlib
+import copy
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from importlib.metadata import version
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from .. import with_onefold, with_torch
+from ..cases import Array, Call
+from ..measure import EAGER_CHANNELS_LAST, OURS, Row
+from ..models.measure import check_results
+from ..options import Options
+from ..results import Result
+from ..rows import Workload
+from ..torch_support import require_vectorised_inductor
+from . import engines, models
+from .rows import TRAINED, text_of
+from .timing import timed
+
+LEARNING_RATE = 1e-5
+
+
+class Step(NamedTuple):
+    call: Call
+    results: Callable[[], Array]
+    """What is compared between the libraries."""
+
+
+@contextlib.contextmanager
+def _one_torch_thread() -> Iterator[None]:
+    """Dynamo traces again for each count of PyTorch's threads, though none of them runs Onefold's graph."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+def _compiled(function: Any, library: str, options: dict[str, Any]) -> Any:
+    return torch.compile(function, backend=library, fullgraph=True, dynamic=False, options=options)
+
+
+def our_inference(model: Any, inputs: tuple[Any, ...]) -> Call:
+    @contextlib.contextmanager
+    def mode() -> Iterator[None]:
+        with _one_torch_thread(), torch.no_grad():
+            yield
+
+    return Call(functools.partial(_compiled(model, OURS, {"strict": True}), *inputs), mode)
+
+
+def _inference(name: str, options: Options) -> Iterator[Row]:
+    model, inputs = models.build(name), models.inputs_of(name, 1)
+    ours, arrays = our_inference(model, inputs), [x.numpy() for x in inputs]
+    with torch.no_grad():
+        expected = model(*inputs).numpy()
+
+    def checked_calls(row: Row) -> dict[str, Call]:
+        calls, results = {OURS: ours}, {"eager": expected}
+        for peer in filter(options.wants, engines.ENGINES):
+            calls[peer] = engines.ENGINES[peer](engines.exported(name, model, inputs), arrays, row.threads)
+        for library, call in calls.items():
+            with call.mode():
+                results[library] = np.array(call.run())
+        check_results(row.label(), results, "float32")
+        return calls
+
+    return timed(Workload(name, text_of(inputs[0].shape)), options, checked_calls)
+
+
+def training_step(name: str, model: Any, library: str, most_threads: int) -> Step:
+    """It changes the model's weights. Its results are the gradients, which leave them alone."""
+    inputs, loss_of = models.inputs_of(name, TRAINED[name].training_batch), models.loss_of(name)
+    if library == EAGER_CHANNELS_LAST:
+        model = copy.deepcopy(model).to(memory_format=torch.channels_last)
+        inputs = tuple(x.contiguous(memory_format=torch.channels_last) for x in inputs)
+    parameters = [parameter for parameter in model.train().parameters() if parameter.requires_grad]
+    optimizer = torch.optim.SGD(parameters, LEARNING_RATE)
+    forward, mode = (lambda: loss_of(model(*inputs))), contextlib.nullcontext
+    if library == OURS:
+        forward, mode = _compiled(forward, library, {"strict": True}), _one_torch_thread
+    elif library == "inductor":
+        require_vectorised_inductor()
+        # One build of its C++ then serves every count of threads.
+        forward = _compiled(forward, library, {"cpp.dynamic_threads": True, "cpp.threads": most_threads})
+
+    def backward() -> None:
+        with mode():
+            forward().backward()
+
+    def step() -> None:
+        backward()
+        optimizer.step()
+        optimizer.zero_grad()
+
+    def gradients() -> Array:
+        backward()
+        flat: Array = torch.cat([parameter.grad.flatten() for parameter in parameters]).numpy()
+        optimizer.zero_grad()
+        return flat
+
+    return Step(Call(step), gradients)
+
+
+def _training(name: str, options: Options) -> Iterator[Row]:
+    model = models.build(name)
+    libraries = [OURS, "eager", *[EAGER_CHANNELS_LAST] * TRAINED[name].is_convolutional, "inductor"]
+    steps = {each: training_step(name, model, each, len(options.cpus)) for each in filter(options.wants, libraries)}
+
+    def checked_calls(row: Row) -> dict[str, Call]:
+        check_results(row.label(), {library: step.results() for library, step in steps.items()}, "float32")
+        return {library: step.call for library, step in steps.items()}
+
+    network = TRAINED[name]
+    return timed(Workload(name, text_of((network.training_batch, *network.example))), options, checked_calls)
+
+
+def measure(section: str, names: Sequence[str], options: Options, result: Result) -> None:
+    result.versions = [module.start(1) for module in (with_onefold, with_torch)]
+    if section == "inference":
+        titles = {"onnxruntime": "ONNX Runtime", "openvino": "OpenVINO"}
+        result.versions += [f"{titles[peer]} {version(peer)}" for peer in filter(options.wants, titles)]
+    for name in names:
+        result.rows += (_inference if section == "inference" else _training)(name, options)
+        torch.compiler.reset()
