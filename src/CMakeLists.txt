@@ -23,7 +23,7 @@ file(GLOB compact_sources CONFIGURE_DEPENDS
   ops/frameworks/*.cpp ops/linalg/*.cpp ops/networks/*.cpp ops/random/*.cpp ops/training/*.cpp
   ops/arrays/padding.cpp ops/arrays/repetition.cpp ops/arrays/scatter.cpp ops/elementwise/complex_math.cpp
   ops/reductions/running*.cpp ops/reductions/se*.cpp ops/support/*sampl*.cpp ops/support/windows.cpp
-  backends/gpu/codegen/*.cpp compiler/ir/verify*.cpp graph/printing.cpp registry/*.cpp
+  backends/gpu/codegen/*.cpp compiler/contract/*.cpp compiler/ir/verify*.cpp graph/printing.cpp registry/*.cpp
   runtime/profile_text.cpp runtime/step_account.cpp transforms/batching.cpp transforms/derivatives.cpp)
 # These have operators whose whole call may take under a microsecond.
 list(FILTER compact_sources EXCLUDE REGEX "/(cross_entropy|linalg|loss|normalization|optim|rotary)[.]cpp$")
@@ -91,17 +91,9 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     target_compile_definitions(onefold PRIVATE ONEFOLD_HAS_JIT)
     use_library(SLEEF sleef.h sleef "SLEEF (libsleef-dev)")
     set_source_files_properties(
-      backends/cpu/x86/vector_math.cpp backends/cpu/x86/transpose.cpp backends/cpu/x86/avx2_tiles.cpp
+      backends/cpu/x86/vector_math.cpp backends/cpu/x86/transpose.cpp backends/cpu/x86/avx2_packing.cpp
       PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
-    set_source_files_properties(backends/cpu/x86/avx512_tiles.cpp
-      PROPERTIES COMPILE_OPTIONS "-mavx512f;-mavx512bf16")
-    # Skylake and its heirs decode a loop anew at each turn if one of its jumps crosses a 32-byte boundary.
-    include(CheckCXXCompilerFlag)
-    check_cxx_compiler_flag(-Wa,-mbranches-within-32B-boundaries ONEFOLD_ALIGNS_JUMPS)
-    if(ONEFOLD_ALIGNS_JUMPS)
-      set_property(SOURCE backends/cpu/x86/avx2_tiles.cpp backends/cpu/x86/avx512_tiles.cpp
-        APPEND PROPERTY COMPILE_OPTIONS -Wa,-mbranches-within-32B-boundaries)
-    endif()
+    set_source_files_properties(backends/cpu/x86/avx512_packing.cpp PROPERTIES COMPILE_OPTIONS "-mavx512f;-mavx512bw")
   else()
     list(APPEND missing "Xbyak (libxbyak-dev)")
   endif()

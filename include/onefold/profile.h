@@ -19,7 +19,7 @@ struct KernelRun {
   std::string operators;  ///< Those that it fuses, such as "linear + gelu".
   SourceLine source;
   std::string device;
-  std::string schedule;  ///< As in `KernelReport`, or "stripes" for kernels that take turns on a stripe of rows.
+  std::string schedule;  ///< As in `KernelReport`.
   int thread;            ///< The calling thread, numbered from 0.
   double start;          ///< In seconds since the profile began.
   double seconds;

@@ -16,7 +16,7 @@ struct Capabilities {
   bool float64 = true;            ///< Long sums may be widened to it.
   bool widens_scatter = false;    ///< Its scatter does so by itself, past `longest_serial_sum`.
   bool checking_scatter = false;  ///< Its scatter takes unchecked indices and a base, and so may fail half done.
-  bool stripes = false;           ///< Its products are as fast in small pieces, and so may run in stripes.
+  bool contractions = false;      ///< It takes a `Contraction` in place of each `Matmul`.
   int most_rows_to_reduce = 1;    ///< Up to this many rows times a large matrix are faster as reductions.
   const Vendor* vendor = nullptr;
   /// Null, or a kernel that reduces the rows of a matrix may `accumulate` its columns too. It then goes through this

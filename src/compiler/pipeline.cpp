@@ -3,6 +3,10 @@
 #include <array>
 #include <iostream>
 
+#include "compiler/contract/borders.h"
+#include "compiler/contract/contractions.h"
+#include "compiler/contract/invariants.h"
+#include "compiler/contract/layouts.h"
 #include "compiler/fuse/dead_stores.h"
 #include "compiler/fuse/fuser.h"
 #include "compiler/fuse/merge.h"
@@ -13,7 +17,6 @@
 #include "compiler/legalize/legalize.h"
 #include "compiler/legalize/lower_complex.h"
 #include "compiler/legalize/multiply_add.h"
-#include "compiler/schedule/stripes.h"
 
 namespace onefold {
 namespace {
@@ -26,7 +29,12 @@ bool has_no_vendor(const Compilation& c) { return !has_vendor(c); }
 bool can_accumulate(const Compilation& c) { return c.capabilities.chunks_to_accumulate != nullptr; }
 bool has_outs(const Compilation& c) { return c.has_outs; }
 bool has_outs_on_cpu(const Compilation& c) { return c.has_outs && c.on_cpu; }
-bool can_stripe(const Compilation& c) { return c.capabilities.stripes; }
+
+bool contracts(const Compilation& c) {
+  return c.capabilities.contractions && std::ranges::any_of(c.steps.steps, [](const Step& step) {
+           return std::holds_alternative<Matmul>(step) || std::holds_alternative<Contraction>(step);
+         });
+}
 
 int first_temporary(const Compilation& c) { return static_cast<int>(c.signature.facts.size()); }
 
@@ -50,6 +58,20 @@ constexpr auto all_passes = std::to_array<Pass>({
     {"merge_into_users", Form::steps, has_no_vendor, [](Compilation& c) { merge_into_users(c.steps); }},
     {"remove_dead_stores", Form::steps, always, [](Compilation& c) {
        remove_dead_stores(c.steps, first_temporary(c)); }},
+
+    // contract/
+    {"form_contractions", Form::steps, contracts, [](Compilation& c) {
+       form_contractions(c.steps);
+       remove_dead_stores(c.steps, first_temporary(c)); }},
+    {"fill_only_borders", Form::steps, contracts, [](Compilation& c) { fill_only_borders(c.steps, c.graph); }},
+    {"choose_layouts", Form::steps, contracts, [](Compilation& c) { choose_layouts(c.steps, c.graph); }},
+    {"fuse_epilogues", Form::steps, contracts, [](Compilation& c) { fuse_epilogues(c.steps); }},
+    {"fuse_loaders", Form::steps, contracts, [](Compilation& c) {
+       fuse_loaders(c.steps);
+       remove_dead_stores(c.steps, first_temporary(c)); }},
+    {"hoist_invariants", Form::steps, contracts, [](Compilation& c) { hoist_invariants(c.steps); }},
+
+    // fuse/, now that the strides are final
     {"fuse_rows_and_columns", Form::steps, can_accumulate, [](Compilation& c) {
        if (fuse_rows_and_columns(c.steps, c.capabilities)) remove_dead_stores(c.steps, first_temporary(c)); }},
 
@@ -57,7 +79,6 @@ constexpr auto all_passes = std::to_array<Pass>({
     {"hoist_checks", Form::steps, has_outs_on_cpu, [](Compilation& c) { hoist_checks(c.steps); }},
     {"find_hazards", Form::steps, has_outs, [](Compilation& c) {
        c.hazards = Hazards(c.graph, c.steps, c.signature, c.on_cpu); }},
-    {"group_in_stripes", Form::steps, can_stripe, [](Compilation& c) { group_in_stripes(c.steps, c.signature.facts); }},
 });
 // clang-format on
 

@@ -2,7 +2,6 @@
 
 #include "compiler/ir/cost.h"
 #include "runtime/arena.h"
-#include "runtime/striped_step.h"
 
 namespace onefold {
 namespace {
@@ -17,25 +16,11 @@ std::optional<std::pair<int, int>> copied_between(const Step& step) {
   return std::pair(from.buffer, to.buffer);
 }
 
-/// A back end counts on a fresh buffer being aligned, which its later stripes may not be.
-void forget_unaligned(const Stripes& group, std::span<BufferFacts> buffers) {
-  for (const std::vector<StripeAccess>& accesses : group.accesses) {
-    for (const StripeAccess& access : accesses) {
-      if (access.writes && access.stride % Allocation::alignment != 0) buffers[access.buffer].fresh_bytes = 0;
-    }
-  }
-}
-
 bool takes_long(const StepList& list) {
   constexpr double cost_of_a_launch = 1000;
   constexpr double least_long_cost = 1 << 20;
-  const auto cost_of_step = [&](int step) { return cost_of_a_launch + static_cast<double>(cost_of(list.steps[step])); };
   double cost = 0;
-  for (int step = 0; step < std::ssize(list.steps); ++step) cost += cost_of_step(step);
-  for (const Stripes& group : list.groups) {
-    for (int step = group.begin; step < group.end; ++step)
-      cost += static_cast<double>(group.count - 1) * cost_of_step(step);
-  }
+  for (const Step& step : list.steps) cost += cost_of_a_launch + static_cast<double>(cost_of(step));
   return cost >= least_long_cost;
 }
 
@@ -51,30 +36,22 @@ Sequence::Sequence(const StepList& list, std::span<const BufferFacts> facts, Dev
   std::vector<std::vector<int>> dying(list.steps.size());
   for (int buffer = first_temporary; buffer < std::ssize(ranges); ++buffer) {
     buffers[buffer].fresh_bytes = list.buffers[buffer].bytes;
-    if (ranges[buffer].first == absent || list.buffers[buffer].is_local) continue;
+    if (ranges[buffer].first == absent) continue;
     born[ranges[buffer].first].push_back(buffer);
     dying[ranges[buffer].second].push_back(buffer);
   }
-  for (const Stripes& group : list.groups) forget_unaligned(group, buffers);
   temporary_offsets_.resize(ranges.size() - first_temporary);
   const auto offset_of = [&](int buffer) -> std::int64_t& { return temporary_offsets_[buffer - first_temporary]; };
   ArenaPlanner arena;
-  auto group = list.groups.begin();
   for (int step = 0; step < std::ssize(list.steps); ++step) {
-    const int first = step;
     for (const int buffer : born[step]) offset_of(buffer) = arena.take(list.buffers[buffer].bytes);
-    if (group != list.groups.end() && group->begin == step) {
-      steps_.push_back({std::make_unique<StripedStep>(list, *group, buffers, backend)});
-      step = group++->end - 1;
-    } else {
-      std::unique_ptr<Executable> executable = backend.compile(list.steps[step], buffers);
-      if (std::function<void()> guard = executable->guard()) guards_.push_back(std::move(guard));
-      is_long_ |= executable->waits();
-      const std::int64_t bytes = executable->workspace_bytes();
-      steps_.push_back({std::move(executable), bytes == 0 ? 0 : arena.take(bytes), copied_between(list.steps[step])});
-      arena.give_back(steps_.back().workspace, bytes);
-    }
-    for (int i = first; i <= step; ++i) steps_.back().writes_to_caller |= writes_to_caller(list.steps[i], facts);
+    std::unique_ptr<Executable> executable = backend.compile(list.steps[step], buffers);
+    if (std::function<void()> guard = executable->guard()) guards_.push_back(std::move(guard));
+    is_long_ |= executable->waits();
+    const std::int64_t bytes = executable->workspace_bytes();
+    steps_.push_back({std::move(executable), bytes == 0 ? 0 : arena.take(bytes), copied_between(list.steps[step]),
+                      writes_to_caller(list.steps[step], facts)});
+    arena.give_back(steps_.back().workspace, bytes);
     for (const int buffer : dying[step]) arena.give_back(offset_of(buffer), list.buffers[buffer].bytes);
   }
   arena_bytes_ = arena.size();
@@ -103,22 +80,14 @@ void Sequence::run(std::vector<std::byte*>& addresses, const Checkpoint& checkpo
   for_each_step(addresses, [&](const PlannedStep& step, std::byte* workspace) {
     if (&step != steps_.data()) checkpoint(has_written);
     has_written |= step.writes_to_caller;
-    const auto run_step = [&] {
-      if (const auto* group = dynamic_cast<const StripedStep*>(step.executable.get())) {
-        group->run_in_rounds(addresses.data(), [&] { checkpoint(has_written); });
-      } else {
-        step.executable->run(addresses.data(), workspace);
-      }
-    };
+    const auto run_step = [&] { step.executable->run(addresses.data(), workspace); };
     profiled != nullptr ? profiled->record(step.account, run_step) : run_step();
   });
 }
 
 void Sequence::prepare_for_profile(std::vector<StepAccount> accounts) {
   for (std::size_t i = 0; i < steps_.size(); ++i) {
-    const Executable* executable = steps_[i].executable.get();
-    const bool is_striped = dynamic_cast<const StripedStep*>(executable) != nullptr;
-    accounts[i].schedule = is_striped ? "stripes" : executable->report(BufferNames()).schedule;
+    accounts[i].schedule = steps_[i].executable->report(BufferNames()).schedule;
     steps_[i].account = std::make_shared<const StepAccount>(std::move(accounts[i]));
   }
   is_long_ = true;
@@ -127,13 +96,7 @@ void Sequence::prepare_for_profile(std::vector<StepAccount> accounts) {
 std::vector<KernelReport> Sequence::report(const BufferNamer& name) const {
   std::vector<KernelReport> reports;
   reports.reserve(steps_.size());
-  for (const PlannedStep& step : steps_) {
-    if (const auto* group = dynamic_cast<const StripedStep*>(step.executable.get())) {
-      std::ranges::move(group->reports(name), std::back_inserter(reports));
-    } else {
-      reports.push_back(step.executable->report(name));
-    }
-  }
+  for (const PlannedStep& step : steps_) reports.push_back(step.executable->report(name));
   return reports;
 }
 

@@ -19,17 +19,14 @@ std::int64_t reach_of(const Dims& shape, const Dims& strides) {
 /// Adds up the bytes and the arithmetic of steps.
 class Tally {
  public:
-  /// Each step runs `repeats` times, on stripes.
-  explicit Tally(std::int64_t repeats) : repeats_(repeats) {}
-
-  std::int64_t flops() const { return flops_ * repeats_; }
+  std::int64_t flops() const { return flops_; }
 
   /// Windows and stencils reach an element several times, so no buffer counts for more than its size.
   template <class SizeOf>
   std::int64_t bytes(const SizeOf& size_of_buffer) const {
     std::int64_t total = 0;
     for (const auto& [use, traffic] : traffic_)
-      total += std::min(traffic.bytes * repeats_, size_of_buffer(use.first, traffic.dtype));
+      total += std::min(traffic.bytes, size_of_buffer(use.first, traffic.dtype));
     return total;
   }
 
@@ -57,6 +54,11 @@ class Tally {
     touch(product.b, false, product.dtype);
     touch(product.result, true, product.result_dtype());
     flops_ += 2 * product.result.layout.shape.product() * product.a.layout.shape.back();
+  }
+
+  void operator()(const Contraction& contraction) {
+    for (const Kernel* kernel : contraction.kernels()) (*this)(*kernel);
+    flops_ += 2 * contraction.extents().product();
   }
 
   void operator()(const Scatter& scatter) {
@@ -112,6 +114,7 @@ class Tally {
   }
 
   void touch(int buffer, bool writes, std::int64_t elements, DType dtype) {
+    if (buffer == Contraction::tile) return;
     Traffic& traffic = traffic_[{buffer, writes}];
     traffic = {traffic.bytes + elements * size_of(dtype), dtype};
   }
@@ -120,7 +123,6 @@ class Tally {
     touch(operand.buffer, writes, reach_of(operand.layout.shape, operand.layout.strides), dtype);
   }
 
-  std::int64_t repeats_;
   std::int64_t flops_ = 0;
   std::map<std::pair<int, bool>, Traffic> traffic_;  ///< By buffer, and whether it is written.
 };
@@ -152,18 +154,17 @@ class Attribution {
     }
   }
 
-  /// Those of the steps from `begin` to `end`, in the order of the graph. A step that only copies has just its roots.
-  std::vector<const CallSite*> call_sites(int begin, int end) const {
+  /// Those of the step, in the order of the graph. A step that only copies has just its roots.
+  std::vector<const CallSite*> call_sites(int step) const {
     std::set<int> nodes;
-    std::vector<int> pending;
-    for (int step = begin; step < end; ++step) pending.insert(pending.end(), roots_[step].begin(), roots_[step].end());
+    std::vector<int> pending = roots_[step];
     const std::set<int> roots(pending.begin(), pending.end());
     while (!pending.empty()) {
       const int id = pending.back();
       pending.pop_back();
       if (!nodes.insert(id).second) continue;
       for (const int operand : graph_.nodes[id].operands) {
-        if (operand != absent && (computed_by_[operand] == absent || computed_by_[operand] >= begin))
+        if (operand != absent && (computed_by_[operand] == absent || computed_by_[operand] >= step))
           pending.push_back(operand);
       }
     }
@@ -185,18 +186,18 @@ class Attribution {
   std::vector<int> computed_by_;         ///< For each node that has memory, the first step to write it.
 };
 
-StepAccount account_for(const Compilation& c, const Attribution& attribution, const Stripes& steps) {
-  Tally tally(steps.count);
-  for (int step = steps.begin; step < steps.end; ++step) std::visit(tally, c.steps.steps[step]);
+StepAccount account_for(const Compilation& c, const Attribution& attribution, int step) {
+  Tally tally;
+  std::visit(tally, c.steps.steps[step]);
   const auto size_of_buffer = [&](std::size_t buffer, DType dtype) {
     const auto& [inputs, outputs, output_dtypes, facts] = c.signature;
-    if (buffer >= facts.size()) return c.steps.buffers[buffer].is_local ? 0 : c.steps.buffers[buffer].bytes;
+    if (buffer >= facts.size()) return c.steps.buffers[buffer].bytes;
     const Layout& layout = buffer < inputs.size() ? inputs[buffer] : outputs[buffer - inputs.size()];
     return reach_of(layout.shape, layout.strides) * size_of(dtype);
   };
   StepAccount account{.bytes = tally.bytes(size_of_buffer), .flops = tally.flops()};
   std::vector<std::string> names;
-  for (const CallSite* site : attribution.call_sites(steps.begin, steps.end)) {
+  for (const CallSite* site : attribution.call_sites(step)) {
     find_or_append(names, site->operator_name);
     if (account.source.file.empty()) account.source = site->source;
   }
@@ -210,13 +211,9 @@ StepAccount account_for(const Compilation& c, const Attribution& attribution, co
 std::vector<StepAccount> account_for_steps(const Compilation& compilation) {
   const Attribution attribution(compilation);
   std::vector<StepAccount> accounts;
-  auto group = compilation.steps.groups.begin();
-  for (int step = 0; step < std::ssize(compilation.steps.steps);) {
-    const bool is_striped = group != compilation.steps.groups.end() && group->begin == step;
-    const Stripes steps = is_striped ? *group++ : Stripes{step, step + 1, 1};
-    accounts.push_back(account_for(compilation, attribution, steps));
-    step = steps.end;
-  }
+  accounts.reserve(compilation.steps.steps.size());
+  for (int step = 0; step < std::ssize(compilation.steps.steps); ++step)
+    accounts.push_back(account_for(compilation, attribution, step));
   return accounts;
 }
 

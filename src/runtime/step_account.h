@@ -17,7 +17,7 @@ struct StepAccount {
   std::int64_t flops = 0;
 };
 
-/// One for each step, or group of stripes, of a compilation that `notes_call_sites`. It leaves `schedule` empty.
+/// One for each step of a compilation that `notes_call_sites`. It leaves `schedule` empty.
 std::vector<StepAccount> account_for_steps(const Compilation& compilation);
 
 }  // namespace onefold

@@ -26,7 +26,7 @@ std::shared_ptr<const Callee> callee_of(const std::string& name, Dag dag) {
       Callee{.name = name, .definition = std::make_shared<const Dag>(std::move(dag))});
 }
 
-/// e / sum(e) along the rows, where e = exp(a @ b). That is two steps, large enough for stripes. Its buffers are a, b,
+/// e / sum(e) along the rows, where e = exp(a @ b). That is two steps. Its buffers are a, b,
 /// the result and the product.
 Compilation softmax_of_product() {
   const Dims shape{512, 256};
@@ -36,7 +36,7 @@ Compilation softmax_of_product() {
   const int sum = add_node(dag, Primitive::reduce, {e}, {static_cast<int>(Reduction::sum), 1});
   dag.outputs = {add_node(dag, Primitive::div, {e, add_node(dag, Primitive::broadcast, {sum}, shape)})};
   return {.call = callee_of("f", std::move(dag)),
-          .capabilities = {.float32_matmul = true, .stripes = true},
+          .capabilities = {.float32_matmul = true},
           .signature = {{Layout::row_major({512, 64}), Layout::row_major({64, 256})},
                         {Layout::row_major(shape)},
                         {DType::float32},
@@ -200,21 +200,25 @@ TEST(Verify, RejectsBrokenSteps) {
       });
 }
 
-TEST(Verify, RejectsBrokenStripes) {
-  expect_faults("group_in_stripes",
-                {
-                    {"of in0", [](Compilation& c) { ++c.steps.groups.at(0).count; }},
-                    {"out0 is not all written", [](Compilation& c) { --c.steps.groups.at(0).count; }},
-                    {"a stripe of out0", [](Compilation& c) { c.steps.groups.at(0).accesses[1].back().stride /= 2; }},
-                    {"no stride for", [](Compilation& c) { c.steps.groups.at(0).accesses[1].pop_back(); }},
-                    {"cannot be a group", [](Compilation& c) { ++c.steps.groups.at(0).end; }},
-                    {"belongs to a group", [](Compilation& c) { c.steps.groups.clear(); }},
-                });
+TEST(Verify, RejectsBrokenContractions) {
+  const auto fault_with = [](void (*spoil)(Contraction&)) {
+    Compilation c = softmax_of_product();
+    c.capabilities.contractions = true;
+    run_passes(c);
+    spoil(std::get<Contraction>(c.steps.steps[0]));
+    return fault_of([&] { verify_steps(c.steps, c.graph, c.signature, c.capabilities, c.names()); });
+  };
+  EXPECT_EQ(fault_with([](Contraction& /*x*/) {}), "no fault");
+  expect_in(fault_with([](Contraction& x) { ++x.loaders[0].accesses[0].offset; }), "of in0");
+  expect_in(fault_with([](Contraction& x) { --x.loaders[1].extents[0]; }), "share one domain");
+  expect_in(fault_with([](Contraction& x) { x.loaders[0].accesses[1].buffer = 3; }), "only to the tile");
+  expect_in(fault_with([](Contraction& x) { x.loaders[0].code.pop_back(); }), "use the tile once");
+  expect_in(fault_with([](Contraction& x) { x.dtype = DType::float64; }), "in the wrong way");
+  expect_in(fault_with([](Contraction& x) { x.epilogue.accesses[1].strides.back() = 1; }), "along a summed axis");
 }
 
 TEST(Verify, RejectsBrokenLaunches) {
   Compilation compilation = softmax_of_product();
-  compilation.capabilities.stripes = false;
   run_passes(compilation);
   const auto fault_with = [&](void (*spoil)(Launch&)) {
     Schedule scheduled = schedule(kernel(compilation), {});

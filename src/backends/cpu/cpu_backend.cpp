@@ -11,6 +11,7 @@
 #include "backends/cpu/library/lapack.h"
 #include "backends/cpu/library/matmul.h"
 #include "backends/cpu/x86/compile.h"
+#include "backends/cpu/x86/tiles.h"
 #include "backends/cpu/x86/transpose.h"
 #include "backends/cpu/x86/vector_math.h"
 #include "compiler/fuse/rows_and_columns.h"
@@ -38,17 +39,19 @@ class CpuBackend final : public Backend {
             .bfloat16_matmul = isa_.has_value(),
             .widens_scatter = true,
             .checking_scatter = true,
-            .stripes = isa_.has_value(),
+            .contractions = isa_.has_value(),
             .most_rows_to_reduce = isa_ ? 4 : 1,
             .chunks_to_accumulate = chunks_for_threads};
   }
 
   std::unique_ptr<Executable> compile(const Step& step, std::span<const BufferFacts> buffers) const override {
-    if (const auto* matmul = std::get_if<Matmul>(&step)) return product(*matmul);
+    if (const auto* matmul = std::get_if<Matmul>(&step)) return compile_matmul(*matmul);
     if (const auto* lapack = std::get_if<Lapack>(&step)) return compile_lapack(*lapack);
     if (const auto* scatter = std::get_if<Scatter>(&step)) return compile_scatter(*scatter);
     if (const auto* along = std::get_if<AlongAxis>(&step)) return compile_along_axis(*along);
     const auto compile_program = [&](const Program& program) { return routine_for(program); };
+    if (const auto* contraction = std::get_if<Contraction>(&step))
+      return contraction::compile_product(*contraction, *contraction_instructions(), compile_program, path_);
     return compile_fused(std::get<Kernel>(step), buffers, compile_program, transposer());
   }
 
@@ -57,10 +60,7 @@ class CpuBackend final : public Backend {
   std::shared_ptr<const Routine> machine_code(const Program& program) const {
     return isa_ ? x86::compile(program, *isa_) : nullptr;
   }
-  std::unique_ptr<Executable> product(const Matmul& matmul) const {
-    return isa_ ? contraction::compile_product(matmul, x86::tiles_for(matmul.dtype, *isa_), path_)
-                : compile_matmul(matmul);
-  }
+  const contraction::InstructionSet* contraction_instructions() const { return &x86::contraction_instructions(*isa_); }
   Transposer transposer() const { return isa_ ? x86::transpose_words : nullptr; }
   static MathLibrary math_library() {
     return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") ? x86::vector_math : nullptr;
@@ -69,7 +69,7 @@ class CpuBackend final : public Backend {
   static MathLibrary math_library() { return nullptr; }
   static Transposer transposer() { return nullptr; }
   static std::shared_ptr<const Routine> machine_code(const Program& /*program*/) { return nullptr; }
-  static std::unique_ptr<Executable> product(const Matmul& matmul) { return compile_matmul(matmul); }
+  static const contraction::InstructionSet* contraction_instructions() { return nullptr; }
 #endif
 
   CompiledProgram routine_for(const Program& program) const {

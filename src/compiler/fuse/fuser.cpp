@@ -204,7 +204,8 @@ void Fuser::join_or_append(const Assignment& assignment, Kernel&& kernel, int ea
     if (!instruction.reads()) continue;
     const Access& access = kernel.accesses[instruction.slot];
     producer = std::max(producer, uses_[access.buffer].last_writer);
-    if (!access.strides.contains(0)) find_or_append(fully_read, access.buffer);
+    // Copies of windows are large, and in one kernel they would all be in memory at once.
+    if (!access.strides.contains(0) && !has_windows(access, kernel.extents)) find_or_append(fully_read, access.buffer);
   }
   BufferUse& destination = uses_[assignment.destination.buffer];
   std::vector<int> candidates{producer, destination.last_writer};

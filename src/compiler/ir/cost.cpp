@@ -15,6 +15,19 @@ double estimate(const Matmul& product) {
   return elements_in(product.result.layout) * static_cast<double>(product.a.layout.shape.back()) / 2;
 }
 
+double estimate(const Contraction& contraction) {
+  double products = 1;  // as integers, they could overflow
+  double sums = 1;
+  for (int axis = 0; axis < contraction.extents().size(); ++axis) {
+    const auto extent = static_cast<double>(contraction.extents()[axis]);
+    products *= extent;
+    sums *= contraction.is_summed(axis) ? 1 : extent;
+  }
+  double cost = 0;
+  for (const Instruction& instruction : contraction.epilogue.code) cost += instruction.cost();
+  return products / 2 + sums * cost;
+}
+
 double estimate(const Scatter& scatter) { return 4 * elements_in(scatter.updates.layout); }
 
 double estimate(const AlongAxis& along) { return 32 * elements_in(along.source.layout); }

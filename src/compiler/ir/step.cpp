@@ -23,11 +23,16 @@ bool has_check(const Step& step) {
 }
 
 void for_each_buffer(const Step& step, const std::function<void(int, bool)>& visit) {
-  if (const auto* kernel = std::get_if<Kernel>(&step)) {
-    for (const Instruction& instruction : kernel->code) {
-      if (!instruction.reads() && !instruction.writes()) continue;
-      visit(kernel->accesses[instruction.slot].buffer, instruction.writes());
+  const auto visit_kernel = [&](const Kernel& kernel) {
+    for (const Instruction& x : kernel.code) {
+      if ((x.reads() || x.writes()) && kernel.accesses[x.slot].buffer != Contraction::tile)
+        visit(kernel.accesses[x.slot].buffer, x.writes());
     }
+  };
+  if (const auto* kernel = std::get_if<Kernel>(&step)) {
+    visit_kernel(*kernel);
+  } else if (const auto* contraction = std::get_if<Contraction>(&step)) {
+    for (const Kernel* part : contraction->kernels()) visit_kernel(*part);
   } else if (const auto* matmul = std::get_if<Matmul>(&step)) {
     visit(matmul->a.buffer, false);
     visit(matmul->b.buffer, false);
@@ -58,6 +63,7 @@ std::pair<std::string, std::string> describe(const Step& step, const BufferNamer
   if (const auto* matmul = std::get_if<Matmul>(&step)) {
     return {"matmul", text("  ", name(matmul->result), " = ", name(matmul->a), " @ ", name(matmul->b), '\n')};
   }
+  if (const auto* contraction = std::get_if<Contraction>(&step)) return {"matmul", listing(*contraction, buffer_name)};
   if (const auto* along = std::get_if<AlongAxis>(&step)) {
     const std::string kind(name_of(along->primitive));
     return {kind, text("  ", name(along->result), " = ", kind, '(', name(along->source), ")\n")};

@@ -4,7 +4,7 @@
 #include <optional>
 #include <variant>
 
-#include "compiler/ir/kernel.h"
+#include "compiler/ir/contraction.h"
 #include "graph/lapack.h"
 
 namespace onefold {
@@ -81,7 +81,7 @@ struct Call {
   std::string blamed;
 };
 
-using Step = std::variant<Kernel, Matmul, Scatter, AlongAxis, Lapack, Call>;
+using Step = std::variant<Kernel, Matmul, Contraction, Scatter, AlongAxis, Lapack, Call>;
 
 /// A back end that has a list of routines, and may decline anything.
 class Vendor {

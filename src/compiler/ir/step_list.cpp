@@ -29,13 +29,10 @@ bool writes_to_caller(const Step& step, std::span<const BufferFacts> facts) {
 
 std::vector<std::pair<int, int>> live_ranges(const StepList& list) {
   std::vector<std::pair<int, int>> ranges(list.buffers.size(), {absent, absent});
-  auto group = list.groups.begin();
   for (int step = 0; step < std::ssize(list.steps); ++step) {
-    if (group != list.groups.end() && step == group->end) ++group;
-    const bool is_in_group = group != list.groups.end() && step >= group->begin;
     for_each_buffer(list.steps[step], [&](int buffer, bool /*writes*/) {
-      if (ranges[buffer].first == absent) ranges[buffer].first = is_in_group ? group->begin : step;
-      ranges[buffer].second = is_in_group ? group->end - 1 : step;
+      if (ranges[buffer].first == absent) ranges[buffer].first = step;
+      ranges[buffer].second = step;
     });
   }
   return ranges;
@@ -51,8 +48,6 @@ std::string BufferNames::operator()(int buffer) const {
 std::string to_string(const StepList& list, const BufferNamer& name) {
   std::string result;
   for (int i = 0; i < std::ssize(list.steps); ++i) result += text("step ", i, ", ", to_string(list.steps[i], name));
-  for (const Stripes& group : list.groups)
-    result += text("steps ", group.begin, " to ", group.end - 1, " run in ", group.count, " stripes\n");
   return result;
 }
 

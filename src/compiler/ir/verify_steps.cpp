@@ -35,10 +35,10 @@ class StepVerifier {
     expect(result.layout.shape == shape, "its result has shape ", result.layout.shape, ", but must have ", shape);
   }
 
-  void verify(const Kernel& kernel) {
+  void verify(const Kernel& kernel, bool has_tile = false) {
     verify_kernel(kernel);
     for (const Instruction& x : kernel.code) {
-      if (!x.reads() && !x.writes()) continue;
+      if ((!x.reads() && !x.writes()) || (has_tile && kernel.accesses[x.slot].buffer == Contraction::tile)) continue;
       const Access& access = kernel.accesses[x.slot];
       const Operand place{access.buffer, {kernel.extents, access.strides, access.offset}};
       if (x.reads() || (x.opcode == Opcode::accumulate && !capabilities_.accumulates_in_registers))
@@ -58,6 +58,32 @@ class StepVerifier {
     }
     expect(result.layout.is_contiguous(), "its result is not contiguous");
     writes(result, step.result_dtype());
+  }
+
+  void verify(const Contraction& step) {
+    expect(capabilities_.contractions, "its back end takes no contractions");
+    for (const Kernel* kernel : step.kernels()) {
+      const bool is_epilogue = kernel == &step.epilogue;
+      expect(kernel->extents == step.extents() && kernel->reduced == step.epilogue.reduced,
+             "its kernels must share one domain");
+      verify(*kernel, true);
+      int tile_uses = 0;
+      for (const Instruction& x : kernel->code) {
+        expect(x.opcode != Opcode::reduce && x.opcode != Opcode::accumulate && !x.is(Primitive::require),
+               "its kernels may neither reduce nor check");
+        if (!x.has_access() || kernel->accesses[x.slot].buffer != Contraction::tile) {
+          expect(is_epilogue || !x.writes(), "a loader may write only to the tile");
+          continue;
+        }
+        ++tile_uses;
+        expect(x.opcode == (is_epilogue ? Opcode::load : Opcode::store) &&
+                   x.dtype == (is_epilogue ? step.sum_dtype() : step.dtype),
+               "it uses the tile in the wrong way");
+      }
+      expect(tile_uses == 1, "each of its kernels must use the tile once");
+    }
+    for (int axis = 0; axis < step.extents().size(); ++axis)
+      expect(!step.is_summed(axis) || !varies_along(step.epilogue, axis), "its epilogue goes along a summed axis");
   }
 
   void verify(const Scatter& step) {
@@ -114,7 +140,7 @@ class MemoryVerifier {
       : list_(list), name_(name), first_output_(static_cast<int>(signature.inputs.size())) {
     expect(list.buffers.size() >= signature.facts.size(), "it has fewer buffers than the signature");
     for (const Buffer& buffer : list.buffers)
-      states_.push_back({.range = {0, buffer.bytes}, .unwritten = buffer.bytes});
+      states_.push_back({.range = {0, buffer.bytes}, .unwritten = buffer.bytes - buffer.gap_bytes});
     const auto describe = [&](int buffer, DType dtype, const Layout& layout) {
       states_[buffer] = {dtype, ByteRange::of(layout, size_of(dtype), size_of(dtype)),
                          buffer < first_output_ ? 0 : layout.shape.product() * size_of(dtype)};
@@ -128,8 +154,7 @@ class MemoryVerifier {
     }
   }
 
-  /// Where the step runs in `count` stripes, `strides` says how they move through its buffers.
-  void touch(const Region& region, std::int64_t count, const std::vector<StripeAccess>* strides) {
+  void touch(const Region& region) {
     const auto& [buffer, dtype, layout, writes] = region;
     expect(buffer >= 0 && buffer < list_.buffer_count(), "there is no buffer ", buffer);
     expect(layout.shape.size() == layout.strides.size(), "its layout needs a stride for each axis");
@@ -141,20 +166,9 @@ class MemoryVerifier {
     expect(writes || state.unwritten <= 0, "it reads ", name, " before all of that is written");
     expect(!writes || buffer >= first_output_, "it writes to ", name);
 
-    ByteRange range = ByteRange::of(layout, size_of(dtype), size_of(dtype));
+    const ByteRange range = ByteRange::of(layout, size_of(dtype), size_of(dtype));
     std::int64_t bytes = size_of(dtype);
     for (int axis = 0; axis < layout.shape.size(); ++axis) bytes *= layout.strides[axis] != 0 ? layout.shape[axis] : 1;
-    const bool is_local = list_.buffers[buffer].is_local;
-    expect(strides != nullptr || !is_local, "it uses ", name, ", which belongs to a group of stripes");
-    if (strides != nullptr) {
-      const auto access = std::ranges::find(*strides, buffer, &StripeAccess::buffer);
-      expect(access != strides->end(), "its stripes have no stride for ", name);
-      if (writes) range.expect_inside({0, access->stride}, "a stripe of " + name);
-      if (!is_local) {
-        (access->stride < 0 ? range.begin : range.end) += (count - 1) * access->stride;
-        bytes *= count;
-      }
-    }
     range.expect_inside(state.range, name);
     if (writes) state.unwritten -= std::min(bytes, state.unwritten);
   }
@@ -180,24 +194,11 @@ class MemoryVerifier {
 
 void verify_steps(const StepList& list, const Dag& graph, const Signature& signature, const Capabilities& capabilities,
                   const BufferNamer& name) {
-  std::vector<const Stripes*> groups(list.steps.size());  // for each step
-  int end = 0;
-  for (const Stripes& group : list.groups) {
-    expect(group.begin >= end && group.end <= std::ssize(groups) && group.count > 0 &&
-               std::ssize(group.accesses) == group.end - group.begin,
-           "steps ", group.begin, " to ", group.end - 1, " cannot be a group of stripes");
-    end = group.end;
-    std::fill(groups.begin() + group.begin, groups.begin() + end, &group);
-  }
   MemoryVerifier memory(list, graph, signature, name);
   for (int i = 0; i < std::ssize(list.steps); ++i) {
-    const Stripes* group = groups[i];
     const auto verify = [&] {
       const StepVerifier step(list.steps[i], capabilities);
-      for (const Region& region : step.regions) {
-        memory.touch(region, group != nullptr ? group->count : 1,
-                     group != nullptr ? &group->accesses[i - group->begin] : nullptr);
-      }
+      for (const Region& region : step.regions) memory.touch(region);
     };
     within(verify, "step ", i);
   }

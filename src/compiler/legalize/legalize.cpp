@@ -179,8 +179,14 @@ class Inliner {
                                 .outputs = {argument_like({dtype, result_shape})}});
     }
     const Dims left = builder_.shape(a);
+    if (capabilities_.contractions && has_library_for(dtype) && (views_windows(a) || views_windows(b))) return true;
     const auto [least, most] = std::minmax({left[left.size() - 2], left.back(), builder_.shape(b).back()});
     return has_library_for(dtype) && least > 1 && most <= INT32_MAX && !is_few_vectors(a, result_shape);
+  }
+
+  bool views_windows(int x) const {
+    while (builder_[x].is_view() && !builder_[x].is(Primitive::window)) x = builder_[x].operands[0];
+    return builder_[x].is(Primitive::window);
   }
 
   /// Whether it is so few rows times a large matrix that a tile's lanes would mostly idle.

@@ -6,117 +6,18 @@
 
 #include "onefold/ops/arithmetic.h"
 #include "onefold/ops/manipulation.h"
+#include "ops/networks/correlation.h"
 #include "ops/support/accumulation.h"
 #include "ops/support/broadcasting.h"
 #include "ops/support/sampling.h"
 #include "ops/support/shapes.h"
 #include "ops/support/windows.h"
 
-// Below the public operators, an image is [batch, groups, channels, sizes...], and a kernel is
-// [groups, out channels, channels, taps...].
-
 namespace onefold {
 
 using namespace ops;
 
 namespace {
-
-/// Adding windows up takes about this many passes over them, where gathering them takes one.
-constexpr std::int64_t cost_of_overlapping = 4;
-
-Tensor correlate(const Tensor& x, const Tensor& kernel, const Slides& slides);
-Tensor correlate_back(const Tensor& y, const Tensor& kernel, const Slides& slides);
-
-Dims image_shape(const Tensor& like, std::int64_t channels, const Dims& sizes) {
-  return spliced(sizes, 0, 0, {like.shape(0), like.shape(1), channels});
-}
-
-/// [leading..., channels, sizes...] as [leading..., channels * taps, windows]. The `inner` axes that precede the sizes
-/// join the windows.
-Tensor columns_of(const Tensor& x, const Slides& slides, int inner = 0) {
-  const int rank = static_cast<int>(slides.size());
-  const int channels = x.ndim() - rank - inner - 1;
-  const int taps = channels + 1;
-  const Tensor windows = moveaxis(windows_of(x, slides), axis_range(0, rank), axis_range(taps, taps + rank));
-  const Dims matrix{count_over(windows, axis_range(channels, taps + rank)),
-                    count_over(windows, axis_range(taps + rank, windows.ndim()))};
-  return primitive::reshape(windows, spliced(windows.shape(), channels, windows.ndim(), matrix));
-}
-
-/// The correlation, as matrix products with the windows.
-Tensor by_products(const Tensor& x, const Tensor& kernel, const Slides& slides) {
-  const Dims counts = each_of(slides, &Slide::count);
-  const std::int64_t depth = count_over(kernel, axis_range(2, kernel.ndim()));
-  const Tensor rows = primitive::reshape(kernel, {kernel.shape(0), kernel.shape(1), depth});
-  const Tensor columns = columns_of(x, slides);
-  if (columns.shape(-1) >= depth) {
-    const Tensor products = primitive::matmul(stretched(rows, spliced(rows.shape(), 0, 0, {x.shape(0)})), columns);
-    return primitive::reshape(products, image_shape(x, kernel.shape(1), counts));
-  }
-  // The kernel is larger than an image of the result, so it is read once for the batch, and the result is moved.
-  const Tensor products = primitive::matmul(rows, columns_of(moveaxis(x, 0, 2), slides, 1));
-  return moveaxis(primitive::reshape(products, spliced(counts, 0, 0, {x.shape(1), kernel.shape(1), x.shape(0)})), 2, 0);
-}
-
-Tensor correlation(const Tensor& x, const Tensor& kernel, const Slides& slides) {
-  if (kernel.shape(1) != 1 || kernel.shape(2) != 1) return by_products(x, kernel, slides);
-  // Depthwise: each element of the windows is used once, so copying them would be most of the work.
-  const Taps taps(slides);
-  Tensors terms = taps.of(x);
-  const Tensors factors = taps.of_kernel(moveaxis(kernel, 0, 1));
-  for (std::size_t i = 0; i < terms.size(); ++i) terms[i] = terms[i] * factors[i];
-  return taps.reduce(terms, Reduction::sum);
-}
-
-/// The transpose of `correlation`, in `x`. It never multiplies the zeros that a stride would put among `y`.
-Tensor back_correlation(const Tensor& y, const Tensor& kernel, const Slides& slides) {
-  const bool dense = std::ranges::all_of(slides, [](const Slide& slide) { return slide.stride == 1; });
-  if (!dense || kernel.shape(1) > cost_of_overlapping * kernel.shape(2)) {
-    const auto forward = [&](const Tensor& x) { return by_products(x, kernel, slides); };
-    return transposed(forward, image_shape(y, kernel.shape(2), each_of(slides, &Slide::size)), y);
-  }
-  Slides mirrored = slides;
-  for (Slide& slide : mirrored) {
-    std::swap(slide.size, slide.count);
-    slide.before = slide.span() - 1 - slide.before;
-  }
-  return correlation(y, flip(moveaxis(kernel, 1, 2), axis_range(3, kernel.ndim())), mirrored);
-}
-
-/// The transpose of `correlation`, in the kernel.
-Tensor kernel_gradient(const Tensor& x, const Tensor& y, const Dims& shape, const Slides& slides) {
-  return transposed([&](const Tensor& kernel) { return by_products(x, kernel, slides); }, shape, y);
-}
-
-Tensor correlate(const Tensor& x, const Tensor& kernel, const Slides& slides) {
-  static const Operator op(
-      "correlate",
-      [](std::span<const Tensor> in, Attributes slides) {
-        return Tensors{correlation(in[0], in[1], slides_in(slides))};
-      },
-      [](const Backward& call) {
-        const Slides slides = slides_in(call.attributes);
-        const Tensor& kernel = call.inputs[1];
-        return Tensors{correlate_back(call.gradients[0], kernel, slides),
-                       kernel_gradient(call.inputs[0], call.gradients[0], kernel.shape(), slides)};
-      });
-  return op(Tensors{x, kernel}, as_attributes(slides));
-}
-
-Tensor correlate_back(const Tensor& y, const Tensor& kernel, const Slides& slides) {
-  static const Operator op(
-      "correlate_back",
-      [](std::span<const Tensor> in, Attributes slides) {
-        return Tensors{back_correlation(in[0], in[1], slides_in(slides))};
-      },
-      [](const Backward& call) {
-        const Slides slides = slides_in(call.attributes);
-        const Tensor& kernel = call.inputs[1];
-        return Tensors{correlate(call.gradients[0], kernel, slides),
-                       kernel_gradient(call.gradients[0], call.inputs[0], kernel.shape(), slides)};
-      });
-  return op(Tensors{y, kernel}, as_attributes(slides));
-}
 
 /// The operands of a public operator, checked and split into groups.
 class Layer {

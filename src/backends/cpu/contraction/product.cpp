@@ -1,350 +1,443 @@
 // A library packs both operands on each call, or needs a packed copy of the weights.
 //
-// Here one operand of a product is read a word at a time, where it lies, and only the other is packed into vectors. The
-// result may be computed transposed, so that the packed one is the smaller. A layer's weights are then never copied:
-// there is no packed form of them to make, to store or to go stale.
+// Here one operand is read a word at a time, where it lies, and only the other is packed into panels of vectors, one
+// block at a time. No packed form of a layer's weights outlives the call, so there is none to store or to go stale.
 
 #include "backends/cpu/contraction/product.h"
 
-#include <cstring>
+#include <numeric>
 #include <utility>
 
-#include "backends/cpu/contraction/prefetch_queue.h"
-#include "backends/cpu/contraction/tiles.h"
+#include "backends/cpu/contraction/arrangement.h"
+#include "backends/cpu/contraction/factor.h"
 #include "backends/cpu/library/matmul.h"
 #include "compiler/ir/cost.h"
 #include "compiler/tuning.h"
+#include "core/per_thread.h"
 #include "runtime/parallel.h"
 
 namespace onefold::contraction {
 namespace {
 
-constexpr std::int64_t most_depth = 768;  // words to sum in one go, which also bounds the drift of the sum
+constexpr std::int64_t rows_per_group = 48;  // a multiple of the rows of any whole tile
+constexpr std::int64_t most_rows_per_chunk = 1536;
 constexpr std::int64_t least_work_to_look_ahead = 1 << 16;
+constexpr std::int64_t most_rows_for_panels_in_place = 16;
+constexpr std::int64_t most_bytes_for_panels_in_place = 8 << 10;
 
-/// Whether the fast tiles will do: no factor is subnormal, and no sum could be.
-bool stays_normal(const Tiles& fast, const TileArguments& args, int columns_exponent) {
-  constexpr int least_exponents = 2 * (127 + 7) - 126;  // a product's last bit is then normal
-  const int rows_exponent = args.word_stride == 4
-                                ? fast.pairs->lowest_exponent(args.rows, args.row_stride, args.row_count, args.depth)
-                                : fast.pairs->lowest_exponent(args.rows, 0, 1, args.row_count * args.depth);
-  return std::min(rows_exponent, columns_exponent) > 0 && rows_exponent + columns_exponent >= least_exponents;
+/// The size of the fewest equal parts that are no larger than `most`.
+std::int64_t evenly(std::int64_t count, std::int64_t most) { return ceil_div(count, ceil_div(count, most)); }
+
+/// A few rows that would be left over join the last group.
+Range group_at(Range rows, std::int64_t first) {
+  return rows.part(first, rows.end - first <= most_lines ? most_lines : rows_per_group);
 }
 
-/// An operand, as lines that run along the summed axis. Strides are in bytes, and one of the two is an element's size.
-struct Lines {
-  Operand operand;
-  std::int64_t count;
-  std::int64_t line_stride;
-  std::int64_t element_stride;
-  bool is_dense;  ///< Along a line.
+/// Where the rows of a tile come from.
+enum class RowSource : std::uint8_t { memory, loader, packed };
+
+/// How a contraction is cut into blocks. It depends on shapes alone.
+struct Blocking {
+  Blocking(const Contraction& contraction, const Arrangement& axes, const InstructionSet& set,
+           const ProgramCompiler& compile)
+      : set(set),
+        is_lanewise(axes.is_lanewise),
+        transposes(axes.transposes),
+        has_pairs(is_half(contraction.dtype)),
+        word(size_of(contraction.sum_dtype())),
+        lanes(set.vector_bytes / word),
+        batch(picked(contraction.extents(), axes.batch)),
+        row_count(picked(contraction.extents(), axes.rows).product()),
+        column_count(picked(contraction.extents(), axes.columns).product()),
+        depth(picked(contraction.extents(), axes.depth).product() / (has_pairs ? 2 : 1)),
+        block_depth(evenly(depth, most_depth)),
+        panel_width(lanes * evenly(ceil_div(column_count, lanes), set.most_vectors)),
+        rows(contraction.loaders[axes.row_side], contraction.dtype, axes.batch, axes.rows, axes.depth, set, compile),
+        columns(contraction.loaders[1 - axes.row_side], contraction.dtype, axes.batch, axes.columns, axes.depth, set,
+                compile) {
+    choose_sources();
+    choose_result(contraction, axes, compile);
+    choose_blocks();
+    choose_loops(contraction.dtype);
+  }
+
+  void choose_sources() {
+    const bool suits = has_pairs ? rows.runs_along_lines() : suits_reading_in_place(rows.lines(), rows.words(), word);
+    row_source = rows.is_in_memory() && (is_lanewise || rows.has_windows() || suits) ? RowSource::memory
+                 : !rows.is_in_memory() && rows.runs_along_lines()                   ? RowSource::loader
+                                                                                     : RowSource::packed;
+    if (has_pairs && row_source == RowSource::memory && !suits) row_source = RowSource::packed;
+    const bool is_matrix = columns.is_in_memory() && !has_pairs && columns.lines().strides == Dims{word} &&
+                           columns.words().shape.size() == 1;
+    const std::int64_t stride = std::abs(columns.words().strides[0]);
+    packs_panels =
+        !is_matrix || (depth * stride > most_bytes_for_panels_in_place &&
+                       (row_count > most_rows_for_panels_in_place || stride > 4 * tuning().most_stride_in_place));
+  }
+
+  void choose_result(const Contraction& contraction, const Arrangement& axes, const ProgramCompiler& compile) {
+    if (const Access* plain = plain_access(contraction.epilogue)) {
+      const Layout down = layout_along(axes.rows, contraction.extents(), plain->strides, word);
+      const Layout across = layout_along(axes.columns, contraction.extents(), plain->strides, word);
+      if (down.shape.size() == 1 && across.strides == Dims{word}) {
+        result = {plain->buffer, plain->offset * word, picked(plain->strides, axes.batch, word)};
+        result_rows = down;
+        return;
+      }
+    }
+    epilogue.emplace(contraction.epilogue, axes.batch, transposes ? axes.columns : axes.rows,
+                     transposes ? axes.rows : axes.columns, compile);
+  }
+
+  void choose_blocks() {
+    const Tuning& tuned = tuning();
+    // Smaller blocks leave more of the cache to the rows and results, but each is another pass over the rows.
+    const bool passes_are_cheap = row_source == RowSource::memory &&
+                                  (rows.has_windows() || row_count * depth * word <= tuned.most_last_level_bytes);
+    const std::int64_t packed_bytes = passes_are_cheap ? tuned.most_packed_bytes / 2 : tuned.most_packed_bytes;
+    const std::int64_t most_panels = std::max<std::int64_t>(packed_bytes / (panel_width * block_depth * word), 1);
+    block_width = panel_width * evenly(ceil_div(column_count, panel_width), most_panels);
+    keeps_sums = epilogue && block_depth < depth;
+    chunk_rows = keeps_sums ? round_up(evenly(row_count, most_rows_per_chunk), rows_per_group) : row_count;
+    looks_ahead = row_count * column_count * depth >= least_work_to_look_ahead;
+  }
+
+  void choose_loops(DType dtype) {
+    const Words words = has_pairs ? Words::pairs : dtype == DType::float64 ? Words::float64 : Words::float32;
+    for (const bool is_last : {false, true}) {
+      const std::int64_t width = is_last ? (column_count - 1) % panel_width + 1 : panel_width;
+      if (!is_last && column_count <= panel_width) continue;
+      const bool masks = width % lanes != 0 && (is_lanewise || !packs_panels || !epilogue);
+      TileShape shape{words, static_cast<int>(ceil_div(width, lanes)), is_lanewise, masks};
+      loops[is_last ? 1 : 0][0] = &set.loops_for(shape);
+      shape.words = Words::tiny_pairs;
+      if (has_pairs) loops[is_last ? 1 : 0][1] = &set.loops_for(shape);
+    }
+  }
+
+  const TileLoops& loops_for(Range panel, bool may_be_subnormal) const {
+    return *loops[panel.end == column_count ? 1 : 0][may_be_subnormal ? 1 : 0];
+  }
+
+  std::byte* result_of(const Item& item) const {
+    return item.buffers[result.buffer] + result.offset + dot(item.position, result.strides);
+  }
+
+  const InstructionSet& set;
+  bool is_lanewise, transposes, has_pairs;
+  int word;  ///< Its bytes, which are also those of a sum.
+  std::int64_t lanes;
+  Dims batch;
+  std::int64_t row_count, column_count;
+  std::int64_t depth, block_depth;  ///< In words.
+  std::int64_t panel_width, block_width = 0;
+  std::int64_t chunk_rows = 0;  ///< The panels are packed again for each chunk.
+  Factor rows, columns;
+  RowSource row_source = RowSource::memory;
+  bool packs_panels = true;
+  bool keeps_sums = false;  ///< They wait in scratch memory, from one block of words to the next.
+  bool looks_ahead = false;
+  std::optional<BlockKernel> epilogue;  ///< Without one, the tiles store straight to the result.
+  Access result;                        ///< In bytes, along the batch.
+  Layout result_rows;
+  std::array<std::array<const TileLoops*, 2>, 2> loops{};
 };
 
-Lines lines_of(const Operand& x, int axis_from_end, DType dtype) {
-  const int rank = x.layout.shape.size();
-  const int across = rank - axis_from_end;
-  const std::int64_t along = x.layout.strides[rank - 3 + axis_from_end];
-  return {x, x.layout.shape[across], x.layout.strides[across] * size_of(dtype), along * size_of(dtype), along == 1};
+/// Has the tiles go down `count` rows, as evenly as they can.
+void run_tiles(const TileLoops& loops, TileArguments& args, std::int64_t count) {
+  const auto tiles = static_cast<unsigned>(count + loops.most_rows - 1) / loops.most_rows;
+  const auto height = static_cast<unsigned>(count) / tiles;
+  const auto taller = static_cast<unsigned>(count) % tiles;
+  if (taller > 0) {
+    args.tiles = taller;
+    loops.of_rows[height](&args);
+  }
+  args.tiles = tiles - taller;
+  loops.of_rows[height - 1](&args);
 }
+
+/// One thread's share of a contraction.
+class Worker {
+ public:
+  explicit Worker(const Blocking& blocking) : b_(blocking) {
+    const auto room = [&](bool is_needed, std::int64_t words) {
+      return is_needed ? round_up(words * b_.word, Allocation::alignment) : 0;
+    };
+    const std::array bytes{room(b_.packs_panels, b_.block_width * b_.block_depth),
+                           room(b_.row_source != RowSource::memory, most_lines * b_.block_depth),
+                           room(!b_.rows.is_in_memory() || !b_.columns.is_in_memory(), most_lines * b_.block_depth),
+                           room(b_.transposes, most_lines * b_.panel_width),
+                           room(true, b_.keeps_sums ? b_.chunk_rows * b_.block_width : most_lines * b_.panel_width)};
+    struct Scratch {
+      Allocation memory;
+    };
+    Allocation& scratch = per_thread<Scratch>().memory;
+    const std::int64_t total = std::accumulate(bytes.begin(), bytes.end(), std::int64_t{0});
+    if (std::cmp_less(scratch.capacity(), total)) scratch = Allocation(total);
+    panels_ = scratch.data();
+    copied_rows_ = panels_ + bytes[0];
+    spare_ = copied_rows_ + bytes[1];
+    transposed_ = spare_ + bytes[2];
+    sums_ = transposed_ + bytes[3];
+  }
+
+  /// `next_item` is what this thread takes after it.
+  void multiply(const Item& item, const Item& next_item, Range rows, Range columns) {
+    const Range words{0, b_.depth};
+    const auto block_at = [&](std::int64_t row, std::int64_t column, std::int64_t word) {
+      if (word == words.end) std::tie(column, word) = std::pair(column + b_.block_width, 0);
+      if (column >= columns.end) std::tie(row, column) = std::pair(row + b_.chunk_rows, columns.begin);
+      const bool is_past = row >= rows.end;
+      return Block{is_past ? &next_item : &item, rows.part(is_past ? rows.begin : row, b_.chunk_rows),
+                   columns.part(column, b_.block_width), words.part(word, b_.block_depth)};
+    };
+    for (Block block = block_at(rows.begin, columns.begin, 0); block.item == &item;) {
+      const Block next = block_at(block.rows.begin, block.columns.begin, block.words.end);
+      multiply_block(block, next);
+      block = next;
+    }
+  }
+
+  /// Whether each item is one call of the tiles, with nothing to pack or to finish.
+  static bool is_tiny(const Blocking& b) {
+    return !b.epilogue && !b.packs_panels && b.row_source == RowSource::memory && !b.looks_ahead &&
+           b.row_count <= most_lines && b.column_count <= b.panel_width && b.depth == b.block_depth;
+  }
+
+  void multiply_tiny(Item item, std::int64_t count) {
+    write_word_offsets({0, b_.depth});
+    write_offsets(b_.rows.lines(), {0, b_.row_count}, row_offsets_.data());
+    const TileLoops& loops = b_.loops_for({0, b_.column_count}, false);
+    TileArguments args{.word_offsets = word_offsets_.data(),
+                       .depth = b_.depth,
+                       .panel_stride = b_.columns.words().strides[0],
+                       .result_stride = b_.result_rows.strides[0],
+                       .last_bytes = last_bytes_of(b_.column_count),
+                       .ahead = PrefetchQueue::standing_still()};
+    for (; count > 0; --count, advance(item.position, b_.batch)) {
+      args.rows = b_.rows.start(item);
+      args.row_offsets = row_offsets_.data();
+      args.panel = b_.columns.start(item);
+      args.result = b_.result_of(item);
+      run_tiles(loops, args, b_.row_count);
+    }
+  }
+
+ private:
+  /// The columns and words that are packed at once, and the rows that they then meet.
+  struct Block {
+    const Item* item;
+    Range rows, columns, words;
+  };
+
+  std::int64_t last_bytes_of(std::int64_t width) const { return ((width - 1) & (b_.lanes - 1)) * b_.word + b_.word; }
+  std::int64_t stride_of(Range panel) const { return ((panel.size() + b_.lanes - 1) & -b_.lanes) * b_.word; }
+  std::int64_t copied_stride() const {
+    return b_.word * (b_.row_source == RowSource::loader ? b_.block_depth : most_lines);
+  }
+
+  std::byte* packed_at(const Block& block, Range panel) const {
+    return panels_ + (panel.begin - block.columns.begin) * block.words.size() * b_.word;
+  }
+
+  template <class Visit>
+  void for_each_panel(const Block& block, const Visit& visit) const {
+    for (std::int64_t j = block.columns.begin; j < block.columns.end; j += b_.panel_width)
+      visit(block.columns.part(j, b_.panel_width));
+  }
+
+  void write_word_offsets(Range words) {
+    if (std::exchange(offsets_are_for_, words) == words) return;
+    if (b_.row_source == RowSource::memory) return write_offsets(b_.rows.words(), words, word_offsets_.data());
+    const std::int64_t stride = b_.row_source == RowSource::loader ? b_.word : copied_stride();
+    for (std::int64_t k = 0; k < words.size(); ++k) word_offsets_[k] = k * stride;
+  }
+
+  /// Returns where they start, and writes their offsets.
+  const std::byte* prepare_rows(const Block& block, Range group) {
+    if (b_.row_source == RowSource::memory) {
+      write_offsets(b_.rows.lines(), group, row_offsets_.data());
+      return b_.rows.start(*block.item);
+    }
+    const bool loads = b_.row_source == RowSource::loader;
+    loads ? b_.rows.load(*block.item, group, block.words, copied_rows_, copied_stride())
+          : b_.rows.pack(*block.item, group, block.words, copied_rows_, copied_stride(), spare_);
+    for (std::int64_t i = 0; i < group.size(); ++i) row_offsets_[i] = i * (loads ? copied_stride() : b_.word);
+    return copied_rows_;
+  }
+
+  /// Whether the fast tiles for pairs will do: no factor is subnormal, and no sum could be.
+  bool stays_normal(const std::byte* rows, std::int64_t count, std::int64_t depth, int columns_exponent) const {
+    constexpr int least_exponents = 2 * (127 + 7) - 126;  // a product's last bit is then normal
+    const std::byte* first = rows + row_offsets_[0] + word_offsets_[0];
+    const int rows_exponent =
+        b_.row_source == RowSource::packed
+            ? b_.set.lowest_exponent(first, copied_stride(), depth, count)
+            : b_.set.lowest_exponent(first, count > 1 ? row_offsets_[1] - row_offsets_[0] : 0, count, depth);
+    return std::min(rows_exponent, columns_exponent) > 0 && rows_exponent + columns_exponent >= least_exponents;
+  }
+
+  void multiply_block(const Block& block, const Block& next) {
+    const Item& item = *block.item;
+    const std::int64_t depth = block.words.size();
+    int columns_exponent = 255;
+    for_each_panel(block, [&](Range panel) {
+      if (!b_.packs_panels) return;
+      std::byte* const packed = packed_at(block, panel);
+      b_.columns.pack(item, panel, block.words, packed, stride_of(panel), spare_);
+      if (b_.has_pairs) {
+        columns_exponent =
+            std::min(columns_exponent, b_.set.lowest_exponent(packed, 0, 1, depth * stride_of(panel) / b_.word));
+      }
+    });
+    write_word_offsets(block.words);
+    for (Range group = group_at(block.rows, block.rows.begin); group.size() > 0;
+         group = group_at(block.rows, group.end)) {
+      PrefetchQueue queue;
+      TileArguments args{
+          .word_offsets = word_offsets_.data(),
+          .depth = depth,
+          .adds = block.words.begin,
+          .ahead = b_.looks_ahead ? look_ahead(block, next, group, queue) : PrefetchQueue::standing_still()};
+      const std::byte* const rows = prepare_rows(block, group);
+      const bool may_be_subnormal = b_.has_pairs && !stays_normal(rows, group.size(), depth, columns_exponent);
+      for_each_panel(block, [&](Range panel) {
+        args.rows = rows + (b_.is_lanewise ? panel.begin * b_.word : 0);
+        args.row_offsets = row_offsets_.data();
+        args.last_bytes = last_bytes_of(panel.size());
+        args.panel_stride = b_.packs_panels ? stride_of(panel) : b_.columns.words().strides[0];
+        args.panel = b_.packs_panels
+                         ? packed_at(block, panel)
+                         : b_.columns.start(item) + block.words.begin * args.panel_stride + panel.begin * b_.word;
+        std::byte* const sums = aim(args, block, group, panel);
+        run_tiles(b_.loops_for(panel, may_be_subnormal), args, group.size());
+        if (b_.epilogue && block.words.end == b_.depth) finish(item, group, panel, sums, args.result_stride);
+      });
+    }
+  }
+
+  /// Tells the tiles where their sums go, and returns that place.
+  std::byte* aim(TileArguments& args, const Block& block, Range group, Range panel) const {
+    if (!b_.epilogue) {
+      args.result_stride = b_.result_rows.strides[0];
+      return args.result = b_.result_of(*block.item) + group.begin * args.result_stride + panel.begin * b_.word;
+    }
+    args.result_stride = b_.panel_width * b_.word;
+    if (!b_.keeps_sums) return args.result = sums_;
+    return args.result = sums_ + (panel.begin - block.columns.begin) * b_.chunk_rows * b_.word +
+                         (group.begin - block.rows.begin) * args.result_stride;
+  }
+
+  void finish(const Item& item, Range group, Range panel, std::byte* sums, std::int64_t stride) const {
+    if (!b_.transposes) return b_.epilogue->run(item, group, panel, sums, stride);
+    std::array<std::int64_t, most_lines> offsets;
+    for (std::int64_t i = 0; i < group.size(); ++i) offsets[i] = i * stride;
+    b_.set.packers.transpose(
+        {sums, offsets.data(), group.size(), nullptr, panel.size(), transposed_, stride_of(group), b_.word});
+    b_.epilogue->run(item, panel, group, transposed_, stride_of(group));
+  }
+
+  /// What to prefetch during a group of rows: the next group's rows and results, and a share of the next block.
+  Lookahead look_ahead(const Block& block, const Block& next, Range group, PrefetchQueue& queue) const {
+    const bool is_last = group.end == block.rows.end;
+    const Block& owner = is_last ? next : block;
+    if (owner.item->buffers == nullptr) return PrefetchQueue::standing_still();
+    const Item& item = *owner.item;
+    const Range next_group = group_at(owner.rows, is_last ? owner.rows.begin : group.end);
+    if (!b_.is_lanewise) b_.rows.prefetch(item, next_group, owner.words, queue);
+    if (!b_.epilogue) {
+      queue.add(b_.result_of(item), b_.result_rows, next_group, {{b_.column_count}, {b_.word}}, owner.columns);
+    } else if (owner.words.end == b_.depth) {
+      b_.transposes ? b_.epilogue->prefetch(item, owner.columns, next_group, queue)
+                    : b_.epilogue->prefetch(item, next_group, owner.columns, queue);
+    }
+    if (next.item->buffers != nullptr) {
+      const auto share = [&](Range whole) {
+        const auto at = [&](std::int64_t row) {
+          return whole.begin + whole.size() * (row - block.rows.begin) / block.rows.size();
+        };
+        return Range{at(group.begin), at(group.end)};
+      };
+      b_.columns.runs_along_lines() ? b_.columns.prefetch(*next.item, share(next.columns), next.words, queue)
+                                    : b_.columns.prefetch(*next.item, next.columns, share(next.words), queue);
+    }
+    const TileLoops& loops = b_.loops_for(block.columns.part(block.columns.begin, b_.panel_width), false);
+    const std::int64_t tiles = ceil_div(block.columns.size(), b_.panel_width) * ceil_div(group.size(), loops.most_rows);
+    return queue.spread_over(tiles * (block.words.size() / words_per_turn), loops);
+  }
+
+  const Blocking& b_;
+  std::byte* panels_;
+  std::byte* copied_rows_;
+  std::byte* spare_;
+  std::byte* transposed_;
+  std::byte* sums_;
+  Range offsets_are_for_;
+  std::array<std::int64_t, most_lines> row_offsets_;
+  std::array<std::int64_t, most_depth> word_offsets_;
+};
 
 class ProductStep final : public Executable {
  public:
-  ProductStep(const Matmul& matmul, const Tiles& tiles, std::string_view path)
-      : matmul_(matmul),
-        tiles_(tiles),
-        path_(path),
-        batch_(without_last(matmul.result.layout.shape, 2)),
-        word_(size_of(matmul.result_dtype())),
-        per_word_(tiles.pairs != nullptr ? 2 : 1),
-        widen_(per_word_ * size_of(matmul.dtype) < word_ ? converter(matmul.dtype, DType::float32) : nullptr),
-        lanes_(tiles.vector_bytes / word_),
-        depth_(matmul.a.layout.shape.back() / per_word_),
-        block_depth_(ceil_div(depth_, ceil_div(depth_, most_depth))),
-        rows_(lines_of(matmul.a, 2, matmul.dtype)),
-        columns_(lines_of(matmul.b, 1, matmul.dtype)),
-        result_stride_(columns_.count * word_),
-        is_transposed_(cycles(columns_, rows_, true) < cycles(rows_, columns_, false)),
-        looks_ahead_(rows_.count * columns_.count * depth_ >= least_work_to_look_ahead) {
-    if (is_transposed_) std::swap(rows_, columns_);
-    panel_width_ =
-        lanes_ * ceil_div(ceil_div(columns_.count, lanes_), ceil_div(columns_.count, lanes_ * tiles.most_vectors));
-    const std::int64_t panels = ceil_div(columns_.count, panel_width_);
-    // Smaller blocks leave more of the cache to the rows and results, but each is another pass over the rows.
-    const bool passes_are_cheap =
-        reads_in_place(rows_) && rows_.count * depth_ * word_ <= tuning_.most_last_level_bytes;
-    const std::int64_t packed_bytes = passes_are_cheap ? tuning_.most_packed_bytes / 2 : tuning_.most_packed_bytes;
-    const std::int64_t most_panels = std::max<std::int64_t>(packed_bytes / (panel_width_ * block_depth_ * word_), 1);
-    block_width_ = panel_width_ * ceil_div(panels, ceil_div(panels, most_panels));
+  ProductStep(const Contraction& original, const Contraction& contraction, const InstructionSet& set,
+              const ProgramCompiler& compile, std::string_view path)
+      : step_(original), path_(path), blocking_(contraction, arrange(contraction, set), set, compile) {
+    cost_ = cost_of(step_) / (blocking_.has_pairs ? 2 : 1);
   }
 
   void run(std::byte* const* buffers, std::byte* /*workspace*/) const override {
-    const std::int64_t count = batch_.product();
+    const Blocking& b = blocking_;
+    const std::int64_t count = b.batch.product();
     const int threads = threads_for(cost_);
+    if (Worker::is_tiny(b)) {
+      const auto work = [&](std::int64_t begin, std::int64_t end) {
+        Worker(b).multiply_tiny({buffers, unravel(begin, b.batch)}, end - begin);
+      };
+      return parallel_for(count, threads, std::cref(work));
+    }
     // Threads that share an item's rows must each pack the other operand, so they share its columns if those are more.
-    const bool by_columns = columns_.count > rows_.count;
-    const std::int64_t length = by_columns ? columns_.count : rows_.count;
-    const std::int64_t unit = shares_whole_items(count, threads) ? length
-                              : by_columns                       ? panel_width_
-                                                                 : rows_per_group / 2;
+    const std::int64_t panels = ceil_div(b.column_count, b.panel_width);
+    const bool by_columns = b.column_count > b.row_count &&
+                            (panels % threads == 0 || panels >= 4L * threads || b.row_count < rows_per_group * threads);
+    const std::int64_t length = by_columns ? b.column_count : b.row_count;
+    const std::int64_t unit = shares_whole_items(count, threads) ? length : by_columns ? b.panel_width : most_tile_rows;
     const std::int64_t units = ceil_div(length, unit);
     const auto work = [&](std::int64_t begin, std::int64_t end) {
-      Dims position = unravel(begin / units, batch_);
-      Item next = item_at(buffers, position);
-      for (std::int64_t item = begin / units; item * units < end; ++item) {
-        const Range part{std::max<std::int64_t>(begin - item * units, 0) * unit,
-                         std::min((end - item * units) * unit, length)};
-        advance(position, batch_);
-        const Item current = std::exchange(next, (item + 1) * units < end ? item_at(buffers, position) : Item{});
-        multiply(current, next, by_columns ? Range{0, rows_.count} : part,
-                 by_columns ? part : Range{0, columns_.count});
+      Worker worker(b);
+      Item next{buffers, unravel(begin / units, b.batch)};
+      for (std::int64_t i = begin / units; i * units < end; ++i) {
+        const Range part{std::max<std::int64_t>(begin - i * units, 0) * unit,
+                         std::min((end - i * units) * unit, length)};
+        const Item item = next;
+        advance(next.position, b.batch);
+        if ((i + 1) * units >= end) next.buffers = nullptr;
+        worker.multiply(item, next, by_columns ? Range{0, b.row_count} : part,
+                        by_columns ? part : Range{0, b.column_count});
       }
     };
     parallel_for(count * units, threads, std::cref(work));
   }
 
-  KernelReport report(const BufferNamer& name) const override { return report_of(matmul_, path_, name); }
+  KernelReport report(const BufferNamer& name) const override {
+    KernelReport report = report_of(step_, path_, name);
+    const Blocking& b = blocking_;
+    report.code += text("  in ", b.is_lanewise ? "lanewise " : "", "tiles of ", b.row_count, " rows by ",
+                        b.column_count, " columns", b.transposes ? ", transposed for the epilogue" : "", '\n');
+    return report;
+  }
 
  private:
-  struct Range {
-    std::int64_t begin, end;
-
-    std::int64_t size() const { return end - begin; }
-    /// Up to `count`, from `first` on.
-    Range part(std::int64_t first, std::int64_t count) const { return {first, std::min(first + count, end)}; }
-  };
-
-  /// Where the matrices of one product of the batch start.
-  struct Item {
-    const std::byte* rows = nullptr;
-    const std::byte* columns = nullptr;
-    std::byte* result = nullptr;
-  };
-
-  /// The columns that are packed at once, and the words of them.
-  struct Block {
-    Item item;
-    Range columns;
-    Range words;
-  };
-
-  Item item_at(std::byte* const* buffers, const Dims& position) const {
-    const int size = size_of(matmul_.dtype);
-    return {rows_.operand.address(buffers, position, size), columns_.operand.address(buffers, position, size),
-            matmul_.result.address(buffers, position, word_)};
-  }
-
-  Region region_of(const Lines& x, const std::byte* start, Range lines, Range words) const {
-    start += lines.begin * x.line_stride + words.begin * per_word_ * x.element_stride;
-    const std::int64_t elements = words.size() * per_word_;
-    return x.is_dense ? Region{start, lines.size(), x.line_stride, elements * x.element_stride}
-                      : Region{start, elements, x.element_stride, lines.size() * x.line_stride};
-  }
-
-  std::byte* result_at(const Item& item, std::int64_t row, std::int64_t column) const {
-    if (is_transposed_) std::swap(row, column);
-    return item.result + row * result_stride_ + column * word_;
-  }
-
-  Region result_region(const Item& item, Range rows, Range columns) const {
-    const std::byte* start = result_at(item, rows.begin, columns.begin);
-    if (is_transposed_) std::swap(rows, columns);
-    return {start, rows.size(), result_stride_, columns.size() * word_};
-  }
-
-  /// Whether the tiles can take their rows from where they lie.
-  bool reads_in_place(const Lines& rows) const {
-    return widen_ == nullptr &&
-           (rows.is_dense || (per_word_ == 1 && rows.element_stride <= tuning_.most_stride_in_place));
-  }
-
-  /// Roughly, with `columns` in vectors.
-  double cycles(const Lines& rows, const Lines& columns, bool transposes) const {
-    const auto m = static_cast<double>(rows.count);
-    const auto n = static_cast<double>(columns.count);
-    const auto k = static_cast<double>(depth_);
-    const auto vectors = static_cast<double>(ceil_div(columns.count, lanes_));
-    const double copying = 3 / static_cast<double>(lanes_);
-    const double packing = n * k * (columns.is_dense ? 1 : copying) + (rows.is_dense ? 0 : m * k * copying);
-    return std::max<double>(m, tiles_.of_width[1].rows) * k * vectors / 2 + packing +
-           (transposes ? m * n * static_cast<double>(ceil_div(depth_, block_depth_)) : 0);
-  }
-
-  void transpose(const Transposition& block) const { tiles_.transpose(block, static_cast<int>(word_)); }
-
-  /// Writes `depth` elements of `count` dense lines as [count, depth].
-  void widen_lines(const Lines& lines, const std::byte* from, std::int64_t count, std::int64_t depth,
-                   std::byte* to) const {
-    for (std::int64_t i = 0; i < count; ++i)
-      widen_(to + i * depth * word_, from + i * lines.line_stride, nullptr, nullptr, depth);
-  }
-
-  /// Writes `depth` words of `count` lines as [depth, width], with zeros in the lanes that are left. Dense lines
-  /// are widened in `spare`.
-  void pack(const Lines& lines, const std::byte* from, std::int64_t count, std::int64_t depth, std::int64_t width,
-            std::byte* to, std::byte* spare) const {
-    if (count < width) std::memset(to, 0, depth * width * word_);
-    if (lines.is_dense && widen_ != nullptr) {
-      widen_lines(lines, from, count, depth, spare);
-      return transpose({spare, depth * word_, to, width * word_, count, depth, false});
-    }
-    if (lines.is_dense) return transpose({from, lines.line_stride, to, width * word_, count, depth, false});
-    if (widen_ == nullptr && per_word_ == 1)
-      return tiles_.copy(from, lines.element_stride, to, width * word_, depth, count * word_);
-    for (std::int64_t k = 0; k < depth; ++k, from += per_word_ * lines.element_stride, to += width * word_) {
-      if (widen_ != nullptr) {
-        widen_(to, from, nullptr, nullptr, count);
-        continue;
-      }
-      const auto* first = reinterpret_cast<const std::uint16_t*>(from);
-      const auto* second = reinterpret_cast<const std::uint16_t*>(from + lines.element_stride);
-      auto* pairs = reinterpret_cast<std::uint32_t*>(to);
-#pragma omp simd
-      for (std::int64_t j = 0; j < count; ++j) pairs[j] = first[j] | std::uint32_t{second[j]} << 16;
-    }
-  }
-
-  /// `next_item` is what this thread takes after it, if anything.
-  void multiply(const Item& item, const Item& next_item, Range rows, Range columns) const {
-    const Range words{0, depth_};
-    const auto block_at = [&](std::int64_t column, std::int64_t word) {
-      if (word == depth_) std::tie(column, word) = std::pair(column + block_width_, 0);
-      const bool is_past = column >= columns.end;
-      return Block{is_past ? next_item : item, columns.part(is_past ? columns.begin : column, block_width_),
-                   words.part(word, block_depth_)};
-    };
-    for (std::int64_t column = columns.begin; column < columns.end; column += block_width_) {
-      for (std::int64_t word = 0; word < depth_; word += block_depth_) {
-        const Block block = block_at(column, word);
-        multiply_block(block, block_at(column, block.words.end), rows);
-      }
-    }
-  }
-
-  void multiply_block(const Block& block, const Block& next, Range rows) const {
-    const std::int64_t spill_bytes = rows_per_group * panel_width_ * word_;
-    const std::int64_t group_bytes =
-        round_up(std::max<std::int64_t>(rows_per_group, panel_width_) * block_depth_ * word_, Allocation::alignment);
-    const std::int64_t bytes = spill_bytes + group_bytes + block_width_ * block_depth_ * word_;
-    thread_local Allocation scratch;
-    if (std::cmp_less(scratch.capacity(), bytes)) scratch = Allocation(bytes);
-    std::byte* const spill = scratch.data();
-    std::byte* const copied_rows = spill + spill_bytes;
-    std::byte* const panels = copied_rows + group_bytes;
-
-    const std::int64_t depth = block.words.size();
-    const auto for_each_panel = [&](const auto& visit) {
-      for (std::int64_t j = block.columns.begin; j < block.columns.end; j += panel_width_)
-        visit(block.columns.part(j, panel_width_), panels + (j - block.columns.begin) * depth * word_);
-    };
-    int columns_exponent = 255;
-    for_each_panel([&](Range columns, std::byte* panel) {
-      const std::int64_t width = round_up(columns.size(), lanes_);
-      pack(columns_, region_of(columns_, block.item.columns, columns, block.words).start, columns.size(), depth, width,
-           panel, copied_rows);
-      if (per_word_ == 2)
-        columns_exponent = std::min(columns_exponent, tiles_.pairs->lowest_exponent(panel, 0, 1, depth * width));
-    });
-    for (std::int64_t i = rows.begin; i < rows.end; i += rows_per_group) {
-      const Range group = rows.part(i, rows_per_group);
-      PrefetchQueue queue;
-      Lookahead ahead = looks_ahead_ ? look_ahead(block, next, rows, group, queue) : queue.standing_still();
-      TileArguments args{.rows = region_of(rows_, block.item.rows, group, block.words).start,
-                         .row_stride = rows_.line_stride,
-                         .word_stride = per_word_ * rows_.element_stride,
-                         .row_count = static_cast<int>(group.size()),
-                         .depth = depth,
-                         .adds = block.words.begin > 0,
-                         .ahead = &ahead};
-      if (!reads_in_place(rows_)) copy_rows(args, copied_rows);
-      const bool may_be_subnormal = per_word_ == 2 && !stays_normal(tiles_, args, columns_exponent);
-      const Tiles& tiles = may_be_subnormal ? tiles_.pairs->with_subnormals : tiles_;
-      for_each_panel([&](Range columns, const std::byte* panel) {
-        args.panel = panel;
-        args.result = result_at(block.item, i, columns.begin);
-        multiply_group(tiles, args, columns.size(), spill);
-      });
-    }
-  }
-
-  /// What to prefetch during a group of rows: the next group's rows and results, and a share of the next block.
-  Lookahead look_ahead(const Block& block, const Block& next, Range rows, Range group, PrefetchQueue& queue) const {
-    const bool is_last = group.end == rows.end;
-    const Block& owner = is_last ? next : block;
-    if (owner.item.rows == nullptr) return queue.standing_still();
-    const Range next_group = rows.part(is_last ? rows.begin : group.end, rows_per_group);
-    queue.add(region_of(rows_, owner.item.rows, next_group, owner.words));
-    queue.add(result_region(owner.item, next_group, owner.columns));
-    if (next.item.columns != nullptr && columns_.count * depth_ * word_ > tuning_.most_second_level_bytes) {
-      const auto share = [&](std::int64_t row) {
-        return next.words.begin + next.words.size() * (row - rows.begin) / rows.size();
-      };
-      queue.add(region_of(columns_, next.item.columns, next.columns, {share(group.begin), share(group.end)}));
-    }
-    const TileLoop& tile = tile_for(tiles_, std::min(panel_width_, block.columns.size()));
-    const std::int64_t tiles = ceil_div(block.columns.size(), panel_width_) * ceil_div(group.size(), tile.rows);
-    return queue.spread_over(tiles * (block.words.size() / words_per_turn), tile);
-  }
-
-  void copy_rows(TileArguments& args, std::byte* to) const {
-    if (rows_.is_dense) {
-      widen_lines(rows_, args.rows, args.row_count, args.depth, to);
-      std::tie(args.row_stride, args.word_stride) = std::pair(args.depth * word_, word_);
-    } else {
-      pack(rows_, args.rows, args.row_count, args.depth, args.row_count, to, nullptr);
-      std::tie(args.row_stride, args.word_stride) = std::pair(word_, args.row_count * word_);
-    }
-    args.rows = to;
-  }
-
-  const TileLoop& tile_for(const Tiles& tiles, std::int64_t columns) const {
-    return tiles.of_width[ceil_div(columns, lanes_) - 1];
-  }
-
-  /// What cannot be stored as whole vectors goes by way of `spill`.
-  void multiply_group(const Tiles& tiles, TileArguments args, std::int64_t columns, std::byte* spill) const {
-    const auto tile = tile_for(tiles, columns).multiply;
-    args.result_stride = result_stride_;
-    if (!is_transposed_ && columns % lanes_ == 0) return tile(args);
-    std::byte* const result = std::exchange(args.result, spill);
-    args.result_stride = round_up(columns, lanes_) * word_;
-    if (is_transposed_) {
-      const bool adds = std::exchange(args.adds, false);
-      tile(args);
-      return transpose({spill, args.result_stride, result, result_stride_, args.row_count, columns, adds});
-    }
-    if (args.adds) std::memset(spill, 0, args.row_count * args.result_stride);
-    for (int i = 0; args.adds && i < args.row_count; ++i)
-      std::memcpy(spill + i * args.result_stride, result + i * result_stride_, columns * word_);
-    tile(args);
-    for (int i = 0; i < args.row_count; ++i)
-      std::memcpy(result + i * result_stride_, spill + i * args.result_stride, columns * word_);
-  }
-
-  Matmul matmul_;
-  const Tiles& tiles_;
-  const Tuning& tuning_ = tuning();
+  Step step_;
   std::string_view path_;
-  Dims batch_;
-  int word_;  ///< Its bytes, which are also those of an element of the result.
-  int per_word_;
-  std::int64_t cost_ = cost_of(matmul_) / per_word_;
-  TileFunction widen_;  ///< Null unless bfloat16 goes through the float32 tiles.
-  std::int64_t lanes_;
-  std::int64_t depth_;  ///< In words.
-  std::int64_t block_depth_;
-  Lines rows_;
-  Lines columns_;
-  std::int64_t result_stride_;
-  bool is_transposed_;  ///< The rows are those of the result's transpose.
-  bool looks_ahead_;
-  std::int64_t panel_width_ = 0;
-  std::int64_t block_width_ = 0;
+  Blocking blocking_;
+  std::int64_t cost_;
 };
 
 }  // namespace
 
-std::unique_ptr<Executable> compile_product(const Matmul& matmul, const Tiles& tiles, std::string_view path) {
-  return std::make_unique<ProductStep>(matmul, tiles, path);
+std::unique_ptr<Executable> compile_product(const Contraction& contraction, const InstructionSet& set,
+                                            const ProgramCompiler& compile, std::string_view path) {
+  return std::make_unique<ProductStep>(contraction, simplified(contraction, set), set, compile, path);
 }
 
 }  // namespace onefold::contraction

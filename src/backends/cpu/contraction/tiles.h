@@ -3,11 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "backends/cpu/transposition.h"
-
-// The innermost loops of a matrix product. They go by words: one float32, one float64, or two bfloat16 that are
-// neighbours along the summed axis. Their files are compiled for one instruction set each, so they use no inline
-// function of another header: the linker might keep their copy of it.
+// What an instruction set gives to a contraction. It goes by words: one float32, one float64, or two bfloat16 that are
+// neighbours along the summed axes. Offsets and strides are in bytes.
 
 namespace onefold::contraction {
 
@@ -24,52 +21,75 @@ struct Lookahead {
   std::int64_t bytes_per_turn;
 };
 
-/// result[i, j] = the sum over k of rows[i, k] * panel[k, j]. Strides are in bytes.
+inline constexpr int words_per_turn = 4;
+inline constexpr int most_tile_rows = 8;
+
+/// result[i, j] = the sum over k of rows[i, k] * panel[k, j], which is kept in registers for a tile of some rows.
 struct TileArguments {
-  const std::byte* rows;
-  std::int64_t row_stride;
-  std::int64_t word_stride;
-  int row_count;
-  const std::byte* panel;  ///< Dense, aligned, and a whole number of vectors wide.
+  const std::byte* rows;  ///< Word k of row i is `row_offsets[i] + word_offsets[k]` further on.
+  const std::int64_t* row_offsets;
+  const std::int64_t* word_offsets;
   std::int64_t depth;
+  const std::byte* panel;
+  std::int64_t panel_stride;
   std::byte* result;
   std::int64_t result_stride;
-  bool adds;  ///< To what the result holds.
-  Lookahead* ahead;
+  std::int64_t adds;        ///< Unless 0, to what the result holds.
+  std::int64_t last_bytes;  ///< Of the last vector, where the shape `masks`.
+  std::int64_t tiles;       ///< How many to do. It leaves `row_offsets` and `result` at the rows after them.
+  Lookahead ahead;
 };
 
-/// A multiple of the rows that any tile keeps in registers.
-inline constexpr int rows_per_group = 48;
-
-inline constexpr int words_per_turn = 4;
-
-struct TileLoop {
-  void (*multiply)(const TileArguments&);
-  int rows;
-  int most_bytes_per_turn;  ///< That it can prefetch.
+enum class Words : std::uint8_t {
+  float32,
+  float64,
+  pairs,       ///< Subnormal factors and sums count as 0.
+  tiny_pairs,  ///< Slower, and right for subnormals. Otherwise it gives the same bits.
 };
 
-struct PairTiles;
+struct TileShape {
+  Words words;
+  int vectors;       ///< Across the panel.
+  bool is_lanewise;  ///< Each column has its own rows[i, k], and those lie side by side.
+  bool masks;        ///< No memory is touched past the last column.
 
-/// What an instruction set gives to a product.
-struct Tiles {
+  friend auto operator<=>(const TileShape&, const TileShape&) = default;
+};
+
+struct TileLoops {
+  int most_rows;
+  int most_bytes_per_turn;                          ///< That they can prefetch.
+  void (*of_rows[most_tile_rows])(TileArguments*);  ///< For tiles of one row, two, and so on.
+};
+
+/// Words to pack: word k of line j is `line_offsets[j] + word_offsets[k]` from `start`, and goes to to[k, j]. Whole
+/// vectors are written.
+struct Packing {
+  const std::byte* start;
+  const std::int64_t* line_offsets;
+  std::int64_t lines;
+  const std::int64_t* word_offsets;
+  std::int64_t depth;
+  std::byte* to;
+  std::int64_t to_stride;
+  int word_bytes;
+};
+
+struct Packers {
+  void (*copy)(const Packing&);       ///< The lines lie side by side, so it reads only the first one's offset.
+  void (*transpose)(const Packing&);  ///< The words do, so it reads no `word_offsets`.
+  void (*gather)(const Packing&);     ///< Neither do. It is faster the nearer that each line is to the one before it.
+};
+
+struct InstructionSet {
   int vector_bytes;
   int most_vectors;
-  TileLoop of_width[4];  ///< For a panel of one vector, two, and so on.
-  Transposer transpose;
-  /// Copies lines of whole words.
-  void (*copy)(const std::byte* from, std::int64_t from_stride, std::byte* to, std::int64_t to_stride,
-               std::int64_t lines, std::int64_t bytes);
-  /// Null, unless these multiply pairs of bfloat16.
-  const PairTiles* pairs = nullptr;
-};
-
-/// Fast tiles for pairs take subnormal factors and sums as 0. This is how to find those, and what to use instead.
-struct PairTiles {
-  /// The biased exponent of the smallest nonzero bfloat16 in these lines of whole words, or 255 if there is none.
+  const Packers& packers;
+  /// They last as long as the process.
+  const TileLoops& (*loops_for)(const TileShape&);
+  /// Null, unless it multiplies pairs. The biased exponent of the smallest nonzero bfloat16 in these lines of whole
+  /// words, or 255 if there is none.
   int (*lowest_exponent)(const std::byte* from, std::int64_t stride, std::int64_t lines, std::int64_t words);
-  /// They are slower, but otherwise have the same bits.
-  const Tiles& with_subnormals;
 };
 
 }  // namespace onefold::contraction

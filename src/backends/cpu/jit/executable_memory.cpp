@@ -51,8 +51,20 @@ std::shared_ptr<const Routine> load(std::span<const std::byte> code, const Progr
   if (pages == MAP_FAILED) return nullptr;
   auto loaded = std::make_shared<const MachineCode>(pages, code.size());
   std::memcpy(pages, code.data(), code.size());
-  if (debugging().names_code) add_to_perf_map(pages, code.size(), program);
+  if (debugging().names_code) add_to_perf_map(pages, code.size(), name_for(program));
   return mprotect(pages, code.size(), PROT_READ | PROT_EXEC) == 0 ? loaded : nullptr;
+}
+
+std::byte* load_for_good(std::span<const std::byte> code, const std::string& name) {
+  void* pages = mmap(nullptr, code.size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | populate, -1, 0);
+  check(pages != MAP_FAILED, ErrorKind::memory, "cannot allocate ", code.size(), " bytes for machine code");
+  std::memcpy(pages, code.data(), code.size());
+  if (mprotect(pages, code.size(), PROT_READ | PROT_EXEC) != 0) {
+    munmap(pages, code.size());
+    fail(ErrorKind::state, "the system no longer allows generated code: choose the CPU path 'portable'");
+  }
+  if (debugging().names_code) add_to_perf_map(pages, code.size(), name);
+  return static_cast<std::byte*>(pages);
 }
 
 }  // namespace onefold::jit

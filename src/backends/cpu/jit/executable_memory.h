@@ -15,4 +15,7 @@ bool allows_generated_code();
 /// refuses.
 std::shared_ptr<const Routine> load(std::span<const std::byte> code, const Program& program);
 
+/// The same for code that is never freed. `name` is for `perf`. Throws if the system refuses.
+std::byte* load_for_good(std::span<const std::byte> code, const std::string& name);
+
 }  // namespace onefold::jit

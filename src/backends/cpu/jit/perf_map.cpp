@@ -9,9 +9,7 @@
 #include <ios>
 
 namespace onefold::jit {
-namespace {
 
-/// Such as "onefold float32 max sub exp sum div".
 std::string name_for(const Program& program) {
   std::vector<std::string> dtypes;
   std::vector<std::string> operations;
@@ -30,12 +28,9 @@ std::string name_for(const Program& program) {
   return name;
 }
 
-}  // namespace
-
-void add_to_perf_map(const void* code, std::size_t size, const Program& program) {
+void add_to_perf_map(const void* code, std::size_t size, const std::string& name) {
   const std::string path = "/tmp/perf-" + std::to_string(getpid()) + ".map";
-  const std::string line =
-      text(std::hex, reinterpret_cast<std::uintptr_t>(code), ' ', size, ' ', name_for(program), '\n');
+  const std::string line = text(std::hex, reinterpret_cast<std::uintptr_t>(code), ' ', size, ' ', name, '\n');
   // Anyone may write to that folder, so a link there is not followed. Python appends to the same file.
   const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600);
   const bool is_written = file >= 0 && write(file, line.data(), line.size()) == std::ssize(line);

@@ -1,7 +1,6 @@
 #include "backends/cpu/x86/compile.h"
 
 #include <cpuid.h>
-#include <xbyak/xbyak_util.h>
 
 #include <array>
 #include <iomanip>
@@ -11,7 +10,6 @@
 #include "backends/cpu/jit/polynomials.h"
 #include "backends/cpu/x86/arithmetic.h"
 #include "backends/cpu/x86/generator.h"
-#include "backends/cpu/x86/tiles.h"
 #include "compiler/debug.h"
 #include "core/widest_loop.h"
 
@@ -64,14 +62,6 @@ std::shared_ptr<const Routine> compile(const Program& program, Isa isa) {
   if (size == 0) return nullptr;
   if (debugging().printing == Printing::passes) print({buffer.data(), size});
   return jit::load({buffer.data(), size}, program);
-}
-
-const Tiles& tiles_for(DType dtype, Isa isa) {
-  static const bool has_pairs = Xbyak::util::Cpu().has(Xbyak::util::Cpu::tAVX512_BF16);
-  const bool wide = isa == Isa::avx512;
-  if (dtype == DType::bfloat16 && wide && has_pairs) return avx512_bfloat16_tiles;
-  if (dtype == DType::float64) return wide ? avx512_float64_tiles : avx2_float64_tiles;
-  return wide ? avx512_float32_tiles : avx2_float32_tiles;
 }
 
 }  // namespace onefold::x86

@@ -3,7 +3,6 @@
 #include <memory>
 #include <vector>
 
-#include "backends/cpu/contraction/tiles.h"
 #include "backends/cpu/routine.h"
 #include "compiler/ir/program.h"
 
@@ -16,8 +15,5 @@ std::vector<Isa> usable_isas();
 
 /// Machine code for the program, or null where the interpreter is the better way to run it.
 std::shared_ptr<const Routine> compile(const Program& program, Isa isa);
-
-/// The innermost loops of a matrix product. Without AVX512-BF16, bfloat16 gets those of float32.
-const contraction::Tiles& tiles_for(DType dtype, Isa isa);
 
 }  // namespace onefold::x86

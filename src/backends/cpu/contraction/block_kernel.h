@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+
+#include "backends/cpu/contraction/prefetch_queue.h"
+#include "backends/cpu/contraction/runs.h"
+#include "backends/cpu/fused_step.h"
+
+namespace onefold::contraction {
+
+using ProgramCompiler = std::function<CompiledProgram(const Program&)>;
+
+/// One product of a batch.
+struct Item {
+  std::byte* const* buffers = nullptr;  ///< Null after the last.
+  Dims position;
+};
+
+/// A loader or an epilogue, compiled to run on any block. The tile holds that block as [outer, inner].
+class BlockKernel {
+ public:
+  /// `batch`, `outer` and `inner` list axes of the kernel. It does not vary along the others.
+  BlockKernel(const Kernel& kernel, const Dims& batch, const Dims& outer, const Dims& inner,
+              const ProgramCompiler& compile);
+
+  /// `tile_stride` is in bytes.
+  void run(const Item& item, Range outer, Range inner, std::byte* tile, std::int64_t tile_stride) const;
+  /// Adds what `run` would read and write in bulk.
+  void prefetch(const Item& item, Range outer, Range inner, PrefetchQueue& queue) const;
+
+ private:
+  /// An access of the program, in bytes.
+  struct Place {
+    int buffer;
+    std::int64_t offset;
+    Dims batch_strides, outer_strides, inner_strides;
+    int element_bytes;
+
+    std::intptr_t start(const Item& item) const;
+  };
+
+  Dims outer_, inner_;  ///< Extents.
+  std::vector<Place> places_;
+  std::vector<Bits> parameters_;
+  std::shared_ptr<const Routine> routine_;
+};
+
+}  // namespace onefold::contraction
