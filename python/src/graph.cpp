@@ -3,6 +3,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "dlpack.h"
 #include "observer.h"
 #include "tracer.h"
 
@@ -78,6 +79,18 @@ void bind_graph(nb::module_& module, nb::module_& tracing) {
       .def(
           "to_dot", [](const GraphObject& self) { return self.traced.graph->to_dot(); }, "In Graphviz's DOT language.")
       .def("__repr__", [](const GraphObject& self) { return self.traced.graph->to_string(); });
+
+  nb::borrow<nb::module_>(module.attr("support"))
+      .def(
+          "call_on_arrays",
+          [](const GraphObject& graph, const nb::list& arrays) {
+            // The outer trace would keep the tensors after the arrays have gone.
+            check(!Tracing::active(), ErrorKind::value, "call_on_arrays: it cannot be traced");
+            return nb::borrow<nb::any>(graph.traced.run(lent_tensors(arrays)));
+          },
+          "graph"_a, "arrays"_a,
+          "Calls a graph of tensors alone on another library's CPU arrays, with no Python object for each. It is a\n"
+          "ValueError if they are misaligned, or lack DLPack's table of C functions.");
 
   tracing.def("trace", [](nb::callable function, std::string name, const nb::args& args, const nb::kwargs& kwargs) {
     return GraphObject::of({std::move(function), {std::move(name)}, {}}, args, kwargs);

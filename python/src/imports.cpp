@@ -26,6 +26,13 @@ std::optional<DType> dtype_from(nb::dlpack::dtype foreign) {
   return std::nullopt;
 }
 
+DType required_dtype(nb::dlpack::dtype foreign) {
+  const std::optional<DType> dtype = dtype_from(foreign);
+  check(dtype.has_value(), ErrorKind::dtype, "the elements must be of one of Onefold's dtypes, ",
+        "got DLPack type code ", int{foreign.code}, " with ", int{foreign.bits}, " bits");
+  return *dtype;
+}
+
 /// The dtype for a format of the `struct` module, without its byte order.
 std::optional<DType> dtype_from(std::string_view format, std::int64_t bytes) {
   if (format == "Zf" || format == "Zd") return dtype_from(dlpack_dtype(Code::Complex, bytes));
@@ -135,14 +142,12 @@ Tensor from_capsule(nb::handle capsule, Device device, bool is_from_jax) {
   check(is_as_announced, ErrorKind::value,
         "the memory must be on the CPU, or on the CUDA device that __dlpack_device__ names, got DLPack device type ",
         array.device_type(), " and number ", array.device_id());
-  const std::optional<DType> dtype = dtype_from(array.dtype());
-  check(dtype.has_value(), ErrorKind::dtype, "the elements must be of one of Onefold's dtypes, ",
-        "got DLPack type code ", int{array.dtype().code}, " with ", int{array.dtype().bits}, " bits");
+  const DType dtype = required_dtype(array.dtype());
   std::shared_ptr<JaxLoan> loan;
   if (is_from_jax) loan = std::shared_ptr<JaxLoan>(new JaxLoan(array), DeleteWithGil());
   const auto borrow = device.is_cpu() ? Tensor::borrow : cuda::take_over;
   return borrow(
-      const_cast<void*>(array.data()), Dims(std::span(array.shape_ptr(), array.ndim())), *dtype,
+      const_cast<void*>(array.data()), Dims(std::span(array.shape_ptr(), array.ndim())), dtype,
       {Dims(std::span(array.stride_ptr(), array.ndim())), !writable.is_valid() || loan, [array, loan] {}, device});
 }
 
@@ -158,6 +163,37 @@ Tensor from_dlpack(nb::handle producer) {
   // The default stream that we name is that of the current device, and PyTorch refuses to export from any other.
   device.is_cpu() ? ask() : cuda::as_current(device, ask);
   return from_capsule(capsule, device, is_jax_array(producer));
+}
+
+/// The start of `DLPackExchangeAPI`, from DLPack 1.3.
+struct ExchangeTable {
+  std::uint32_t major_version, minor_version;
+  const ExchangeTable* older;
+  void *allocate, *share, *take_over;
+  int (*describe)(void* array, nb::dlpack::dltensor* description);  ///< May be null.
+};
+
+const ExchangeTable& exchange_table_of(nb::handle type) {
+  static PyObject* const attribute = PyUnicode_InternFromString("__dlpack_c_exchange_api__");
+  const nb::object capsule = nb::getattr(type, attribute, nb::none());
+  const char* name = "dlpack_exchange_api";
+  const auto* table = static_cast<const ExchangeTable*>(
+      PyCapsule_IsValid(capsule.ptr(), name) != 0 ? PyCapsule_GetPointer(capsule.ptr(), name) : nullptr);
+  while (table != nullptr && table->major_version != nb::dlpack::major_version) table = table->older;
+  if (table == nullptr || table->describe == nullptr) {
+    fail(ErrorKind::value, "the arrays must have DLPack's table of C functions, got ", nb::type_name(type).c_str());
+  }
+  return *table;
+}
+
+Tensor lent_tensor(nb::handle array, const ExchangeTable& table) {
+  nb::dlpack::dltensor lent;
+  if (table.describe(array.ptr(), &lent) != 0) throw nb::python_error();
+  check(lent.device.device_type == nb::device::cpu::value, ErrorKind::value,
+        "the memory must be on the CPU, got DLPack device type ", lent.device.device_type);
+  const auto dims = [&](const std::int64_t* values) { return Dims(std::span(values, lent.ndim)); };
+  return Tensor::borrow(static_cast<std::byte*>(lent.data) + lent.byte_offset, dims(lent.shape),
+                        required_dtype(lent.dtype), {dims(lent.strides)});
 }
 
 Tensor converted(nb::handle object, std::optional<DType> dtype, std::optional<bool> copy, Copying copying) {
@@ -200,6 +236,21 @@ Tensor to_array(nb::handle object, std::optional<DType> dtype, std::optional<boo
 }
 
 Tensor to_argument(nb::handle object) { return converted(object, {}, {}, Copying::read_only); }
+
+Tensors lent_tensors(const nb::list& arrays) {
+  Tensors tensors;
+  tensors.reserve(arrays.size());
+  nb::handle type;
+  const ExchangeTable* table = nullptr;
+  for (const nb::handle array : arrays) {
+    if (table == nullptr || !array.type().is(type)) {
+      type = array.type();
+      table = &exchange_table_of(type);
+    }
+    tensors.push_back(lent_tensor(array, *table));
+  }
+  return tensors;
+}
 
 Tensor read_only_view(const Tensor& x) {
   const auto borrow = cuda::ordinal(x.device()) ? cuda::take_over : Tensor::borrow;

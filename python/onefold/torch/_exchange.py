@@ -59,11 +59,6 @@ def to_onefold(tensor: Any) -> of.Tensor:
     return support.from_capsule(to_dlpack(tensor)) if tensor.is_cpu else of.from_dlpack(tensor.detach())
 
 
-def all_to_onefold(tensors: list[Any]) -> list[of.Tensor]:
-    """With no Python code for each. They must be on the CPU, with nothing put off. Misalignment is a ValueError."""
-    return list(map(support.from_capsule, map(to_dlpack, tensors)))
-
-
 def to_torch(tensor: of.Tensor) -> Any:
     """On the same memory, whose strides must not be negative."""
     return torch.from_dlpack(tensor.__dlpack__() if tensor.device == "cpu" else tensor)

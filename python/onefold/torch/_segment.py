@@ -11,7 +11,7 @@ from torch.fx import Graph, Node
 import onefold as of
 
 from .._core import support
-from ._exchange import all_to_onefold, can_share, to_onefold, to_torch
+from ._exchange import can_share, to_onefold, to_torch
 from ._interpreter import Interpreter, RefusalError
 from ._roles import Role, is_item, role_of
 from ._values import static_shape, symbols_in, symbols_of, tensors_of, value_of
@@ -84,10 +84,10 @@ class Segment:
         tensors = [inputs[i] for i in self._tensors] if self._numbers else list(inputs)
         if self._interpreter.draws:
             tensors.append(torch.randint(2**63 - 1, (), device=self._home))
-        if self._is_plain and self._is_traced:
+        if self._is_plain and (trace := self._traces.get(sizes)) is not None:
+            self._traces.move_to_end(sizes)
             with suppress(ValueError):  # it has changed nothing, and the general way either avoids or repeats it
-                arguments = all_to_onefold(tensors)
-                return self._trace_for(inputs, arguments, sizes)(*arguments)
+                return support.call_on_arrays(trace, tensors)
         if self._options.strict:
             return support.call_strictly(lambda: self._run_anywhere(inputs, tensors, sizes))
         return self._run_anywhere(inputs, tensors, sizes)
