@@ -11,7 +11,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from onefold._core import support
 from test_plugins import sample  # noqa: F401
+from torch.multiprocessing.reductions import StorageWeakRef
 from torch.nn import functional
 from torch_checking import assert_same, check, compiled, fresh_compiler  # noqa: F401
 
@@ -56,6 +58,55 @@ def test_a_graph_is_one_call_with_its_layers_whole(traces):
     assert {"conv2d", "layer_norm", "scaled_dot_product_attention"} <= set(operators)
 
 
+def test_a_weight_is_never_read_stale(traces):
+    layer, x = torch.nn.Linear(4, 4), torch.randn(3, 4)
+    weight, run = layer.weight, compiled(layer)
+    changes = [
+        lambda: None,
+        lambda: weight.mul_(2),
+        lambda: weight.detach().numpy().fill(3),
+        lambda: setattr(weight, "data", torch.randn(4, 4)),
+        lambda: weight.set_(torch.randn(20).untyped_storage(), 2, (4, 4), (4, 1)),
+        lambda: weight.t_(),
+        lambda: setattr(layer, "weight", torch.nn.Parameter(torch.randn(4, 4))),
+        lambda: vars(layer)["_parameters"].update(weight=torch.nn.Parameter(torch.randn(1, 4)), bias=None),
+    ]
+    with torch.no_grad():
+        for change in changes:
+            change()
+            for _ in range(2):
+                assert_same(run(x), layer(x))
+    assert len(traces) == 3  # only new strides and a new shape need another
+
+
+def test_a_later_call_makes_no_object_for_a_weight_and_keeps_none_alive(monkeypatch):
+    run, weight = compiled(lambda x, weight: (x * weight, weight.clone())), torch.ones(3)
+    run(torch.ones(3), weight)
+    monkeypatch.setattr(onefold.torch._exchange, "to_dlpack", None)
+    weight = torch.full((3,), 2.0)
+    storage = StorageWeakRef(weight.untyped_storage())
+    results = run(torch.ones(3), weight)
+    weight.zero_()
+    del weight
+    assert storage.expired()
+    assert [result.tolist() for result in results] == [[2] * 3] * 2
+
+
+def test_arrays_that_a_graph_cannot_be_called_on():
+    graph, fitting = of.graph_of(of.negative, of.ones(3)), torch.ones(6)[1::2]
+    assert support.call_on_arrays(graph, [fitting]).tolist() == [-1] * 3
+    for arrays, words in [
+        ([np.ones(3, np.float32)], "DLPack's table of C functions"),
+        ([misaligned(bytearray(13))], "aligned"),
+        ([torch.ones(4)], "shapes and dtypes"),
+        ([fitting, fitting], "number, shapes and dtypes"),
+    ]:
+        with pytest.raises(ValueError, match=words):
+            support.call_on_arrays(graph, arrays)
+    with pytest.raises(ValueError, match="cannot be traced"):
+        of.graph_of(lambda: support.call_on_arrays(graph, [fitting]))
+
+
 def test_outputs_have_eagers_strides():
     def results(x, image):
         doubled = x.permute(2, 0, 1) * 2
@@ -82,6 +133,27 @@ def test_views_of_storage_and_lazy_conjugates():
         return (x.T * 2).as_strided((2, 2), (1, 2), 1) + 1, (x + 1).view(torch.int32) + 1, z * 2, z.conj().imag + 1
 
     check(results, torch.randn(2, 3), torch.randn(3, dtype=torch.complex64).conj())
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_pooling_a_channels_last_image_to_one_pixel_does_not_cut_the_graphs(traces, dynamic):
+    def pooled(x):
+        return functional.adaptive_avg_pool2d(x, 1).sin()
+
+    x = torch.randn(2, 3, 4, 5).contiguous(memory_format=torch.channels_last).requires_grad_()
+    results = [(y := run(x), torch.autograd.grad(y.sum(), x)) for run in (compiled(pooled, dynamic=dynamic), pooled)]
+    assert_same(*results)
+    assert len(traces) == 2
+
+
+def test_a_view_of_storage_is_a_reshape_only_where_it_keeps_the_order_of_a_new_tensor():
+    def results(x):
+        sources = (x, x[:], x + 1, x.T + 1)
+        return [source.as_strided((3, 2), strides, 0) * 2 for source in sources for strides in ((2, 1), (1, 3))]
+
+    run, memory = compiled(results), torch.randn(8)
+    for x in (memory[:6].view(2, 3), memory[2:].view(2, 3)):
+        assert_same(run(x), results(x))
 
 
 def test_a_result_with_gaps_falls_back():

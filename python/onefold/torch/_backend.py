@@ -7,7 +7,6 @@ from typing import Any
 from torch._dynamo.backends.common import aot_autograd
 from torch._dynamo.utils import flatten_graph_inputs
 from torch._functorch.aot_autograd import make_boxed_func
-from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch._guards import TracingContext
 from torch.fx import GraphModule
 
@@ -17,6 +16,7 @@ from ._aten import decompositions, without_formulas
 from ._overlap import guarded
 from ._partition import partition
 from ._rewrites import rejoin_scaled_updates
+from ._saving import forward_and_backward
 from ._segment import Options
 from ._writes import write_early
 
@@ -49,7 +49,7 @@ def _compile(graph: Any, example_inputs: Sequence[Any], options: Options) -> Cal
             fw_compiler=compile_forward,
             bw_compiler=compile_aten,
             decompositions=decompositions(),
-            partition_fn=min_cut_rematerialization_partition,
+            partition_fn=forward_and_backward,
             keep_inference_input_mutations=True,
         )(graph, example_inputs)
     return guarded(compiled, graph, example_inputs, writes, options.strict)

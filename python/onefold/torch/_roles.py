@@ -1,17 +1,21 @@
 """Decides how each node of an ATen graph is run."""
 
+import math
 import operator
 from enum import Enum, auto
 
 import torch
-from torch.fx import Node
+from torch.fx import Node, map_arg
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from .._core import support
 from ._aten import LOWERINGS, reads_data
 from ._exchange import DEVICE_TYPES, DTYPES
-from ._values import NUMBERS, is_dense, parts_of, tensors_of, value_of
+from ._values import NUMBERS, is_dense, is_row_major, parts_of, tensors_of, value_of
 
 WRITE = torch.ops.aten.copy_.default
+ON_STORAGE = {"aten.as_strided.default": 1, "aten.as_strided_scatter.default": 2}
+"""With the position of the sizes, which the strides and the offset follow."""
 # They read a number or a layout, test one, or change the size of a storage.
 BOOKKEEPING = {
     *("aten._local_scalar_dense", "aten._assert_async", "aten._assert_scalar", "aten._assert_tensor_metadata"),
@@ -54,6 +58,20 @@ def _is_transfer(node: Node) -> bool:
     return copies and len(devices) > 1
 
 
+def _only_reshapes(node: Node) -> bool:
+    """Whether an operator on storage covers the whole of a new row-major tensor, in order. Adaptive pooling of a
+    channels-last image has such operators, as does its gradient.
+    """
+    base = value_of(node.args[0])
+    sizes, strides, *offset = map_arg(node.args[ON_STORAGE[name_of(node)] :], value_of)
+    is_new = node.args[0].op == "call_function" and role_of(node.args[0]) is Role.COMPUTE
+    is_whole = statically_known_true(math.prod(sizes) == base.numel()) and all(
+        start is None or statically_known_true(start == 0) for start in (*offset, base.storage_offset())
+    )
+    in_order = is_row_major(sizes, strides) and is_row_major(base.shape, base.stride())
+    return is_new and is_whole and in_order and not node.kwargs
+
+
 def role_of(node: Node) -> Role | str:
     """For a call other than getitem: its role, or why it must fall back."""
     name = name_of(node)
@@ -65,7 +83,7 @@ def role_of(node: Node) -> Role | str:
     if name == "aten.empty_strided.default" and not is_dense(value_of(node)):
         return Role.HOST
 
-    lowering = LOWERINGS.get(name)
+    lowering = None if name in ON_STORAGE and not _only_reshapes(node) else LOWERINGS.get(name)
     obstacle = None if lowering or node.target is WRITE else "Onefold has no such operator"
     for each in (*node.all_input_nodes, node):
         obstacle = obstacle or next(filter(None, map(_obstacle_in, parts_of(each))), None)

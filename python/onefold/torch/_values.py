@@ -3,11 +3,13 @@
 Nothing here compares a symbolic size, since that would add a guard to the graph.
 """
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
 from torch.fx import Node
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 NUMBERS = (int, float, complex, torch.SymInt, torch.SymFloat, torch.SymBool)
 ORDINARY_SIZE = 4096
@@ -55,6 +57,14 @@ def memory_order(tensor: Any) -> tuple[int, ...]:
     """Its axes, from the outermost in memory to the innermost."""
     sizes, strides, _ = example_layout(tensor)
     return tuple(sorted(range(tensor.ndim), key=lambda axis: (-strides[axis], sizes[axis] <= 1)))
+
+
+def is_row_major(sizes: Sequence[Any], strides: Sequence[Any]) -> bool:
+    """For all values of the symbols."""
+    return all(
+        statically_known_true(size == 1) or statically_known_true(stride == math.prod(sizes[axis + 1 :]))
+        for axis, (size, stride) in enumerate(zip(sizes, strides, strict=True))
+    )
 
 
 def is_dense(tensor: Any) -> bool:

@@ -48,6 +48,7 @@ def _broadcast_in_dim(x: of.Tensor, shape: Dims, dims: Dims) -> of.Tensor:
 VIEWS: dict[str, Any] = {
     "alias detach lift_fresh": lambda x: x,
     "view _unsafe_view": of.reshape,
+    "as_strided": lambda x, size, *_layout: of.reshape(x, size),  # its role admits only those that reshape
     "permute": of.permute_dims,
     "t": lambda x: _transpose(x, 0, -1),
     "transpose.int": _transpose,
@@ -103,6 +104,7 @@ add(
         "clone _to_copy lift_fresh_copy": lambda x: x,
         "prims::convert_element_type": lambda x, _dtype: x,
         "copy": lambda x, source, _non_blocking=False: of.broadcast_to(source, x.shape),
+        "as_strided_scatter": lambda x, source, *_layout: of.reshape(source, x.shape),  # as for as_strided
         "select_scatter": lambda x, source, dim, index: _with_part(x, along(x, dim, index), source),
         "flip prims::rev": lambda x, dims: of.flip(x, tuple(dims)) if x.ndim else x,
         "repeat": of.tile,
