@@ -117,5 +117,5 @@ if __name__ == "__main__":
         main()
     except (FileNotFoundError, ModuleNotFoundError) as error:
         sys.exit(f"bench: {error}. `./dev bench` builds and installs what is needed.")
-    except RuntimeError as error:
+    except (MemoryError, RuntimeError) as error:
         sys.exit(f"\nbench: {error}")

@@ -27,13 +27,13 @@ TOLERANCES = {"float64": 1e-9, "float32": 1e-4, "bfloat16": 0.05}
 CHECKED_STEPS = 5
 
 
-def check_results(label: str, results: dict[str, Any], dtype: str) -> None:
+def check_results(label: str, results: dict[str, Any], dtype: str, tolerance: float | None = None) -> None:
     ours = results[OURS]
     for peer, theirs in results.items():
         if ours.shape != theirs.shape:
             raise RuntimeError(f"{label}: {OURS} gives the shape {ours.shape}, and {peer} gives {theirs.shape}")
         error = np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)
-        if not error <= TOLERANCES[dtype]:
+        if not error <= (tolerance or TOLERANCES[dtype]):
             raise RuntimeError(f"{label}: results differ by {error:.2g}\n{OURS}: {ours!r}\n{peer}: {theirs!r}")
 
 

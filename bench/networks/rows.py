@@ -134,14 +134,15 @@ class Network(NamedTuple):
     """Of one input, without the batch. Token ids have one axis."""
     training_batch: int
     is_convolutional: bool = False
+    has_relus: bool = False
 
 
 IMAGE = (3, 224, 224)
 INFERRED = {
-    "resnet50": Network(IMAGE, 4, is_convolutional=True),
-    "mobilenet_v2": Network(IMAGE, 8, is_convolutional=True),
+    "resnet50": Network(IMAGE, 4, is_convolutional=True, has_relus=True),
+    "mobilenet_v2": Network(IMAGE, 8, is_convolutional=True, has_relus=True),
     "convnext_tiny": Network(IMAGE, 4, is_convolutional=True),
-    "unet": Network((3, 256, 256), 2, is_convolutional=True),
+    "unet": Network((3, 256, 256), 2, is_convolutional=True, has_relus=True),
     "vit_base": Network(IMAGE, 2),
     "whisper_encoder": Network((80, 3000), 1),
     "minilm": Network((128,), 8),

@@ -23,12 +23,15 @@ from .rows import TRAINED, text_of
 from .timing import timed
 
 LEARNING_RATE = 1e-5
+# Rounding flips the ReLUs whose inputs are near 0. PyTorch's two layouts differ by 0.05 in ResNet-50's gradients.
+RELU_GRADIENT_TOLERANCE = 0.1
 
 
 class Step(NamedTuple):
+    model: Any
     call: Call
-    results: Callable[[], Array]
-    """What is compared between the libraries."""
+    results: Callable[[], tuple[Array, Array]]
+    """The loss and the gradients, with no update."""
 
 
 @contextlib.contextmanager
@@ -75,7 +78,7 @@ def _inference(name: str, options: Options) -> Iterator[Row]:
 
 
 def training_step(name: str, model: Any, library: str, most_threads: int) -> Step:
-    """It changes the model's weights. Its results are the gradients, which leave them alone."""
+    """Its call changes the model's weights."""
     inputs, loss_of = models.inputs_of(name, TRAINED[name].training_batch), models.loss_of(name)
     if library == EAGER_CHANNELS_LAST:
         model = copy.deepcopy(model).to(memory_format=torch.channels_last)
@@ -90,34 +93,44 @@ def training_step(name: str, model: Any, library: str, most_threads: int) -> Ste
         # One build of its C++ then serves every count of threads.
         forward = _compiled(forward, library, {"cpp.dynamic_threads": True, "cpp.threads": most_threads})
 
-    def backward() -> None:
+    def backward() -> Any:
         with mode():
-            forward().backward()
+            loss = forward()
+            loss.backward()
+        return loss
 
     def step() -> None:
         backward()
         optimizer.step()
         optimizer.zero_grad()
 
-    def gradients() -> Array:
-        backward()
-        flat: Array = torch.cat([parameter.grad.flatten() for parameter in parameters]).numpy()
+    def results() -> tuple[Array, Array]:
+        loss = backward().detach().numpy()
+        gradients = torch.cat([parameter.grad.flatten() for parameter in parameters]).numpy()
         optimizer.zero_grad()
-        return flat
+        return loss, gradients
 
-    return Step(Call(step), gradients)
+    return Step(model, Call(step), results)
 
 
 def _training(name: str, options: Options) -> Iterator[Row]:
-    model = models.build(name)
-    libraries = [OURS, "eager", *[EAGER_CHANNELS_LAST] * TRAINED[name].is_convolutional, "inductor"]
+    network, model = TRAINED[name], models.build(name)
+    libraries = [OURS, "eager", *[EAGER_CHANNELS_LAST] * network.is_convolutional, "inductor"]
     steps = {each: training_step(name, model, each, len(options.cpus)) for each in filter(options.wants, libraries)}
 
+    first_state = copy.deepcopy(model.state_dict())
+
     def checked_calls(row: Row) -> dict[str, Call]:
-        check_results(row.label(), {library: step.results() for library, step in steps.items()}, "float32")
+        for step in steps.values():
+            step.model.load_state_dict(first_state)  # each has taken its own number of steps
+        losses, gradients = {}, {}
+        for library, step in steps.items():
+            losses[library], gradients[library] = step.results()
+        check_results(f"{row.label()}, loss", losses, "float32")
+        tolerance = RELU_GRADIENT_TOLERANCE if network.has_relus else None
+        check_results(f"{row.label()}, gradients", gradients, "float32", tolerance)
         return {library: step.call for library, step in steps.items()}
 
-    network = TRAINED[name]
     return timed(Workload(name, text_of((network.training_batch, *network.example))), options, checked_calls)
 
 
