@@ -11,7 +11,7 @@ namespace {
 constexpr double cycles_to_multiply = 0.5;
 constexpr double cycles_to_copy = 2;
 constexpr double cycles_to_transpose = 4;
-constexpr double cycles_to_miss = 6;  // more, for an operand from beyond the second-level cache
+constexpr double cycles_to_miss = 2;  // more, for an operand from beyond the second-level cache
 constexpr double cycles_of_a_tile = 2.5;
 constexpr double cycles_of_a_call = 100;
 constexpr double cycles_of_an_item = 400;
@@ -116,10 +116,13 @@ class Arranger {
           .push_back(axis);
     }
     for (Dims* axes : {&x.batch, &x.rows, &x.columns}) sort_by(result_, *axes);
-    // Panels that have to be transposed decide the order of the sum.
-    const Access& panel = main_access(panels);
-    sort_by(panel, x.depth);
-    if (along(x.depth, panel).strides.back() != 1) sort_by(main_access(rows), x.depth);
+    // The sum goes the way that an operand lies. Windows matter less, since each of their lines serves many words.
+    const auto is_dense_down = [&](const Access& access) {
+      sort_by(access, x.depth);
+      return along(x.depth, access).strides.back() == 1 && !has_windows(access, contraction_.extents());
+    };
+    if (!is_dense_down(main_access(panels)) && !is_dense_down(main_access(rows)))
+      sort_by(main_access(has_windows(main_access(panels), contraction_.extents()) ? panels : rows), x.depth);
     const auto is_dense = [&](const Dims& axes) { return !axes.empty() && result_.strides[axes.back()] == 1; };
     x.transposes = is_dense(x.rows) && !is_dense(x.columns);
     return x;
