@@ -1,9 +1,14 @@
 #include "backends/cpu/contraction/block_kernel.h"
 
+#include <bit>
+#include <cmath>
+
 #include "compiler/schedule/loop_nest.h"
 
 namespace onefold::contraction {
 namespace {
+
+constexpr std::int64_t least_strip_columns = 8;
 
 /// Some axes of a kernel, merged wherever all its accesses allow.
 struct Merged {
@@ -31,10 +36,25 @@ struct Merged {
   }
 };
 
+Program strip_of(const Launch& launch, std::int64_t columns) {
+  Program strip = launch.program;
+  strip.strip_columns = static_cast<int>(columns);
+  for (const Access& access : launch.accesses) strip.moves_down.push_back(access.strides[0] != 0);
+  // A bound that is known to be no NaN saves two instructions.
+  for (const Instruction& x : strip.code) {
+    if (!(x.is(Primitive::min) || x.is(Primitive::max)) || !is_floating(x.dtype)) continue;
+    Instruction& bound = strip.code[x.operands[1]];
+    if (bound.opcode != Opcode::parameter) continue;
+    const Bits bits = launch.parameters[bound.slot];
+    if (!std::isnan(std::bit_cast<double>(convert_bits(bits, x.dtype, DType::float64)))) bound = {.dtype = x.dtype, .bits = bits};
+  }
+  return strip;
+}
+
 }  // namespace
 
 BlockKernel::BlockKernel(const Kernel& kernel, const Dims& batch, const Dims& outer, const Dims& inner,
-                         const ProgramCompiler& compile) {
+                         const ProgramCompiler& compile, std::initializer_list<std::int64_t> usual_widths) {
   const Merged rows(kernel, outer);
   const Merged columns(kernel, inner);
   outer_ = rows.extents;
@@ -63,8 +83,12 @@ BlockKernel::BlockKernel(const Kernel& kernel, const Dims& batch, const Dims& ou
                        columns.strides_of(access, size),
                        size};
   }
-  parameters_ = std::move(launch.parameters);
+  parameters_ = launch.parameters;
   routine_ = compile(launch.program).routine;
+  for (const std::int64_t width : usual_widths) {
+    if (width % least_strip_columns == 0 && width <= inner_.back())
+      strips_.emplace_back(width, compile(strip_of(launch, width)).routine);
+  }
 }
 
 std::intptr_t BlockKernel::Place::start(const Item& item) const {
@@ -84,13 +108,15 @@ void BlockKernel::run(const Item& item, Range outer, Range inner, std::byte* til
       starts[i] = is_tile ? reinterpret_cast<std::intptr_t>(tile) + first_column * x.element_bytes
                           : x.start(item) + dot(column, x.inner_strides);
     }
+    const Routine* routine = routine_.get();
+    for (const auto& [width, strip] : strips_) routine = width == columns ? strip.get() : routine;
     for_each_run(outer_, outer, [&](const Dims& row, std::int64_t first_row, std::int64_t rows) {
       for (std::size_t i = 0; i < places_.size(); ++i) {
         const Place& x = places_[i];
         cursors[i].address =
             starts[i] + (x.buffer == Contraction::tile ? first_row * tile_stride : dot(row, x.outer_strides));
       }
-      routine_->run({rows, columns, parameters_.data(), cursors.data(), nullptr});
+      routine->run({rows, columns, parameters_.data(), cursors.data(), nullptr});
     });
   });
 }

@@ -19,9 +19,10 @@ struct Item {
 /// A loader or an epilogue, compiled to run on any block. The tile holds that block as [outer, inner].
 class BlockKernel {
  public:
-  /// `batch`, `outer` and `inner` list axes of the kernel. It does not vary along the others.
+  /// `batch`, `outer` and `inner` list axes of the kernel. It does not vary along the others. Blocks whose inner range has
+  /// one of the `usual_widths` get faster code.
   BlockKernel(const Kernel& kernel, const Dims& batch, const Dims& outer, const Dims& inner,
-              const ProgramCompiler& compile);
+              const ProgramCompiler& compile, std::initializer_list<std::int64_t> usual_widths = {});
 
   /// `tile_stride` is in bytes.
   void run(const Item& item, Range outer, Range inner, std::byte* tile, std::int64_t tile_stride) const;
@@ -43,6 +44,7 @@ class BlockKernel {
   std::vector<Place> places_;
   std::vector<Bits> parameters_;
   std::shared_ptr<const Routine> routine_;
+  std::vector<std::pair<std::int64_t, std::shared_ptr<const Routine>>> strips_;  ///< By width.
 };
 
 }  // namespace onefold::contraction

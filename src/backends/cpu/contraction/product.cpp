@@ -20,6 +20,7 @@ namespace onefold::contraction {
 namespace {
 
 constexpr std::int64_t rows_per_group = 48;  // a multiple of the rows of any whole tile
+constexpr std::int64_t most_group_rows = 4 * most_lines;
 constexpr std::int64_t most_rows_per_chunk = 1536;
 constexpr std::int64_t least_work_to_look_ahead = 1 << 16;
 constexpr std::int64_t most_rows_for_panels_in_place = 16;
@@ -27,11 +28,6 @@ constexpr std::int64_t most_bytes_for_panels_in_place = 8 << 10;
 
 /// The size of the fewest equal parts that are no larger than `most`.
 std::int64_t evenly(std::int64_t count, std::int64_t most) { return ceil_div(count, ceil_div(count, most)); }
-
-/// A few rows that would be left over join the last group.
-Range group_at(Range rows, std::int64_t first) {
-  return rows.part(first, rows.end - first <= most_lines ? most_lines : rows_per_group);
-}
 
 /// Where the rows of a tile come from.
 enum class RowSource : std::uint8_t { memory, loader, packed };
@@ -86,7 +82,9 @@ struct Blocking {
       }
     }
     epilogue.emplace(contraction.epilogue, axes.batch, transposes ? axes.columns : axes.rows,
-                     transposes ? axes.rows : axes.columns, compile);
+                     transposes ? axes.rows : axes.columns, compile,
+                     std::initializer_list{transposes ? rows_per_group : panel_width,
+                                           transposes ? 1 : (column_count - 1) % panel_width + 1});
   }
 
   void choose_blocks() {
@@ -97,8 +95,11 @@ struct Blocking {
     const std::int64_t packed_bytes = passes_are_cheap ? tuned.most_packed_bytes / 2 : tuned.most_packed_bytes;
     const std::int64_t most_panels = std::max<std::int64_t>(packed_bytes / (panel_width * block_depth * word), 1);
     block_width = panel_width * evenly(ceil_div(column_count, panel_width), most_panels);
+    // Narrow panels take more rows at a time, or the work between the tiles would count.
+    if (row_source == RowSource::memory && !transposes && !has_pairs)
+      group_rows *= std::clamp<std::int64_t>(most_lines * 4 / (panel_width * word), 1, most_group_rows / most_lines);
     keeps_sums = epilogue && block_depth < depth;
-    chunk_rows = keeps_sums ? round_up(evenly(row_count, most_rows_per_chunk), rows_per_group) : row_count;
+    chunk_rows = keeps_sums ? round_up(evenly(row_count, most_rows_per_chunk), group_rows) : row_count;
     looks_ahead = row_count * column_count * depth >= least_work_to_look_ahead;
   }
 
@@ -113,6 +114,12 @@ struct Blocking {
       shape.words = Words::tiny_pairs;
       if (has_pairs) loops[is_last ? 1 : 0][1] = &set.loops_for(shape);
     }
+  }
+
+  /// A few rows that would be left over join the last group.
+  std::int64_t most_rows_in_a_group() const { return group_rows / rows_per_group * most_lines; }
+  Range group_at(Range chunk, std::int64_t first) const {
+    return chunk.part(first, chunk.end - first <= most_rows_in_a_group() ? most_rows_in_a_group() : group_rows);
   }
 
   const TileLoops& loops_for(Range panel, bool may_be_subnormal) const {
@@ -132,6 +139,7 @@ struct Blocking {
   std::int64_t depth, block_depth;  ///< In words.
   std::int64_t panel_width, block_width = 0;
   std::int64_t chunk_rows = 0;  ///< The panels are packed again for each chunk.
+  std::int64_t group_rows = rows_per_group;
   Factor rows, columns;
   RowSource row_source = RowSource::memory;
   bool packs_panels = true;
@@ -167,7 +175,7 @@ class Worker {
                            room(b_.row_source != RowSource::memory, most_lines * b_.block_depth),
                            room(!b_.rows.is_in_memory() || !b_.columns.is_in_memory(), most_lines * b_.block_depth),
                            room(b_.transposes, most_lines * b_.panel_width),
-                           room(true, b_.keeps_sums ? b_.chunk_rows * b_.block_width : most_lines * b_.panel_width)};
+                           room(true, b_.keeps_sums ? b_.chunk_rows * b_.block_width : b_.most_rows_in_a_group() * b_.panel_width)};
     struct Scratch {
       Allocation memory;
     };
@@ -291,8 +299,8 @@ class Worker {
       }
     });
     write_word_offsets(block.words);
-    for (Range group = group_at(block.rows, block.rows.begin); group.size() > 0;
-         group = group_at(block.rows, group.end)) {
+    for (Range group = b_.group_at(block.rows, block.rows.begin); group.size() > 0;
+         group = b_.group_at(block.rows, group.end)) {
       PrefetchQueue queue;
       TileArguments args{
           .word_offsets = word_offsets_.data(),
@@ -343,7 +351,7 @@ class Worker {
     const Block& owner = is_last ? next : block;
     if (owner.item->buffers == nullptr) return PrefetchQueue::standing_still();
     const Item& item = *owner.item;
-    const Range next_group = group_at(owner.rows, is_last ? owner.rows.begin : group.end);
+    const Range next_group = b_.group_at(owner.rows, is_last ? owner.rows.begin : group.end);
     if (!b_.is_lanewise) b_.rows.prefetch(item, next_group, owner.words, queue);
     if (!b_.epilogue) {
       queue.add(b_.result_of(item), b_.result_rows, next_group, {{b_.column_count}, {b_.word}}, owner.columns);
@@ -373,7 +381,7 @@ class Worker {
   std::byte* transposed_;
   std::byte* sums_;
   Range offsets_are_for_;
-  std::array<std::int64_t, most_lines> row_offsets_;
+  std::array<std::int64_t, most_group_rows> row_offsets_;
   std::array<std::int64_t, most_depth> word_offsets_;
 };
 

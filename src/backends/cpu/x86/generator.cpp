@@ -60,19 +60,7 @@ class Generator {
     m_.and_(rcx, m_.lanes() - 1);
     memory_.prepare_tail(rcx);
     scalar_block(program_.blocks[0]);
-
-    Xbyak::Label next_row;
-    m_.L(next_row);
-    for (const Program::Block& block : std::span(program_.blocks).subspan(1)) {
-      block.level == Level::row ? scalar_block(block) : pass(block);
-    }
-    for (int slot = 0; slot < std::ssize(program_.strides); ++slot) {
-      m_.mov(rax, cursor(slot, offsetof(Cursor, row_stride)));
-      m_.add(cursor(slot, offsetof(Cursor, address)), rax);
-    }
-    m_.dec(tile(offsetof(Tile, rows)));
-    m_.jnz(next_row);
-
+    fits_registers() ? strip() : rows();
     if (streams_ && std::ranges::count(program_.strides, Stride::streaming) > 0) m_.sfence();
     m_.vzeroupper();
     m_.mov(rsp, rbp);
@@ -103,6 +91,73 @@ class Generator {
   /// Whether it is a gather whose shift is the same throughout the block, so that it reads as a load does.
   bool shifts_whole_row(const Instruction& x) const {
     return x.opcode == Opcode::gather && (block_.level != Level::pass || x.operands[0] < block_.begin);
+  }
+
+  void rows() {
+    Xbyak::Label next_row;
+    m_.L(next_row);
+    for (const Program::Block& block : std::span(program_.blocks).subspan(1)) {
+      block.level == Level::row ? scalar_block(block) : pass(block);
+    }
+    for (int slot = 0; slot < std::ssize(program_.strides); ++slot) {
+      m_.mov(rax, cursor(slot, offsetof(Cursor, row_stride)));
+      m_.add(cursor(slot, offsetof(Cursor, address)), rax);
+    }
+    m_.dec(tile(offsetof(Tile, rows)));
+    m_.jnz(next_row);
+  }
+
+  /// Whether it is a strip of a few whole vectors, with a register for each pointer that moves.
+  bool fits_registers() const {
+    const int columns = program_.strip_columns;
+    const auto is_plain = [&](const Instruction& x) {
+      return !calls_out(x) && x.opcode != Opcode::gather && (!x.has_access() || program_.strides[x.slot] <= Stride::unit);
+    };
+    return columns > 0 && columns % m_.lanes() == 0 && columns <= Memory::most_groups * m_.lanes() &&
+           std::ranges::count(program_.moves_down, true) <= std::ssize(pointer_registers) &&
+           std::ranges::all_of(code_, is_plain);
+  }
+
+  /// One loop, in which a turn does a whole row.
+  void strip() {
+    const int first = program_.blocks[0].end;
+    std::map<int, Reg64> moving;  // by slot
+    std::vector<bool> changes(code_.size());
+    m_.xor_(column, column);
+    for (int i = first; i < std::ssize(code_); ++i) {
+      const Instruction& x = code_[i];
+      const bool moves = x.has_access() && program_.moves_down[x.slot];
+      changes[i] = moves || x.writes() || std::ranges::any_of(x.used(), [&](int operand) { return changes[operand]; });
+      if (moves && !moving.contains(x.slot)) moving.emplace(x.slot, pointer_registers[moving.size()]);
+      if (x.has_access()) point(i, moves ? std::optional(moving.at(x.slot)) : std::nullopt);
+    }
+    const auto lower_those_that = [&](bool change) {
+      for (const Program::Block& block : std::span(program_.blocks).subspan(1)) {
+        block_ = block;
+        const Width width{block.level == Level::pass ? program_.strip_columns / m_.lanes() : 0};
+        for (int i = block.begin; i < block.end; ++i) {
+          if (changes[i] == change) values_[i] = lower(i, {width});
+        }
+      }
+    };
+    lower_those_that(false);
+    for (int i = first; i < std::ssize(code_); ++i) {
+      values_[i].wide_mask.clear();
+      for (Vreg& value : values_[i].registers) value = m_.keep(value);
+    }
+    m_.flush();
+    lower_those_that(true);
+    const Machine::BasicBlock turn = m_.take_block();
+    m_.pin(turn, {});
+    m_.mov(limit, tile(offsetof(Tile, rows)));
+    Xbyak::Label next_row;
+    m_.align(16);
+    m_.L(next_row);
+    m_.emit_block(turn);
+    for (const auto& [slot, pointer] : moving) m_.add(pointer, cursor(slot, offsetof(Cursor, row_stride)));
+    m_.dec(limit);
+    m_.jnz(next_row);
+    m_.unpin();
   }
 
   void scalar_block(const Program::Block& block) {
@@ -384,7 +439,7 @@ class Generator {
         a >= block_.begin && program_.is_dense_load(code_[a]) && !extent.is_tail) {
       return memory_.load_float32_as_float64(locate(a), width);
     }
-    // The only constants are those of the polynomials. None is NaN.
+    // The only constants are those of the polynomials, and the bounds of a strip. None is NaN.
     if (b == absent || code_[b].opcode != Opcode::constant) return std::nullopt;
     const Lanes& x = values_[a];
     if (dtype == DType::int32 && (instruction.is(Primitive::shl) || instruction.is(Primitive::shr))) {
