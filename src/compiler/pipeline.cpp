@@ -7,6 +7,7 @@
 #include "compiler/contract/contractions.h"
 #include "compiler/contract/invariants.h"
 #include "compiler/contract/layouts.h"
+#include "compiler/contract/outputs.h"
 #include "compiler/fuse/dead_stores.h"
 #include "compiler/fuse/fuser.h"
 #include "compiler/fuse/merge.h"
@@ -34,6 +35,12 @@ bool contracts(const Compilation& c) {
   return c.capabilities.contractions && std::ranges::any_of(c.steps.steps, [](const Step& step) {
            return std::holds_alternative<Matmul>(step) || std::holds_alternative<Contraction>(step);
          });
+}
+
+bool convolves(const Compilation& c) {
+  return std::ranges::any_of(c.steps.steps, [](const Step& step) {
+    return std::holds_alternative<Contraction>(step) && has_windows(std::get<Contraction>(step));
+  });
 }
 
 int first_temporary(const Compilation& c) { return static_cast<int>(c.signature.facts.size()); }
@@ -64,7 +71,10 @@ constexpr auto all_passes = std::to_array<Pass>({
        form_contractions(c.steps);
        remove_dead_stores(c.steps, first_temporary(c)); }},
     {"fill_only_borders", Form::steps, contracts, [](Compilation& c) { fill_only_borders(c.steps, c.graph); }},
-    {"choose_layouts", Form::steps, contracts, [](Compilation& c) { choose_layouts(c.steps, c.graph); }},
+    {"write_outputs_directly", Form::steps, convolves, [](Compilation& c) {
+       write_outputs_directly(c.steps, c.signature.facts); }},
+    {"choose_layouts", Form::steps, convolves, [](Compilation& c) { choose_layouts(c.steps, c.graph); }},
+    {"separate_reductions", Form::steps, convolves, [](Compilation& c) { separate_reductions(c.steps); }},
     {"fuse_epilogues", Form::steps, contracts, [](Compilation& c) { fuse_epilogues(c.steps); }},
     {"fuse_loaders", Form::steps, contracts, [](Compilation& c) {
        fuse_loaders(c.steps);

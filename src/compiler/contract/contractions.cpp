@@ -1,9 +1,7 @@
 #include "compiler/contract/contractions.h"
 
-#include <numeric>
-
+#include "compiler/contract/reindexing.h"
 #include "compiler/fuse/dead_stores.h"
-#include "compiler/fuse/indexing.h"
 
 namespace onefold {
 namespace {
@@ -66,26 +64,6 @@ void add_contractions(Matmul product, std::vector<Step>& steps) {
                                  copying(extents, summed, product.result_dtype(), sum, places[2])});
 }
 
-/// The accesses of `kernel`, as layouts over the elements of the buffer that `key` goes through. Empty unless `key`
-/// reaches each of `count` elements just once.
-std::vector<Layout> over_elements_of(const Access& key, std::int64_t count, const Kernel& kernel) {
-  Dims order = kernel.extents;
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, std::greater(), [&](std::int64_t axis) { return key.strides[axis]; });
-  const auto in_order = [&](const Access& access) {
-    Layout layout{.offset = access.offset};
-    for (const std::int64_t axis : order) {
-      layout.shape.push_back(kernel.extents[axis]);
-      layout.strides.push_back(access.strides[axis]);
-    }
-    return layout;
-  };
-  std::vector<Layout> layouts;
-  if (key.offset != 0 || kernel.extents.product() != count || !in_order(key).is_contiguous()) return layouts;
-  for (const Access& access : kernel.accesses) layouts.push_back(in_order(access));
-  return layouts;
-}
-
 /// `kernel` over the domain of `contraction`, whose axes it splits as needed. They meet in a buffer of `count`
 /// elements, which the kernel reaches through `key`, and the contraction through `meeting`, which is one of its own
 /// accesses.
@@ -96,11 +74,7 @@ std::optional<Kernel> transplanted(Kernel kernel, const Access& key, std::int64_
   if (std::ranges::any_of(kernel.code, [](const Instruction& x) { return x.is(Primitive::require); }))
     return std::nullopt;
   for (const Layout& layout : layouts) {
-    while (!compose(meeting, contraction.extents(), layout)) {
-      const std::optional<AxisSplit> split = helpful_split(meeting, contraction.extents(), layout);
-      if (!split) return std::nullopt;
-      contraction.split_axis(split->axis, split->inner_extent);
-    }
+    if (!through(layout, meeting, contraction.extents(), contraction)) return std::nullopt;
   }
   for (std::size_t slot = 0; slot < layouts.size(); ++slot) {
     const int buffer = kernel.accesses[slot].buffer;
@@ -111,22 +85,6 @@ std::optional<Kernel> transplanted(Kernel kernel, const Access& key, std::int64_
   kernel.reduced = contraction.epilogue.reduced;
   kernel.checks.clear();
   return kernel;
-}
-
-/// Which steps write and read each buffer.
-struct Uses {
-  std::vector<int> writers, readers;
-};
-
-std::vector<Uses> uses_in(const StepList& list) {
-  std::vector<Uses> uses(list.buffers.size());
-  for (int step = 0; step < std::ssize(list.steps); ++step) {
-    for_each_buffer(list.steps[step], [&](int buffer, bool writes) {
-      std::vector<int>& steps = writes ? uses[buffer].writers : uses[buffer].readers;
-      if (steps.empty() || steps.back() != step) steps.push_back(step);
-    });
-  }
-  return uses;
 }
 
 /// The contraction, with one plain loader replaced by the work of the kernel that wrote its operand.
@@ -174,14 +132,6 @@ bool has_lanes(const Kernel& kernel) {
     if (lanes >= least_lanes - 1 && varies_along(kernel, axis) && std::ranges::all_of(kernel.code, suits)) return true;
   }
   return false;
-}
-
-bool has_windows(const Contraction& contraction) {
-  return std::ranges::any_of(contraction.loaders, [&](const Kernel& loader) {
-    return std::ranges::any_of(loader.accesses, [&](const Access& x) {
-      return x.buffer != Contraction::tile && has_windows(x, contraction.extents());
-    });
-  });
 }
 
 bool has_small_items(const Contraction& contraction) {

@@ -2,6 +2,8 @@
 
 #include <map>
 
+#include "compiler/schedule/scheduler.h"
+
 namespace onefold {
 namespace {
 
@@ -40,6 +42,60 @@ unsigned dense_axes(const Kernel& kernel) {
   return axes;
 }
 
+/// Has `before` store a value that varies along `axes` in a new temporary, and `after` load it. They number it alike.
+void hand_over(int value, Kernel& before, Kernel& after, unsigned axes, StepList& list) {
+  const DType dtype = before.code[value].dtype;
+  Access place{list.buffer_count(), 0, after.extents};
+  std::int64_t count = 1;
+  for (int axis = place.strides.size() - 1; axis >= 0; --axis) {
+    place.strides[axis] = (axes >> axis & 1U) != 0 ? count : 0;
+    count *= (axes >> axis & 1U) != 0 ? after.extents[axis] : 1;
+  }
+  list.buffers.push_back({.bytes = count * size_of(dtype)});
+  before.add(store_of(dtype, value), place);
+  after.code[value] = {.opcode = Opcode::load, .dtype = dtype, .slot = find_or_append(after.accesses, place)};
+}
+
+bool runs_in_stages(Kernel kernel) {
+  coalesce(kernel);
+  const auto axis = std::ranges::find(kernel.reduced, 1) - kernel.reduced.begin();
+  return std::ranges::count(kernel.reduced, 1) > 1 ||
+         (kernel.reduces() && std::ranges::none_of(kernel.accesses, [&](const Access& x) { return x.strides[axis] == 1; }));
+}
+
+/// Appends the reductions to `steps`, and leaves the rest in `kernel`.
+void separate(Kernel& kernel, StepList& list, std::vector<Step>& steps) {
+  unsigned kept = 0;
+  for (int axis = 0; axis < kernel.extents.size(); ++axis) kept |= kernel.reduced[axis] == 0 ? 1U << axis : 0;
+  const auto is_full = [&](const Access& x) {
+    for (int axis = 0; axis < x.strides.size(); ++axis) {
+      if (kernel.reduced[axis] != 0 && x.strides[axis] != 0) return true;
+    }
+    return false;
+  };
+  if (!kernel.pruned(is_full).has(Opcode::reduce)) return;
+  std::vector<int> handed;
+  std::vector<bool> varies;
+  std::vector<bool> follows;
+  for (const Instruction& x : kernel.code) {
+    const auto any_operand = [&](const std::vector<bool>& flags) {
+      return std::ranges::any_of(x.used(), [&](int operand) { return flags[operand]; });
+    };
+    const bool reduces = x.opcode == Opcode::reduce;
+    follows.push_back(reduces || any_operand(follows));
+    varies.push_back(!reduces && (any_operand(varies) || (x.has_access() && is_full(kernel.accesses[x.slot]))));
+    for (const int operand : x.used()) {
+      if (varies.back() && follows[operand] && !varies[operand]) find_or_append(handed, operand);
+    }
+  }
+  Kernel before = kernel;
+  Kernel after = kernel;
+  for (const int value : handed) hand_over(value, before, after, kept, list);
+  steps.emplace_back(before.pruned([&](const Access& x) { return !is_full(x); }));
+  kernel = after.pruned(is_full);
+  kernel.reduced = Dims::filled(kernel.extents.size(), 0);
+}
+
 /// Appends to `steps` the kernels that compute the invariants, and has `kernel` read them.
 void hoist(Kernel& kernel, std::int64_t points, StepList& list, std::vector<Step>& steps) {
   const std::vector<unsigned> axes = axes_of_values(kernel);
@@ -68,12 +124,7 @@ void hoist(Kernel& kernel, std::int64_t points, StepList& list, std::vector<Step
     Kernel before{extents_along(bits), Dims::filled(kernel.extents.size(), 0), original.code, original.accesses};
     const int first_buffer = list.buffer_count();
     for (const int value : values) {
-      const DType dtype = original.code[value].dtype;
-      Access place{list.buffer_count(), 0, Layout::row_major(before.extents).strides};
-      for (int axis = 0; axis < place.strides.size(); ++axis) place.strides[axis] *= bits >> axis & 1U;
-      list.buffers.push_back({.bytes = before.extents.product() * size_of(dtype)});
-      before.add(store_of(dtype, value), place);
-      kernel.code[value] = {.opcode = Opcode::load, .dtype = dtype, .slot = find_or_append(kernel.accesses, place)};
+      hand_over(value, before, kernel, bits, list);
     }
     steps.emplace_back(before.pruned([&](const Access& x) { return x.buffer >= first_buffer; }));
   }
@@ -81,6 +132,18 @@ void hoist(Kernel& kernel, std::int64_t points, StepList& list, std::vector<Step
 }
 
 }  // namespace
+
+void separate_reductions(StepList& list) {
+  std::vector<Step> steps;
+  steps.reserve(list.steps.size());
+  for (Step& step : list.steps) {
+    auto* kernel = std::get_if<Kernel>(&step);
+    if (kernel != nullptr && kernel->checks.empty() && kernel->has(Opcode::reduce) && runs_in_stages(*kernel))
+      separate(*kernel, list, steps);
+    steps.push_back(std::move(step));
+  }
+  list.steps = std::move(steps);
+}
 
 void hoist_invariants(StepList& list) {
   std::vector<Step> steps;

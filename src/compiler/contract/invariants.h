@@ -8,4 +8,8 @@ namespace onefold {
 /// innermost, a norm's scale and shift. The values and their bits stay the same.
 void hoist_invariants(StepList& list);
 
+/// Makes two kernels of one that reduces over several axes, or across its rows, and then writes each element. It would
+/// run in stages anyway, and now each stage has the loops that suit it.
+void separate_reductions(StepList& list);
+
 }  // namespace onefold

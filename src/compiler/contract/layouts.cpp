@@ -5,7 +5,7 @@
 #include <map>
 #include <set>
 
-#include "compiler/fuse/indexing.h"
+#include "compiler/contract/reindexing.h"
 #include "compiler/tuning.h"
 
 namespace onefold {
@@ -22,37 +22,6 @@ struct Wish {
   std::int64_t channels;
   bool is_needed = false;  ///< A depthwise convolution has nothing else to fill its vectors with.
 };
-
-/// Splits the axes of a step until the access, which is one of its own, can go through the layout.
-template <class Splittable>
-std::optional<Access> through(const Layout& layout, const Access& access, const Dims& extents, Splittable& step) {
-  while (true) {
-    if (std::optional<Access> composed = compose(access, extents, layout)) return composed;
-    const std::optional<AxisSplit> split = helpful_split(access, extents, layout);
-    if (!split) return std::nullopt;
-    step.split_axis(split->axis, split->inner_extent);
-  }
-}
-
-/// Gives the buffer that layout throughout the step. After a failure the step means nothing.
-bool lay_out(Step& step, int buffer, const Layout& layout) {
-  const auto change = [&](Kernel& kernel, auto& owner) {
-    for (Access& access : kernel.accesses) {
-      if (access.buffer != buffer) continue;
-      const std::optional<Access> composed = through(layout, access, kernel.extents, owner);
-      if (!composed) return false;
-      access = *composed;
-    }
-    // The shift of a gather counts row-major places.
-    return std::ranges::none_of(kernel.code, [&](const Instruction& x) {
-      return x.opcode == Opcode::gather && kernel.accesses[x.slot].buffer == buffer;
-    });
-  };
-  if (auto* kernel = std::get_if<Kernel>(&step)) return change(*kernel, *kernel);
-  auto* contraction = std::get_if<Contraction>(&step);
-  return contraction != nullptr &&
-         std::ranges::all_of(contraction->kernels(), [&](Kernel* kernel) { return change(*kernel, *contraction); });
-}
 
 std::int64_t reach_of(const Access& access, const Dims& extents) {
   std::int64_t count = 1;
@@ -87,6 +56,9 @@ class LayoutChooser {
       if (const auto* contraction = std::get_if<Contraction>(&step)) wish_for_convolution(*contraction);
     }
     std::ranges::stable_partition(wishes_, &Wish::is_needed);
+    for (const Step& step : list_.steps) {
+      if (const auto* kernel = std::get_if<Kernel>(&step)) wish_to_match_caller(*kernel);
+    }
     for (; !wishes_.empty(); wishes_.pop_front()) {
       const Wish wish = wishes_.front();
       if (is_changed(wish.buffer) || (is_settled_[wish.buffer] && !wish.is_needed)) continue;
@@ -158,6 +130,18 @@ class LayoutChooser {
     }
   }
 
+  /// The temporaries of a kernel had best lie as its large inputs and outputs do.
+  void wish_to_match_caller(const Kernel& kernel) {
+    for (const Access& fixed : kernel.accesses) {
+      if (fixed.buffer < 0 || list_.buffers[fixed.buffer].bytes > 0 || fixed.strides.contains(0)) continue;
+      const auto lanes = static_cast<int>(std::ranges::find(fixed.strides, 1) - fixed.strides.begin());
+      for (const Access& other : kernel.accesses) {
+        if (lanes < fixed.strides.size() && other.buffer >= 0 && !other.strides.contains(0))
+          add_wish(other, kernel.extents, lanes);
+      }
+    }
+  }
+
   /// A pointwise convolution is a plain product, which hands the layout on from one image to the other.
   void wish_across(const Contraction& contraction, int buffer) {
     const Dims& extents = contraction.extents();
@@ -196,7 +180,7 @@ class LayoutChooser {
     for (const int user : users_[wish.buffer]) {
       const auto proposed = proposal.steps.find(user);
       Step& step = steps[user] = proposed != proposal.steps.end() ? proposed->second : list_.steps[user];
-      if (!lay_out(step, wish.buffer, layout)) return false;
+      if (!move_buffer(step, wish.buffer, {wish.buffer, layout})) return false;
     }
     for (auto& [user, step] : steps) proposal.steps[user] = std::move(step);
     proposal.pitches[wish.buffer] = pitch;

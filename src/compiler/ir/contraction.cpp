@@ -37,6 +37,14 @@ bool has_windows(const Access& access, const Dims& extents) {
   return false;
 }
 
+bool has_windows(const Contraction& contraction) {
+  return std::ranges::any_of(contraction.loaders, [&](const Kernel& loader) {
+    return std::ranges::any_of(loader.accesses, [&](const Access& x) {
+      return x.buffer != Contraction::tile && has_windows(x, contraction.extents());
+    });
+  });
+}
+
 std::string listing(const Contraction& contraction, const BufferNamer& name) {
   const BufferNamer with_tile = [&](int buffer) { return buffer == Contraction::tile ? "tile" : name(buffer); };
   const std::array titles{"left", "right", "epilogue"};

@@ -36,6 +36,7 @@ const Access* plain_access(const Kernel& kernel);
 /// Whether a step along the axis can be undone by steps along others, as with the taps of overlapping windows.
 bool overlaps_along(const Access& access, const Dims& extents, int axis);
 bool has_windows(const Access& access, const Dims& extents);
+bool has_windows(const Contraction& contraction);
 
 /// An equation, then those kernels that do more than move data.
 std::string listing(const Contraction& contraction, const BufferNamer& name);
