@@ -14,6 +14,7 @@
 #include "compiler/fuse/rows_and_columns.h"
 #include "compiler/fuse/vendor_calls.h"
 #include "compiler/ir/verify.h"
+#include "compiler/legalize/divide_windows.h"
 #include "compiler/legalize/host_work.h"
 #include "compiler/legalize/legalize.h"
 #include "compiler/legalize/lower_complex.h"
@@ -54,6 +55,7 @@ constexpr auto all_passes = std::to_array<Pass>({
        c.call = lower_complex(c.call, c.signature.inputs, c.signature.outputs, c.signature.output_dtypes); }},
     {"legalize", Form::graph, always, [](Compilation& c) {
        c.graph = legalize(c.call, c.signature.output_dtypes, c.capabilities, c.notes_call_sites); }},
+    {"divide_windows", Form::graph, always, [](Compilation& c) { divide_windows(c.graph, c.capabilities); }},
     {"fuse_multiply_adds", Form::graph, has_fma, [](Compilation& c) { c.graph = fuse_multiply_adds(c.graph); }},
     {"extract_host_work", Form::graph, on_device, move_numbers_to_host},
 
