@@ -119,6 +119,21 @@ Tensor joined(const Tensor& x, int axis, std::int64_t length) {
   return spread(slice_axis(primitive::reshape(x, shape), axis, 0, std::min(length, shape[axis])), axis, 1, length);
 }
 
+/// `window_gradient` by a scatter, which is slower but needs little memory.
+Tensor scattered_windows(const Tensor& g, const Dims& shape, int axis, std::int64_t step, std::int64_t dilation) {
+  const auto along = [&](int which) {
+    Dims line = Dims::filled(g.ndim(), 1);
+    line[which] = g.shape(which);
+    return primitive::reshape(primitive::iota(line[which], DType::int64), line);
+  };
+  Dims all = shape;
+  Dims line = Dims::filled(shape.size(), 1);
+  all[axis] = line[axis] = g.shape(axis) * g.shape(axis + 1);
+  const Tensor index = primitive::reshape(along(axis) * step + along(axis + 1) * dilation, line);
+  return primitive::scatter(zeros_as(g, shape), primitive::broadcast(index, all), primitive::reshape(g, all), axis,
+                            ScatterMode::add);
+}
+
 /// Adds the windows up where they came from.
 Tensor window_gradient(const Tensor& g, const Dims& shape, Attributes attributes) {
   const auto axis = static_cast<int>(attributes[0]);
@@ -127,7 +142,12 @@ Tensor window_gradient(const Tensor& g, const Dims& shape, Attributes attributes
   const std::int64_t step = std::min(attributes[2], length);
   const std::int64_t dilation = size > 1 ? attributes[3] : 1;
   if (dilation * (size - 1) < step) return joined(spread(g, axis + 1, dilation, step), axis, length);
-  // Each tap gets a row. Reading the rows as `dilation` shorter than they are shifts each one to its place.
+  // Each tap gets a row. Reading the rows as `dilation` shorter than they are shifts each one to its place. With a long
+  // step or few windows, the rows are mostly zeros.
+  constexpr double small = 1 << 20;
+  const auto result_size = static_cast<double>(shape.product());
+  if (static_cast<double>(size) * result_size > small + 1.5 * (static_cast<double>(g.size()) + result_size))
+    return scattered_windows(g, shape, axis, step, dilation);
   const Tensor rows = spread(moveaxis(g, axis + 1, axis), axis + 1, step, length + dilation);
   Dims shifted = shape;
   shifted.insert(axis, size);

@@ -159,3 +159,71 @@ def test_lerp_between_ends_whose_difference_does_not_fit(dtype):
 def test_lerp_is_exact_at_both_of_its_wide_ends():
     ends = np.float32([-3e38, 3e38])
     assert of.lerp(*map(of.asarray, ends), of.asarray([0.0, 1.0])).tolist() == ends.tolist()
+
+
+def random_pools(rng):
+    """(name, shape, options), with windows of every size against the image and the stride."""
+    for rank in itertools.cycle((1, 2, 2, 3)):
+        draw = lambda low, high, rank=rank: tuple(rng.integers(low, high, rank, endpoint=True).tolist())
+        side = (70, 16, 8)[rank - 1]
+        x, kernel = (2, 2, *draw(1, side)), draw(1, rng.choice([3, side, 2 * side]))
+        padding = tuple(int(rng.integers(k // 2 + 1)) for k in kernel)
+        stride = draw(1, rng.choice([1, 3, side]))
+        pool = {"kernel_size": kernel, "stride": stride, "padding": padding, "ceil_mode": bool(rng.integers(2))}
+        yield f"max_pool{rank}d", x, pool | {"dilation": draw(1, rng.choice([1, 3]))}
+        yield f"avg_pool{rank}d", x, pool | {"count_include_pad": bool(rng.integers(2))}
+        yield (
+            f"adaptive_{rng.choice(['avg', 'max'])}_pool{rank}d",
+            x,
+            {"output_size": draw(1, rng.choice([3, 2 * side]))},
+        )
+
+
+@pytest.mark.peers
+def test_random_pools_match_pytorch():
+    import torch
+
+    rng, compared = np.random.default_rng(0), 0
+    for name, shape, options in itertools.islice(random_pools(rng), 300):
+        is_max, x = "max" in name, rng.integers(-4, 5, shape).astype(np.float64)
+        x[rng.random(shape) < is_max * rng.choice([0, 0.8])] = -np.inf  # it ties with the padding
+        theirs, ours = torch.tensor(x, requires_grad=True), of.asarray(x)
+        function = functools.partial(getattr(of, name), **options)
+        try:
+            want = getattr(torch.nn.functional, name)(theirs, **options)
+        except RuntimeError:
+            continue
+        if is_max and getattr(torch.nn.functional, name)(torch.ones(shape), **options).isinf().any():
+            continue  # a window holds nothing but padding
+        cotangent = of.asarray(rng.normal(size=want.shape))
+        (gradient,) = torch.autograd.grad(want, theirs, torch.tensor(np.asarray(cotangent)))
+        pairs = [(function(ours), want), (*pull_back(function, cotangent, ours), gradient)]
+        if is_max:
+            indices = getattr(of, f"{name}_with_indices")(ours, **options)[1]
+            pairs.append((indices, getattr(torch.nn.functional, name)(theirs, **options, return_indices=True)[1]))
+        if name.startswith("max"):
+            pairs.append((of.max_pool_gradient(cotangent, indices, shape[2:], **options), gradient))
+        for a, b in pairs:
+            np.testing.assert_allclose(a, b.detach(), atol=1e-10, err_msg=f"{name} {shape} {options}", strict=True)
+        compared += 1
+    assert compared > 200
+
+
+@pytest.mark.parametrize("dtype", [*HALVES, "float32", "float64"])
+def test_a_mean_of_a_large_window_neither_overflows_nor_underflows(dtype):
+    for value in (float(limits(dtype).max), float(limits(dtype).smallest_subnormal)):
+        x = tensor(np.full((1, 9, 9), value), dtype)
+        assert of.avg_pool2d(x, 8, 1).tolist() == [[[value] * 2] * 2]
+
+
+def test_small_windows_are_one_elementwise_kernel(cpu_path):
+    pools = [functools.partial(pool, kernel_size=2) for pool in (of.max_pool2d, of.avg_pool2d)]
+    x, gradient = of.ones((2, 8, 16, 16)), of.ones((2, 8, 8, 8))
+    for pool in pools:
+        assert [step.schedule for step in of.explain(pool, x).kernels] == ["map"]
+        backward = of.explain(functools.partial(pull_back, pool), gradient, x).kernels
+        assert {step.schedule for step in backward} == {"map"}
+        assert len(backward) <= 2
+    if cpu_path == "portable":
+        depthwise = steps(of.conv2d, x.shape, (8, 1, 3, 3), (8,), groups=8)
+        assert [step.schedule for step in depthwise] == ["map"]

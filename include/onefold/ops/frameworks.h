@@ -40,6 +40,11 @@ Tensor tanh_gradient(const Tensor& gradient, const Tensor& y, Out out = {});
 Tensor sigmoid_gradient(const Tensor& gradient, const Tensor& y, Out out = {});
 /// The gradient of `softmax`, from its result `y`.
 Tensor softmax_gradient(const Tensor& gradient, const Tensor& y, std::int64_t axis = -1, Out out = {});
+/// The gradient of max pooling by `x`, whose spatial axes have `input_size`. `indices` are those that a call such as
+/// `max_pool2d_with_indices` gave, and the arguments after `input_size` are that call's.
+Tensor max_pool_gradient(const Tensor& gradient, const Tensor& indices, const Dims& input_size, const Dims& kernel_size,
+                         const Dims& stride = {}, const Dims& padding = {0}, const Dims& dilation = {1},
+                         bool ceil_mode = false, Out out = {});
 /// The gradients of (x - mean) * rstd * weight + bias by `x`, `weight` and the bias, where `mean` and `rstd` are the
 /// `norm_statistics` of `x` with `keepdims`. Without `mean`, `rstd` is its `inverse_rms`. `weight` broadcasts to `x`.
 /// The last two results have its shape, and the dtype that it promotes to with `x`.

@@ -1,17 +1,17 @@
 #include "onefold/ops/pooling.h"
 
 #include <algorithm>
-#include <limits>
-#include <numeric>
 #include <string>
 
-#include "onefold/ops/creation.h"
-#include "ops/support/accumulation.h"
+#include "core/layout.h"
+#include "onefold/composite.h"
+#include "onefold/ops/arithmetic.h"
+#include "onefold/ops/compare.h"
+#include "onefold/ops/frameworks.h"
+#include "ops/networks/pooling_windows.h"
 #include "ops/support/broadcasting.h"
-#include "ops/support/gathering.h"
 #include "ops/support/sampling.h"
 #include "ops/support/shapes.h"
-#include "ops/support/windows.h"
 
 namespace onefold {
 
@@ -19,79 +19,15 @@ using namespace ops;
 
 namespace {
 
-constexpr double lowest = -std::numeric_limits<double>::infinity();
-
 using WithIndices = std::array<Tensor, 2>;
 
-/// The row-major number of each position among axes of these sizes.
-Tensor plane_of(const Dims& sizes) {
-  return primitive::reshape(primitive::iota(sizes.product(), counting_dtype(sizes.product())), sizes);
-}
-
-/// Where in its plane of `x` each of the `maxima` first is.
-Tensor positions_of(const Tensor& maxima, const Tensor& x, const Slides& slides) {
-  const Taps taps(slides);
-  const Dims sizes = each_of(slides, &Slide::size);
-  const std::int64_t nowhere = sizes.product();
-  const Dims one_plane = spliced(sizes, 0, 0, Dims::filled(x.ndim() - sizes.size(), 1));
-  const Tensors values = taps.of(x, lowest);
-  Tensors positions = taps.of(primitive::reshape(plane_of(sizes), one_plane), nowhere);
-  for (std::size_t i = 0; i < values.size(); ++i)
-    positions[i] = where((values[i] == maxima) | isnan(values[i]), positions[i], nowhere);
-  return convert(taps.reduce(positions, Reduction::min), DType::int64);
-}
-
-Tensor window_maxima(const Tensor& x, const Slides& slides) {
-  static const Operator op(
-      "window_maxima",
-      [](std::span<const Tensor> x, Attributes slides) {
-        const Taps taps(slides_in(slides));
-        return Tensors{taps.reduce(taps.of(x[0], lowest), Reduction::max)};
-      },
-      [](const Backward& call) {
-        const Tensor& x = call.inputs[0];
-        const Slides slides = slides_in(call.attributes);
-        const int axis = x.ndim() - static_cast<int>(slides.size());
-        const auto flat = [&](const Tensor& t) {
-          return primitive::reshape(t, spliced(t.shape(), axis, t.ndim(), {count_over(t, axis_range(axis, t.ndim()))}));
-        };
-        const Tensor sums = primitive::scatter(flat(zeros_like(x)), flat(positions_of(call.outputs[0], x, slides)),
-                                               flat(call.gradients[0]), axis, ScatterMode::add);
-        return Tensors{primitive::reshape(sums, x.shape())};
-      });
-  return op({&x, 1}, as_attributes(slides));
-}
-
-/// The sum of each window over the integer `divisor`, which broadcasts with the result.
-Tensor window_means(const Tensor& x, const Tensor& divisor, const Slides& slides) {
-  static const Operator op(
-      "window_means",
-      [](std::span<const Tensor> in, Attributes slides) {
-        const Taps taps(slides_in(slides));
-        const auto means = [&](const Tensor& x) {
-          Tensors terms = taps.of(x);
-          for (Tensor& term : terms) term = widened(term);
-          return taps.reduce(terms, Reduction::sum) / in[1];
-        };
-        return Tensors{convert(without_overflow(in[0], means), in[0].dtype())};
-      },
-      [](const Backward& call) {
-        const Slides slides = slides_in(call.attributes);
-        const Tensor share = working(call.gradients[0]) / call.inputs[1];
-        const Tensor shares = stretched(share, spliced(share.shape(), 0, 0, each_of(slides, &Slide::taps)));
-        const auto windows = [&](const Tensor& x) { return windows_of(x, slides); };
-        return Tensors{transposed(windows, call.inputs[0].shape(), shares), {}};
-      });
-  return op(Tensors{x, divisor}, as_attributes(slides));
-}
-
-/// The spatial sizes of `x`, once it is known to suit pooling.
-Dims pooled_sizes(const Tensor& x, int rank) {
+/// The shape of `x`, once it is known to suit pooling.
+Dims pooled_shape(const Tensor& x, int rank) {
   real_floating(x.dtype());
   check_spatial(x, rank);
-  const Dims sizes = spatial_sizes(x, rank);
-  check(!sizes.contains(0), ErrorKind::shape, "the spatial axes must not be empty, got shape ", x.shape());
-  return sizes;
+  check(!spatial_sizes(x, rank).contains(0), ErrorKind::shape, "the spatial axes must not be empty, got shape ",
+        x.shape());
+  return x.shape();
 }
 
 /// Whether a window that starts in the padding steps over the whole axis.
@@ -104,16 +40,22 @@ bool misses_the_axis(const Slide& slide) {
   return false;
 }
 
-Slides pools(const Tensor& x, int rank, const Dims& kernel_size, const Dims& stride, const Dims& padding,
+/// The windows over the last `rank` axes of a tensor of `shape`.
+Slides pools(const Dims& shape, int rank, const Dims& kernel_size, const Dims& stride, const Dims& padding,
              const Dims& dilation, bool ceil_mode) {
-  Slides slides =
-      sliding(pooled_sizes(x, rank), kernel_size, stride.empty() ? kernel_size : stride, padding, dilation, ceil_mode);
+  const Dims sizes = sizes_of(shape, shape.size() - rank, shape.size());
+  Slides slides = sliding(sizes, kernel_size, stride.empty() ? kernel_size : stride, padding, dilation, ceil_mode);
   for (const Slide& slide : slides) {
     check(slide.before <= slide.span() / 2, ErrorKind::value, "padding must be at most half of a window, got ", padding,
           " for kernel_size ", kernel_size, " and dilation ", dilation);
     check(!misses_the_axis(slide), ErrorKind::shape, "each window must hold an element of x, got dilation ", dilation,
-          " and padding ", padding, " for shape ", x.shape());
+          " and padding ", padding, " for shape ", shape);
   }
+  return slides;
+}
+
+Slides clipped(Slides slides) {
+  std::ranges::transform(slides, slides.begin(), without_idle_taps);
   return slides;
 }
 
@@ -130,52 +72,19 @@ Tensor counted(const Slides& slides, bool count_include_pad) {
   return count;
 }
 
-/// The windows of adaptive pooling. Where they are uneven, gathering lays them side by side at the widest one's width.
+/// The windows of adaptive pooling.
 class Bins {
  public:
-  Bins(const Tensor& x, const Dims& output_size, int rank)
-      : sizes_(pooled_sizes(x, rank)), wanted_(per_axis("output_size", output_size, rank, -1)) {
+  Bins(const Tensor& x, const Dims& output_size, int rank) {
+    const Dims shape = pooled_shape(x, rank);
+    wanted_ = per_axis("output_size", output_size, rank, -1);
     for (int i = 0; i < rank; ++i) {
-      const std::int64_t count = wanted_[i] < 0 ? sizes_[i] : std::max<std::int64_t>(wanted_[i], 1);
-      // A bin starts at most count - gcd parts in count after a whole position.
-      const std::int64_t width = (sizes_[i] + count - std::gcd(sizes_[i], count) + count - 1) / count;
-      slides_.push_back({.size = count * width, .taps = width, .stride = width, .count = count});
+      const std::int64_t size = shape[shape.size() - rank + i];
+      slides_.push_back(adaptive_slide(size, wanted_[i] < 0 ? size : std::max<std::int64_t>(wanted_[i], 1)));
     }
   }
 
   const Slides& slides() const { return slides_; }
-
-  /// A short bin is filled up with `fill`, or without one with its last element.
-  Tensor laid_out(Tensor x, const Tensor& fill = {}) const {
-    for (int i = 0; i < sizes_.size(); ++i) {
-      if (is_even(i)) continue;
-      const int trailing = sizes_.size() - 1 - i;
-      const int axis = x.ndim() - 1 - trailing;
-      const auto [start, end] = bounds(i, 1);
-      const Tensor wanted = start + numbered(slides_[i].taps);
-      x = slices_at(x, primitive::reshape(minimum(wanted, end - 1), {slides_[i].size}), axis);
-      if (!fill.defined()) continue;
-      x = where(primitive::reshape(wanted < end, spliced(Dims::filled(trailing, 1), 0, 0, {slides_[i].size})), x, fill);
-    }
-    return x;
-  }
-
-  /// Positions in a plane of `laid_out(x)`, as positions in a plane of `x`.
-  Tensor original(const Tensor& positions) const {
-    if (each_of(slides_, &Slide::size) == sizes_) return positions;
-    const Tensor plane = laid_out(plane_of(sizes_));
-    return convert(slices_at(primitive::reshape(plane, {plane.size()}), positions, 0), DType::int64);
-  }
-
-  /// How many elements each bin has: a number, unless they differ.
-  Tensor counted() const {
-    Tensor count = 1;
-    for (int i = 0; i < sizes_.size(); ++i) {
-      const auto [start, end] = bounds(i, sizes_.size() - 1 - i);
-      count = count * (is_even(i) ? slides_[i].taps : end - start);
-    }
-    return count;
-  }
 
   /// An axis of no bins is pooled as one, which this takes away.
   Tensor trimmed(Tensor result) const {
@@ -186,22 +95,12 @@ class Bins {
   }
 
  private:
-  bool is_even(int i) const { return slides_[i].size == sizes_[i]; }
-
-  std::array<Tensor, 2> bounds(int i, int trailing) const {
-    const std::int64_t count = slides_[i].count;
-    const Tensor scaled = numbered(count, trailing) * sizes_[i];
-    return {floor_divide(scaled, count), floor_divide(scaled + (sizes_[i] + count - 1), count)};
-  }
-
-  Dims sizes_;
   Dims wanted_;
   Slides slides_;
 };
 
 WithIndices maxima_with_indices(const Tensor& x, const Slides& slides) {
-  const Tensor maxima = window_maxima(x, slides);
-  return {maxima, positions_of(maxima, x, slides)};
+  return {window_maxima(x, slides), convert(positions_of_maxima(x, slides), DType::int64)};
 }
 
 /// `Pool` is `window_maxima` or `maxima_with_indices`.
@@ -209,40 +108,60 @@ template <auto Pool>
 auto max_pooling(std::string name, int rank) {
   return Composite(std::move(name), [rank](const Tensor& x, const Dims& kernel_size, const Dims& stride,
                                            const Dims& padding, const Dims& dilation, bool ceil_mode) {
-    return Pool(x, pools(x, rank, kernel_size, stride, padding, dilation, ceil_mode));
+    return Pool(x, clipped(pools(pooled_shape(x, rank), rank, kernel_size, stride, padding, dilation, ceil_mode)));
   });
 }
 
 auto average_pooling(std::string name, int rank) {
-  return Composite(std::move(name),
-                   [rank](const Tensor& x, const Dims& kernel_size, const Dims& stride, const Dims& padding,
-                          bool ceil_mode, bool count_include_pad, std::optional<std::int64_t> divisor) {
-                     const Slides slides = pools(x, rank, kernel_size, stride, padding, {1}, ceil_mode);
-                     check(divisor != 0, ErrorKind::value, "divisor_override must not be zero, got 0");
-                     return window_means(x, divisor ? *divisor : counted(slides, count_include_pad), slides);
-                   });
+  return Composite(
+      std::move(name), [rank](const Tensor& x, const Dims& kernel_size, const Dims& stride, const Dims& padding,
+                              bool ceil_mode, bool count_include_pad, std::optional<std::int64_t> divisor) {
+        const Slides slides = pools(pooled_shape(x, rank), rank, kernel_size, stride, padding, {1}, ceil_mode);
+        check(divisor != 0, ErrorKind::value, "divisor_override must not be zero, got 0");
+        return window_means(x, divisor ? *divisor : counted(slides, count_include_pad), clipped(slides));
+      });
 }
 
 auto adaptive_averages(std::string name, int rank) {
   return Composite(std::move(name), [rank](const Tensor& x, const Dims& output_size) {
     const Bins bins(x, output_size, rank);
-    return bins.trimmed(convert(window_means(bins.laid_out(working(x), 0), bins.counted(), bins.slides()), x.dtype()));
+    return bins.trimmed(window_means(x, adaptive_areas(bins.slides()), bins.slides()));
   });
 }
 
 auto adaptive_maxima(std::string name, int rank) {
   return Composite(std::move(name), [rank](const Tensor& x, const Dims& output_size) {
     const Bins bins(x, output_size, rank);
-    return bins.trimmed(window_maxima(bins.laid_out(x), bins.slides()));
+    return bins.trimmed(window_maxima(x, bins.slides()));
   });
 }
 
 auto adaptive_maxima_with_indices(std::string name, int rank) {
   return Composite(std::move(name), [rank](const Tensor& x, const Dims& output_size) {
     const Bins bins(x, output_size, rank);
-    const auto [maxima, positions] = maxima_with_indices(bins.laid_out(x), bins.slides());
-    return WithIndices{bins.trimmed(maxima), bins.trimmed(bins.original(positions))};
+    const auto [maxima, positions] = maxima_with_indices(x, bins.slides());
+    return WithIndices{bins.trimmed(maxima), bins.trimmed(positions)};
   });
+}
+
+Tensor gradient_from_indices(const Tensor& gradient, const Tensor& indices, const Dims& input_size,
+                             const Dims& kernel_size, const Dims& stride, const Dims& padding, const Dims& dilation,
+                             bool ceil_mode) {
+  const int rank = input_size.size();
+  real_floating(gradient.dtype());
+  check(indices.dtype() == DType::int64, ErrorKind::dtype, "indices must be int64, got ", indices.dtype());
+  check(rank > 0 && rank < gradient.ndim() && std::ranges::min(input_size) > 0, ErrorKind::shape,
+        "input_size must have a positive size for each spatial axis, got ", input_size, " for a gradient of shape ",
+        gradient.shape());
+  const int leading = gradient.ndim() - rank;
+  const Dims shape = spliced(gradient.shape(), leading, gradient.ndim(), input_size);
+  check_shape(shape);
+  const Slides slides = pools(shape, rank, kernel_size, stride, padding, dilation, ceil_mode);
+  const Dims pooled = spliced(shape, leading, shape.size(), each_of(slides, &Slide::count));
+  check(gradient.shape() == pooled && indices.shape() == pooled, ErrorKind::shape,
+        "gradient and indices must have the shape of the forward result, ", pooled, ", got ", gradient.shape(), " and ",
+        indices.shape());
+  return added_at_maxima(gradient, indices, clipped(slides));
 }
 
 }  // namespace
@@ -281,6 +200,12 @@ WithIndices max_pool3d_with_indices(const Tensor& x, const Dims& kernel_size, co
                                     const Dims& dilation, bool ceil_mode) {
   static const auto op = max_pooling<maxima_with_indices>("max_pool3d_with_indices", 3);
   return op(x, kernel_size, stride, padding, dilation, ceil_mode);
+}
+
+Tensor max_pool_gradient(const Tensor& gradient, const Tensor& indices, const Dims& input_size, const Dims& kernel_size,
+                         const Dims& stride, const Dims& padding, const Dims& dilation, bool ceil_mode, Out out) {
+  static const Composite op("max_pool_gradient", gradient_from_indices);
+  return op(gradient, indices, input_size, kernel_size, stride, padding, dilation, ceil_mode, out);
 }
 
 Tensor avg_pool1d(const Tensor& x, const Dims& kernel_size, const Dims& stride, const Dims& padding, bool ceil_mode,
@@ -358,6 +283,10 @@ static const StatedSamples stated([](Sampler& sample) {
       .result(1);
   sample("max_pool2d_with_indices", an_image<2>, exact, {{"kernel_size", 3}, {"stride", 2}, {"padding", 1}}).result(1);
   sample("max_pool3d_with_indices", an_image<3>, exact, {{"kernel_size", 2}, {"padding", 1}}).result(1);
+  sample("max_pool_gradient", an_image<2>, summed, [](const SampleCall& x) {
+    const auto [maxima, indices] = max_pool2d_with_indices(x[0], {3}, {2}, {1});
+    return max_pool_gradient(maxima, indices, spatial_sizes(x[0], 2), {3}, {2}, {1}, {1}, false, x.out);
+  });
   sample("avg_pool1d", an_image<1>, summed, {{"kernel_size", 30}, {"stride", 7}, {"padding", 15}});
   sample("avg_pool2d", an_image<2>, summed,
          {{"kernel_size", 3}, {"stride", 2}, {"padding", 1}, {"ceil_mode", true}, {"count_include_pad", false}});

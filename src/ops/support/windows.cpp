@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <limits>
-#include <utility>
 
 #include "onefold/ops/manipulation.h"
 #include "onefold/transforms.h"
@@ -13,7 +12,6 @@
 namespace onefold::ops {
 namespace {
 
-constexpr std::int64_t most_taps_written_out = 27;
 constexpr std::array fields{&Slide::size,     &Slide::taps,   &Slide::stride,
                             &Slide::dilation, &Slide::before, &Slide::count};
 
@@ -22,20 +20,6 @@ Tensor covered(const Tensor& x, const Slides& slides, const Tensor& fill) {
   Dims after;
   for (const Slide& slide : slides) after.push_back(slide.after());
   return padded(x, each_of(slides, &Slide::before), after, fill);
-}
-
-/// One tap of every window, by its row-major number.
-Tensor tap_of(const Tensor& covered, const Slides& slides, std::int64_t tap) {
-  Dims start = Dims::filled(covered.ndim(), 0);
-  Dims step = Dims::filled(covered.ndim(), 1);
-  Dims shape = covered.shape();
-  int axis = covered.ndim();
-  for (auto slide = slides.rbegin(); slide != slides.rend(); tap /= slide->taps, ++slide) {
-    start[--axis] = tap % slide->taps * slide->dilation;
-    step[axis] = slide->stride;
-    shape[axis] = slide->count;
-  }
-  return primitive::slice(covered, start, step, shape);
 }
 
 }  // namespace
@@ -140,41 +124,6 @@ Tensor windows_of(const Tensor& x, const Slides& slides, const Tensor& fill) {
 Tensor transposed(const std::function<Tensor(const Tensor&)>& function, const Dims& shape, const Tensor& y) {
   const auto on_list = [&](const Tensors& x) { return Tensors{function(x[0])}; };
   return vjp(on_list, {primitive::broadcast(convert(0, y.dtype()), shape)}).pullback({y})[0];
-}
-
-Taps::Taps(Slides slides) : slides_(std::move(slides)) {
-  double taps = 1;  // as integers, they could overflow
-  for (const Slide& slide : slides_) taps *= static_cast<double>(slide.taps);
-  const bool slides_somewhere = std::ranges::any_of(slides_, [](const Slide& slide) { return slide.count > 1; });
-  written_out_ = taps <= most_taps_written_out && slides_somewhere;
-}
-
-Tensors Taps::of(const Tensor& x, const Tensor& fill) const { return parts_of(x, slides_, fill); }
-
-Tensors Taps::of_kernel(const Tensor& kernel) const {
-  Slides whole;
-  for (const Slide& slide : slides_) whole.push_back({.size = slide.taps, .taps = slide.taps, .count = 1});
-  return parts_of(kernel, whole, 0);
-}
-
-Tensors Taps::parts_of(const Tensor& x, const Slides& slides, const Tensor& fill) const {
-  if (!written_out_) return {windows_of(x, slides, fill)};
-  const Tensor source = covered(x, slides, fill);
-  Tensors parts(each_of(slides, &Slide::taps).product());
-  for (std::int64_t tap = 0; tap < std::ssize(parts); ++tap) parts[tap] = tap_of(source, slides, tap);
-  return parts;
-}
-
-Tensor Taps::reduce(const Tensors& parts, Reduction reduction) const {
-  if (!written_out_) {
-    const Dims axes = axis_range(0, static_cast<int>(slides_.size()));
-    return primitive::reshape(primitive::reduce(parts[0], reduction, axes), dropped_shape(parts[0].shape(), axes));
-  }
-  constexpr std::array combiners{Primitive::add, Primitive::mul, Primitive::max, Primitive::min};
-  Tensor result = parts[0];
-  for (const Tensor& part : std::span(parts).subspan(1))
-    result = primitive::elementwise(combiners[static_cast<int>(reduction)], {result, part});
-  return result;
 }
 
 Tensor numbered(std::int64_t length, int trailing) {

@@ -58,26 +58,6 @@ Tensor windows_of(const Tensor& x, const Slides& slides, const Tensor& fill = 0)
 /// up where they came from.
 Tensor transposed(const std::function<Tensor(const Tensor&)>& function, const Dims& shape, const Tensor& y);
 
-/// Reduces windows over their taps. Small windows are written out tap by tap, which makes the reduction elementwise:
-/// one pass that fuses with its neighbours. Its derived gradient is slow, so give it a rule.
-class Taps {
- public:
-  explicit Taps(Slides slides);
-
-  /// The taps of the windows of `x`, in parts. Each part broadcasts with the result of `reduce`.
-  Tensors of(const Tensor& x, const Tensor& fill = 0) const;
-  /// The same parts of a kernel [leading..., taps...], which has the rank of `x`.
-  Tensors of_kernel(const Tensor& kernel) const;
-  /// [leading..., counts...], from an elementwise function of each part.
-  Tensor reduce(const Tensors& parts, Reduction reduction) const;
-
- private:
-  Tensors parts_of(const Tensor& x, const Slides& slides, const Tensor& fill) const;
-
-  Slides slides_;
-  bool written_out_;
-};
-
 /// 0, 1, ..., length - 1 as int64, followed by `trailing` axes of size 1.
 Tensor numbered(std::int64_t length, int trailing = 0);
 

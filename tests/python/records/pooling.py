@@ -5,7 +5,7 @@ from checking import FLOATS
 
 import onefold as of
 
-from .record import Bad, Call, Operand, Record
+from .record import Bad, Call, Operand, Record, indices
 from .windows import per_axis, taps_inside, window_counts
 
 # A reference takes the result's spatial shape, and for each window the row-major positions in it and its divisor.
@@ -64,9 +64,9 @@ def pooling(windows_of, pool, rank):
 
 
 def joined(results):
-    values, indices = results
-    assert indices.dtype == of.int64
-    return of.stack([values, of.astype(indices, values.dtype)])
+    values, positions = results
+    assert positions.dtype == of.int64
+    return of.stack([values, of.astype(positions, values.dtype)])
 
 
 def maxima(stem, windows_of, rank, calls, bad=()):
@@ -74,8 +74,8 @@ def maxima(stem, windows_of, rank, calls, bad=()):
     name = f"{stem}{rank}d"
 
     def peer(torch, *args, **kwargs):
-        values, indices = getattr(torch.nn.functional, name)(*args, **kwargs, return_indices=True)
-        return torch.stack([values, indices.to(values.dtype)])
+        values, positions = getattr(torch.nn.functional, name)(*args, **kwargs, return_indices=True)
+        return torch.stack([values, positions.to(values.dtype)])
 
     with_indices = pooling(windows_of, maximum_and_position, rank)
     return [
@@ -98,7 +98,37 @@ def means(stem, windows_of, rank, calls, bad=()):
     return Record(f"{stem}{rank}d", reference, calls, list(bad), dtypes=FLOATS, ulps=4, cancels=True)
 
 
+def max_pool_gradient(gradient, positions, input_size, *window, **options):
+    """It takes PyTorch's tensors too."""
+    planes = gradient.shape[: -len(input_size)]
+    lines = (*planes, int(np.prod(gradient.shape[len(planes) :])), 1)
+    is_chosen = np.asarray(positions).reshape(lines) == np.arange(np.prod(input_size))
+    is_chosen = gradient.new_tensor(is_chosen) if hasattr(gradient, "new_tensor") else is_chosen
+    return (gradient.reshape(lines) * is_chosen).sum(-2).reshape(*planes, *input_size)
+
+
 RECORDS = [
+    # Every window holds the positions that are drawn. test_spatial.py takes them from max pooling.
+    Record(
+        "max_pool_gradient",
+        max_pool_gradient,
+        [
+            Call(Operand(2, 3, 2), indices(2, 3, 2, low=2, high=4), (7,), 5, 2),
+            Call(Operand(2, 2, 2), indices(2, 2, 2, high=3), (2, 2), 3, 1, 1),
+            Call(Operand(3, 2), indices(3, 2, low=10, high=29), (40,), 30, 10),
+            Call(Operand(2, 1, 1), indices(2, 1, 1, high=5), (2, 3), (2, 3)),
+            Call(Operand(0, 2), indices(0, 2, high=0), (4,), 2),
+        ],
+        [
+            Bad(Call(Operand(1, 3), indices(1, 3, high=0), (4,), 2), ValueError, "[1, 2]", "[1, 3]"),
+            Bad(Call(Operand(1, 2), indices(1, 2, high=0), (4, 4), 2), ValueError, "input_size", "[4, 4]"),
+            Bad(Call(Operand(1, 2), Operand(1, 2), (4,), 2), TypeError, "int64"),
+        ],
+        dtypes=FLOATS,
+        ulps=4,
+        cancels=True,
+        peer=lambda torch, *args: max_pool_gradient(*args),
+    ),
     *maxima(
         "max_pool",
         sliding,

@@ -64,6 +64,23 @@ def _max_pool(rank: int) -> Function:
     return lowering
 
 
+def _max_pool_backward(rank: int) -> Function:
+    def lowering(
+        gradient: of.Tensor,
+        x: of.Tensor,
+        kernel: Dims,
+        stride: Dims,
+        padding: Dims,
+        dilation: Dims,
+        ceil: bool,
+        indices: of.Tensor,
+    ) -> of.Tensor:
+        options = (*_window(kernel, stride, padding), _per_axis(dilation), ceil)
+        return of.max_pool_gradient(gradient, indices, x.shape[-rank:], *options)
+
+    return lowering
+
+
 def _backward_of(pool: Function) -> Function:
     return lambda gradient, x, *options: gradients_of(lambda x: pool(x, *options), gradient, x)[0]
 
@@ -103,7 +120,8 @@ for rank in (2, 3):
             f"max_pool{rank}d_with_indices": _max_pool(rank),
             f"max_unpool{rank}d": _max_unpool,
             f"adaptive_max_pool{rank}d": getattr(of, f"adaptive_max_pool{rank}d_with_indices"),
-            f"max_pool{rank}d_with_indices_backward adaptive_max_pool{rank}d_backward": _to_the_maxima(rank),
+            f"max_pool{rank}d_with_indices_backward": _max_pool_backward(rank),
+            f"adaptive_max_pool{rank}d_backward": _to_the_maxima(rank),
         }
     )
 
