@@ -13,6 +13,7 @@ import onefold as of
 
 from . import models, networks, plain, pytorch
 from .measure import PEERS, measure
+from .networks.rows import CASES
 from .options import Options
 from .plain import BUILD
 from .process import describe_machine, in_new_process
@@ -45,7 +46,7 @@ SUITES = {
     "avx2": Suite(SAMPLE, [name for name in PEERS if name != "paddle"], HELD_TO_AVX2),
     "portable": Suite(SAMPLE, ["eager"], {"ONEFOLD_CPU": "portable"}),
 }
-SECTIONS = [*SUITES, "threads", "latency", "growth", "models", "pytorch", *networks.CASES]
+SECTIONS = [*SUITES, "threads", "latency", "growth", "models", "pytorch", *CASES]
 
 
 def _measure_suite(suite: Suite, options: Options, result: Result) -> None:
@@ -113,7 +114,7 @@ def run(section: str, options: Options) -> Result:
         result.figures = _latency() | in_new_process(options.cpus, {}, _python_calls)
     elif section == "growth":
         result.figures = _growth(options.rounds)
-    elif section in networks.CASES:
+    elif section in CASES:
         result = networks.run(section, options, result)
     elif section == "pytorch":
         pytorch.measure(options, result)

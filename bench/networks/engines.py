@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import torch
+import torchvision
+import transformers
 
 from ..cases import Array, Call
 from ..process import CACHE
@@ -15,7 +17,7 @@ from . import models
 
 def exported(name: str, model: Any, inputs: tuple[Any, ...]) -> Path:
     """The file is kept, under a name that changes with the models' code and with the libraries that make them."""
-    versions = [library.__version__ for library in (torch, models.torchvision, models.transformers)]
+    versions = [library.__version__ for library in (torch, torchvision, transformers)]
     recipe = repr((Path(models.__file__).read_text(), versions, [x.shape for x in inputs]))
     path = CACHE / "onnx" / f"{name}-{hashlib.sha256(recipe.encode()).hexdigest()[:8]}.onnx"
     if not path.exists():

@@ -139,7 +139,7 @@ def _attention_settings(layer: Attention) -> dict[str, Any]:
 
 
 def _our_attention(layer: Attention, mask: Array | None) -> Function:
-    extras = {"attn_mask": None if mask is None else of.asarray(mask)}
+    extras: dict[str, Any] = {"attn_mask": None if mask is None else of.asarray(mask)}
     if layer.dropout:
         extras["dropout_key"] = of.random.key(0)
     return functools.partial(of.scaled_dot_product_attention, **extras, **_attention_settings(layer))

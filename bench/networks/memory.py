@@ -82,7 +82,7 @@ def measure(names: Sequence[str], options: Options, result: Result) -> None:
     """PyTorch runs only on the largest count of threads."""
     runs = [(OURS, threads) for threads in options.threads] + [("eager", max(options.threads))] * options.wants("eager")
     for name in names:
-        samples = {}
+        samples: dict[str, list[Array]] = {}
         for library, threads in runs:
             heap = {"GLIBC_TUNABLES": ""}  # the one that a user has
             use = in_new_process(options.cpus[:threads], heap, use_of, LARGE_WINDOWS[name], library, threads)

@@ -85,7 +85,11 @@ def training_step(name: str, model: Any, library: str, most_threads: int) -> Ste
         inputs = tuple(x.contiguous(memory_format=torch.channels_last) for x in inputs)
     parameters = [parameter for parameter in model.train().parameters() if parameter.requires_grad]
     optimizer = torch.optim.SGD(parameters, LEARNING_RATE)
-    forward, mode = (lambda: loss_of(model(*inputs))), contextlib.nullcontext
+    mode: Callable[[], contextlib.AbstractContextManager[None]] = contextlib.nullcontext
+
+    def forward() -> Any:
+        return loss_of(model(*inputs))
+
     if library == OURS:
         forward, mode = _compiled(forward, library, {"strict": True}), _one_torch_thread
     elif library == "inductor":

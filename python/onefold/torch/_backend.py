@@ -49,7 +49,7 @@ def _compile(graph: Any, example_inputs: Sequence[Any], options: Options) -> Cal
             fw_compiler=compile_forward,
             bw_compiler=compile_aten,
             decompositions=decompositions(),
-            partition_fn=forward_and_backward,
+            partition_fn=partial(forward_and_backward, device=options.device),
             keep_inference_input_mutations=True,
         )(graph, example_inputs)
     return guarded(compiled, graph, example_inputs, writes, options.strict)

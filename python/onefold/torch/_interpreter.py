@@ -15,7 +15,7 @@ from .._core import support
 from ._aten import LOWERINGS, cast
 from ._exchange import DTYPES
 from ._roles import WRITE, is_item, name_of
-from ._values import memory_order, static_shape, tensors_of, value_of
+from ._values import output_order, static_shape, tensors_of, value_of
 
 # The result's recorded value has all that these say.
 SETTLED_KEYWORDS = {"device", "dtype", "layout", "memory_format", "non_blocking", "pin_memory", "requires_grad"}
@@ -87,8 +87,7 @@ class Interpreter:
         self.outputs: list[Node] = graph.find_nodes(op="output")[0].args[0]
         self.draws = any(step.draws for step in self.steps)
         self.writes = {step.node.args[0]: step.node for step in self.steps if step.node.target is WRITE}
-        values = map(value_of, self.outputs)
-        self.orders = [memory_order(value) if isinstance(value, torch.Tensor) else () for value in values]
+        self.orders = list(map(output_order, self.outputs))
 
     def structure(self) -> object:
         """Equal for segments that give equal traces on equal sizes, such as those of a model's layers."""

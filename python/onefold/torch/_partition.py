@@ -11,7 +11,7 @@ from torch.fx import Graph, GraphModule, Node, map_arg
 from ._fallbacks import note_fallback, refusal
 from ._roles import Role, is_item, name_of, role_of
 from ._segment import Options, Segment, Traces
-from ._values import is_dense, tensors_of
+from ._values import CHANNELS_LAST, is_dense, tensors_of
 
 GAPS = "its result is not dense in memory"
 
@@ -125,8 +125,12 @@ def partition(
     def copy_of(node: Node) -> Node:
         if node not in copies:
             is_written = cut.roles.get(node) is Role.WRITE
-            copies[node] = copy_of(node.args[0]) if is_written else outer.node_copy(node, copy_of)
+            copies[node] = copy_of(node.args[0]) if is_written else outer.node_copy(node, as_recorded)
         return copies[node]
+
+    def as_recorded(node: Node) -> Node:
+        """PyTorch's operators were traced on the recorded strides, and its views rely on them."""
+        return outer.call_method("contiguous", (copy_of(node),)) if CHANNELS_LAST in node.meta else copy_of(node)
 
     for node in graph.find_nodes(op="placeholder"):
         copy_of(node)

@@ -8,6 +8,7 @@ import torch
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.fx import Graph, GraphModule, Node, map_arg
 
+from ._layouts import save_channels_last
 from ._values import value_of
 
 aten = torch.ops.aten
@@ -16,7 +17,7 @@ SAME_VALUES = (aten.alias.default, aten.clone.default, aten.detach.default)
 
 
 def _is_backward(node: Node) -> bool:
-    return node.meta.get("partitioner_tag") == "is_backward"
+    return bool(node.meta.get("partitioner_tag") == "is_backward")
 
 
 def _uses(node: Node) -> Iterator[tuple[Node, Node]]:
@@ -74,7 +75,12 @@ def _recompute_batch_norms(graph: Graph) -> None:
                 user.replace_input_with(taken, result)
 
 
-def forward_and_backward(joint: GraphModule, inputs: Sequence[Any], **settings: Any) -> tuple[GraphModule, GraphModule]:
+def forward_and_backward(
+    joint: GraphModule, inputs: Sequence[Any], *, device: str | None, **settings: Any
+) -> tuple[GraphModule, GraphModule]:
     _recompute_batch_norms(joint.graph)
     forward, backward = min_cut_rematerialization_partition(joint, inputs, **settings)
+    if device in (None, "cpu"):
+        save_channels_last(forward.graph, backward.graph, settings["num_fwd_outputs"])
+        forward.recompile()
     return forward, backward

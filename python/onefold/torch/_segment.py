@@ -21,7 +21,7 @@ FEWEST_NODES_TO_CUT = 100
 WHOLE_TRACES = 2
 """After so many, new sizes may go through a graph that is cut around the nodes which depend on them."""
 
-Traces = OrderedDict[tuple[Any, ...], Callable[..., Any]]
+Traces = OrderedDict[tuple[Any, ...], of.Graph]
 
 
 class Options(NamedTuple):

@@ -13,6 +13,8 @@ from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 NUMBERS = (int, float, complex, torch.SymInt, torch.SymFloat, torch.SymBool)
 ORDINARY_SIZE = 4096
+CHANNELS_LAST = "onefold_channels_last"
+"""In a node's meta, it says that the tensor is channels-last although it is recorded as row-major."""
 
 
 def value_of(node: Node) -> Any:
@@ -57,6 +59,14 @@ def memory_order(tensor: Any) -> tuple[int, ...]:
     """Its axes, from the outermost in memory to the innermost."""
     sizes, strides, _ = example_layout(tensor)
     return tuple(sorted(range(tensor.ndim), key=lambda axis: (-strides[axis], sizes[axis] <= 1)))
+
+
+def output_order(node: Node) -> tuple[int, ...]:
+    """The memory order in which a segment returns it."""
+    value = value_of(node)
+    if not isinstance(value, torch.Tensor):
+        return ()
+    return (0, *range(2, value.ndim), 1) if CHANNELS_LAST in node.meta else memory_order(value)
 
 
 def is_row_major(sizes: Sequence[Any], strides: Sequence[Any]) -> bool:

@@ -20,7 +20,7 @@ def _may_alias(node: Node) -> bool:
     return is_item(node) or lowering is None or lowering.is_view
 
 
-def _readers(node: Node) -> Iterator[Node]:
+def readers_of(node: Node) -> Iterator[Node]:
     """Of its memory, directly or through views."""
     seen, pending = {node}, [node]
     while pending:
@@ -47,9 +47,9 @@ def write_early(graph: Graph) -> None:
         old, new = value_of(target), value_of(source)
         is_alike = old.dtype == new.dtype and example_layout(old)[:2] == example_layout(new)[:2]
         inputs = sharers[StorageWeakRef(old.untyped_storage())]
-        readers = {reader for each in inputs for reader in _readers(each)} - {write, *_readers(write)}
+        readers = {reader for each in inputs for reader in readers_of(each)} - {write, *readers_of(write)}
         is_read_later = any(position[reader] > position[source] for reader in readers)
-        escapes = any(user.op == "output" or user.target is WRITE for user in set(_readers(source)) - {write})
+        escapes = any(user.op == "output" or user.target is WRITE for user in set(readers_of(source)) - {write})
         if is_alike and not is_read_later and not escapes:
             source.append(write)
             for user in source.users.keys() - {write}:
