@@ -12,6 +12,7 @@ namespace onefold {
 namespace {
 
 constexpr std::int64_t least_channels = 8;
+constexpr std::int64_t least_long_row = 24;
 constexpr std::int64_t line_bytes = 64;
 constexpr std::int64_t agreement_needed = 3;  // elements that agree, for each that would have to be transposed
 
@@ -38,6 +39,17 @@ int outermost(const Access& access, const Predicate& holds) {
       found = axis;
   }
   return found;
+}
+
+/// Whether a depthwise convolution is faster along the rows of its planes than after a transposition.
+bool has_long_rows(const Access& image, const Dims& extents, const Contraction& contraction) {
+  bool is_long = false;
+  int tap_axes = 0;
+  for (int axis = 0; axis < extents.size(); ++axis) {
+    is_long |= !contraction.is_summed(axis) && image.strides[axis] == 1 && extents[axis] >= least_long_row;
+    tap_axes += contraction.is_summed(axis) ? 1 : 0;
+  }
+  return is_long && tap_axes > 1;  // only the taps of another axis can share their loads
 }
 
 class LayoutChooser {
@@ -119,7 +131,7 @@ class LayoutChooser {
       const bool is_gradient = overlapping[0] > overlapping[1];
       const Access& other_image = is_gradient ? other : result;
       if (groups != absent && (made == absent || extents[made] < least_channels)) {
-        add_wish(image, extents, groups, true);
+        add_wish(image, extents, groups, is_gradient || !has_long_rows(image, extents, contraction));
         add_wish(other_image, extents, groups);
         continue;
       }

@@ -13,9 +13,11 @@ constexpr double cycles_to_copy = 2;
 constexpr double cycles_to_transpose = 4;
 constexpr double cycles_to_miss = 2;  // more, for an operand from beyond the second-level cache
 constexpr double cycles_of_a_tile = 2.5;
+constexpr double cycles_of_a_row = 6;
 constexpr double cycles_of_a_call = 100;
 constexpr double cycles_of_an_item = 400;
 constexpr double sums_in_flight = 8;
+constexpr std::int64_t most_sliding_taps = 32;  // each has code of its own
 
 void widen(Kernel& loader) {
   Instruction store = loader.code.back();
@@ -123,9 +125,35 @@ class Arranger {
     };
     if (!is_dense_down(main_access(panels)) && !is_dense_down(main_access(rows)))
       sort_by(main_access(has_windows(main_access(panels), contraction_.extents()) ? panels : rows), x.depth);
-    const auto is_dense = [&](const Dims& axes) { return !axes.empty() && result_.strides[axes.back()] == 1; };
-    x.transposes = is_dense(x.rows) && !is_dense(x.columns);
+    if (x.is_lanewise) choose_sliding(x);
+    x.transposes = cycles_to_finish(x.columns, x.rows) + cycles_to_transpose / static_cast<double>(lanes_) <
+                   cycles_to_finish(x.rows, x.columns);
     return x;
+  }
+
+  void choose_sliding(Arrangement& x) const {
+    const Dims& strides = main_access(contraction_.loaders[x.row_side]).strides;
+    for (int i = 0; i < x.depth.size() && !x.rows.empty(); ++i) {
+      const std::int64_t axis = x.depth[i];
+      const std::int64_t taps = contraction_.extents()[axis];
+      for (const int step : {1, 2}) {
+        if (strides[x.rows.back()] != step * strides[axis] || taps <= step || taps > most_sliding_taps) continue;
+        x.depth.erase(i);
+        x.depth.push_back(axis);
+        x.row_step = step;
+        return;
+      }
+    }
+  }
+
+  /// For each sum, if the epilogue's inner loop goes along `inner_axes`.
+  double cycles_to_finish(const Dims& outer_axes, const Dims& inner_axes) const {
+    const Layout inner = along(inner_axes, result_);
+    const auto lanes = static_cast<double>(lanes_);
+    const double run = std::min(static_cast<double>(inner.shape.back()), 4 * lanes);
+    const double calls = 1 / run / std::min(static_cast<double>(along(outer_axes, result_).shape.back()), 48.0);
+    const std::int64_t stride = inner.strides.back();
+    return (stride == 1 ? 1 / lanes : stride == 2 ? 4 / lanes : 2) + cycles_of_a_row / run + cycles_of_a_call * calls;
   }
 
   /// For one vector of the lines.
@@ -138,7 +166,7 @@ class Arranger {
     const auto step = static_cast<double>(std::abs(across.strides.back()));
     const double sources = std::min(lanes, std::max(step, 1.0) + (across.shape.size() > 1 ? lanes / run / 2 + 0.5 : 0));
     const double gathering = cycles_to_copy * sources;
-    if (across.strides.back() == 1 || down.strides.back() != 1) return gathering;
+    if (std::abs(across.strides.back()) <= 1 || down.strides.back() != 1) return gathering;
     const auto length = static_cast<double>(down.shape.back());
     return std::min(gathering, cycles_to_transpose * static_cast<double>(round_up(down.shape.back(), lanes_)) / length);
   }
@@ -160,8 +188,9 @@ class Arranger {
     const auto is_aligned = [&](int axis) { return axis == x.columns[0] || rows.strides[axis] % lanes_ == 0; };
     double slowdown = whole_vectors == 1 ? 1.2 : 1;
     if (x.is_lanewise) {
-      slowdown = 1.3;
-      for (int axis = 0; axis < rows.strides.size(); ++axis) slowdown = is_aligned(axis) ? slowdown : 2.3;
+      slowdown = 1.7;
+      for (int axis = 0; axis < rows.strides.size(); ++axis) slowdown = is_aligned(axis) ? slowdown : 2.5;
+      if (x.row_step > 0) slowdown *= 0.6;
     }
     double total = std::max(m * vectors, sums_in_flight * panels) * k * cycles_to_multiply * slowdown;
 
@@ -173,13 +202,9 @@ class Arranger {
       total += k * m / lanes * passes * cycles_to_pack(row_loader, x.rows, x.depth);
     }
 
-    const Layout inner = along(x.transposes ? x.rows : x.columns, result_);
-    const Layout outer = along(x.transposes ? x.columns : x.rows, result_);
-    const double sums = m * static_cast<double>(count(x.columns));
-    const double run = std::min(static_cast<double>(inner.shape.back()), 4 * lanes);
     total += m * vectors * (cycles_of_a_tile + (x.transposes ? cycles_to_transpose : 0));
-    total += inner.strides.back() == 1 ? sums / std::min(run, lanes) : 2 * sums;
-    total += cycles_of_a_call * sums / run / std::min(static_cast<double>(outer.shape.back()), 48.0);
+    total += m * static_cast<double>(count(x.columns)) *
+             (x.transposes ? cycles_to_finish(x.columns, x.rows) : cycles_to_finish(x.rows, x.columns));
     return (total + cycles_of_an_item) * static_cast<double>(count(x.batch));
   }
 

@@ -31,13 +31,13 @@ class PrefetchQueue {
   }
 
   /// A walk that takes about this many turns of the tiles.
-  Lookahead spread_over(std::int64_t turns, const TileLoops& loops) {
+  Lookahead spread_over(std::int64_t turns, std::int64_t most_bytes_per_turn) {
     if (count_ == 0) return standing_still();
     runs_[count_] = {runs_[count_ - 1].end, UINTPTR_MAX};
     // Each run may waste a turn.
     const std::int64_t useful = turns - static_cast<std::int64_t>(count_);
     const std::int64_t step = useful > 0 ? ceil_div(bytes_, useful) : bytes_;
-    return {runs_[0].begin, runs_.data(), std::min<std::int64_t>(step, loops.most_bytes_per_turn)};
+    return {runs_[0].begin, runs_.data(), std::min(step, most_bytes_per_turn)};
   }
 
  private:

@@ -23,6 +23,8 @@ constexpr std::int64_t rows_per_group = 48;  // a multiple of the rows of any wh
 constexpr std::int64_t most_group_rows = 4 * most_lines;
 constexpr std::int64_t most_rows_per_chunk = 1536;
 constexpr std::int64_t least_work_to_look_ahead = 1 << 16;
+constexpr int line_bytes = 64;
+constexpr int most_lines_per_turn = 16;
 constexpr std::int64_t most_rows_for_panels_in_place = 16;
 constexpr std::int64_t most_bytes_for_panels_in_place = 8 << 10;
 
@@ -46,7 +48,8 @@ struct Blocking {
         row_count(picked(contraction.extents(), axes.rows).product()),
         column_count(picked(contraction.extents(), axes.columns).product()),
         depth(picked(contraction.extents(), axes.depth).product() / (has_pairs ? 2 : 1)),
-        block_depth(evenly(depth, most_depth)),
+        taps(axes.row_step > 0 ? contraction.extents()[axes.depth.back()] : 1),
+        block_depth(taps * evenly(depth / taps, most_depth / taps)),
         panel_width(lanes * evenly(ceil_div(column_count, lanes), set.most_vectors)),
         rows(contraction.loaders[axes.row_side], contraction.dtype, axes.batch, axes.rows, axes.depth, set, compile),
         columns(contraction.loaders[1 - axes.row_side], contraction.dtype, axes.batch, axes.columns, axes.depth, set,
@@ -54,7 +57,9 @@ struct Blocking {
     choose_sources();
     choose_result(contraction, axes, compile);
     choose_blocks();
-    choose_loops(contraction.dtype);
+    if (taps > 1) sliding_rows = contraction.extents()[axes.rows.back()];
+    choose_prefetching();
+    choose_loops(contraction.dtype, axes.row_step);
   }
 
   void choose_sources() {
@@ -100,16 +105,34 @@ struct Blocking {
       group_rows *= std::clamp<std::int64_t>(most_lines * 4 / (panel_width * word), 1, most_group_rows / most_lines);
     keeps_sums = epilogue && block_depth < depth;
     chunk_rows = keeps_sums ? round_up(evenly(row_count, most_rows_per_chunk), group_rows) : row_count;
-    looks_ahead = row_count * column_count * depth >= least_work_to_look_ahead;
   }
 
-  void choose_loops(DType dtype) {
+  /// The turns that the tiles take for this much.
+  std::int64_t turns_for(std::int64_t height, std::int64_t width, std::int64_t words) const {
+    const std::int64_t tile_rows = std::min<std::int64_t>(set.most_sums * lanes / panel_width, most_tile_rows);
+    return ceil_div(width, panel_width) * ceil_div(height, tile_rows) * (words / (taps > 1 ? taps : words_per_turn));
+  }
+
+  /// A turn asks for enough lines to keep up with a block's operands and results.
+  void choose_prefetching() {
+    looks_ahead = batch.product() * row_count * column_count * depth >= least_work_to_look_ahead &&
+                  row_count * column_count * depth >= least_work_to_look_ahead / 16;
+    const std::int64_t height = std::min(chunk_rows, row_count);
+    const std::int64_t row_words = is_lanewise ? block_width * std::min<std::int64_t>(taps, 4) : rows.has_windows() ? 0 : block_depth;
+    const std::int64_t bytes = (height * (row_words + block_width) + block_width * block_depth) * word;
+    const std::int64_t turns = turns_for(height, block_width, block_depth);
+    while (looks_ahead && lines_per_turn < most_lines_per_turn && lines_per_turn * line_bytes * turns < bytes * 5 / 4)
+      lines_per_turn *= 2;
+  }
+
+  void choose_loops(DType dtype, int row_step) {
     const Words words = has_pairs ? Words::pairs : dtype == DType::float64 ? Words::float64 : Words::float32;
     for (const bool is_last : {false, true}) {
       const std::int64_t width = is_last ? (column_count - 1) % panel_width + 1 : panel_width;
       if (!is_last && column_count <= panel_width) continue;
       const bool masks = width % lanes != 0 && (is_lanewise || !packs_panels || !epilogue);
-      TileShape shape{words, static_cast<int>(ceil_div(width, lanes)), is_lanewise, masks};
+      TileShape shape{words, static_cast<int>(ceil_div(width, lanes)), is_lanewise, masks, lines_per_turn,
+ taps > 1 ? static_cast<int>(taps) : 0, row_step};
       loops[is_last ? 1 : 0][0] = &set.loops_for(shape);
       shape.words = Words::tiny_pairs;
       if (has_pairs) loops[is_last ? 1 : 0][1] = &set.loops_for(shape);
@@ -136,7 +159,10 @@ struct Blocking {
   std::int64_t lanes;
   Dims batch;
   std::int64_t row_count, column_count;
-  std::int64_t depth, block_depth;  ///< In words.
+  std::int64_t depth;  ///< In words.
+  std::int64_t taps;  ///< In a run of words, if the tiles slide. Otherwise 1.
+  std::int64_t block_depth;
+  std::int64_t sliding_rows = 0;  ///< If they slide: how many rows in a row follow one another evenly.
   std::int64_t panel_width, block_width = 0;
   std::int64_t chunk_rows = 0;  ///< The panels are packed again for each chunk.
   std::int64_t group_rows = rows_per_group;
@@ -145,6 +171,7 @@ struct Blocking {
   bool packs_panels = true;
   bool keeps_sums = false;  ///< They wait in scratch memory, from one block of words to the next.
   bool looks_ahead = false;
+  int lines_per_turn = 2;
   std::optional<BlockKernel> epilogue;  ///< Without one, the tiles store straight to the result.
   Access result;                        ///< In bytes, along the batch.
   Layout result_rows;
@@ -208,7 +235,7 @@ class Worker {
 
   /// Whether each item is one call of the tiles, with nothing to pack or to finish.
   static bool is_tiny(const Blocking& b) {
-    return !b.epilogue && !b.packs_panels && b.row_source == RowSource::memory && !b.looks_ahead &&
+    return !b.epilogue && !b.packs_panels && b.row_source == RowSource::memory && b.taps == 1 && !b.looks_ahead &&
            b.row_count <= most_lines && b.column_count <= b.panel_width && b.depth == b.block_depth;
   }
 
@@ -305,10 +332,12 @@ class Worker {
       TileArguments args{
           .word_offsets = word_offsets_.data(),
           .depth = depth,
+.tap_stride = b_.rows.words().strides.back(),
           .adds = block.words.begin,
           .ahead = b_.looks_ahead ? look_ahead(block, next, group, queue) : PrefetchQueue::standing_still()};
       const std::byte* const rows = prepare_rows(block, group);
       const bool may_be_subnormal = b_.has_pairs && !stays_normal(rows, group.size(), depth, columns_exponent);
+      const std::int64_t first_run = b_.taps > 1 ? std::min(group.size(), b_.sliding_rows - group.begin % b_.sliding_rows) : group.size();
       for_each_panel(block, [&](Range panel) {
         args.rows = rows + (b_.is_lanewise ? panel.begin * b_.word : 0);
         args.row_offsets = row_offsets_.data();
@@ -318,7 +347,9 @@ class Worker {
                          ? packed_at(block, panel)
                          : b_.columns.start(item) + block.words.begin * args.panel_stride + panel.begin * b_.word;
         std::byte* const sums = aim(args, block, group, panel);
-        run_tiles(b_.loops_for(panel, may_be_subnormal), args, group.size());
+        const TileLoops& loops = b_.loops_for(panel, may_be_subnormal);
+        for (std::int64_t left = group.size(), run = first_run; left > 0; left -= run, run = std::min(left, b_.sliding_rows))
+          run_tiles(loops, args, run);
         if (b_.epilogue && block.words.end == b_.depth) finish(item, group, panel, sums, args.result_stride);
       });
     }
@@ -345,6 +376,15 @@ class Worker {
     b_.epilogue->run(item, panel, group, transposed_, stride_of(group));
   }
 
+  /// The windows of a group mostly overlap those before it, so only the last word of each row may be new. The gradient
+  /// of a kernel has many words and few rows, and there it is the last row.
+  void prefetch_lanes(const Block& block, Range group, PrefetchQueue& queue) const {
+    const bool by_rows = b_.row_count > b_.depth;
+    const Layout& others = by_rows ? b_.rows.words() : b_.rows.lines();
+    queue.add(b_.rows.start(*block.item) + others.span().last, by_rows ? b_.rows.lines() : b_.rows.words(),
+              by_rows ? group : block.words, {{b_.column_count}, {b_.word}}, block.columns);
+  }
+
   /// What to prefetch during a group of rows: the next group's rows and results, and a share of the next block.
   Lookahead look_ahead(const Block& block, const Block& next, Range group, PrefetchQueue& queue) const {
     const bool is_last = group.end == block.rows.end;
@@ -353,6 +393,7 @@ class Worker {
     const Item& item = *owner.item;
     const Range next_group = b_.group_at(owner.rows, is_last ? owner.rows.begin : group.end);
     if (!b_.is_lanewise) b_.rows.prefetch(item, next_group, owner.words, queue);
+    if (b_.is_lanewise) prefetch_lanes(owner, next_group, queue);
     if (!b_.epilogue) {
       queue.add(b_.result_of(item), b_.result_rows, next_group, {{b_.column_count}, {b_.word}}, owner.columns);
     } else if (owner.words.end == b_.depth) {
@@ -369,9 +410,7 @@ class Worker {
       b_.columns.runs_along_lines() ? b_.columns.prefetch(*next.item, share(next.columns), next.words, queue)
                                     : b_.columns.prefetch(*next.item, next.columns, share(next.words), queue);
     }
-    const TileLoops& loops = b_.loops_for(block.columns.part(block.columns.begin, b_.panel_width), false);
-    const std::int64_t tiles = ceil_div(block.columns.size(), b_.panel_width) * ceil_div(group.size(), loops.most_rows);
-    return queue.spread_over(tiles * (block.words.size() / words_per_turn), loops);
+    return queue.spread_over(b_.turns_for(group.size(), block.columns.size(), block.words.size()), 1L * b_.lines_per_turn * line_bytes);
   }
 
   const Blocking& b_;

@@ -30,6 +30,7 @@ struct TileArguments {
   const std::int64_t* row_offsets;
   const std::int64_t* word_offsets;
   std::int64_t depth;
+  std::int64_t tap_stride;
   const std::byte* panel;
   std::int64_t panel_stride;
   std::byte* result;
@@ -52,13 +53,17 @@ struct TileShape {
   int vectors;       ///< Across the panel.
   bool is_lanewise;  ///< Each column has its own rows[i, k], and those lie side by side.
   bool masks;        ///< No memory is touched past the last column.
+  int lines_per_turn = 2;  ///< Of the cache, that it prefetches.
+  /// Unless 0, a lanewise tile *slides*, and loads once what its rows share. Its words come in runs of this many, each
+  /// `tap_stride` after the one before. Each row starts `row_step` such strides after the one before. A run is a turn.
+  int taps = 0;
+  int row_step = 0;
 
   friend auto operator<=>(const TileShape&, const TileShape&) = default;
 };
 
 struct TileLoops {
   int most_rows;
-  int most_bytes_per_turn;                          ///< That they can prefetch.
   void (*of_rows[most_tile_rows])(TileArguments*);  ///< For tiles of one row, two, and so on.
 };
 
@@ -84,6 +89,7 @@ struct Packers {
 struct InstructionSet {
   int vector_bytes;
   int most_vectors;
+  int most_sums;  ///< The vectors that a tile may hold.
   const Packers& packers;
   /// They last as long as the process.
   const TileLoops& (*loops_for)(const TileShape&);

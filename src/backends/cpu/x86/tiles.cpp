@@ -4,6 +4,7 @@
 
 #include <array>
 #include <map>
+#include <utility>
 
 #include "backends/cpu/jit/executable_memory.h"
 #include "backends/cpu/x86/packing.h"
@@ -23,7 +24,7 @@ using contraction::words_per_turn;
 using Vector = Xbyak::Ymm;
 
 constexpr int line_bytes = 64;
-constexpr std::size_t most_code_bytes = 256 << 10;
+constexpr std::size_t most_code_bytes = 1 << 20;
 
 const Xbyak::Reg64 arguments = rdi;
 const Xbyak::Reg64 next_word = rsi;  // in the table of offsets
@@ -46,22 +47,19 @@ class TileGenerator : public Xbyak::CodeGenerator {
   /// The other registers hold the panel's vectors, a word of a row, and a mask.
   int most_rows() const { return std::min((is_avx512_ ? 24 : 12) / shape_.vectors, contraction::most_tile_rows); }
 
-  /// Enough for a tile to ask for as many bytes of rows as it reads.
-  int lines_per_turn() const { return std::max(most_rows() * words_per_turn * (is_float64() ? 8 : 4) / line_bytes, 2); }
-
   /// Appends a `void(TileArguments*)`, and returns where it starts.
   std::size_t generate(int rows) {
     rows_ = rows;
     align(line_bytes);
     const std::size_t start = getSize();
     std::vector saved{ahead, run};
-    for (int i = 4; i < rows; ++i) saved.push_back(row_pointers[i]);
+    for (int i = 4; i < pointer_count(); ++i) saved.push_back(row_pointers[i]);
     for (const Xbyak::Reg64& reg : saved) push(reg);
     prepare();
     Xbyak::Label next_tile;
     L(next_tile);
     start_tile();
-    sum_words();
+    shape_.taps > 0 ? sum_runs() : sum_words();
     store_tile();
     dec(field(offsetof(TileArguments, tiles)));
     jnz(next_tile);
@@ -81,6 +79,7 @@ class TileGenerator : public Xbyak::CodeGenerator {
   static Xbyak::Address words_end() { return util_qword(Xbyak::util::rsp - 8); }
   static Xbyak::Address first_turn() { return util_qword(Xbyak::util::rsp - 16); }
 
+  int pointer_count() const { return shape_.taps > 0 ? 1 : rows_; }
   bool is_float64() const { return shape_.words == Words::float64; }
   int vector_bytes() const { return is_avx512_ ? 64 : 32; }
   bool is_masked(int j) const { return shape_.masks && j == shape_.vectors - 1; }
@@ -123,9 +122,11 @@ class TileGenerator : public Xbyak::CodeGenerator {
   void start_tile() {
     mov(rax, field(offsetof(TileArguments, row_offsets)));
     mov(panel, field(offsetof(TileArguments, rows)));
-    for (int i = 0; i < rows_; ++i) {
+    for (int i = 0; i < pointer_count(); ++i) {
       mov(row_pointers[i], ptr[rax + 8L * i]);
       add(row_pointers[i], panel);
+    }
+    for (int i = 0; i < rows_; ++i) {
       for (int j = 0; j < shape_.vectors; ++j) vxorps(sum(i, j), sum(i, j), sum(i, j));
     }
     add(field(offsetof(TileArguments, row_offsets)), 8 * rows_);
@@ -150,18 +151,67 @@ class TileGenerator : public Xbyak::CodeGenerator {
     L(turns);
     align(32);
     L(next_turn);
-    for (int line = 0; line < lines_per_turn(); ++line) prefetcht1(ptr[ahead + 1L * line * line_bytes]);
+    prefetch();
+    for (int k = 0; k < words_per_turn; ++k) add_word(k);
+    add(next_word, 8 * words_per_turn);
+    cmp(next_word, words_end());
+    jne(next_turn);
+    L(done);
+  }
+
+  void prefetch() {
+    for (int line = 0; line < shape_.lines_per_turn; ++line) prefetcht1(ptr[ahead + 1L * line * line_bytes]);
     add(ahead, lookahead(offsetof(Lookahead, bytes_per_turn)));
     // Without a jump, which short runs would keep mispredicting.
     lea(rax, ptr[run + sizeof(contraction::Run)]);
     cmp(ahead, ptr[run + offsetof(contraction::Run, end)]);
     cmovae(run, rax);
     cmovae(ahead, ptr[run + offsetof(contraction::Run, begin)]);
-    for (int k = 0; k < words_per_turn; ++k) add_word(k);
-    add(next_word, 8 * words_per_turn);
+  }
+
+  void sum_runs() {
+    const Xbyak::Reg64& start = r9;
+    const Xbyak::Reg64& tap_stride = r10;
+    const int most_taps = is_avx512_ ? 7 : shape_.masks ? 2 : 3;  // that the spare registers hold
+    const int parts = (shape_.taps + most_taps - 1) / most_taps;
+    Xbyak::Label next_run;
+    mov(tap_stride, field(offsetof(TileArguments, tap_stride)));
+    align(32);
+    L(next_run);
+    prefetch();
+    for (int part = 0; part < parts; ++part) {
+      const int first = shape_.taps * part / parts;
+      const int taps = shape_.taps * (part + 1) / parts - first;
+      mov(start, ptr[next_word + 8L * first]);
+      add(start, row_pointers[0]);
+      for (int j = 0; j < shape_.vectors; ++j) slide(j, taps, start, tap_stride);
+      mov(panel, r11);
+    }
+    add(next_word, 8 * shape_.taps);
     cmp(next_word, words_end());
-    jne(next_turn);
-    L(done);
+    jne(next_run);
+  }
+
+  /// Some taps of a run, for vector j of each row. It leaves r11 at the panel's next word.
+  void slide(int j, int taps, const Xbyak::Reg64& start, const Xbyak::Reg64& tap_stride) {
+    const std::int64_t at = 1L * j * vector_bytes();
+    const Vector loaded = factor(taps);
+    mov(r11, panel);
+    for (int tap = 0; tap < taps; ++tap) {
+      load(factor(tap), r11 + at, j);
+      add(r11, panel_stride);
+    }
+    mov(rax, start);
+    for (int place = 0; place < (rows_ - 1) * shape_.row_step + taps; ++place) {
+      bool is_loaded = false;
+      for (int i = 0; i < rows_; ++i) {
+        const int tap = place - i * shape_.row_step;
+        if (tap < 0 || tap >= taps) continue;
+        if (!std::exchange(is_loaded, true)) load(loaded, rax + at, j);
+        multiply_add(sum(i, j), factor(tap), loaded);
+      }
+      add(rax, tap_stride);
+    }
   }
 
   void load(const Vector& to, const Xbyak::RegExp& from, int j) {
@@ -249,7 +299,7 @@ class TileGenerator : public Xbyak::CodeGenerator {
 TileLoops generate_loops(Isa isa, const TileShape& shape) {
   const Allocation buffer(most_code_bytes);
   TileGenerator generator(isa, shape, buffer.data());
-  TileLoops loops{generator.most_rows(), generator.lines_per_turn() * line_bytes};
+  TileLoops loops{generator.most_rows()};
   std::array<std::size_t, contraction::most_tile_rows> starts{};
   for (int i = 0; i < loops.most_rows; ++i) starts[i] = generator.generate(i + 1);
   const std::array names{"float32", "float64", "bfloat16", "subnormal bfloat16"};
@@ -276,10 +326,10 @@ const TileLoops& loops_for(const TileShape& shape) {
 }  // namespace
 
 const contraction::InstructionSet& contraction_instructions(Isa isa) {
-  static const contraction::InstructionSet avx2{32, 2, avx2_packers, loops_for<Isa::avx2>, nullptr};
+  static const contraction::InstructionSet avx2{32, 2, 12, avx2_packers, loops_for<Isa::avx2>, nullptr};
   if (isa == Isa::avx2) return avx2;
   static const contraction::InstructionSet avx512{
-      64, 4, avx512_packers, loops_for<Isa::avx512>,
+      64, 4, 24, avx512_packers, loops_for<Isa::avx512>,
       Xbyak::util::Cpu().has(Xbyak::util::Cpu::tAVX512_BF16) ? lowest_bfloat16_exponent : nullptr};
   return avx512;
 }
