@@ -93,7 +93,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     set_source_files_properties(
       backends/cpu/x86/vector_math.cpp backends/cpu/x86/transpose.cpp backends/cpu/x86/avx2_packing.cpp
       PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
-    set_source_files_properties(backends/cpu/x86/avx512_packing.cpp PROPERTIES COMPILE_OPTIONS "-mavx512f;-mavx512bw")
+    set_source_files_properties(backends/cpu/x86/avx512_packing.cpp PROPERTIES COMPILE_OPTIONS "-mavx512f;-mavx512bw;-mavx512vl")
   else()
     list(APPEND missing "Xbyak (libxbyak-dev)")
   endif()

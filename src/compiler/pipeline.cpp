@@ -5,9 +5,9 @@
 
 #include "compiler/contract/borders.h"
 #include "compiler/contract/contractions.h"
-#include "compiler/contract/invariants.h"
 #include "compiler/contract/layouts.h"
 #include "compiler/contract/outputs.h"
+#include "compiler/contract/splitting.h"
 #include "compiler/fuse/dead_stores.h"
 #include "compiler/fuse/fuser.h"
 #include "compiler/fuse/merge.h"
@@ -78,6 +78,7 @@ constexpr auto all_passes = std::to_array<Pass>({
     {"choose_layouts", Form::steps, convolves, [](Compilation& c) { choose_layouts(c.steps, c.graph); }},
     {"separate_reductions", Form::steps, convolves, [](Compilation& c) { separate_reductions(c.steps); }},
     {"fuse_epilogues", Form::steps, contracts, [](Compilation& c) { fuse_epilogues(c.steps); }},
+    {"transpose_before_padding", Form::steps, convolves, [](Compilation& c) { transpose_before_padding(c.steps); }},
     {"fuse_loaders", Form::steps, contracts, [](Compilation& c) {
        fuse_loaders(c.steps);
        remove_dead_stores(c.steps, first_temporary(c)); }},

@@ -221,7 +221,7 @@ Contraction simplified(Contraction contraction, const InstructionSet& set) {
   std::int64_t depth = 1;
   for (int axis = 0; axis < contraction.extents().size(); ++axis)
     depth *= contraction.is_summed(axis) ? contraction.extents()[axis] : 1;
-  if (is_half(contraction.dtype) && (set.lowest_exponent == nullptr || depth % 2 != 0)) {
+  if (is_half(contraction.dtype) && (set.pairs == nullptr || depth % 2 != 0)) {
     std::ranges::for_each(contraction.loaders, widen);
     contraction.dtype = DType::float32;
   }

@@ -53,7 +53,7 @@ void Factor::pack(const Item& item, Range lines, Range words, std::byte* to, std
   }
   if (per_word_ == 2) {
     loader_->run(item, elements_of(words), lines, spare, lines.size() * element_bytes_);
-    return interleave(spare, lines.size() * element_bytes_, lines.size(), words.size(), to, to_stride);
+    return set_.pairs->interleave(spare, lines.size() * element_bytes_, lines.size(), words.size(), to, to_stride);
   }
   // What was there before might be subnormal, and so slow to multiply.
   if (lines.size() * word_bytes_ % set_.vector_bytes != 0) std::memset(to, 0, words.size() * to_stride);
@@ -72,7 +72,7 @@ void Factor::pack_from_memory(const Item& item, Range lines, Range words, std::b
   }
   if (per_word_ == 2) {
     const std::int64_t stride = words_.strides[0];
-    return interleave(from + line_offsets[0] + words.begin * stride, stride / 2, lines.size(), words.size(), to,
+    return set_.pairs->interleave(from + line_offsets[0] + words.begin * stride, stride / 2, lines.size(), words.size(), to,
                       to_stride);
   }
   std::array<std::int64_t, most_depth> word_offsets;
@@ -81,18 +81,6 @@ void Factor::pack_from_memory(const Item& item, Range lines, Range words, std::b
   const bool is_dense = lines_.strides.back() == word_bytes_ && lines.begin % run + lines.size() <= run;
   (is_dense ? set_.packers.copy : set_.packers.gather)(
       {from, line_offsets.data(), lines.size(), word_offsets.data(), words.size(), to, to_stride, word_bytes_});
-}
-
-void Factor::interleave(const std::byte* from, std::int64_t stride, std::int64_t lines, std::int64_t words,
-                        std::byte* to, std::int64_t to_stride) const {
-  if (lines * word_bytes_ % set_.vector_bytes != 0) std::memset(to, 0, words * to_stride);
-  for (; words > 0; --words, from += 2 * stride, to += to_stride) {
-    const auto* first = reinterpret_cast<const std::uint16_t*>(from);
-    const auto* second = reinterpret_cast<const std::uint16_t*>(from + stride);
-    auto* pairs = reinterpret_cast<std::uint32_t*>(to);
-#pragma omp simd
-    for (std::int64_t j = 0; j < lines; ++j) pairs[j] = first[j] | std::uint32_t{second[j]} << 16;
-  }
 }
 
 void Factor::prefetch(const Item& item, Range lines, Range words, PrefetchQueue& queue) const {

@@ -37,9 +37,6 @@ class Factor {
  private:
   Range elements_of(Range words) const { return {words.begin * per_word_, words.end * per_word_}; }
   void pack_from_memory(const Item& item, Range lines, Range words, std::byte* to, std::int64_t to_stride) const;
-  /// Makes words of two rows of elements each, which are `stride` apart.
-  void interleave(const std::byte* from, std::int64_t stride, std::int64_t lines, std::int64_t words, std::byte* to,
-                  std::int64_t to_stride) const;
 
   const InstructionSet& set_;
   int element_bytes_;

@@ -307,8 +307,8 @@ class Worker {
     const std::byte* first = rows + row_offsets_[0] + word_offsets_[0];
     const int rows_exponent =
         b_.row_source == RowSource::packed
-            ? b_.set.lowest_exponent(first, copied_stride(), depth, count)
-            : b_.set.lowest_exponent(first, count > 1 ? row_offsets_[1] - row_offsets_[0] : 0, count, depth);
+            ? b_.set.pairs->lowest_exponent(first, copied_stride(), depth, count)
+            : b_.set.pairs->lowest_exponent(first, count > 1 ? row_offsets_[1] - row_offsets_[0] : 0, count, depth);
     return std::min(rows_exponent, columns_exponent) > 0 && rows_exponent + columns_exponent >= least_exponents;
   }
 
@@ -322,7 +322,7 @@ class Worker {
       b_.columns.pack(item, panel, block.words, packed, stride_of(panel), spare_);
       if (b_.has_pairs) {
         columns_exponent =
-            std::min(columns_exponent, b_.set.lowest_exponent(packed, 0, 1, depth * stride_of(panel) / b_.word));
+            std::min(columns_exponent, b_.set.pairs->lowest_exponent(packed, 0, 1, depth * stride_of(panel) / b_.word));
       }
     });
     write_word_offsets(block.words);

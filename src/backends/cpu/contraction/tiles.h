@@ -86,6 +86,15 @@ struct Packers {
   void (*gather)(const Packing&);     ///< Neither do. It is faster the nearer that each line is to the one before it.
 };
 
+/// What an instruction set that multiplies pairs of bfloat16 has for them.
+struct PairRoutines {
+  /// Makes each row of `to` from two rows of elements, which are `stride` apart. Whole vectors are written.
+  void (*interleave)(const std::byte* from, std::int64_t stride, std::int64_t lines, std::int64_t words, std::byte* to,
+                     std::int64_t to_stride);
+  /// The biased exponent of the smallest nonzero element in these lines of whole words, or 255 if there is none.
+  int (*lowest_exponent)(const std::byte* from, std::int64_t stride, std::int64_t lines, std::int64_t words);
+};
+
 struct InstructionSet {
   int vector_bytes;
   int most_vectors;
@@ -93,9 +102,7 @@ struct InstructionSet {
   const Packers& packers;
   /// They last as long as the process.
   const TileLoops& (*loops_for)(const TileShape&);
-  /// Null, unless it multiplies pairs. The biased exponent of the smallest nonzero bfloat16 in these lines of whole
-  /// words, or 255 if there is none.
-  int (*lowest_exponent)(const std::byte* from, std::int64_t stride, std::int64_t lines, std::int64_t words);
+  const PairRoutines* pairs;  ///< It may be null.
 };
 
 }  // namespace onefold::contraction

@@ -60,11 +60,22 @@ struct Lanes {
   }
 };
 
-}  // namespace
+void interleave(const std::byte* from, std::int64_t stride, std::int64_t lines, std::int64_t words, std::byte* to,
+                std::int64_t to_stride) {
+  const std::int64_t last = (lines - 1) / 16 * 16;
+  const auto tail = Lanes::mask_of((1U << (lines - last)) - 1);
+  for (; words > 0; --words, from += 2 * stride, to += to_stride) {
+    for (std::int64_t j = 0; j <= last; j += 16) {
+      const auto widened = [&](const std::byte* row) {
+        const __m256i elements = _mm256_maskz_loadu_epi16(j == last ? tail : 0xffff, row + 2 * j);
+        return reinterpret_cast<__v16su>(_mm512_maskz_cvtepu16_epi32(0xffff, elements));
+      };
+      Lanes::store(to + 4 * j, reinterpret_cast<__m512>(widened(from) | widened(from + stride) << 16));
+    }
+  }
+}
 
-const contraction::Packers avx512_packers = contraction::packers_of<Lanes>;
-
-int lowest_bfloat16_exponent(const std::byte* from, std::int64_t stride, std::int64_t lines, std::int64_t words) {
+int lowest_exponent(const std::byte* from, std::int64_t stride, std::int64_t lines, std::int64_t words) {
   // Doubling drops the sign, and negating then turns the smallest magnitude but 0 into the largest number.
   __v32hu largest{};
   const auto take = [&](__m512 bits) __attribute__((always_inline)) {
@@ -82,5 +93,10 @@ int lowest_bfloat16_exponent(const std::byte* from, std::int64_t stride, std::in
   for (int i = 0; i < 32; ++i) most = largest[i] > most ? largest[i] : most;
   return (0x10000 - most) >> 8;
 }
+
+}  // namespace
+
+const contraction::Packers avx512_packers = contraction::packers_of<Lanes>;
+const contraction::PairRoutines avx512_pairs{interleave, lowest_exponent};
 
 }  // namespace onefold::x86

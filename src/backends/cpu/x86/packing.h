@@ -5,8 +5,6 @@
 namespace onefold::x86 {
 
 extern const contraction::Packers avx2_packers, avx512_packers;
-
-/// `InstructionSet::lowest_exponent`, on AVX-512.
-int lowest_bfloat16_exponent(const std::byte* from, std::int64_t stride, std::int64_t lines, std::int64_t words);
+extern const contraction::PairRoutines avx512_pairs;
 
 }  // namespace onefold::x86

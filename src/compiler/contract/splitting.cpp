@@ -1,6 +1,8 @@
-#include "compiler/contract/invariants.h"
+#include "compiler/contract/splitting.h"
 
 #include <map>
+#include <numeric>
+#include <utility>
 
 #include "compiler/schedule/scheduler.h"
 
@@ -8,6 +10,7 @@ namespace onefold {
 namespace {
 
 constexpr std::int64_t least_repeats = 16;
+constexpr std::int64_t longest_short_row = 32;
 constexpr int least_cost = 4;  // reading the value back costs about 1
 
 /// The axes along which each value changes, one bit for each. What must stay where it is has them all.
@@ -96,6 +99,39 @@ void separate(Kernel& kernel, StepList& list, std::vector<Step>& steps) {
   kernel.reduced = Dims::filled(kernel.extents.size(), 0);
 }
 
+/// The length of the rows along which the kernel's loads are dense, if its store to `slot` goes across them. Else 0.
+std::int64_t crossed_row(Kernel kernel, int slot) {
+  coalesce(kernel);
+  for (const Instruction& x : kernel.code) {
+    if (x.opcode != Opcode::load || kernel.accesses[x.slot].strides.contains(0)) continue;
+    for (int axis = 0; axis < kernel.extents.size(); ++axis) {
+      if (kernel.accesses[x.slot].strides[axis] == 1 && kernel.accesses[slot].strides[axis] > 2) return kernel.extents[axis];
+    }
+  }
+  return 0;
+}
+
+/// Has the kernel store to a temporary without gaps instead, if that lengthens its rows. Returns the copy that must follow.
+std::optional<Kernel> unpadded(Kernel& kernel, const Instruction& store, StepList& list) {
+  const std::int64_t row = crossed_row(kernel, store.slot);
+  const Access padded = kernel.accesses[store.slot];
+  if (row == 0 || row > longest_short_row || padded.strides.contains(0)) return std::nullopt;
+  Dims order = kernel.extents;
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](std::int64_t axis) { return padded.strides[axis]; });
+  Access dense{list.buffer_count(), 0, kernel.extents};
+  std::int64_t count = 1;
+  for (const std::int64_t axis : order) dense.strides[axis] = std::exchange(count, count * kernel.extents[axis]);
+  Kernel changed = kernel;
+  changed.accesses[store.slot] = dense;
+  if (crossed_row(changed, store.slot) <= row) return std::nullopt;
+  list.buffers.push_back({.bytes = count * size_of(store.dtype)});
+  Kernel copy{kernel.extents, kernel.reduced};
+  copy.add(store_of(store.dtype, copy.add(load_of(store.dtype), dense)), padded);
+  kernel = std::move(changed);
+  return copy;
+}
+
 /// Appends to `steps` the kernels that compute the invariants, and has `kernel` read them.
 void hoist(Kernel& kernel, std::int64_t points, StepList& list, std::vector<Step>& steps) {
   const std::vector<unsigned> axes = axes_of_values(kernel);
@@ -141,6 +177,23 @@ void separate_reductions(StepList& list) {
     if (kernel != nullptr && kernel->checks.empty() && kernel->has(Opcode::reduce) && runs_in_stages(*kernel))
       separate(*kernel, list, steps);
     steps.push_back(std::move(step));
+  }
+  list.steps = std::move(steps);
+}
+
+void transpose_before_padding(StepList& list) {
+  std::vector<Step> steps;
+  steps.reserve(list.steps.size());
+  for (Step& step : list.steps) {
+    std::vector<Kernel> copies;
+    auto* kernel = std::get_if<Kernel>(&step);
+    for (std::size_t i = 0; kernel != nullptr && !kernel->reduces() && i < kernel->code.size(); ++i) {
+      const Instruction x = kernel->code[i];
+      if (x.opcode != Opcode::store || list.buffers[kernel->accesses[x.slot].buffer].is_whole) continue;
+      if (std::optional<Kernel> copy = unpadded(*kernel, x, list)) copies.push_back(*std::move(copy));
+    }
+    steps.push_back(std::move(step));
+    steps.insert(steps.end(), copies.begin(), copies.end());
   }
   list.steps = std::move(steps);
 }

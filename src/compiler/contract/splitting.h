@@ -1,3 +1,4 @@
+// Passes that make two kernels of one, where its strides no longer suit one loop.
 #pragma once
 
 #include "compiler/ir/step_list.h"
@@ -11,5 +12,9 @@ void hoist_invariants(StepList& list);
 /// Makes two kernels of one that reduces over several axes, or across its rows, and then writes each element. It would
 /// run in stages anyway, and now each stage has the loops that suit it.
 void separate_reductions(StepList& list);
+
+/// Makes two kernels of one that transposes small planes into a padded temporary. Without the padding, the first can
+/// take each plane as one row.
+void transpose_before_padding(StepList& list);
 
 }  // namespace onefold
