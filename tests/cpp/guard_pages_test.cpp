@@ -155,5 +155,26 @@ TEST_P(GuardPages, Products) {
   }
 }
 
+TEST_P(GuardPages, Convolutions) {
+  for (const DType dtype : {DType::float32, DType::float64}) {
+    for (const std::int64_t stride : {1, 2}) {
+      const auto planes = [=](std::int64_t length) {
+        return Tensors{whole_numbers({2, 3, 5, length + 2}, dtype), whole_numbers({3, 1, 3, 3}, dtype)};
+      };
+      expect_inside("depthwise", planes, [=](Operands x) { return conv2d(x[0], x[1], {}, {stride}, {0}, {1}, 3); });
+      const auto pixels = [=](std::int64_t length) {
+        return Tensors{whole_numbers({1, 5, 7, length}, dtype), whole_numbers({length, 1, 3, 3}, dtype)};
+      };
+      expect_inside("channels_last", pixels, [=](Operands x) {
+        return moveaxis(conv2d(moveaxis(x[0], 3, 1), x[1], {}, {stride}, {0}, {1}, x[1].shape(0)), 1, 3);
+      });
+      const auto images = [=](std::int64_t length) {
+        return Tensors{whole_numbers({1, 2, 6, length + 2}, dtype), whole_numbers({length % 19 + 2, 2, 3, 3}, dtype)};
+      };
+      expect_inside("dense", images, [=](Operands x) { return conv2d(x[0], x[1], {}, {stride}); });
+    }
+  }
+}
+
 }  // namespace
 }  // namespace onefold::testing

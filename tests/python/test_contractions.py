@@ -1,4 +1,4 @@
-"""Products and the kernels around them run a stripe of rows at a time. The right values are NumPy's and PyTorch's."""
+"""Products, with the work around them as loaders and epilogues. The right values are NumPy's and PyTorch's."""
 
 import numpy as np
 import pytest
@@ -13,9 +13,8 @@ def normal(*shape, dtype=np.float64):
     return (RANDOM.standard_normal(shape) / 4).astype(dtype)
 
 
-def striped(function, *arguments):
-    """The schedules of the steps that run in stripes."""
-    return [kernel.schedule for kernel in of.explain(function, *arguments).kernels if "stripes" in kernel.code]
+def schedules(function, *arguments):
+    return [kernel.schedule for kernel in of.explain(function, *arguments).kernels]
 
 
 def assert_close(got, expected, tolerance=1e-11):
@@ -52,8 +51,6 @@ def test_a_training_step_matches_pytorch(cpu_path, rows, dtype, tolerance):
     expected = [y.detach().numpy() for y in (loss, *torch.autograd.grad(loss, leaves))]
     arguments = [of.asarray(p) for p in parameters], of.asarray(x)
     assert_close(training_step(*arguments), expected, tolerance)
-    # 1031 is prime.
-    assert (striped(training_step, *arguments).count("matmul") >= 6) == (of.cpu_path() != "portable" and rows != 1031)
 
 
 def test_the_thread_count_changes_no_bit():
@@ -72,7 +69,7 @@ def test_the_thread_count_changes_no_bit():
     assert all(result == results[0] for result in results)
 
 
-# Each reads the hidden layer h in a way that a stripe can, or cannot, serve by itself.
+# Each reads the hidden layer h in a way that an epilogue can, or cannot, serve.
 USES = {
     "rows": lambda xp, h, w: [xp.sum(h, axis=1), h / xp.sum(h * h, axis=1, keepdims=True) @ w],
     "columns": lambda xp, h, w: [xp.max(h, axis=0), xp.min(h, axis=0) * w[0], xp.sum(h), xp.sum(h > 0, axis=0)],
@@ -92,37 +89,61 @@ USES = {
 
 
 @pytest.mark.parametrize("name", USES)
-def test_any_use_of_a_striped_value_matches_numpy(cpu_path, name):
+def test_any_use_of_a_product_matches_numpy(cpu_path, name):
     def function(xp, x, w):
         return USES[name](xp, xp.tanh(x @ w) @ w, w)
 
     x, w = normal(ROWS, 64), normal(64, 64)
     compiled = of.compile(lambda x, w: function(of, x, w))
     assert_close(compiled(of.asarray(x), of.asarray(w)), function(np, x, w))
-    assert bool(striped(compiled, of.asarray(x), of.asarray(w))) == (of.cpu_path() != "portable")
 
 
-@pytest.mark.peers
-@pytest.mark.parametrize(("dtype", "tolerance"), [(of.float32, 1e-5), (of.bfloat16, 1e-2)])
-def test_attention_runs_an_item_of_the_batch_at_a_time(cpu_path, dtype, tolerance):
-    import torch
+@pytest.mark.parametrize(("rows", "depth", "width"), [(1031, 67, 300), (5, 1700, 70), (1700, 800, 24), (49, 16, 1100)])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_bias_an_activation_and_a_residual_are_the_epilogue(cpu_path, rows, depth, width, dtype):
+    def layer(xp, x, w, bias, residual):
+        y = xp.minimum(xp.maximum(x @ w.T + bias, -0.25), 0.5) + residual
+        return [xp.astype(y, xp.float32), y > 0]
 
-    operands = [of.moveaxis(of.astype(of.asarray(normal(6, 70, 4, 32) * 4), dtype), 2, 1) for _ in range(3)]
-    mask = RANDOM.random((6, 1, 1, 70)) < 0.8
-    exact = [torch.tensor(np.asarray(of.astype(x, of.float64))) for x in operands]
-    expected = torch.nn.functional.scaled_dot_product_attention(*exact, torch.tensor(mask)).numpy()
-    arguments = *operands, of.asarray(mask)
-    assert_close([of.astype(of.scaled_dot_product_attention(*arguments), of.float64)], [expected], tolerance)
-    if of.cpu_path() != "portable":
-        assert striped(of.scaled_dot_product_attention, *arguments)[:4] == ["map", "matmul", "row", "matmul"]
+    arrays = [normal(*shape, dtype=dtype) for shape in [(rows, depth), (width, depth), (width,), (rows, width)]]
+    arrays[0][3, 5] = np.nan
+    compiled, tensors = of.compile(lambda *x: layer(of, *x)), list(map(of.asarray, arrays))
+    (got, is_positive), (expected, _) = compiled(*tensors), layer(np, *arrays)
+    np.testing.assert_allclose(np.asarray(got), expected, atol=1e-5)
+    np.testing.assert_array_equal(np.asarray(is_positive), np.asarray(got) > 0)
+    assert (schedules(compiled, *tensors) == ["matmul"]) == (cpu_path != "portable")
 
 
-def test_a_convolution_copies_the_windows_of_one_image_at_a_time(cpu_path):
-    x, w = normal(6, 4, 20, 20), normal(16, 4, 3, 3)
-    windows = np.lib.stride_tricks.sliding_window_view(np.pad(x, [(0, 0), (0, 0), (1, 1), (1, 1)]), (3, 3), (2, 3))
-    layer = of.compile(lambda x, w: of.conv2d(x, w, padding=1))
-    assert_close([layer(of.asarray(x), of.asarray(w))], [np.einsum("nchwij,ocij->nohw", windows, w)])
-    assert striped(layer, of.asarray(x), of.asarray(w)) == ([] if cpu_path == "portable" else ["map", "matmul"])
+def test_a_bound_that_is_nan_gives_nan(cpu_path):
+    x = of.ones((96, 64))
+    assert np.isnan(np.asarray(of.compile(lambda x: of.maximum(x @ x[:64], np.nan))(x))).all()
+
+
+@pytest.mark.parametrize("rows", [5, 40, 200])
+@pytest.mark.parametrize("is_transposed", [False, True])
+@pytest.mark.parametrize("dtype", [of.float32, of.bfloat16])
+def test_scaled_integer_weights_are_unpacked_by_the_loader(cpu_path, rows, is_transposed, dtype):
+    """The numbers are small and whole, so the sums are exact."""
+
+    @of.compile
+    def layer(x, codes, scales):
+        weights = of.astype(codes, dtype) * scales
+        return of.astype(x @ (weights.T if is_transposed else weights), of.float32)
+
+    codes = RANDOM.integers(-2, 3, (171, 802) if is_transposed else (802, 171), np.int8)
+    x, scales = RANDOM.integers(-1, 2, (rows, 802)), RANDOM.integers(1, 3, (len(codes), 1))
+    tensors = of.astype(of.asarray(x), dtype), of.asarray(codes), of.astype(of.asarray(scales), dtype)
+    expected = x @ ((codes * scales).T if is_transposed else codes * scales)
+    np.testing.assert_array_equal(np.asarray(layer(*tensors)), expected)
+    if cpu_path != "portable" and (dtype == of.float32 or rows <= 40):
+        assert schedules(layer, *tensors) == ["matmul"]
+
+
+def test_a_batch_may_have_all_the_axes_that_are_left(cpu_path):
+    a, b = normal(*[2] * 10, 3, 4), normal(*[2] * 10, 4, 5)
+    order = (*range(9, -1, -1), 10, 11)
+    product = of.compile(lambda a, b: of.permute_dims(a, order) @ b + 1)
+    assert_close([product(of.asarray(a), of.asarray(b))], [a.transpose(order) @ b + 1])
 
 
 # Each makes the operand of the first product.
@@ -136,7 +157,7 @@ SOURCES = {
 
 
 @pytest.mark.parametrize("name", SOURCES)
-def test_any_source_of_a_striped_operand_matches_numpy(cpu_path, name):
+def test_any_source_of_an_operand_matches_numpy(cpu_path, name):
     def function(xp, x, w):
         h = SOURCES[name](xp, x)
         return [xp.tanh(h @ w), xp.sum(h * h, axis=0), h[::-1] @ w]
@@ -173,7 +194,7 @@ def test_a_failed_check_leaves_the_callers_memory_alone(cpu_path):
     np.testing.assert_array_equal(np.asarray(ours), x)
 
 
-def test_a_streamed_output_need_not_be_aligned_in_each_stripe(cpu_path):
+def test_an_epilogue_writes_a_large_output_whose_rows_are_not_aligned(cpu_path):
     x, w = normal(129 * 512, 2, dtype=np.float32), normal(2, 65, dtype=np.float32)
     got = of.compile(lambda x, w: of.abs(x @ w))(of.asarray(x), of.asarray(w))
     assert_close([got], [np.abs(x @ w)], 1e-6)

@@ -31,10 +31,8 @@ def test_explain_takes_operators_compiled_functions_and_keywords():
     x = of.ones((64, 64))
     assert [kernel.schedule for kernel in of.explain(of.sum, x, axis=0).kernels] == ["column"]
     assert [kernel.schedule for kernel in of.explain(of.p_norm, x, 2.5).kernels] == ["row"]
-    assert [kernel.schedule for kernel in of.explain(of.compile(lambda a: of.exp(a @ a)), x).kernels] == [
-        "matmul",
-        "map",
-    ]
+    kernels = of.explain(of.compile(lambda a: of.softmax(a @ a)), x).kernels
+    assert [kernel.schedule for kernel in kernels] == ["matmul", "row"]
 
 
 def test_explain_runs_nothing():

@@ -60,7 +60,7 @@ def test_bytes_and_arithmetic_are_those_of_the_formula(function, shapes, element
 
 def layer(x, weight):
     hidden = of.matmul(x, weight)
-    order = of.argsort(of.tanh(hidden))
+    order = of.argsort(of.softmax(hidden))
     return of.negative(order)
 
 
@@ -70,7 +70,7 @@ def test_a_function_that_was_compiled_before_shows_its_own_lines(cpu_path):
     with of.profile() as p:
         compiled(x, x)
     assert {(row.operators, row.line) for row in p.rows()} == {
-        (name, line_of(layer, name)) for name in ("matmul", "tanh", "argsort", "negative")
+        (name, line_of(layer, name)) for name in ("matmul", "softmax", "argsort", "negative")
     }
 
 
@@ -94,7 +94,6 @@ def test_lines_outlast_vmap_and_complex_numbers():
 
 
 def test_all_the_arithmetic_of_a_network_is_counted_once(cpu_path):
-    """On AVX2 and AVX-512 these products run in stripes."""
     network = of.compile(lambda x, a, b: of.relu(x @ a) @ b)
     arguments = of.ones((2048, 64)), of.ones((64, 128)), of.ones((128, 32))
     with of.profile() as p:
@@ -205,11 +204,11 @@ def test_generated_code_gets_names_for_perf_only_on_request(setting):
 def test_the_explanation_of_a_large_function_opens_with_a_summary():
     def chain(x):
         for _ in range(6):
-            x = of.tanh(x @ x)
+            x = of.softmax(x @ x)
         return x
 
     x = of.ones((20, 20))
     first, second, third = str(of.explain(chain, x)).splitlines()[:3]
     assert first == "12 kernels:"
-    assert sorted(line.split(", on ")[0] for line in (second, third)) == ["  6 map", "  6 matmul"]
+    assert sorted(line.split(", on ")[0] for line in (second, third)) == ["  6 matmul", "  6 row"]
     assert str(of.explain(of.tanh, x)).startswith("traced:")

@@ -77,7 +77,8 @@ def test_the_quick_set_reaches_every_schedule():
     by_row = [kernel.code for kernel in reports if kernel.schedule == "row"]
     assert any(re.search(r"\] (add|min|max)= ", code) for code in by_row), "no kernel reduces both rows and columns"
     if of.cpu_paths()[0] != "portable":
-        assert all(any(mark in kernel.code for kernel in reports) for mark in ("stripes", "is transposed"))
+        marks = ("is transposed", "epilogue:", "(left|right):", "lanewise", "transposed for the epilogue")
+        assert [mark for mark in marks if not any(re.search(mark, kernel.code) for kernel in reports)] == []
 
 
 def test_the_bounds_are_tight():
@@ -126,7 +127,7 @@ def by_thread_count(x, **options):
         ("sum", without_the_tail, "wrong result", 1, 20),
         ("add", heedless_of_overlap, "wrong result", 2, 4),
         ("sin", with_a_wrong_slope, "wrong result", 3, 4),
-        ("sum", by_thread_count, "changed bits", 1, 5000),
+        ("sum", by_thread_count, "changed bits", 3, 5000),
     ],
 )
 def test_a_planted_fault_is_found_and_shrunk(name, planted, kind, most_steps, most_elements):

@@ -227,11 +227,16 @@ def windows(x, kernel, stride, padding=0, dilation=1):
     return moved(view, x)
 
 
-def conv2d(x, weight, **options):
-    require(weight.ndim == 4 and weight.shape[1] == x.shape[1] and weight.size)
+def conv2d(x, weight, groups=1, **options):
+    require(
+        weight.ndim == 4 and weight.shape[1] * groups == x.shape[1] and weight.size and weight.shape[0] % groups == 0
+    )
     columns = windows(x, weight.shape[2:], **options)
-    columns = moved(lambda a: np.moveaxis(a, 1, 3).reshape(a.shape[0], *a.shape[2:4], -1), columns)
-    return moved(lambda a: np.moveaxis(a, 3, 1), columns @ transposed(reshaped(weight, (weight.shape[0], -1))))
+    batch, _, height, width, _ = columns.shape
+    by_group = lambda a: np.moveaxis(a.reshape(batch, groups, -1, height * width, a.shape[-1]), 2, 3)
+    columns = moved(lambda a: by_group(a).reshape(batch, groups, height * width, -1), columns)
+    sums = columns @ transposed(reshaped(weight, (groups, weight.shape[0] // groups, -1)))
+    return moved(lambda a: np.moveaxis(a, 2, 3).reshape(batch, -1, height, width), sums)
 
 
 def avg_pool2d(x, kernel_size, stride):

@@ -13,7 +13,17 @@ from .drafting import ANY_DTYPE, COMMON_DTYPES, Draft
 from .program import Program
 from .promotion import require
 from .reference import MOST_AXES, REFUSALS
-from .rules import NETWORK, RULES, SIZES, product, rows_then_columns, widening_product
+from .rules import (
+    IMAGES,
+    NETWORK,
+    RULES,
+    SIZES,
+    convolution,
+    loaded_product,
+    product,
+    rows_then_columns,
+    widening_product,
+)
 
 
 def small_shape(rng):
@@ -29,7 +39,7 @@ def small_shape(rng):
 
 
 def large_shape(least, most, rng):
-    """Many short rows, few long ones, a square, whole stripes, or several axes."""
+    """Many short rows, few long ones, a square, a round count of rows, or several axes."""
     elements = rng.randint(least, most)
     side = rng.choice([rng.randint(1, 40), rng.randint(1, 7), rng.choice([64, 128, 256]), rng.randint(60, 400)])
     shape = [max(elements // side, 1), side]
@@ -56,6 +66,15 @@ def weights_shape(rng):
     return [rng.choice([128, 130, 200]), rng.choice([128, 131, 160])]
 
 
+def activations_shape(rng):
+    return [rng.choice([5, 16, 33, 70]), rng.choice([128, 200, 801])]
+
+
+def image_shape(rng):
+    channels, sizes = rng.choice([8, 16, 24, 33, 128]), [3, 5, 7, 8, 14, 25]
+    return [rng.choice([1, 1, 2]), channels, rng.choice(sizes[:4]), rng.choice(sizes)]
+
+
 @dataclass
 class Theme:
     """A family of programs. The compiler takes some paths only for certain shapes, and after a certain `opening`."""
@@ -65,6 +84,7 @@ class Theme:
     most_elements: int
     step_counts: tuple
     opening: Callable | None = None
+    usual_rules: dict | None = None
 
 
 THEMES = [
@@ -75,8 +95,10 @@ THEMES = [
     Theme(0.05, partial(large_shape, 270_000, 600_000), 1_200_000, range(1, 5)),  # split rows, however many
     Theme(0.003, partial(large_shape, 4_200_000, 4_400_000), 5_000_000, (1, 2)),  # stores past the cache
     Theme(0.6, matrix_shape, 40_000, range(3, 9), rows_then_columns),  # shared passes
-    Theme(0.5, tall_shape, 150_000, range(2, 7), widening_product),  # stripes
+    Theme(0.5, tall_shape, 150_000, range(2, 7), widening_product),  # epilogues
     Theme(0.2, weights_shape, 40_000, range(1, 5), product),  # few vectors
+    Theme(0.3, activations_shape, 70_000, range(3, 7), loaded_product),  # loaders
+    Theme(0.9, image_shape, 160_000, range(3, 12), convolution, IMAGES),  # windows and layouts
 ]
 
 
@@ -114,7 +136,8 @@ def attempt(rng, theme):
     )
     if theme.opening:
         latest = theme.opening(draft, latest)
-    add_steps(draft, latest, NETWORK if theme.opening and draft.chance(0.8) else RULES, rng.choice(theme.step_counts))
+    rules = (theme.usual_rules or NETWORK) if theme.opening and draft.chance(0.8) else RULES
+    add_steps(draft, latest, rules, rng.choice(theme.step_counts))
 
     values = draft.evaluation.values
     read = {name for step in draft.steps for name in step.reads() if name != step.name}

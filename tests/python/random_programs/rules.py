@@ -225,16 +225,31 @@ def product(draft, x):
     return draft.add("matmul", x, draft.partner(x, other, dtype if draft.chance(0.9) else None))
 
 
+def convolution(draft, x):
+    rng, shape, dtype = draft.rng, draft[x].shape, draft[x].dtype
+    require(len(shape) == 4 and shape[1] and dtype in FLOATS)
+    kernel, stride = (rng.randint(1, 3), rng.randint(1, 3)), rng.choice([1, 1, 1, 2, 3])
+    if draft.chance(0.2):
+        return draft.add("avg_pool2d", x, kernel_size=kernel, stride=stride)
+    groups = rng.choice([1, 1, shape[1], math.gcd(shape[1], 4)])
+    channels = shape[1] if draft.chance(0.5) else groups * rng.choice([1, 3, 8, 17] if groups < 5 else [1, 2])
+    options = {"stride": stride, "padding": rng.randint(0, 2), "dilation": rng.choice([1, 1, 2]), "groups": groups}
+    return draft.add("conv2d", x, draft.partner(x, (channels, shape[1] // groups, *kernel), dtype), **options)
+
+
+def by_channel(draft, x):
+    """As a norm with fixed statistics does."""
+    require(draft[x].ndim == 4)
+    spread = draft.add("sqrt", draft.add("add", draft.add("abs", draft.partner(x, (draft[x].shape[1], 1, 1))), 1))
+    return draft.add(draft.rng.choice(["divide", "multiply", "subtract"]), x, spread)
+
+
 def layer(draft, x):
     rng, shape, dtype = draft.rng, draft[x].shape, draft[x].dtype
     require(shape and dtype in FLOATS)
     weights = lambda *sizes: draft.partner(x, sizes, dtype)
     if len(shape) == 4 and draft.chance(0.7):
-        kernel, stride = (rng.randint(1, 3), rng.randint(1, 3)), rng.choice([1, 1, 2, 3])
-        if draft.chance(0.3):
-            return draft.add("avg_pool2d", x, kernel_size=kernel, stride=stride)
-        options = {"stride": stride, "padding": rng.randint(0, 2), "dilation": rng.choice([1, 1, 2])}
-        return draft.add("conv2d", x, weights(rng.choice([1, 3, 8, 17]), shape[1], *kernel), **options)
+        return convolution(draft, x)
     name = rng.choice(["rms_norm", "layer_norm", "rotary_embedding", "scaled_dot_product_attention"])
     if name == "rotary_embedding":
         table = (*shape[rng.randint(0, len(shape) - 1) : -1], shape[-1] // 2)
@@ -265,11 +280,25 @@ def rows_then_columns(draft, x):
 
 
 def widening_product(draft, x):
-    """One whose result is just large enough to be made in stripes."""
+    """One whose result is large enough for an epilogue, and for threads."""
     *rows, depth = draft[x].shape
     width = -(-(1 << 16) // math.prod(rows)) + draft.rng.choice([0, 0, 1, 7])
     batch = rows[:-1] if draft.chance(0.6) else []
     return draft.add("matmul", x, draft.input(draft[x].dtype, [*batch, depth, width]))
+
+
+def loaded_product(draft, x):
+    """By weights that are worked out on the way, and are large enough for that to be done by a loader."""
+    rng, depth = draft.rng, draft[x].shape[-1]
+    shape = [depth, -(-(1 << 16) // depth) + rng.choice([0, 1, 7])]
+    is_transposed = draft.chance(0.5)
+    weights = draft.dense_input(
+        rng.choice(["float16", "int32", draft[x].dtype]), shape[:: -1 if is_transposed else 1], "whole"
+    )
+    weights = draft.add("astype", weights, dtype=draft[x].dtype)
+    if draft.chance(0.7):
+        weights = draft.add("multiply", weights, draft.input(draft[x].dtype, [draft[weights].shape[0], 1]))
+    return draft.add("matmul", x, draft.add("permute_dims", weights, (1, 0)) if is_transposed else weights)
 
 
 ELEMENTWISE = {unary: 4, function: 4, arithmetic: 8, binary: 5, choice: 3, cast: 3, made: 1}
@@ -278,3 +307,6 @@ ALONG_AXES = {reduction: 9, rows_then_columns: 0.5, along_an_axis: 3, product: 3
 MOVEMENT = {joined: 3, copied: 3, indexed: 4, by_own_index: 1, assignment: 1}
 RULES = ELEMENTWISE | VIEWS | ALONG_AXES | MOVEMENT
 NETWORK = ALONG_AXES | {arithmetic: 5, function: 2, sliced: 1, permuted: 1, reshaped: 1, with_own_view: 1, joined: 1}
+IMAGES = {convolution: 12, by_channel: 4, arithmetic: 5, function: 2, choice: 1, reduction: 2, joined: 1, cast: 0.5} | {
+    rule: weight / 4 for rule, weight in VIEWS.items()
+}
