@@ -205,3 +205,16 @@ def test_a_reduction_across_a_buffer_does_not_share_a_loop_with_a_map_along_it()
     function = of.compile(lambda h, v: (h.T @ v, h * v))
     assert all("transposed" not in kernel.code for kernel in of.explain(function, h, v).kernels)
     assert_close(function(h, v), [np.asarray(h).T @ np.asarray(v), np.asarray(h) * np.asarray(v)])
+
+
+@pytest.mark.parametrize("depth", [64, 900])
+def test_an_epilogue_updates_in_place_only_what_no_loader_reads(cpu_path, depth):
+    def update(w, square, x, y):
+        w[...] = w - x.T @ y
+        square[...] = square + square @ square
+
+    arrays = normal(200, 70), normal(depth, depth), normal(depth, 200), normal(depth, 70)
+    tensors = [of.asarray(array, copy=True) for array in arrays]
+    of.compile(update)(*tensors)
+    update(*arrays)
+    assert_close(tensors, arrays)

@@ -13,7 +13,8 @@ void move_into_output(StepList& list, int step, const Instruction& store, std::s
   const int output = kernel.accesses[store.slot].buffer;
   const int value = store.operands[0];
   const auto is_source = [&](const Instruction& x) {
-    const bool holds_value = x.opcode == Opcode::store ? x.operands[0] == value : &x == &kernel.code[value] && x.opcode == Opcode::load;
+    const bool holds_value =
+        x.opcode == Opcode::store ? x.operands[0] == value : &x == &kernel.code[value] && x.opcode == Opcode::load;
     return holds_value && list.buffers[kernel.accesses[x.slot].buffer].bytes > 0;
   };
   const auto source = std::ranges::find_if(kernel.code, is_source);
@@ -22,12 +23,14 @@ void move_into_output(StepList& list, int step, const Instruction& store, std::s
     return;
   }
   const Access& key = kernel.accesses[source->slot];
-  const std::vector<Layout> layouts = over_elements_of(key, list.buffers[key.buffer].bytes / size_of(store.dtype), kernel);
+  const std::vector<Layout> layouts =
+      over_elements_of(key, list.buffers[key.buffer].bytes / size_of(store.dtype), kernel);
   if (layouts.empty()) return;
   std::map<int, Step> changed{{step, kernel.pruned([&](const Access& x) { return x.buffer != output; })}};
   for (const std::vector<int>* users : {&uses[key.buffer].writers, &uses[key.buffer].readers}) {
     for (const int user : *users) {
-      if (!move_buffer(changed.try_emplace(user, list.steps[user]).first->second, key.buffer, {output, layouts[store.slot]}))
+      if (!move_buffer(changed.try_emplace(user, list.steps[user]).first->second, key.buffer,
+                       {output, layouts[store.slot]}))
         return;
     }
   }

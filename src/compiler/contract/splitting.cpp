@@ -63,7 +63,8 @@ bool runs_in_stages(Kernel kernel) {
   coalesce(kernel);
   const auto axis = std::ranges::find(kernel.reduced, 1) - kernel.reduced.begin();
   return std::ranges::count(kernel.reduced, 1) > 1 ||
-         (kernel.reduces() && std::ranges::none_of(kernel.accesses, [&](const Access& x) { return x.strides[axis] == 1; }));
+         (kernel.reduces() &&
+          std::ranges::none_of(kernel.accesses, [&](const Access& x) { return x.strides[axis] == 1; }));
 }
 
 /// Appends the reductions to `steps`, and leaves the rest in `kernel`.
@@ -105,13 +106,15 @@ std::int64_t crossed_row(Kernel kernel, int slot) {
   for (const Instruction& x : kernel.code) {
     if (x.opcode != Opcode::load || kernel.accesses[x.slot].strides.contains(0)) continue;
     for (int axis = 0; axis < kernel.extents.size(); ++axis) {
-      if (kernel.accesses[x.slot].strides[axis] == 1 && kernel.accesses[slot].strides[axis] > 2) return kernel.extents[axis];
+      if (kernel.accesses[x.slot].strides[axis] == 1 && kernel.accesses[slot].strides[axis] > 2)
+        return kernel.extents[axis];
     }
   }
   return 0;
 }
 
-/// Has the kernel store to a temporary without gaps instead, if that lengthens its rows. Returns the copy that must follow.
+/// Has the kernel store to a temporary without gaps instead, if that lengthens its rows. Returns the copy that must
+/// follow.
 std::optional<Kernel> unpadded(Kernel& kernel, const Instruction& store, StepList& list) {
   const std::int64_t row = crossed_row(kernel, store.slot);
   const Access padded = kernel.accesses[store.slot];

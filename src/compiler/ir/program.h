@@ -35,8 +35,8 @@ struct Program {
   std::vector<Instruction> code;
   std::vector<Block> blocks;    ///< The first is the only `once` block.
   std::vector<Stride> strides;  ///< For each access.
-  /// Unless 0, the program is a *strip*: it only ever runs on this many columns, has one pass, and does not reduce. What
-  /// is the same in each row may then stay in registers.
+  /// Unless 0, the program is a *strip*: it only ever runs on this many columns, has one pass, and does not reduce.
+  /// What is the same in each row may then stay in registers.
   int strip_columns = 0;
   std::vector<bool> moves_down;  ///< Of a strip: for each access, whether it moves from row to row.
 

@@ -14,6 +14,25 @@ bool reads_where_it_stores(const Kernel& kernel, int input, int output) {
   });
 }
 
+/// The step itself, or its epilogue over just the sums.
+std::optional<Kernel> storing_kernel(const Step& step) {
+  if (const auto* kernel = std::get_if<Kernel>(&step)) return *kernel;
+  const auto* contraction = std::get_if<Contraction>(&step);
+  if (contraction == nullptr) return std::nullopt;
+  Kernel epilogue = contraction->epilogue;
+  for (int axis = epilogue.extents.size() - 1; axis >= 0; --axis) {
+    if (contraction->is_summed(axis)) epilogue.erase_axis(axis);
+  }
+  return epilogue;
+}
+
+bool is_factor(const Step& step, int buffer) {
+  const auto* contraction = std::get_if<Contraction>(&step);
+  return contraction != nullptr && std::ranges::any_of(contraction->loaders, [&](const Kernel& loader) {
+           return std::ranges::count(loader.accesses, buffer, &Access::buffer) > 0;
+         });
+}
+
 bool checks_data(const Dag& graph) {
   const NodeTable uses = graph.use_counts();
   for (int id = 0; id < graph.size(); ++id) {
@@ -53,10 +72,10 @@ Hazards::Hazards(const Dag& graph, const StepList& list, const Signature& signat
   }
   for (auto output = static_cast<int>(signature.inputs.size()); output < std::ssize(signature.facts); ++output) {
     const int step = uses_[output].first_write;
-    const auto* kernel = step != absent ? std::get_if<Kernel>(&list.steps[step]) : nullptr;
-    if (kernel == nullptr) continue;
+    const std::optional<Kernel> kernel = step != absent ? storing_kernel(list.steps[step]) : std::nullopt;
+    if (!kernel) continue;
     for (const Access& access : kernel->accesses) {
-      if (reads_where_it_stores(*kernel, access.buffer, output))
+      if (reads_where_it_stores(*kernel, access.buffer, output) && !is_factor(list.steps[step], access.buffer))
         find_or_append(uses_[output].read_where_stored, access.buffer);
     }
   }

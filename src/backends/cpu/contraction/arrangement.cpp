@@ -17,6 +17,7 @@ constexpr double cycles_of_a_row = 6;
 constexpr double cycles_of_a_call = 100;
 constexpr double cycles_of_an_item = 400;
 constexpr double sums_in_flight = 8;
+constexpr std::int64_t least_channels_to_unflip = 16;
 constexpr std::int64_t most_sliding_taps = 32;  // each has code of its own
 
 void widen(Kernel& loader) {
@@ -54,10 +55,17 @@ void coalesce(Contraction& contraction) {
   }
 }
 
-/// A flipped kernel is packed faster forward. The image's windows can go backward instead, at no cost.
+/// A flipped kernel is packed faster forward, and the image's windows can go backward instead. That would keep the
+/// tiles of a depthwise convolution from sliding, but its kernel is small.
 void unflip(Contraction& contraction) {
   for (int axis = 0; axis < contraction.extents().size(); ++axis) {
-    const auto goes_backward = [&](const Kernel& loader) { return main_access(loader).strides[axis] < 0; };
+    const auto goes_backward = [&](const Kernel& loader) {
+      const Dims& strides = main_access(loader).strides;
+      std::int64_t depth = 1;
+      for (int i = 0; i < strides.size(); ++i)
+        depth *= contraction.is_summed(i) && strides[i] > 0 ? loader.extents[i] : 1;
+      return strides[axis] < 0 && depth >= least_channels_to_unflip;
+    };
     if (!contraction.is_summed(axis) || std::ranges::none_of(contraction.loaders, goes_backward)) continue;
     for (Kernel& loader : contraction.loaders) {
       for (Access& access : loader.accesses) {

@@ -11,7 +11,7 @@ struct Arrangement {
   int row_side;  ///< Which loader gives the rows. The other gives the panels, whose columns fill the vectors.
   Dims batch, rows, columns, depth;
   bool is_lanewise = false;  ///< The rows vary along the columns too, as in a depthwise convolution.
-  int row_step = 0;  ///< Unless 0, the tiles slide along the last axis of the depth: see `TileShape`.
+  int row_step = 0;          ///< Unless 0, the tiles slide along the last axis of the depth: see `TileShape`.
   bool transposes = false;   ///< The epilogue goes along the rows, so it takes each tile transposed.
 };
 

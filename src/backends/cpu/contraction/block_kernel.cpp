@@ -46,7 +46,8 @@ Program strip_of(const Launch& launch, std::int64_t columns) {
     Instruction& bound = strip.code[x.operands[1]];
     if (bound.opcode != Opcode::parameter) continue;
     const Bits bits = launch.parameters[bound.slot];
-    if (!std::isnan(std::bit_cast<double>(convert_bits(bits, x.dtype, DType::float64)))) bound = {.dtype = x.dtype, .bits = bits};
+    if (!std::isnan(std::bit_cast<double>(convert_bits(bits, x.dtype, DType::float64))))
+      bound = {.dtype = x.dtype, .bits = bits};
   }
   return strip;
 }

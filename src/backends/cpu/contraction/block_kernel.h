@@ -19,8 +19,8 @@ struct Item {
 /// A loader or an epilogue, compiled to run on any block. The tile holds that block as [outer, inner].
 class BlockKernel {
  public:
-  /// `batch`, `outer` and `inner` list axes of the kernel. It does not vary along the others. Blocks whose inner range has
-  /// one of the `usual_widths` get faster code.
+  /// `batch`, `outer` and `inner` list axes of the kernel. It does not vary along the others. Blocks whose inner range
+  /// has one of the `usual_widths` get faster code.
   BlockKernel(const Kernel& kernel, const Dims& batch, const Dims& outer, const Dims& inner,
               const ProgramCompiler& compile, std::initializer_list<std::int64_t> usual_widths = {});
 

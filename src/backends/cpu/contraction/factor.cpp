@@ -72,8 +72,8 @@ void Factor::pack_from_memory(const Item& item, Range lines, Range words, std::b
   }
   if (per_word_ == 2) {
     const std::int64_t stride = words_.strides[0];
-    return set_.pairs->interleave(from + line_offsets[0] + words.begin * stride, stride / 2, lines.size(), words.size(), to,
-                      to_stride);
+    return set_.pairs->interleave(from + line_offsets[0] + words.begin * stride, stride / 2, lines.size(), words.size(),
+                                  to, to_stride);
   }
   std::array<std::int64_t, most_depth> word_offsets;
   write_offsets(words_, words, word_offsets.data());
@@ -84,7 +84,7 @@ void Factor::pack_from_memory(const Item& item, Range lines, Range words, std::b
 }
 
 void Factor::prefetch(const Item& item, Range lines, Range words, PrefetchQueue& queue) const {
-  if (has_windows_ || words.size() == 0) return;
+  if (has_windows_ || words.size() == 0 || lines.size() == 0) return;
   if (loader_) {
     runs_along_lines_ ? loader_->prefetch(item, lines, elements_of(words), queue)
                       : loader_->prefetch(item, elements_of(words), lines, queue);

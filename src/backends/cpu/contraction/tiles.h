@@ -50,9 +50,9 @@ enum class Words : std::uint8_t {
 
 struct TileShape {
   Words words;
-  int vectors;       ///< Across the panel.
-  bool is_lanewise;  ///< Each column has its own rows[i, k], and those lie side by side.
-  bool masks;        ///< No memory is touched past the last column.
+  int vectors;             ///< Across the panel.
+  bool is_lanewise;        ///< Each column has its own rows[i, k], and those lie side by side.
+  bool masks;              ///< No memory is touched past the last column.
   int lines_per_turn = 2;  ///< Of the cache, that it prefetches.
   /// Unless 0, a lanewise tile *slides*, and loads once what its rows share. Its words come in runs of this many, each
   /// `tap_stride` after the one before. Each row starts `row_step` such strides after the one before. A run is a turn.

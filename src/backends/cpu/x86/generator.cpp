@@ -111,7 +111,8 @@ class Generator {
   bool fits_registers() const {
     const int columns = program_.strip_columns;
     const auto is_plain = [&](const Instruction& x) {
-      return !calls_out(x) && x.opcode != Opcode::gather && (!x.has_access() || program_.strides[x.slot] <= Stride::unit);
+      return !calls_out(x) && x.opcode != Opcode::gather &&
+             (!x.has_access() || program_.strides[x.slot] <= Stride::unit);
     };
     return columns > 0 && columns % m_.lanes() == 0 && columns <= Memory::most_groups * m_.lanes() &&
            std::ranges::count(program_.moves_down, true) <= std::ssize(pointer_registers) &&

@@ -329,7 +329,11 @@ const contraction::InstructionSet& contraction_instructions(Isa isa) {
   static const contraction::InstructionSet avx2{32, 2, 12, avx2_packers, loops_for<Isa::avx2>, nullptr};
   if (isa == Isa::avx2) return avx2;
   static const contraction::InstructionSet avx512{
-      64, 4, 24, avx512_packers, loops_for<Isa::avx512>,
+      64,
+      4,
+      24,
+      avx512_packers,
+      loops_for<Isa::avx512>,
       Xbyak::util::Cpu().has(Xbyak::util::Cpu::tAVX512_BF16) ? &avx512_pairs : nullptr};
   return avx512;
 }

@@ -1,0 +1,275 @@
+#include "backends/cpu/contraction/worker.h"
+
+#include <cstdlib>
+#include <numeric>
+#include <utility>
+
+#include "core/per_thread.h"
+
+namespace onefold::contraction {
+namespace {
+
+/// Has the tiles go down `count` rows, as evenly as they can.
+void run_tiles(const TileLoops& loops, TileArguments& args, std::int64_t count) {
+  const auto tiles = static_cast<unsigned>(count + loops.most_rows - 1) / loops.most_rows;
+  const auto height = static_cast<unsigned>(count) / tiles;
+  const auto taller = static_cast<unsigned>(count) % tiles;
+  if (taller > 0) {
+    args.tiles = taller;
+    loops.of_rows[height](&args);
+  }
+  args.tiles = tiles - taller;
+  loops.of_rows[height - 1](&args);
+}
+
+class Worker {
+ public:
+  explicit Worker(const Blocking& blocking) : b_(blocking) {
+    const auto room = [&](bool is_needed, std::int64_t words) {
+      return is_needed ? round_up(words * b_.word, Allocation::alignment) : 0;
+    };
+    const std::array bytes{
+        room(b_.packs_panels, b_.block_width * b_.block_depth),
+        room(b_.row_source != RowSource::memory, most_lines * b_.block_depth),
+        room(!b_.rows.is_in_memory() || !b_.columns.is_in_memory(), most_lines * b_.block_depth),
+        room(b_.transposes, most_lines * b_.panel_width),
+        room(true, b_.keeps_sums ? b_.chunk_rows * b_.block_width : b_.most_rows_in_a_group() * b_.panel_width)};
+    struct Scratch {
+      Allocation memory;
+    };
+    Allocation& scratch = per_thread<Scratch>().memory;
+    const std::int64_t total = std::accumulate(bytes.begin(), bytes.end(), std::int64_t{0});
+    if (std::cmp_less(scratch.capacity(), total)) scratch = Allocation(total);
+    panels_ = scratch.data();
+    copied_rows_ = panels_ + bytes[0];
+    spare_ = copied_rows_ + bytes[1];
+    transposed_ = spare_ + bytes[2];
+    sums_ = transposed_ + bytes[3];
+  }
+
+  /// `next_item` is what this thread takes after it.
+  void multiply(const Item& item, const Item& next_item, Range rows, Range columns) {
+    const Range words{0, b_.depth};
+    const auto block_at = [&](std::int64_t row, std::int64_t column, std::int64_t word) {
+      if (word == words.end) std::tie(column, word) = std::pair(column + b_.block_width, 0);
+      if (column >= columns.end) std::tie(row, column) = std::pair(row + b_.chunk_rows, columns.begin);
+      const bool is_past = row >= rows.end;
+      return Block{is_past ? &next_item : &item, rows.part(is_past ? rows.begin : row, b_.chunk_rows),
+                   columns.part(column, b_.block_width), words.part(word, b_.block_depth)};
+    };
+    for (Block block = block_at(rows.begin, columns.begin, 0); block.item == &item;) {
+      const Block next = block_at(block.rows.begin, block.columns.begin, block.words.end);
+      multiply_block(block, next);
+      block = next;
+    }
+  }
+
+  void multiply_tiny(Item item, std::int64_t count) {
+    write_word_offsets({0, b_.depth});
+    write_offsets(b_.rows.lines(), {0, b_.row_count}, row_offsets_.data());
+    const TileLoops& loops = b_.loops_for({0, b_.column_count}, false);
+    TileArguments args{.word_offsets = word_offsets_.data(),
+                       .depth = b_.depth,
+                       .panel_stride = b_.columns.words().strides[0],
+                       .result_stride = b_.result_rows.strides[0],
+                       .last_bytes = last_bytes_of(b_.column_count),
+                       .ahead = PrefetchQueue::standing_still()};
+    for (; count > 0; --count, advance(item.position, b_.batch)) {
+      args.rows = b_.rows.start(item);
+      args.row_offsets = row_offsets_.data();
+      args.panel = b_.columns.start(item);
+      args.result = b_.result_of(item);
+      run_tiles(loops, args, b_.row_count);
+    }
+  }
+
+ private:
+  /// The columns and words that are packed at once, and the rows that they then meet.
+  struct Block {
+    const Item* item;
+    Range rows, columns, words;
+  };
+
+  std::int64_t last_bytes_of(std::int64_t width) const { return ((width - 1) & (b_.lanes - 1)) * b_.word + b_.word; }
+  std::int64_t stride_of(Range panel) const { return ((panel.size() + b_.lanes - 1) & -b_.lanes) * b_.word; }
+  std::int64_t copied_stride() const {
+    return b_.word * (b_.row_source == RowSource::loader ? b_.block_depth : most_lines);
+  }
+
+  std::byte* packed_at(const Block& block, Range panel) const {
+    return panels_ + (panel.begin - block.columns.begin) * block.words.size() * b_.word;
+  }
+
+  template <class Visit>
+  void for_each_panel(const Block& block, const Visit& visit) const {
+    for (std::int64_t j = block.columns.begin; j < block.columns.end; j += b_.panel_width)
+      visit(block.columns.part(j, b_.panel_width));
+  }
+
+  void write_word_offsets(Range words) {
+    if (std::exchange(offsets_are_for_, words) == words) return;
+    if (b_.row_source == RowSource::memory) return write_offsets(b_.rows.words(), words, word_offsets_.data());
+    const std::int64_t stride = b_.row_source == RowSource::loader ? b_.word : copied_stride();
+    for (std::int64_t k = 0; k < words.size(); ++k) word_offsets_[k] = k * stride;
+  }
+
+  /// Returns where they start, and writes their offsets.
+  const std::byte* prepare_rows(const Block& block, Range group) {
+    if (b_.row_source == RowSource::memory) {
+      write_offsets(b_.rows.lines(), group, row_offsets_.data());
+      return b_.rows.start(*block.item);
+    }
+    const bool loads = b_.row_source == RowSource::loader;
+    loads ? b_.rows.load(*block.item, group, block.words, copied_rows_, copied_stride())
+          : b_.rows.pack(*block.item, group, block.words, copied_rows_, copied_stride(), spare_);
+    for (std::int64_t i = 0; i < group.size(); ++i) row_offsets_[i] = i * (loads ? copied_stride() : b_.word);
+    return copied_rows_;
+  }
+
+  /// Whether the fast tiles for pairs will do: no factor is subnormal, and no sum could be.
+  bool stays_normal(const std::byte* rows, std::int64_t count, std::int64_t depth, int columns_exponent) const {
+    constexpr int least_exponents = 2 * (127 + 7) - 126;  // a product's last bit is then normal
+    const std::byte* first = rows + row_offsets_[0] + word_offsets_[0];
+    const int rows_exponent =
+        b_.row_source == RowSource::packed
+            ? b_.set.pairs->lowest_exponent(first, copied_stride(), depth, count)
+            : b_.set.pairs->lowest_exponent(first, count > 1 ? row_offsets_[1] - row_offsets_[0] : 0, count, depth);
+    return std::min(rows_exponent, columns_exponent) > 0 && rows_exponent + columns_exponent >= least_exponents;
+  }
+
+  void multiply_block(const Block& block, const Block& next) {
+    const Item& item = *block.item;
+    const std::int64_t depth = block.words.size();
+    int columns_exponent = 255;
+    for_each_panel(block, [&](Range panel) {
+      if (!b_.packs_panels) return;
+      std::byte* const packed = packed_at(block, panel);
+      b_.columns.pack(item, panel, block.words, packed, stride_of(panel), spare_);
+      if (b_.has_pairs) {
+        columns_exponent =
+            std::min(columns_exponent, b_.set.pairs->lowest_exponent(packed, 0, 1, depth * stride_of(panel) / b_.word));
+      }
+    });
+    write_word_offsets(block.words);
+    for (Range group = b_.group_at(block.rows, block.rows.begin); group.size() > 0;
+         group = b_.group_at(block.rows, group.end)) {
+      PrefetchQueue queue;
+      TileArguments args{
+          .word_offsets = word_offsets_.data(),
+          .depth = depth,
+          .tap_stride = b_.rows.words().strides.back(),
+          .adds = block.words.begin,
+          .ahead = b_.looks_ahead ? look_ahead(block, next, group, queue) : PrefetchQueue::standing_still()};
+      const std::byte* const rows = prepare_rows(block, group);
+      const bool may_be_subnormal = b_.has_pairs && !stays_normal(rows, group.size(), depth, columns_exponent);
+      const std::int64_t first_run =
+          b_.taps > 1 ? std::min(group.size(), b_.sliding_rows - group.begin % b_.sliding_rows) : group.size();
+      for_each_panel(block, [&](Range panel) {
+        args.rows = rows + (b_.is_lanewise ? panel.begin * b_.word : 0);
+        args.row_offsets = row_offsets_.data();
+        args.last_bytes = last_bytes_of(panel.size());
+        args.panel_stride = b_.packs_panels ? stride_of(panel) : b_.columns.words().strides[0];
+        args.panel = b_.packs_panels
+                         ? packed_at(block, panel)
+                         : b_.columns.start(item) + block.words.begin * args.panel_stride + panel.begin * b_.word;
+        std::byte* const sums = aim(args, block, group, panel);
+        const TileLoops& loops = b_.loops_for(panel, may_be_subnormal);
+        for (std::int64_t left = group.size(), run = first_run; left > 0;
+             left -= run, run = std::min(left, b_.sliding_rows))
+          run_tiles(loops, args, run);
+        if (b_.epilogue && block.words.end == b_.depth) finish(item, group, panel, sums, args.result_stride);
+      });
+    }
+  }
+
+  /// Tells the tiles where their sums go, and returns that place.
+  std::byte* aim(TileArguments& args, const Block& block, Range group, Range panel) const {
+    if (!b_.epilogue) {
+      args.result_stride = b_.result_rows.strides[0];
+      return args.result = b_.result_of(*block.item) + group.begin * args.result_stride + panel.begin * b_.word;
+    }
+    args.result_stride = b_.panel_width * b_.word;
+    if (!b_.keeps_sums) return args.result = sums_;
+    return args.result = sums_ + (panel.begin - block.columns.begin) * b_.chunk_rows * b_.word +
+                         (group.begin - block.rows.begin) * args.result_stride;
+  }
+
+  void finish(const Item& item, Range group, Range panel, std::byte* sums, std::int64_t stride) const {
+    if (!b_.transposes) return b_.epilogue->run(item, group, panel, sums, stride);
+    std::array<std::int64_t, most_lines> offsets;
+    for (std::int64_t i = 0; i < group.size(); ++i) offsets[i] = i * stride;
+    b_.set.packers.transpose(
+        {sums, offsets.data(), group.size(), nullptr, panel.size(), transposed_, stride_of(group), b_.word});
+    b_.epilogue->run(item, panel, group, transposed_, stride_of(group));
+  }
+
+  /// The windows of a group mostly overlap those before it, so only the last word of each row may be new. The gradient
+  /// of a kernel has many words and few rows, and there it is the last row.
+  void prefetch_lanes(const Block& block, Range group, PrefetchQueue& queue) const {
+    const bool by_rows = b_.row_count > b_.depth;
+    const Layout& others = by_rows ? b_.rows.words() : b_.rows.lines();
+    queue.add(b_.rows.start(*block.item) + others.span().last, by_rows ? b_.rows.lines() : b_.rows.words(),
+              by_rows ? group : block.words, {{b_.column_count}, {b_.word}}, block.columns);
+  }
+
+  /// What to prefetch during a group of rows: the next group's rows and results, and a share of the next block.
+  Lookahead look_ahead(const Block& block, const Block& next, Range group, PrefetchQueue& queue) const {
+    const bool is_last = group.end == block.rows.end;
+    const Block& owner = is_last ? next : block;
+    if (owner.item->buffers == nullptr) return PrefetchQueue::standing_still();
+    const Item& item = *owner.item;
+    const Range next_group = b_.group_at(owner.rows, is_last ? owner.rows.begin : group.end);
+    b_.is_lanewise ? prefetch_lanes(owner, next_group, queue) : b_.rows.prefetch(item, next_group, owner.words, queue);
+    if (!b_.epilogue) {
+      queue.add(b_.result_of(item), b_.result_rows, next_group, {{b_.column_count}, {b_.word}}, owner.columns);
+    } else if (owner.words.end == b_.depth) {
+      b_.transposes ? b_.epilogue->prefetch(item, owner.columns, next_group, queue)
+                    : b_.epilogue->prefetch(item, next_group, owner.columns, queue);
+    }
+    if (next.item->buffers != nullptr) {
+      const auto share = [&](Range whole) {
+        const auto at = [&](std::int64_t row) {
+          return whole.begin + whole.size() * (row - block.rows.begin) / block.rows.size();
+        };
+        return Range{at(group.begin), at(group.end)};
+      };
+      // It is shared out along its longer strides, which leaves the runs whole.
+      const bool by_lines = std::abs(b_.columns.lines().strides[0]) > std::abs(b_.columns.words().strides[0]);
+      b_.columns.prefetch(*next.item, by_lines ? share(next.columns) : next.columns,
+                          by_lines ? next.words : share(next.words), queue);
+    }
+    return queue.spread_over(b_.turns_for(group.size(), block.columns.size(), block.words.size()),
+                             b_.lines_per_turn * line_bytes);
+  }
+
+  const Blocking& b_;
+  std::byte* panels_;
+  std::byte* copied_rows_;
+  std::byte* spare_;
+  std::byte* transposed_;
+  std::byte* sums_;
+  Range offsets_are_for_;
+  std::array<std::int64_t, most_group_rows> row_offsets_;
+  std::array<std::int64_t, most_depth> word_offsets_;
+};
+
+}  // namespace
+
+void multiply(const Blocking& blocking, const Share& share) {
+  const auto [buffers, by_columns, unit, units, range] = share;
+  Worker worker(blocking);
+  Item next{buffers, unravel(range.begin / units, blocking.batch)};
+  if (blocking.is_tiny()) return worker.multiply_tiny(next, range.size());
+  const Range rows{0, blocking.row_count};
+  const Range columns{0, blocking.column_count};
+  for (std::int64_t first = range.begin / units * units; first < range.end; first += units) {
+    const Range part{std::max<std::int64_t>(range.begin - first, 0) * unit,
+                     std::min((range.end - first) * unit, (by_columns ? columns : rows).end)};
+    const Item item = next;
+    advance(next.position, blocking.batch);
+    if (first + units >= range.end) next.buffers = nullptr;
+    worker.multiply(item, next, by_columns ? rows : part, by_columns ? part : columns);
+  }
+}
+
+}  // namespace onefold::contraction
