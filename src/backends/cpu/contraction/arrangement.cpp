@@ -17,7 +17,6 @@ constexpr double cycles_of_a_row = 6;
 constexpr double cycles_of_a_call = 100;
 constexpr double cycles_of_an_item = 400;
 constexpr double sums_in_flight = 8;
-constexpr std::int64_t least_channels_to_unflip = 16;
 constexpr std::int64_t most_sliding_taps = 32;  // each has code of its own
 
 void widen(Kernel& loader) {
@@ -51,28 +50,6 @@ void coalesce(Contraction& contraction) {
         kernel->erase_axis(outer);
       }
       break;
-    }
-  }
-}
-
-/// A flipped kernel is packed faster forward, and the image's windows can go backward instead. That would keep the
-/// tiles of a depthwise convolution from sliding, but its kernel is small.
-void unflip(Contraction& contraction) {
-  for (int axis = 0; axis < contraction.extents().size(); ++axis) {
-    const auto goes_backward = [&](const Kernel& loader) {
-      const Dims& strides = main_access(loader).strides;
-      std::int64_t depth = 1;
-      for (int i = 0; i < strides.size(); ++i)
-        depth *= contraction.is_summed(i) && strides[i] > 0 ? loader.extents[i] : 1;
-      return strides[axis] < 0 && depth >= least_channels_to_unflip;
-    };
-    if (!contraction.is_summed(axis) || std::ranges::none_of(contraction.loaders, goes_backward)) continue;
-    for (Kernel& loader : contraction.loaders) {
-      for (Access& access : loader.accesses) {
-        if (access.buffer == Contraction::tile) continue;
-        access.offset += (loader.extents[axis] - 1) * access.strides[axis];
-        access.strides[axis] = -access.strides[axis];
-      }
     }
   }
 }
@@ -129,7 +106,7 @@ class Arranger {
     // The sum goes the way that an operand lies. Windows matter less, since each of their lines serves many words.
     const auto is_dense_down = [&](const Access& access) {
       sort_by(access, x.depth);
-      return along(x.depth, access).strides.back() == 1 && !has_windows(access, contraction_.extents());
+      return std::abs(along(x.depth, access).strides.back()) == 1 && !has_windows(access, contraction_.extents());
     };
     if (!is_dense_down(main_access(panels)) && !is_dense_down(main_access(rows)))
       sort_by(main_access(has_windows(main_access(panels), contraction_.extents()) ? panels : rows), x.depth);
@@ -174,7 +151,7 @@ class Arranger {
     const auto step = static_cast<double>(std::abs(across.strides.back()));
     const double sources = std::min(lanes, std::max(step, 1.0) + (across.shape.size() > 1 ? lanes / run / 2 + 0.5 : 0));
     const double gathering = cycles_to_copy * sources;
-    if (std::abs(across.strides.back()) <= 1 || down.strides.back() != 1) return gathering;
+    if (std::abs(across.strides.back()) <= 1 || std::abs(down.strides.back()) != 1) return gathering;
     const auto length = static_cast<double>(down.shape.back());
     return std::min(gathering, cycles_to_transpose * static_cast<double>(round_up(down.shape.back(), lanes_)) / length);
   }
@@ -233,7 +210,6 @@ Contraction simplified(Contraction contraction, const InstructionSet& set) {
     std::ranges::for_each(contraction.loaders, widen);
     contraction.dtype = DType::float32;
   }
-  unflip(contraction);
   coalesce(contraction);
   return contraction;
 }

@@ -31,6 +31,8 @@ Factor::Factor(const Kernel& loader, DType dtype, const Dims& batch, const Dims&
   if (plain_access(loader) == nullptr || (per_word_ == 2 && !is_matrix)) {
     loader_.emplace(loader, batch, runs_along_lines_ ? lines : depth, runs_along_lines_ ? depth : lines, compile);
   } else {
+    runs_backward_ = words_.strides.back() == -word_bytes_ && per_word_ == 1 && !is_dense_across &&
+                     words_.shape.back() >= least_run_to_transpose;
     words_.shape.back() /= per_word_;
     words_.strides.back() *= per_word_;
   }
@@ -64,10 +66,12 @@ void Factor::pack_from_memory(const Item& item, Range lines, Range words, std::b
   std::array<std::int64_t, most_lines> line_offsets;
   write_offsets(lines_, lines, line_offsets.data());
   const std::byte* const from = start(item);
-  if (runs_along_lines_) {
+  if (runs_along_lines_ || runs_backward_) {
     return for_each_run(words_.shape, words, [&](const Dims& position, std::int64_t first, std::int64_t count) {
-      set_.packers.transpose({from + dot(position, words_.strides), line_offsets.data(), lines.size(), nullptr, count,
-                              to + first * to_stride, to_stride, word_bytes_});
+      const std::int64_t lowest = runs_backward_ ? count - 1 : 0;
+      set_.packers.transpose({from + dot(position, words_.strides) - lowest * word_bytes_, line_offsets.data(),
+                              lines.size(), nullptr, count, to + (first + lowest) * to_stride,
+                              runs_backward_ ? -to_stride : to_stride, word_bytes_});
     });
   }
   if (per_word_ == 2) {
@@ -90,6 +94,11 @@ void Factor::prefetch(const Item& item, Range lines, Range words, PrefetchQueue&
                       : loader_->prefetch(item, elements_of(words), lines, queue);
   } else if (runs_along_lines_) {
     queue.add(start(item), lines_, lines, words_, words);
+  } else if (lines_.strides.back() > 0 && lines_.strides.back() < 64 && lines_.strides.back() != element_bytes_) {
+    // Other words lie between the lines, as the taps of a kernel do between its channels. One of each run will do.
+    const std::int64_t taps = std::max<std::int64_t>(words_.shape.product() / words_.shape[0], 1);
+    queue.add(start(item), {{words_.shape[0]}, {words_.strides[0]}}, {words.begin / taps, ceil_div(words.end, taps)},
+              lines_, lines);
   } else if (lines_.strides.back() == element_bytes_) {
     Layout elements = words_;
     elements.shape.back() *= per_word_;

@@ -49,6 +49,8 @@ class Factor {
   Layout words_;
   bool has_windows_;
   bool runs_along_lines_;
+  bool runs_backward_ =
+      false;  ///< In memory, each word of a run comes right before the one before, as in a flipped kernel.
   std::optional<BlockKernel> loader_;
 };
 
