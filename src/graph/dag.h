@@ -11,6 +11,7 @@ namespace onefold {
 
 struct CallSite;
 struct Dag;
+struct TileLoop;
 
 /// Stands for an undefined tensor among operands and outputs.
 inline constexpr int absent = -1;
@@ -56,6 +57,8 @@ struct Dag {
   NodeList outputs;
   /// Tensors that the function used without being given them. They are its last inputs.
   Tensors captures;
+  /// If set, this is the definition of a loop. The outputs are then only the initial values, which the loop changes.
+  std::shared_ptr<const TileLoop> loop;
 
   int size() const { return static_cast<int>(nodes.size()); }
   int add(Node&& node);

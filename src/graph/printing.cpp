@@ -3,7 +3,7 @@
 #include <bit>
 #include <sstream>
 
-#include "graph/dag.h"
+#include "graph/tile_loop.h"
 
 namespace onefold {
 namespace {
@@ -66,6 +66,15 @@ std::string list_values(const NodeList& nodes) {
   return list;
 }
 
+/// The bodies are much alike, so only the one with most tiles is shown.
+std::string describe_loop(const TileLoop& loop) {
+  const TileLoop::Body& body = *std::ranges::max_element(loop.bodies, {}, &TileLoop::Body::tile_count);
+  std::string described = text("  ", to_string(loop.tiling), ". For ", heading_of(body), ":\n");
+  std::istringstream lines(to_string(*body.graph));
+  for (std::string line; std::getline(lines, line);) described += text("    ", line, '\n');
+  return described;
+}
+
 /// A name must also stay text in a quoted label.
 std::string escape_label(std::string_view label) {
   std::string escaped;
@@ -98,6 +107,7 @@ std::string to_string(const Dag& dag) {
     out << '%' << id << " = " << describe_operation(node);
     if (!node.operands.empty()) out << '(' << list_values(node.operands) << ')';
     out << " : " << describe_type(node.type) << '\n';
+    if (const TileLoop* loop = loop_of(node)) out << describe_loop(*loop);
   }
   out << "return " << list_values(dag.outputs) << '\n';
   return out.str();

@@ -17,6 +17,11 @@ class Executable {
 
   /// `buffers` holds the address of each of the plan's buffers. On a device, the work may only be queued.
   virtual void run(std::byte* const* buffers, std::byte* workspace) const = 0;
+  /// The same for long work. A step that can be interrupted calls `between` every few tens of milliseconds.
+  virtual void run_in_rounds(std::byte* const* buffers, std::byte* workspace,
+                             const std::function<void()>& /*between*/) const {
+    run(buffers, workspace);
+  }
   virtual std::int64_t workspace_bytes() const { return 0; }
   /// Whether `run` waits for a device's queue.
   virtual bool waits() const { return false; }

@@ -2,6 +2,7 @@
 
 #include "compiler/ir/cost.h"
 #include "runtime/arena.h"
+#include "runtime/loop_step.h"
 
 namespace onefold {
 namespace {
@@ -45,7 +46,9 @@ Sequence::Sequence(const StepList& list, std::span<const BufferFacts> facts, Dev
   ArenaPlanner arena;
   for (int step = 0; step < std::ssize(list.steps); ++step) {
     for (const int buffer : born[step]) offset_of(buffer) = arena.take(list.buffers[buffer].bytes);
-    std::unique_ptr<Executable> executable = backend.compile(list.steps[step], buffers);
+    const auto* loop = std::get_if<Loop>(&list.steps[step]);
+    std::unique_ptr<Executable> executable =
+        loop != nullptr ? compile_loop(*loop, device, backend) : backend.compile(list.steps[step], buffers);
     if (std::function<void()> guard = executable->guard()) guards_.push_back(std::move(guard));
     is_long_ |= executable->waits();
     const std::int64_t bytes = executable->workspace_bytes();
@@ -58,29 +61,43 @@ Sequence::Sequence(const StepList& list, std::span<const BufferFacts> facts, Dev
 }
 
 template <class RunStep>
-void Sequence::for_each_step(std::vector<std::byte*>& addresses, const RunStep& run_step) const {
-  for (const std::function<void()>& guard : guards_) guard();
-  const Allocation arena = arena_bytes_ == 0 ? Allocation() : Allocation(arena_bytes_, device_);
-  for (const std::int64_t offset : temporary_offsets_) addresses.push_back(arena.data() + offset);
+void Sequence::for_each_step(std::vector<std::byte*>& addresses, std::byte* arena, const RunStep& run_step) const {
+  for (const std::int64_t offset : temporary_offsets_) addresses.push_back(arena + offset);
   for (const PlannedStep& step : steps_) {
     // An update of part of a tensor starts with a copy of it all, which an update in place does not need.
     if (step.copied && addresses[step.copied->first] == addresses[step.copied->second]) continue;
-    run_step(step, arena.data() + step.workspace);
+    run_step(step, arena + step.workspace);
   }
 }
 
+void Sequence::run_guards() const {
+  for (const std::function<void()>& guard : guards_) guard();
+}
+
+bool Sequence::waits() const {
+  return std::ranges::any_of(steps_, [](const PlannedStep& step) { return step.executable->waits(); });
+}
+
 void Sequence::run(std::vector<std::byte*>& addresses) const {
-  for_each_step(addresses, [&](const PlannedStep& step, std::byte* workspace) {
+  run_guards();
+  run_within(addresses, new_arena().data());
+}
+
+void Sequence::run_within(std::vector<std::byte*>& addresses, std::byte* arena) const {
+  for_each_step(addresses, arena, [&](const PlannedStep& step, std::byte* workspace) {
     step.executable->run(addresses.data(), workspace);
   });
 }
 
 void Sequence::run(std::vector<std::byte*>& addresses, const Checkpoint& checkpoint, bool& has_written,
                    const ProfiledCall* profiled) const {
-  for_each_step(addresses, [&](const PlannedStep& step, std::byte* workspace) {
+  run_guards();
+  const Allocation arena = new_arena();
+  for_each_step(addresses, arena.data(), [&](const PlannedStep& step, std::byte* workspace) {
     if (&step != steps_.data()) checkpoint(has_written);
     has_written |= step.writes_to_caller;
-    const auto run_step = [&] { step.executable->run(addresses.data(), workspace); };
+    const auto between = [&] { checkpoint(has_written); };
+    const auto run_step = [&] { step.executable->run_in_rounds(addresses.data(), workspace, std::cref(between)); };
     profiled != nullptr ? profiled->record(step.account, run_step) : run_step();
   });
 }

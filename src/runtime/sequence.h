@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "compiler/ir/step_list.h"
+#include "core/allocator.h"
 #include "onefold/long_work.h"
 #include "runtime/backend.h"
 #include "runtime/profiler.h"
@@ -25,6 +26,13 @@ class Sequence {
   /// `profiled` is null unless the sequence `is_profiled`.
   void run(std::vector<std::byte*>& addresses, const Checkpoint& checkpoint, bool& has_written,
            const ProfiledCall* profiled) const;
+  /// `run` in memory of the caller's, of `arena_bytes`. The caller has called `run_guards`.
+  void run_within(std::vector<std::byte*>& addresses, std::byte* arena) const;
+  std::int64_t arena_bytes() const { return arena_bytes_; }
+  /// Throws if a step refuses to run.
+  void run_guards() const;
+  /// Whether a step waits for a device's queue.
+  bool waits() const;
   /// Takes an account for each step. Its runs are then long work, since only that path times the steps.
   void prepare_for_profile(std::vector<StepAccount> accounts);
   bool is_profiled() const { return !steps_.empty() && steps_.front().account != nullptr; }
@@ -43,7 +51,8 @@ class Sequence {
 
   /// Calls `run_step(step, workspace)` for each step that has work to do.
   template <class RunStep>
-  void for_each_step(std::vector<std::byte*>& addresses, const RunStep& run_step) const;
+  void for_each_step(std::vector<std::byte*>& addresses, std::byte* arena, const RunStep& run_step) const;
+  Allocation new_arena() const { return arena_bytes_ == 0 ? Allocation() : Allocation(arena_bytes_, device_); }
 
   Device device_;
   std::vector<PlannedStep> steps_;

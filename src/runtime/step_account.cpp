@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "compiler/ir/loop.h"
 #include "graph/call_site.h"
 
 namespace onefold {
@@ -80,6 +81,15 @@ class Tally {
     if (!sorts && is_floating(along.dtype)) flops_ += along.source.layout.shape.product();
   }
 
+  void operator()(const Loop& loop) {
+    touch_all(loop.operands, loop.results);
+    for (std::size_t i = 0; i < loop.bodies.size(); ++i) {
+      Tally tile;
+      for (const Step& step : loop.bodies[i]->work.steps) std::visit(tile, step);
+      flops_ += tile.flops() * loop.form->bodies[i].tile_count;
+    }
+  }
+
   // The arithmetic of a library's or a vendor's routine is not known.
 
   void operator()(const Lapack& step) {
@@ -87,13 +97,7 @@ class Tally {
     touch(step.result, true, step.dtype);
   }
 
-  void operator()(const Call& call) {
-    for (const auto& [arguments, writes] : {std::pair(&call.inputs, false), {&call.outputs, true}}) {
-      for (const Argument& x : *arguments) {
-        if (x.present && x.buffer != Access::no_buffer) touch({x.buffer, x.layout}, writes, x.dtype);
-      }
-    }
-  }
+  void operator()(const Call& call) { touch_all(call.inputs, call.outputs); }
 
  private:
   struct Traffic {
@@ -117,6 +121,14 @@ class Tally {
     if (buffer == Contraction::tile) return;
     Traffic& traffic = traffic_[{buffer, writes}];
     traffic = {traffic.bytes + elements * size_of(dtype), dtype};
+  }
+
+  void touch_all(const std::vector<Argument>& inputs, const std::vector<Argument>& outputs) {
+    for (const auto& [arguments, writes] : {std::pair(&inputs, false), {&outputs, true}}) {
+      for (const Argument& x : *arguments) {
+        if (x.present && x.buffer != Access::no_buffer) touch({x.buffer, x.layout}, writes, x.dtype);
+      }
+    }
   }
 
   void touch(const Operand& operand, bool writes, DType dtype) {

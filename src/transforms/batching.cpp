@@ -4,6 +4,7 @@
 #include "transforms/backward.h"
 #include "transforms/dispatch.h"
 #include "transforms/replay.h"
+#include "transforms/tile_loops.h"
 
 namespace onefold {
 namespace {
@@ -150,6 +151,8 @@ Tensors replay_batched(const Dag& dag, std::span<const Tensor> inputs, std::int6
     if (std::ranges::count(flags, 1) == 0) return false;
     if (node.kind == Node::Kind::primitive) {
       results[0] = batched_primitive(node, operands, rank_of(0), batch_size);
+    } else if (const TileLoop* loop = loop_of(node)) {
+      std::ranges::copy(batched_loop(*loop, operands, flags, batch_size), results.begin());
     } else {
       flags.resize(operands.size() - node.callee->definition->captures.size());
       call_batched(*node.callee->op, std::span(operands).first(flags.size()), node.attributes, flags, batch_size,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/legalize/half_types.h"
+#include "graph/tile_loop.h"
 #include "transforms/dispatch.h"
 #include "transforms/replay.h"
 
@@ -35,6 +36,12 @@ Tensor call_wide(const Dag& dag, const Node& node, Tensors operands, int depth) 
   return result;
 }
 
+/// A loop is no composite of primitives, and a fold would have no derivative without the composite around it.
+bool is_indivisible(const Dag& definition) {
+  const auto is_fold = [](const Node& node) { return loop_of(node) != nullptr && !loop_of(node)->sums; };
+  return definition.loop || std::ranges::any_of(definition.nodes, is_fold);
+}
+
 Tensors expand(const Dag& dag, std::span<const Tensor> inputs, int depth, const std::vector<std::string>& keep) {
   return replay(dag, inputs, [&](const Node& node, const Tensors& operands, std::span<Tensor> results) {
     if (node.kind != Node::Kind::composite) {
@@ -42,7 +49,7 @@ Tensors expand(const Dag& dag, std::span<const Tensor> inputs, int depth, const 
       return depth > 0;
     }
     const Dag& definition = *node.callee->definition;
-    if (std::ranges::find(keep, node.callee->name) != keep.end()) {
+    if (is_indivisible(definition) || std::ranges::find(keep, node.callee->name) != keep.end()) {
       Tensors arguments = rounded(operands, dag, node.operands);
       arguments.resize(arguments.size() - definition.captures.size());
       dispatch(*node.callee->op, arguments, node.attributes, results);

@@ -74,6 +74,10 @@ void Tape::record(const OperatorState& op, std::span<const Tensor> inputs, Attri
                   std::span<const Tensor> outputs) {
   if (op.primitive == Primitive::stop_gradient) return;
   Entry entry{op.shared_from_this(), attributes, snapshots(inputs)};
+  // A trace cannot write to what it captures. By the same handle, the gradient's work merges with the call's.
+  for (std::size_t i = 0; open_traces() > 0 && i < inputs.size(); ++i) {
+    if (inputs[i].defined() && !inputs[i].is_traced()) entry.inputs[i] = inputs[i];
+  }
   for (const Tensor& input : inputs) entry.needed.push_back(watches(input));
   for (const Tensor& output : outputs) entry.output_identities.push_back(watch(output));
   if (std::ranges::count(entry.output_identities, 0) == std::ssize(outputs)) return;

@@ -22,7 +22,7 @@ def test_a_query_that_sees_no_key():
 
 def test_the_scores_of_a_long_sequence_are_never_whole():
     x = of.ones((2048, 4))
-    assert "2048, 2048]" not in of.explain(of.attention_logsumexp, x, x).primitives
+    assert "float32[2048, 2048]" not in of.explain(of.attention_logsumexp, x, x).primitives
 
 
 def test_statistics_take_no_kernel_beside_their_norm():

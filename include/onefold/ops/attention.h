@@ -14,7 +14,7 @@ namespace onefold {
 /// With `enable_gqa`, axis -3 holds the heads, and each head of key and value serves a run of consecutive query heads.
 ///
 /// The weights that softmax gives go through `dropout` with `dropout_p` and `dropout_key`, which it needs unless
-/// `dropout_p` is the number 0. Without dropout, memory grows linearly with L and S, in the gradient too.
+/// `dropout_p` is the number 0. Memory grows linearly with L and S, in derivatives of any order too.
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
                                     const Tensor& attn_mask = {}, const Tensor& dropout_p = 0.0, bool is_causal = false,
                                     /*keywords*/ const Tensor& scale = {}, bool enable_gqa = false,

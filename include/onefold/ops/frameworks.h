@@ -20,9 +20,10 @@ std::array<Tensor, 2> norm_statistics(const Tensor& x, const Axes& axis = -1, bo
 Tensor inverse_rms(const Tensor& x, const Axes& axis = -1, bool keepdims = false, const Tensor& eps = 1e-5,
                    Out out = {});
 /// The `logsumexp` of each query's scores in `scaled_dot_product_attention`, of shape [..., L]. A query that sees no
-/// key gives -inf. Memory grows linearly with the lengths.
+/// key gives -inf. Memory grows linearly with the lengths. `value` does not change the result: given that of an
+/// attention in the same compiled function, the two share their work. It has the shape of `key` but for its width.
 Tensor attention_logsumexp(const Tensor& query, const Tensor& key, const Tensor& attn_mask = {}, bool is_causal = false,
-                           const Tensor& scale = {}, bool enable_gqa = false, Out out = {});
+                           const Tensor& scale = {}, bool enable_gqa = false, const Tensor& value = {}, Out out = {});
 
 // A framework saves this in the forward pass, for its backward pass.
 

@@ -4,8 +4,10 @@
 #include <numeric>
 #include <stdexcept>
 
+#include "compiler/loop_bodies.h"
 #include "core/cache.h"
 #include "core/matrix_layout.h"
+#include "graph/tile_loop.h"
 
 namespace onefold {
 namespace {
@@ -26,6 +28,7 @@ Fuser::Fuser(const Dag& dag, const Signature& signature, const Capabilities& cap
       placements_(dag),
       inputs_(signature.inputs),
       outputs_(signature.outputs),
+      facts_(signature.facts),
       capabilities_(capabilities),
       roles_(assign_roles(dag)) {}
 
@@ -43,7 +46,13 @@ StepList Fuser::run() {
     }
   }
   for (int id = 0; id < dag_.size(); ++id) {
-    if (roles_[id] == Role::root && needs_place(id)) place(id);
+    const Node& node = dag_.nodes[id];
+    if (roles_[id] != Role::root || node.kind == Node::Kind::result) continue;
+    if (loop_of(node) != nullptr) {
+      place_loop(id);
+    } else if (needs_place(id)) {
+      place(id);
+    }
   }
   for (const Assignment& copy : copies) add_assignment(copy, 0);
   return std::move(list_);
@@ -118,6 +127,39 @@ void Fuser::place_scatter(const Node& node, const Operand& memory) {
   if (!base) add_assignment(assignment_of(node.operands[0], memory), 0);
   add_step(Scatter{node.type.dtype, static_cast<ScatterMode>(node.attributes[1]), axis, view(node.operands[1]),
                    view(node.operands[2]), memory, base, node.callee ? node.callee->name : ""});
+}
+
+void Fuser::place_loop(int id) {
+  const Node& node = dag_.nodes[id];
+  Loop loop{node.callee->definition->loop};
+  const TileLoop& form = *loop.form;
+  for (const int operand : std::span(node.operands).first(form.operand_count())) {
+    if (operand == absent) {
+      loop.operands.push_back({.present = false});
+      continue;
+    }
+    // A body cannot tell a host number from the device's memory.
+    if (const int buffer = view(operand).buffer; buffer < std::ssize(facts_) && facts_[buffer].on_host) place(operand);
+    const auto [buffer, layout] = view(operand);
+    loop.operands.push_back({dag_.nodes[operand].type.dtype, layout, buffer});
+  }
+  int next = id;  // a result that nothing uses may have lost its node
+  for (int i = 0; i < form.result_count(); ++i) {
+    const int initial = node.operands[form.operand_count() + i];
+    const auto& [dtype, shape, number] = dag_.nodes[initial].type;
+    const bool has_node = i == 0 || (next < dag_.size() && dag_.nodes[next].kind == Node::Kind::result &&
+                                     dag_.nodes[next].attributes[0] == i);
+    const Operand memory =
+        has_node ? memory_for(next) : Operand{add_buffer(shape.product() * size_of(dtype)), Layout::row_major(shape)};
+    list_.buffers[memory.buffer].is_whole = false;
+    const bool fills = form.is_carried[i] && dag_.nodes[initial].is(Primitive::constant);
+    loop.fills.push_back(fills ? std::optional<Bits>(dag_.nodes[initial].attributes[0]) : std::nullopt);
+    if (form.is_carried[i] && !fills) add_assignment(assignment_of(initial, memory), 0);
+    if (has_node) placements_.set(next++, memory);
+    loop.results.push_back({dtype, memory.layout, memory.buffer});
+  }
+  compile_bodies(loop, capabilities_);
+  add_step(std::move(loop));
 }
 
 void Fuser::collect_parts(const Node& concat, Operand region, std::vector<Assignment>& parts) const {

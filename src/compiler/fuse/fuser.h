@@ -51,12 +51,15 @@ class Fuser {
 
   int add_buffer(std::int64_t bytes, int node = absent);
   void place_scatter(const Node& node, const Operand& memory);
+  /// Places all its results.
+  void place_loop(int id);
   void collect_parts(const Node& concat, Operand region, std::vector<Assignment>& parts) const;
   Operand view(int node);
   Operand matrix(int node);
 
   std::span<const Layout> inputs_;
   std::span<const Layout> outputs_;
+  std::span<const BufferFacts> facts_;
   const Capabilities& capabilities_;
   const std::vector<Role> roles_;
   std::unordered_map<int, int> output_buffers_;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "graph/tile_loop.h"
+
 namespace onefold {
 namespace {
 
@@ -54,6 +56,9 @@ class RoleChooser {
       unsigned in_memory = is_primitive ? row_of(node.primitive).operands_in_memory : 0;
       for (std::size_t i = 0; in_memory != 0 && i < node.operands.size(); ++i, in_memory >>= 1) {
         if ((in_memory & 1) != 0) put_in_memory(node.operands[i]);
+      }
+      for (int i = 0; loop_of(node) != nullptr && i < loop_of(node)->operand_count(); ++i) {
+        if (node.operands[i] != absent) put_in_memory(node.operands[i]);
       }
       if (!node.is(Primitive::concat)) continue;
       for (const int part : node.operands) {

@@ -1,5 +1,7 @@
 #include "compiler/ir/cost.h"
 
+#include "compiler/ir/loop.h"
+
 namespace onefold {
 namespace {
 
@@ -49,6 +51,15 @@ double estimate(const Call& call) {
   for (const Argument& x : call.inputs) elements += elements_in(x.layout);
   for (const Argument& x : call.outputs) elements += elements_in(x.layout);
   return 64 * elements;
+}
+
+double estimate(const Loop& loop) {
+  double cost = 0;
+  for (std::size_t i = 0; i < loop.bodies.size(); ++i) {
+    for (const Step& step : loop.bodies[i]->work.steps)
+      cost += static_cast<double>(cost_of(step)) * static_cast<double>(loop.form->bodies[i].tile_count);
+  }
+  return cost;
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "compiler/ir/step.h"
 
+#include "compiler/ir/loop.h"
+
 namespace onefold {
 
 Call call_of(const Callee& composite) {
@@ -49,6 +51,8 @@ void for_each_buffer(const Step& step, const std::function<void(int, bool)>& vis
         if (x.buffer != Access::no_buffer) visit(x.buffer, arguments == &call->outputs);
       }
     }
+  } else if (const auto* loop = std::get_if<Loop>(&step)) {
+    for_each_buffer_of(*loop, visit);
   } else {
     const auto& scatter = std::get<Scatter>(step);
     visit(scatter.index.buffer, false);
@@ -91,6 +95,7 @@ std::pair<std::string, std::string> describe(const Step& step, const BufferNamer
     if (kind.empty()) kind = call->primitive == Primitive::stop_gradient ? "copy" : name_of(call->primitive);
     return {kind, text("  ", list(call->outputs), " = ", kind, '(', list(call->inputs), ")\n")};
   }
+  if (const auto* loop = std::get_if<Loop>(&step)) return {"loop", listing(*loop, buffer_name)};
   const auto& scatter = std::get<Scatter>(step);
   return {"scatter", text("  ", name(scatter.target), scatter.base ? " from " + name(*scatter.base) : "", " at ",
                           name(scatter.index), " on axis ", scatter.axis,

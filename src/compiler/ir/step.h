@@ -81,7 +81,21 @@ struct Call {
   std::string blamed;
 };
 
-using Step = std::variant<Kernel, Matmul, Contraction, Scatter, AlongAxis, Lapack, Call>;
+struct LoopBody;
+struct StepList;
+
+/// A `TileLoop` on strided memory.
+struct Loop {
+  std::shared_ptr<const TileLoop> form;
+  std::vector<Argument> operands, results;
+  /// For each result: the constant that the loop first fills it with. Any other that is carried holds its initial
+  /// value.
+  std::vector<std::optional<Bits>> fills;
+  std::shared_ptr<const StepList> filling;              ///< It is like a body, for a tile that is the whole space.
+  std::vector<std::shared_ptr<const LoopBody>> bodies;  ///< One for each of the form's.
+};
+
+using Step = std::variant<Kernel, Matmul, Contraction, Scatter, AlongAxis, Lapack, Call, Loop>;
 
 /// A back end that has a list of routines, and may decline anything.
 class Vendor {

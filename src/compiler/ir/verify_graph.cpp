@@ -3,6 +3,7 @@
 #include "compiler/ir/verify_support.h"
 
 #include "compiler/legalize/half_types.h"
+#include "graph/tile_loop.h"
 
 namespace onefold {
 namespace {
@@ -55,6 +56,9 @@ class GraphVerifier {
     expect(node.callee && node.callee->definition, "a composite needs a definition");
     const Dag& definition = *node.callee->definition;
     within([&] { verify(definition); }, "in ", node.callee->name);
+    if (definition.loop) {
+      for (const TileLoop::Body& body : definition.loop->bodies) within([&] { verify(*body.graph); }, "in a loop");
+    }
     const NodeTable uses = definition.use_counts();
     for (int id = 0; id < definition.size(); ++id) {
       const Node& input = definition.nodes[id];
@@ -74,7 +78,7 @@ class GraphVerifier {
     expect(node.operands.size() == 1 && graph.nodes[node.operands[0]].kind == Node::Kind::composite,
            "a result needs a composite");
     const Dag& definition = *graph.nodes[node.operands[0]].callee->definition;
-    const int position = id - node.operands[0];
+    const std::int64_t position = node.attributes[0];
     expect(position < std::ssize(definition.outputs) && definition.outputs[position] != absent,
            "its composite has no result ", position);
     expect_type("its type", node.type, definition.nodes[definition.outputs[position]].type);

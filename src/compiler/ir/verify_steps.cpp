@@ -1,5 +1,6 @@
 #include <optional>
 
+#include "compiler/ir/loop.h"
 #include "compiler/ir/verify_support.h"
 #include "core/matrix_layout.h"
 
@@ -127,6 +128,25 @@ class StepVerifier {
     }
     for (const Argument& x : call.outputs) {
       if (x.present) writes({x.buffer, x.layout}, x.dtype);
+    }
+  }
+
+  /// Its bodies were verified as they were compiled.
+  void verify(const Loop& loop) {
+    const TileLoop& form = *loop.form;
+    expect(std::ssize(loop.operands) == form.operand_count() && std::ssize(loop.results) == form.result_count() &&
+               loop.bodies.size() == form.bodies.size(),
+           "it does not fit its form");
+    for (int i = 0; i < form.operand_count() + form.result_count(); ++i) {
+      const int result = i - form.operand_count();
+      const Argument& x = result < 0 ? loop.operands[i] : loop.results[result];
+      if (!x.present) continue;
+      const Dims& shape = x.layout.shape;
+      expect(form.input_axes(i).size() == shape.size() &&
+                 part_shape(shape, form.input_axes(i), form.tiling.extents) == shape,
+             "argument ", i, " of shape ", shape, " does not span the loop's space");
+      if (result < 0 || reads_result(loop, result)) reads({x.buffer, x.layout}, x.dtype);
+      if (result >= 0) writes({x.buffer, x.layout}, x.dtype);
     }
   }
 

@@ -5,6 +5,7 @@
 #include "compiler/ir/step.h"
 #include "compiler/legalize/builder.h"
 #include "compiler/legalize/half_types.h"
+#include "compiler/legalize/loop_inputs.h"
 #include "graph/call_site.h"
 
 namespace onefold {
@@ -31,6 +32,7 @@ class Inliner {
   /// `argument(position, type)` gives the node of each input.
   template <class Input>
   NodeList inline_call(const std::shared_ptr<const Callee>& callee, const Input& argument, Context context) {
+    if (callee->definition->loop) return add_loop(callee, argument);
     if (const std::optional<NodeList> whole = keep_whole(callee, argument, context)) return *whole;
     const bool rounds = context.depth == 0;
     if (!callee->transparent && context.depth++ == 0) context.outermost = callee;
@@ -73,6 +75,21 @@ class Inliner {
     const std::string name(call.kind == Node::Kind::composite ? call.callee->name : name_of(call.primitive));
     builder_.ascribe(std::make_shared<const CallSite>(CallSite{call.site ? call.site->source : SourceLine(), name}));
   }
+
+  template <class Input>
+  NodeList add_loop(const std::shared_ptr<const Callee>& callee, const Input& argument) {
+    const Dag& definition = *callee->definition;
+    NodeList inputs(definition.loop->operand_count(), absent);
+    for (const Node& node : definition.nodes) {
+      inputs.resize(std::max<std::size_t>(inputs.size(), node.attributes[0] + 1));
+      inputs[node.attributes[0]] = argument(node.attributes[0], node.type);
+    }
+    return add_loop_on(*callee, inputs);
+  }
+
+  /// Equal loops on equal inputs are one, so that a gradient finds the results of the forward pass.
+  NodeList add_loop_on(const Callee& callee, const NodeList& inputs);
+  Dag legal_body(const TileLoop& loop, const TileLoop::Body& body, const LoopInputs& inputs) const;
 
   /// The outputs of the composite, if the vendor has a routine for this call of it.
   template <class Input>
@@ -236,7 +253,51 @@ class Inliner {
   Capabilities capabilities_;
   bool notes_call_sites_;
   Builder builder_;
+
+  struct AddedLoop {
+    const TileLoop* loop;
+    NodeList inputs, results;
+  };
+  std::vector<AddedLoop> loops_;
 };
+
+NodeList Inliner::add_loop_on(const Callee& callee, const NodeList& inputs) {
+  const TileLoop& loop = *callee.definition->loop;
+  for (const AddedLoop& known : loops_) {
+    if (known.loop == &loop && known.inputs == inputs) return known.results;
+  }
+  const LoopInputs in_memory(builder_, loop, inputs);
+  TileLoop legal = loop;
+  legal.operand_axes = in_memory.operand_axes();
+  for (TileLoop::Body& body : legal.bodies) body.graph = std::make_shared<const Dag>(legal_body(loop, body, in_memory));
+  Dag definition;
+  for (int i = 0; i < loop.result_count(); ++i) {
+    const ValueType& type = builder_[inputs[loop.operand_count() + i]].type;
+    definition.outputs.push_back(
+        definition.add({.kind = Node::Kind::input, .type = type, .attributes = {legal.operand_count() + i}}));
+  }
+  definition.loop = std::make_shared<const TileLoop>(std::move(legal));
+  Callee call = callee;
+  call.definition = std::make_shared<const Dag>(std::move(definition));
+  const NodeList results = builder_.composite(std::make_shared<const Callee>(std::move(call)), in_memory.nodes());
+  return loops_.emplace_back(&loop, inputs, results).results;
+}
+
+/// It takes each input in the dtype that it is computed in. A legal body adds to the sums so far by itself.
+Dag Inliner::legal_body(const TileLoop& loop, const TileLoop::Body& body, const LoopInputs& inputs) const {
+  Inliner inner(capabilities_, false);
+  Builder& builder = inner.builder();
+  const auto part = [&](std::int64_t position, const ValueType& /*type*/) {
+    return inputs.add_part(builder, static_cast<int>(position), body.kind.shape);
+  };
+  const auto callee = std::make_shared<const Callee>(Callee{.name = "loop", .definition = body.graph});
+  NodeList outputs = inner.inline_call(callee, part, {.depth = 1, .outermost = callee, .is_last = false});
+  for (int i = 0; loop.sums && i < loop.result_count(); ++i) {
+    if (loop.is_carried[i]) outputs[i] = builder.add(Primitive::add, {part(loop.operand_count() + i, {}), outputs[i]});
+  }
+  if (capabilities_.vendor != nullptr) builder.blame(callee);
+  return builder.finish(std::move(outputs));
+}
 
 NodeList Inliner::inline_nested(const std::shared_ptr<const Callee>& callee, const NodeList& arguments,
                                 const Context& context) {

@@ -1,14 +1,14 @@
 // What a framework saves for its backward pass.
 
 #include <algorithm>
-#include <cmath>
 
 #include "onefold/ops/activation.h"
 #include "onefold/ops/frameworks.h"
 #include "onefold/ops/indexing.h"
 #include "onefold/ops/linalg.h"
 #include "onefold/ops/manipulation.h"
-#include "ops/networks/attention_blocks.h"
+#include "ops/networks/attention_scores.h"
+#include "ops/networks/attention_tiles.h"
 #include "ops/networks/standardizing.h"
 #include "ops/support/accumulation.h"
 #include "ops/support/broadcasting.h"
@@ -22,9 +22,6 @@ namespace onefold {
 using namespace ops;
 
 namespace {
-
-/// It differs from attention's own, or the compiler would keep every block of scores to use it twice.
-constexpr std::int64_t query_block = 256;
 
 Tensor floating_operand(std::string_view name, const Tensor& x) {
   floating_dtype(name, x);
@@ -46,24 +43,21 @@ Tensor keys_for(const Tensor& query, const Tensor& key, bool grouped) {
 }
 
 Tensor log_sums(const Tensor& query, const Tensor& key, const Tensor& mask, bool is_causal, const Tensor& scale,
-                bool grouped) {
-  const Tensor queries = floating_operand("query", query);
-  const Tensor keys = matrix_transpose(keys_for(query, floating_operand("key", key), grouped));
-  const Tensor products = matmul(queries, keys);  // only its type is used
-  if (mask.defined()) {
-    check(mask.dtype() == DType::bool_ || is_floating(mask.dtype()), ErrorKind::dtype,
-          "attn_mask must be bool or floating-point, got ", mask.dtype());
-    stretched(mask, products.shape());
+                bool grouped, const Tensor& value) {
+  const DType dtype = promote_types(floating_operand("query", query).dtype(), floating_operand("key", key).dtype());
+  Attention operands{convert(query, dtype), convert(key, dtype), {}, mask, scale, {}, {}, is_causal};
+  const Tensor keys = keys_for(query, operands.key, grouped);
+  if (value.defined()) {
+    const auto rows_of = [](const Tensor& x) { return sizes_of(x.shape(), 0, std::max(x.ndim() - 1, 0)); };
+    check(rows_of(value) == rows_of(key), ErrorKind::shape, "value must have the shape of key but for its width, got ",
+          value.shape(), " and ", key.shape());
+    operands.value = convert(floating_operand("value", value), dtype);
   }
-  const auto width = static_cast<double>(std::max<std::int64_t>(query.shape(-1), 1));
-  const Scoring scoring{scale.defined() ? scalar("scale", scale, products.dtype()) : 1 / std::sqrt(width), mask,
-                        is_causal};
-  Tensors parts;
-  for (std::int64_t first = 0; first == 0 || first < query.shape(-2); first += query_block) {
-    const Tensor rows = narrowed(queries, queries.ndim() - 2, first, std::min(query_block, query.shape(-2) - first));
-    parts.push_back(logsumexp(scoring(matmul(rows, keys), first), -1));
-  }
-  return concat(parts, -1);
+  const ScaleFactors factors = ScaleFactors::of(scale, dtype);
+  const Tensor products = matmul(factors.scaled_queries(operands.query), matrix_transpose(keys));
+  if (mask.defined()) check_mask(mask, products.shape());
+  if (suits_tiles(operands, products.shape())) return attend_in_tiles(operands, grouped).log_sums;
+  return logsumexp(masked_scores(factors.scaled_products(products), mask, causal_diagonal(is_causal)), -1);
 }
 
 /// It takes the very steps that `nll_loss` does, so beside that it costs no kernel.
@@ -112,9 +106,9 @@ Tensor inverse_rms(const Tensor& x, const Axes& axis, bool keepdims, const Tenso
 }
 
 Tensor attention_logsumexp(const Tensor& query, const Tensor& key, const Tensor& attn_mask, bool is_causal,
-                           const Tensor& scale, bool enable_gqa, Out out) {
+                           const Tensor& scale, bool enable_gqa, const Tensor& value, Out out) {
   static const Composite op("attention_logsumexp", log_sums);
-  return op(query, key, attn_mask, is_causal, scale, enable_gqa, out);
+  return op(query, key, attn_mask, is_causal, scale, enable_gqa, value, out);
 }
 
 Tensor nll_total_weight(const Tensor& target, const Tensor& weight, std::int64_t ignore_index,

@@ -1,14 +1,12 @@
 #include "onefold/ops/attention.h"
 
 #include <algorithm>
-#include <cmath>
-#include <numeric>
 
-#include "onefold/ops/arithmetic.h"
 #include "onefold/ops/linalg.h"
 #include "onefold/ops/manipulation.h"
 #include "onefold/ops/random.h"
-#include "ops/networks/attention_blocks.h"
+#include "ops/networks/attention_scores.h"
+#include "ops/networks/attention_tiles.h"
 #include "ops/reductions/softmax.h"
 #include "ops/support/accumulation.h"
 #include "ops/support/broadcasting.h"
@@ -51,33 +49,6 @@ Tensor grouped_matmul(const Tensor& rows, const Tensor& shared) {
   return regrouped(matmul(regrouped(rows, {groups, heads / groups * length}), shared), {heads, length});
 }
 
-void check_mask(const Tensor& mask, const Dims& scores) {
-  check(mask.dtype() == DType::bool_ || is_floating(mask.dtype()), ErrorKind::dtype,
-        "attn_mask must be bool or floating-point, got ", mask.dtype());
-  check(broadcasts_to(mask.shape(), scores), ErrorKind::shape, "attn_mask must broadcast to the scores, ", scores,
-        ", got ", mask.shape());
-}
-
-/// `attention_in_blocks`, with an axis for the query heads that one head of key and value serves.
-Tensor grouped_in_blocks(const Tensor& query, const Tensor& key, const Tensor& value, const Scoring& scoring) {
-  const std::int64_t heads = query.shape(-3);
-  const std::int64_t groups = std::lcm(key.shape(-3), value.shape(-3));
-  const auto with_heads = [](const Tensor& x, int axes, const Dims& sizes) {
-    return reshape(x, spliced(x.shape(), x.ndim() - 2 - axes, x.ndim() - 2, sizes));
-  };
-  const auto shared = [&](const Tensor& x) {
-    const Tensor runs = with_heads(x, 1, {x.shape(-3), 1});
-    const Dims repeated = spliced(x.shape(), x.ndim() - 2, x.ndim() - 2, {groups / x.shape(-3)});
-    return with_heads(stretched(runs, repeated), 2, {groups, 1});
-  };
-  Tensor mask = scoring.mask;
-  if (mask.defined() && mask.ndim() >= 3)
-    mask = with_heads(mask, 1, mask.shape(-3) == 1 ? Dims{1, 1} : Dims{groups, heads / groups});
-  return with_heads(attention_in_blocks(with_heads(query, 1, {groups, heads / groups}), shared(key), shared(value),
-                                        {scoring.factor, mask, scoring.is_causal}),
-                    2, {heads});
-}
-
 Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& mask,
                  const Tensor& dropout_p, bool is_causal, const Tensor& scale, bool grouped,
                  const Tensor& dropout_key) {
@@ -85,24 +56,20 @@ Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value, co
   const DType dtype = promoted({query, key, value}, Domain::floating);
   const auto product = [&](const Tensor& a, const Tensor& b) { return grouped ? grouped_matmul(a, b) : matmul(a, b); };
 
-  const auto width = static_cast<double>(std::max<std::int64_t>(query.shape(-1), 1));
-  const Tensor rows = working(convert(query, dtype));
-  const Tensor factor = scale.defined() ? scalar("scale", scale, rows.dtype()) : 1 / std::sqrt(width);
-
-  // A factor that shrinks goes before the product and one that grows after it, so only the scores need to fit.
-  const Tensor whole_factor = convert(factor, rows.dtype());
-  const Tensor shrinks = abs(whole_factor) < 1;
-  const Tensor queries = rows * where(shrinks, whole_factor, 1);
-  const Tensor keys = working(convert(key, dtype));
-  const Scoring scoring{where(shrinks, 1, whole_factor), mask, is_causal};
-  const Tensor products = product(queries, matrix_transpose(keys));
+  const Attention operands{working(convert(query, dtype)),
+                           working(convert(key, dtype)),
+                           working(convert(value, dtype)),
+                           mask,
+                           scale,
+                           dropout_p,
+                           dropout_p.defined() ? dropout_key : Tensor(),
+                           is_causal};
+  const ScaleFactors factors = ScaleFactors::of(scale, operands.query.dtype());
+  const Tensor products = product(factors.scaled_queries(operands.query), matrix_transpose(operands.key));
   if (mask.defined()) check_mask(mask, products.shape());
-  if (needs_blocks(query.shape(-2), key.shape(-2)) && products.size() > 0 && !dropout_p.defined()) {
-    return convert(
-        (grouped ? grouped_in_blocks : attention_in_blocks)(queries, keys, working(convert(value, dtype)), scoring),
-        dtype);
-  }
-  const Tensor weights = masked_softmax(scoring(products));
+  if (suits_tiles(operands, products.shape())) return convert(attend_in_tiles(operands, grouped).result, dtype);
+  const Tensor weights =
+      masked_softmax(masked_scores(factors.scaled_products(products), mask, causal_diagonal(is_causal)));
   return convert(product(dropout_p.defined() ? dropout(weights, dropout_p, true, dropout_key) : weights, value), dtype);
 }
 

@@ -8,7 +8,7 @@
 #include "onefold/ops/math.h"
 #include "onefold/ops/random.h"
 #include "onefold/ops/reduction.h"
-#include "ops/random/threefry.h"
+#include "ops/random/dropout.h"
 #include "ops/reductions/softmax.h"
 #include "ops/support/accumulation.h"
 #include "ops/support/broadcasting.h"
@@ -230,15 +230,23 @@ Tensor random::permutation(const Tensor& key, const Tensor& x, std::int64_t axis
   return of_range(key, blaming("permutation", [&] { return x.item<std::int64_t>(); }), axis, out);
 }
 
+Dropout Dropout::of(const Tensor& p, DType dtype) {
+  const Tensor kept = 1 - inside(scalar("p", p, dtype), zero_to_one);
+  return {convert(kept, DType::float32),
+          unless_zero(convert(kept, dtype), [](const Tensor& share) { return 1 / share; })};
+}
+
+Tensor Dropout::operator()(const Tensor& x, const Words& words) const {
+  return where(unit_fraction(words, DType::float32) < kept, x * scale, 0);
+}
+
 Tensor dropout(const Tensor& x, const Tensor& p, bool training, const Tensor& key, Out out) {
   static const Composite op("dropout", [](const Tensor& input, const Tensor& p, const Tensor& key) {
     const DType dtype = floating_dtype("x", input);
     if (!key.defined()) return convert(input, dtype);
     const Tensor x = working(input);
-    const Tensor kept = 1 - inside(scalar("p", p, x.dtype()), zero_to_one);
-    const Tensor scale = unless_zero(convert(kept, x.dtype()), [](const Tensor& share) { return 1 / share; });
-    const Tensor keeps = unit_fraction(random_words(key, x.shape()), DType::float32) < convert(kept, DType::float32);
-    return convert(where(keeps, x * scale, 0), dtype);
+    const Dropout dropping = Dropout::of(p, x.dtype());
+    return convert(dropping(x, random_words(key, x.shape())), dtype);
   });
   blaming("dropout", [&] {
     check_known("p", p, zero_to_one);

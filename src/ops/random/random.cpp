@@ -39,10 +39,13 @@ Words words_of_key(const Tensor& key) {
   return words_of(key);
 }
 
+Words words_of_index(const Tensor& index) {
+  return index.dtype() == DType::int32 ? Words{convert(0, DType::int32), index} : words_of(index);
+}
+
 /// start + (0, 1, ..., count - 1).
 Words counters_from(const Words& start, std::int64_t count) {
-  const Tensor index = primitive::iota(count, counting_dtype(count));
-  const Words steps = index.dtype() == DType::int32 ? Words{0, index} : words_of(index);
+  const Words steps = words_of_index(primitive::iota(count, counting_dtype(count)));
   const Tensor low = start.low + steps.low;
   // With their top bits flipped, signed words compare as unsigned ones do.
   const Tensor carry = (low ^ top_bit) < (start.low ^ top_bit);
@@ -84,6 +87,10 @@ Tensor ops::as_int64(const Words& words) {
 Words ops::random_words(const Tensor& key, const Dims& shape, bool second) {
   const Words start{convert(second ? top_bit : 0, DType::int32), convert(0, DType::int32)};
   return words_from(words_of_key(key), start, shape);
+}
+
+Words ops::random_words_at(const Tensor& key, const Tensor& places) {
+  return threefry(words_of_key(key), words_of_index(places));
 }
 
 Tensor random_bits(const Dims& shape, const Tensor& seed, const Tensor& offset, Out out) {

@@ -108,7 +108,8 @@ SoftmaxParts ops::masked_softmax_parts(const Tensor& x) {
   const Dims axes = single_axis(x, -1);
   const Tensor shift = row_shift(x, axes);
   const Tensor terms = exp(x - shift);
-  return {shift, terms, inverse_unless_zero(row_sum(terms, axes))};
+  const Tensor total = row_sum(terms, axes);
+  return {shift, terms, total, inverse_unless_zero(total)};
 }
 
 Tensor ops::masked_softmax(const Tensor& x) {

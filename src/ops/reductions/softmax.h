@@ -19,9 +19,9 @@ Tensor log_probabilities(const Tensor& x, const Dims& axes);
 /// `softmax` along the last axis, but with zeros for a row that is all -inf.
 Tensor masked_softmax(const Tensor& x);
 
-/// `masked_softmax` is terms * scale, where the terms are exp(x - shift).
+/// `masked_softmax` is terms * scale, where the terms are exp(x - shift), and add up to the total.
 struct SoftmaxParts {
-  Tensor shift, terms, scale;
+  Tensor shift, terms, total, scale;
 };
 SoftmaxParts masked_softmax_parts(const Tensor& x);
 

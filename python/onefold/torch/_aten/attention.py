@@ -1,7 +1,8 @@
 """PyTorch's fused attention kernels, as Onefold's one operator.
 
-The backward passes compute the weights again. The forward ones still give the true logarithms of the softmax's sums,
-in case PyTorch gets to run the backward.
+The backward passes compute the weights again, and do not use the saved logarithms of the softmax's sums: beside a large
+score, such as a mask of the lowest float, those have lost the sum. The forward passes still give the true ones, in case
+PyTorch gets to run the backward.
 """
 
 import math
@@ -37,7 +38,7 @@ class Attention(NamedTuple):
 
     def log_sums(self) -> of.Tensor:
         """PyTorch has 0 for a query that sees no key."""
-        sums = of.attention_logsumexp(self.query, self.key, self.mask, self.is_causal, self.scale, True)
+        sums = of.attention_logsumexp(self.query, self.key, self.mask, self.is_causal, self.scale, True, self.value)
         return of.where(sums == -math.inf, 0, sums)
 
 
