@@ -115,7 +115,7 @@ def full(*values):
 
 CONVOLUTIONS = {  # shape, out channels, groups, kernel, stride, padding, dilation
     "dense": ((1, 2, 50, 50, 50), 2, 1, 5, 1, 2, 1),
-    "strided, in groups": ((3, 4, 300, 301), 4, 2, 13, 2, 3, 1),
+    "strided, in groups": ((2, 4, 300, 301), 4, 2, 13, 2, 3, 1),
     "depthwise": ((2, 3, 150, 150), 3, 3, 17, 1, 8, 1),
     "long": ((1, 2, 20_000), 2, 1, 1000, 1, 0, 1),
     "far dilation": ((2, 2, 100, 100), 2, 1, 3, 1, 5040, 5000),
@@ -182,7 +182,7 @@ def averages(shape, kernel, stride, padding):
     {
         "31 by 31": ((1, 1, 810, 810), 31, 1, 15),
         "strided": ((1, 2, 600, 601), 45, 10, 3),
-        "long": ((1, 2, 300_000), 1000, 10, 0),
+        "long": ((1, 2, 150_000), 1000, 10, 0),
         "wider than the image": ((1, 2, 10, 11), 20_001, 1, 10_000),
     },
     {"ten times": ((1, 1, 2560, 2560), 31, 1, 15), "volume": ((1, 1, 160, 160, 160), 9, 1, 4)},

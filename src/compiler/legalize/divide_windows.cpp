@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <numeric>
 
 #include "compiler/ir/step.h"
 #include "compiler/legalize/strided_view.h"
@@ -24,6 +25,21 @@ double bytes_of(const Dims& shape, DType dtype) { return static_cast<double>(sha
 Dims collapsed(Dims dims, const Dims& flags) {
   for (int axis = 0; axis < dims.size(); ++axis) dims[axis] = flags[axis] != 0 ? 1 : dims[axis];
   return dims;
+}
+
+Dims part_of(const Dims& dims, int begin, int end) { return Dims(std::span(dims.begin() + begin, dims.begin() + end)); }
+
+Dims followed(Dims first, const Dims& second) {
+  for (const std::int64_t value : second) first.push_back(value);
+  return first;
+}
+
+/// The order of `rank` axes in which those from `middle` on have moved to `first`.
+Dims rotated_axes(int rank, int first, int middle) {
+  Dims order = Dims::filled(rank, 0);
+  std::iota(order.begin(), order.end(), 0);
+  std::rotate(order.begin() + first, order.begin() + middle, order.end());
+  return order;
 }
 
 /// In bytes.
@@ -139,7 +155,25 @@ class WindowedProduct final : public WindowedWork {
     operand_bytes_ = static_cast<double>(size) * size_of(dag.nodes[other()].type.dtype);
   }
 
+  bool needs_rewriting() const override { return transposes() || WindowedWork::needs_rewriting(); }
+
  private:
+  /// Whether the copy of the windows is better column-major, as in the gradient of a kernel.
+  bool transposes() const {
+    constexpr std::int64_t least_gain = 4;
+    return !capabilities_.contractions && capabilities_.vendor == nullptr && first_row_ < first_column_ &&
+           first_column_ < extents_.size() && extents_[first_column_ - 1] >= least_gain * extents_.back() &&
+           windows_[0].axes_shared_with({extents_.size() - 1}) > 0;
+  }
+
+  int write_matrices(GraphWriter& writer, const StridedView& view, const Dims& batch, std::int64_t rows,
+                     std::int64_t columns) const {
+    if (!transposes()) return writer.reshape(view.write(writer), followed(batch, {rows, columns}));
+    const int swapped = view.permuted(rotated_axes(extents_.size(), first_row_, first_column_)).write(writer);
+    const int copy = writer.materialize(writer.reshape(swapped, followed(batch, {columns, rows})));
+    return writer.add(Primitive::permute, {copy}, rotated_axes(batch.size() + 2, batch.size(), batch.size() + 1));
+  }
+
   int other() const { return dag_.nodes[node_].operands[1 - side_]; }
 
   double scratch_bytes(const Dims& extents) const override {
@@ -152,16 +186,7 @@ class WindowedProduct final : public WindowedWork {
            repeated * bytes_of(part_of(type.shape, type.shape.size() - 2, type.shape.size()), type.dtype);
   }
 
-  static Dims part_of(const Dims& dims, int begin, int end) {
-    return Dims(std::span(dims.begin() + begin, dims.begin() + end));
-  }
-
-  static Dims followed(Dims first, const Dims& second) {
-    for (const std::int64_t value : second) first.push_back(value);
-    return first;
-  }
-
-  int write_piece(GraphWriter& writer, const Box& box, bool /*is_local*/) override {
+  int write_piece(GraphWriter& writer, const Box& box, bool is_local) override {
     const Dims batch = part_of(box.extents, 0, first_row_);
     const Dims rows = part_of(box.extents, first_row_, first_column_);
     const Dims columns = part_of(box.extents, first_column_, box.extents.size());
@@ -175,8 +200,9 @@ class WindowedProduct final : public WindowedWork {
       other_part_ =
           writer.slice(writer.reshape(other(), whole), start, Dims::filled(whole.size(), 1), followed(batch, matrix));
     NodeList operands(2, other_part_);
-    operands[side_] = writer.reshape(windows_[0].restricted(box).localized(writer).write(writer),
-                                     followed(batch, {rows.product(), columns.product()}));
+    const StridedView part = windows_[0].restricted(box);
+    operands[side_] =
+        write_matrices(writer, is_local ? part.localized(writer) : part, batch, rows.product(), columns.product());
     const int product = writer.add(Primitive::matmul, std::move(operands), dag_.nodes[node_].attributes);
     return writer.reshape(product,
                           followed(batch, side_ == 1 ? followed({matrix[0]}, columns) : followed(rows, {matrix[1]})));
@@ -204,7 +230,7 @@ class WindowedReduction final : public WindowedWork {
   WindowedReduction(const Dag& dag, int node, const Capabilities& capabilities)
       : WindowedWork(dag, node, capabilities), axes_(Attributes(dag.nodes[node].attributes).subspan(1)) {}
 
-  bool needs_rewriting() const override { return unrolls() || WindowedWork::needs_rewriting(); }
+  bool needs_rewriting() const override { return unrolls() || has_moved_taps_ || WindowedWork::needs_rewriting(); }
 
  private:
   struct Leaf {
@@ -270,7 +296,6 @@ class WindowedReduction final : public WindowedWork {
     for (auto& [id, leaf] : leaves_) {
       size += leaf.view.data_size(dag_);
       leaf.view = *leaf.view.reshaped(extents_);
-      if (leaf.is_windows) windows_.push_back(leaf.view);
     }
     // The operands may themselves be an operator's temporaries, in a wider dtype than the user's.
     operand_bytes_ = static_cast<double>(size) * narrowest_float_input(dag_);
@@ -278,7 +303,22 @@ class WindowedReduction final : public WindowedWork {
     for (int axis = 0; axis < shape.size(); ++axis) {
       for (int i = 0; i < split.factors(axis).size(); ++i) summed_.push_back(axes_.contains(axis) ? 1 : 0);
     }
+    if (summed_.back() != 0 && tap_count() < dag_.nodes[node_].size()) move_taps_first();
+    for (const auto& [id, leaf] : leaves_) {
+      if (leaf.is_windows) windows_.push_back(leaf.view);
+    }
     return true;
+  }
+
+  /// A scheduler favours the last axis for the inner loop.
+  void move_taps_first() {
+    int first_tap = summed_.size();
+    while (summed_[first_tap - 1] != 0) --first_tap;
+    const auto overlaps = [](const auto& entry) { return entry.second.view.has_window(); };
+    if (extents_.back() >= extents_[first_tap - 1] || std::ranges::none_of(leaves_, overlaps)) return;
+    for (auto& [id, leaf] : leaves_) leaf.view = leaf.view.permuted(rotated_axes(extents_.size(), 0, first_tap));
+    for (Dims* dims : {&extents_, &summed_}) std::rotate(dims->begin(), dims->begin() + first_tap, dims->end());
+    has_moved_taps_ = true;
   }
 
   double scratch_bytes(const Dims& extents) const override {
@@ -286,12 +326,11 @@ class WindowedReduction final : public WindowedWork {
     constexpr std::int64_t least_chunk = 128;  // of a long axis, for each partial result
     const DType dtype = dag_.nodes[node_].type.dtype;
     const Vendor* vendor = capabilities_.vendor;
-    if (unrolls()) {
-      const bool fuses = vendor == nullptr || vendor->has_compiler();
-      return fuses ? 0 : values_at_once * bytes_of(collapsed(extents, summed_), dtype);
-    }
-    // Even a plug-in with a compiler may decline the kernel.
-    if (vendor != nullptr) return values_at_once * bytes_of(extents, dtype);
+    const bool fuses = vendor == nullptr || vendor->has_compiler();
+    if (unrolls()) return fuses ? 0 : values_at_once * bytes_of(collapsed(extents, summed_), dtype);
+    // A plug-in with a compiler may decline the kernel, which matters where windows overlap.
+    if (!fuses || (vendor != nullptr && std::ranges::any_of(windows_, &StridedView::has_window)))
+      return values_at_once * bytes_of(extents, dtype);
     // A kernel reduces along one axis, and leaves partial results for the others.
     int inner = summed_.size() - 1;
     while (summed_[inner] == 0) --inner;
@@ -342,6 +381,7 @@ class WindowedReduction final : public WindowedWork {
   }
 
   Dims axes_;
+  bool has_moved_taps_ = false;
   Leaves leaves_;  ///< By node.
 };
 

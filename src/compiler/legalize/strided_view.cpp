@@ -108,6 +108,7 @@ std::optional<StridedView> StridedView::through(const Node& view) const {
   const Dims& shape = view.type.shape;
   const Attributes attributes = view.attributes;
   if (view.is(Primitive::reshape)) return reshaped(shape);
+  if (view.is(Primitive::permute)) return permuted(Dims(attributes));
   StridedView result = *this;
   // Every `step`th index of an axis that has one factor.
   const auto stepped = [](const Runs& runs, std::int64_t extent, std::int64_t step) {
@@ -123,8 +124,6 @@ std::optional<StridedView> StridedView::through(const Node& view) const {
     result.axes_[axis] = stepped(axes_[axis], shape[axis], attributes[2]);
     result.axes_.insert(result.axes_.begin() + axis + 1, stepped(axes_[axis], shape[axis + 1], attributes[3]));
     result.has_window_ = true;
-  } else if (view.is(Primitive::permute)) {
-    for (int axis = 0; axis < shape.size(); ++axis) result.axes_[axis] = axes_[attributes[axis]];
   } else if (view.is(Primitive::broadcast)) {
     for (int axis = 0; axis < shape.size(); ++axis) {
       if (axes_[axis].empty() && shape[axis] > 1) result.axes_[axis].push_back({shape[axis], absent, 0});
@@ -164,6 +163,12 @@ std::optional<StridedView> StridedView::reshaped(const Dims& shape) const {
     }
     std::ranges::reverse(runs);
   }
+  return result;
+}
+
+StridedView StridedView::permuted(const Dims& order) const {
+  StridedView result = *this;
+  for (int axis = 0; axis < order.size(); ++axis) result.axes_[axis] = axes_[order[axis]];
   return result;
 }
 

@@ -48,6 +48,7 @@ class StridedView {
 
   /// The same elements in `shape`, unless its axes would have to straddle those of the view.
   std::optional<StridedView> reshaped(const Dims& shape) const;
+  StridedView permuted(const Dims& order) const;
   /// The extents of the parts that `axis` has been merged from, outermost first. An axis of size 1 has none.
   Dims factors(int axis) const;
   /// Those of every axis, unless they are too many for a shape.

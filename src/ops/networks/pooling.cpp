@@ -8,7 +8,7 @@
 #include "onefold/ops/arithmetic.h"
 #include "onefold/ops/compare.h"
 #include "onefold/ops/frameworks.h"
-#include "ops/networks/pooling_windows.h"
+#include "ops/networks/pooling_reductions.h"
 #include "ops/support/broadcasting.h"
 #include "ops/support/sampling.h"
 #include "ops/support/shapes.h"

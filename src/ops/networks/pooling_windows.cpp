@@ -1,16 +1,14 @@
 #include "ops/networks/pooling_windows.h"
 
 #include <algorithm>
-#include <bit>
-#include <functional>
-#include <limits>
+#include <cmath>
 #include <numeric>
-#include <ranges>
 
 #include "core/layout.h"
+#include "onefold/ops/arithmetic.h"
+#include "onefold/ops/compare.h"
+#include "onefold/ops/logic.h"
 #include "onefold/ops/manipulation.h"
-#include "onefold/transforms.h"
-#include "ops/support/accumulation.h"
 #include "ops/support/broadcasting.h"
 #include "ops/support/gathering.h"
 #include "ops/support/shapes.h"
@@ -18,22 +16,78 @@
 namespace onefold::ops {
 namespace {
 
-constexpr double lowest = -std::numeric_limits<double>::infinity();
 /// The compiler makes one elementwise pass of a reduction over this many taps.
 constexpr double most_taps_at_once = 27;
 
-std::int64_t floor_div(std::int64_t a, std::int64_t b) { return a / b - (a % b < 0 ? 1 : 0); }
-
-bool is_uneven(const Slide& slide) { return slide.stride == 0; }
 bool is_identity(const Slide& slide) { return slide.taps == 1 && slide.stride == 1 && slide.count == slide.size; }
-bool is_whole_axis(const Slide& slide) { return slide.taps == slide.size && slide.count == 1 && slide.before == 0; }
 Slide identity_slide(std::int64_t size) { return {.size = size, .count = size}; }
 
-int first_spatial_axis(const Tensor& x, const Slides& slides) { return x.ndim() - static_cast<int>(slides.size()); }
+/// The quotient of integers that are not negative.
+Tensor quotient(const Tensor& x, std::int64_t divisor) {
+  return primitive::elementwise(Primitive::div, {x, stretched(convert(divisor, x.dtype()), x.shape())});
+}
 
-/// The shape of `x`, with these sizes on its last axes.
-Dims resized(const Tensor& x, const Dims& sizes) {
-  return spliced(x.shape(), x.ndim() - sizes.size(), x.ndim(), sizes);
+/// The windows that hold each of these elements of the axis. There must be no dilation.
+Ranges holders_of(const Slide& slide, const Tensor& elements) {
+  // Window i holds element p if i / count < (p + 1) / size and p / size < (i + 1) / count, which is symmetric.
+  if (is_uneven(slide)) return adaptive_ranges(adaptive_slide(slide.count, slide.size), elements);
+  return {quotient(maximum(elements + (slide.before - slide.taps + slide.stride), 0), slide.stride),
+          minimum(quotient(elements + (slide.before + slide.stride), slide.stride), slide.count)};
+}
+
+std::int64_t most_holders(const Slide& slide) {
+  if (is_uneven(slide)) return adaptive_slide(slide.count, slide.size).taps;
+  return std::min(ceil_div(slide.taps, slide.stride), slide.count);
+}
+
+/// [longest, the shape of `x` with an element for each range on `axis`], with `fill` past the end of each range.
+Tensor gathered(const Tensor& x, int axis, const Ranges& ranges, std::int64_t longest, const Tensor& fill) {
+  const Tensor wanted = along(ranges.start, 0, 2) + numbered(longest);
+  const Dims lined_up = spliced(Dims::filled(x.ndim(), 1), axis, axis + 1, wanted.shape());
+  const Tensor is_inside = primitive::reshape(wanted < along(ranges.end, 0, 2), lined_up);
+  const Tensor elements = slices_at(x, minimum(wanted, x.shape(axis) - 1), axis);
+  return where(moveaxis(is_inside, axis + 1, 0), moveaxis(elements, axis + 1, 0), fill);
+}
+
+/// Reduces `terms` over `count` ranges of `axis` of tensors like `x`. `ranges_of` gives ranges by their numbers.
+Tensor over_ranges(const Tensor& x, int axis, std::int64_t count, std::int64_t longest,
+                   const std::function<Ranges(const Tensor&)>& ranges_of, Reduction reduction, const Terms& terms) {
+  // A device may write out every tap with its index, and the work on the indices of one line. So large work goes in
+  // parts.
+  constexpr double bytes_of_a_tap = 20;
+  constexpr double bytes_of_index_work = 80;
+  const auto lines = static_cast<double>(dropped_shape(x.shape(), {axis}).product());
+  const double budget = (24 << 20) + 6 * lines * static_cast<double>(x.shape(axis) + count);
+  const double range_bytes = static_cast<double>(longest) * (lines * bytes_of_a_tap + bytes_of_index_work);
+  const auto part = static_cast<std::int64_t>(std::ceil(budget / range_bytes));
+  Tensors parts;
+  for (std::int64_t first = 0; first < count; first += part) {
+    const Ranges ranges = ranges_of(numbered(std::min(part, count - first)) + first);
+    const auto taps_of = [&](const Tensor& y, const Tensor& fill) { return gathered(y, axis, ranges, longest, fill); };
+    parts.push_back(over_taps(terms(taps_of), reduction));
+  }
+  return primitive::concat(parts, axis);
+}
+
+}  // namespace
+
+Slide adaptive_slide(std::int64_t size, std::int64_t count) {
+  // A window starts at most count - gcd parts in count after a whole position.
+  const std::int64_t width = ceil_div(size + count - std::gcd(size, count), count);
+  return {.size = size, .taps = width, .stride = size % count == 0 ? width : 0, .count = count};
+}
+
+Ranges adaptive_ranges(const Slide& slide, const Tensor& numbers) {
+  const Tensor scaled = numbers * slide.size;
+  return {quotient(scaled, slide.count), quotient(scaled + (slide.size + slide.count - 1), slide.count)};
+}
+
+Slide without_idle_taps(Slide slide) {
+  const std::int64_t before_last_window = slide.before - (slide.count - 1) * slide.stride;
+  const std::int64_t first = ceil_div(std::max<std::int64_t>(before_last_window, 0), slide.dilation);
+  slide.taps = std::min(slide.taps, ceil_div(slide.before + slide.size, slide.dilation)) - first;
+  slide.before -= first * slide.dilation;
+  return slide;
 }
 
 bool has_few_taps(const Slides& slides) {
@@ -42,8 +96,6 @@ bool has_few_taps(const Slides& slides) {
   return taps <= most_taps_at_once;
 }
 
-/// Poolings along one axis each, which in turn amount to `slides`. Axes that grow come last. Otherwise the last axis
-/// does, as vectors suit it least and it has least data by then.
 std::vector<Slides> axis_by_axis(const Slides& slides) {
   Slides before;
   for (const Slide& slide : slides) before.push_back(identity_slide(slide.size));
@@ -64,40 +116,12 @@ std::vector<Slides> stages_of(const Slides& slides) {
   return at_once ? std::vector<Slides>{slides} : axis_by_axis(slides);
 }
 
-/// `values` along `axis` of a tensor of `rank` axes.
 Tensor along(const Tensor& values, int axis, int rank) {
   Dims shape = Dims::filled(rank, 1);
   shape[axis] = values.size();
   return primitive::reshape(values, shape);
 }
 
-/// Runs of one axis, each from its `start` up to its `end`.
-struct Ranges {
-  Tensor start;
-  Tensor end;
-};
-
-/// The quotient of integers that are not negative.
-Tensor quotient(const Tensor& x, std::int64_t divisor) {
-  return primitive::elementwise(Primitive::div, {x, stretched(convert(divisor, x.dtype()), x.shape())});
-}
-
-/// The adaptive windows that have these numbers.
-Ranges adaptive_ranges(const Slide& slide, const Tensor& numbers) {
-  const Tensor scaled = numbers * slide.size;
-  return {quotient(scaled, slide.count), quotient(scaled + (slide.size + slide.count - 1), slide.count)};
-}
-
-/// [longest, the shape of `x` with an element for each range on `axis`], with `fill` past the end of each range.
-Tensor gathered(const Tensor& x, int axis, const Ranges& ranges, std::int64_t longest, const Tensor& fill) {
-  const Tensor wanted = along(ranges.start, 0, 2) + numbered(longest);
-  const Dims lined_up = spliced(Dims::filled(x.ndim(), 1), axis, axis + 1, wanted.shape());
-  const Tensor is_inside = primitive::reshape(wanted < along(ranges.end, 0, 2), lined_up);
-  const Tensor elements = slices_at(x, minimum(wanted, x.shape(axis) - 1), axis);
-  return where(moveaxis(is_inside, axis + 1, 0), moveaxis(elements, axis + 1, 0), fill);
-}
-
-/// Makes one axis of the first `count`.
 Tensor joined(const Tensor& x, int count) {
   return primitive::reshape(x, spliced(x.shape(), 0, count, {count_over(x, axis_range(0, count))}));
 }
@@ -106,29 +130,6 @@ Tensor over_taps(const Tensor& taps, Reduction reduction) {
   return primitive::reshape(primitive::reduce(taps, reduction, {0}), dropped_shape(taps.shape(), {0}));
 }
 
-/// Turns [leading..., sizes...] into [taps, leading..., counts...], with a fill value outside each window.
-using TapsOf = std::function<Tensor(const Tensor& x, const Tensor& fill)>;
-/// An elementwise function of the taps of some tensors.
-using Terms = std::function<Tensor(const TapsOf&)>;
-
-/// Reduces `terms` over `count` ranges of `axis` of tensors like `x`. `ranges_of` gives ranges by their numbers.
-Tensor over_ranges(const Tensor& x, int axis, std::int64_t count, std::int64_t longest,
-                   const std::function<Ranges(const Tensor&)>& ranges_of, Reduction reduction, const Terms& terms) {
-  // The index of every tap may be written out, so large work goes in parts.
-  constexpr std::int64_t fewest_taps_in_a_part = 1 << 19;
-  const std::int64_t lines = std::max<std::int64_t>(x.size() / x.shape(axis), 1);
-  const std::int64_t taps_in_a_part = std::max(fewest_taps_in_a_part, lines * (x.shape(axis) + count) / 16);
-  const std::int64_t part = ceil_div(ceil_div(taps_in_a_part, lines), longest);
-  Tensors parts;
-  for (std::int64_t first = 0; first < count; first += part) {
-    const Ranges ranges = ranges_of(numbered(std::min(part, count - first)) + first);
-    const auto taps_of = [&](const Tensor& y, const Tensor& fill) { return gathered(y, axis, ranges, longest, fill); };
-    parts.push_back(over_taps(terms(taps_of), reduction));
-  }
-  return primitive::concat(parts, axis);
-}
-
-/// Reduces `terms` over the windows of tensors like `x`. If an axis is uneven, the others must be identities.
 Tensor over_windows(const Tensor& x, const Slides& slides, Reduction reduction, const Terms& terms) {
   const auto uneven = std::ranges::find_if(slides, is_uneven);
   if (uneven != slides.end()) {
@@ -142,333 +143,11 @@ Tensor over_windows(const Tensor& x, const Slides& slides, Reduction reduction, 
   return over_taps(terms(taps_of), reduction);
 }
 
-/// A half type holds its maxima exactly, so they need not stay float32 until the next stage.
-Tensor narrow(const Tensor& maxima) { return primitive::cast(working(maxima), maxima.dtype()); }
-
-Tensor maxima_of(const Tensor& x, const Slides& stage) {
-  return narrow(over_windows(x, stage, Reduction::max, [&](const TapsOf& taps_of) { return taps_of(x, lowest); }));
-}
-
-/// Row-major positions in a plane of the image.
-class Plane {
- public:
-  explicit Plane(const Slides& slides)
-      : strides_(Layout::row_major(each_of(slides, &Slide::size)).strides),
-        size_(each_of(slides, &Slide::size).product()) {
-    std::int64_t reach = 0;  // windows may pass the plane at both ends
-    for (int i = 0; i < strides_.size(); ++i) reach += (slides[i].size + slides[i].span()) * strides_[i];
-    dtype_ = counting_dtype(reach);
-  }
-
-  DType dtype() const { return dtype_; }
-  Tensor nowhere() const { return dtype_ == DType::int32 ? std::int64_t{INT32_MAX} : INT64_MAX; }
-
-  /// first, first + step, ...
-  Tensor progression(std::int64_t count, std::int64_t first, std::int64_t step) const {
-    return primitive::iota(count, dtype_) * (count > 1 ? step : 0) + first;
-  }
-
-  /// The positions of a grid, whose coordinates along axis i are `coordinates(i)`.
-  template <class Coordinates>
-  Tensor grid(const Coordinates& coordinates) const {
-    Tensor sum = 0;
-    for (int i = 0; i < strides_.size(); ++i)
-      sum = sum + along(convert(coordinates(i), dtype_) * strides_[i], i, strides_.size());
-    return sum;
-  }
-
-  /// Where the first tap of each window is, or would be.
-  Tensor origins(const Slides& slides) const {
-    return grid([&](int i) { return starts_of(slides[i]); });
-  }
-
-  /// Where the first tap of each window that is not padding is.
-  Tensor first_elements(const Slides& slides) const {
-    return grid([&](int i) {
-      const Tensor start = starts_of(slides[i]);
-      return maximum(start, slides[i].dilation == 1 ? Tensor(0) : remainder(start, slides[i].dilation));
-    });
-  }
-
-  /// How far each tap is from the first, as a vector.
-  Tensor offsets(const Slides& slides) const {
-    if (std::ranges::all_of(slides, is_whole_axis)) return primitive::iota(size_, dtype_);
-    return in_line(grid([&](int i) { return progression(slides[i].taps, 0, slides[i].dilation); }));
-  }
-
- private:
-  Tensor starts_of(const Slide& slide) const {
-    return is_uneven(slide) ? adaptive_ranges(slide, numbered(slide.count)).start
-                            : progression(slide.count, -slide.before, slide.stride);
-  }
-
-  Dims strides_;
-  std::int64_t size_;
-  DType dtype_;
-};
-
-/// The pooling transposed, in polyphase form. The elements of the image that are a multiple of the stride apart make
-/// a phase. The windows that hold one of them are a run of neighbours, which slides by one window to the next element.
-class Phases {
- public:
-  /// A term for each window of each element's run, from the `runs` of each operand and the phase's first element.
-  using RunTerms = std::function<Tensor(const Tensors& runs, const Dims& first)>;
-
-  /// Whether there are so few phases that one kernel can write them all, and they do not pass the image by much.
-  static bool suit(const Slides& slides) {
-    constexpr double most_phases = 9;
-    double phases = 1;
-    double growth = 1;
-    for (const Slide& slide : slides) {
-      if (is_uneven(slide)) return false;
-      phases *= static_cast<double>(slide.stride);
-      growth *= static_cast<double>(round_up(slide.size, slide.stride)) / static_cast<double>(slide.size);
-    }
-    return phases <= most_phases && growth <= 1.5;
-  }
-
-  explicit Phases(const Slides& slides) : slides_(slides) {
-    for (const Slide& slide : slides) {
-      const std::int64_t earlier = std::max<std::int64_t>(-first_window(slide, 0), 0);
-      const std::int64_t later = std::max<std::int64_t>(last_window(slide, slide.stride - 1), 0);
-      runs_.push_back({.size = slide.count,
-                       .taps = earlier + 1 + later,
-                       .before = earlier,
-                       .count = ceil_div(slide.size, slide.stride)});
-    }
-  }
-
-  /// How the longest runs slide over the windows. Their counts are the sizes of a phase.
-  const Slides& runs() const { return runs_; }
-
-  /// The image of the sums of `terms`. Each operand has an element for each window, and counts as 0 beyond them.
-  Tensor sums(const Tensors& operands, const RunTerms& terms) const {
-    Tensors runs;
-    for (const Tensor& operand : operands) runs.push_back(windows_of(operand, runs_));
-    Tensor image = interleaved(runs, terms, {});
-    const int leading = first_spatial_axis(image, slides_);
-    for (int i = 0; i < std::ssize(slides_); ++i) image = narrowed(image, leading + i, 0, slides_[i].size);
-    return image;
-  }
-
- private:
-  /// Of the windows whose span has this element. They may be numbered outside [0, count).
-  static std::int64_t first_window(const Slide& slide, std::int64_t element) {
-    return floor_div(element + slide.before - slide.span(), slide.stride) + 1;
-  }
-  static std::int64_t last_window(const Slide& slide, std::int64_t element) {
-    return floor_div(element + slide.before, slide.stride);
-  }
-
-  /// All the phases that start with `first` on the first axes.
-  Tensor interleaved(const Tensors& runs, const RunTerms& terms, const Dims& first) const {
-    const int i = first.size();
-    if (i == std::ssize(slides_)) {
-      Tensors flat;
-      for (const Tensor& run : runs) flat.push_back(joined(run, i));
-      return over_taps(terms(flat, first), Reduction::sum);
-    }
-    const Slide& slide = slides_[i];
-    const int axis = runs[0].ndim() - 2 * static_cast<int>(slides_.size()) + i;
-    Tensors phases;
-    for (std::int64_t phase = 0; phase < slide.stride; ++phase) {
-      const std::int64_t begin = first_window(slide, phase);
-      const std::int64_t length = last_window(slide, phase) + 1 - begin;
-      Tensors own;
-      for (const Tensor& run : runs) own.push_back(narrowed(run, i, length > 0 ? begin + runs_[i].before : 0, length));
-      const Tensor sums = interleaved(own, terms, spliced(first, i, i, {phase}));
-      phases.push_back(primitive::reshape(sums, spliced(sums.shape(), axis + 1, axis + 1, {1})));
-    }
-    const Tensor all = primitive::concat(phases, axis + 1);
-    return primitive::reshape(all, spliced(all.shape(), axis, axis + 2, {all.shape(axis) * slide.stride}));
-  }
-
-  Slides slides_;
-  Slides runs_;
-};
-
-/// The windows that hold each of these elements of the axis. There must be no dilation.
-Ranges holders_of(const Slide& slide, const Tensor& elements) {
-  // Window i holds element p if i / count < (p + 1) / size and p / size < (i + 1) / count, which is symmetric.
-  if (is_uneven(slide)) return adaptive_ranges(adaptive_slide(slide.count, slide.size), elements);
-  return {quotient(maximum(elements + (slide.before - slide.taps + slide.stride), 0), slide.stride),
-          minimum(quotient(elements + (slide.before + slide.stride), slide.stride), slide.count)};
-}
-
-std::int64_t most_holders(const Slide& slide) {
-  if (is_uneven(slide)) return adaptive_slide(slide.count, slide.size).taps;
-  return std::min(ceil_div(slide.taps, slide.stride), slide.count);
-}
-
-/// An image in which each element is the sum of `y` over the windows that hold it.
-Tensor spread_back(Tensor y, const Slides& slides) {
-  if (std::ranges::all_of(slides, is_whole_axis)) return stretched(y, resized(y, each_of(slides, &Slide::size)));
-  const auto by_phases = [&](const Slides& stage) {
-    return Phases(stage).sums({y}, [](const Tensors& runs, const Dims& /*first*/) { return runs[0]; });
-  };
-  if (Phases::suit(slides) && has_few_taps(slides)) return by_phases(slides);
-  const std::vector<Slides> stages = axis_by_axis(slides);
-  for (const Slides& stage : stages | std::views::reverse) {
-    if (Phases::suit(stage)) {
-      y = by_phases(stage);
-      continue;
-    }
-    const auto moving = std::ranges::find_if_not(stage, is_identity);
-    y = over_ranges(y, y.ndim() - static_cast<int>(stage.end() - moving), moving->size, most_holders(*moving),
-                    std::bind_front(holders_of, *moving), Reduction::sum,
-                    [&](const TapsOf& taps_of) { return taps_of(y, 0); });
-  }
-  return y;
-}
-
-/// The sum of each window of `widened(x)`.
-Tensor window_sums(const Tensor& x, const Slides& slides) {
-  const std::vector<Slides> stages = stages_of(slides);
-  // Between stages, float32 holds the sums of a half type with digits to spare. A power of two keeps them in its range.
-  const bool stays_narrow = stages.size() > 1 && size_of(x.dtype()) < size_of(DType::float32);
-  Tensor sums = x;
-  double unit = 1;
-  for (const Slides& stage : stages) {
-    const auto scale = static_cast<double>(std::bit_ceil<std::uint64_t>(each_of(stage, &Slide::taps).product()));
-    sums = over_windows(sums, stage, Reduction::sum, [&](const TapsOf& taps_of) {
-      return stays_narrow ? working(taps_of(sums, 0)) * (1 / scale) : widened(taps_of(sums, 0));
-    });
-    unit *= scale;
-  }
-  return stays_narrow ? widened(sums) * unit : sums;
-}
-
-Tensor flat_planes(const Tensor& x, const Slides& slides) {
-  const int axis = first_spatial_axis(x, slides);
-  return primitive::reshape(x, spliced(x.shape(), axis, x.ndim(), {count_over(x, axis_range(axis, x.ndim()))}));
-}
-
-Tensor at_maxima(const Tensor& gradient, const Tensor& positions, const Slides& slides) {
-  if (std::ranges::all_of(slides, is_whole_axis)) {
-    const Plane plane(slides);
-    const Tensor elements = primitive::reshape(plane.offsets(slides), each_of(slides, &Slide::size));
-    return where(convert(positions, plane.dtype()) == elements, gradient, 0);
-  }
-  if (Phases::suit(slides) && has_few_taps(Phases(slides).runs())) {
-    const Phases phases(slides);
-    const Plane plane(slides);
-    return phases.sums({gradient, convert(positions, plane.dtype())}, [&](const Tensors& runs, const Dims& first) {
-      const Tensor elements =
-          plane.grid([&](int i) { return plane.progression(phases.runs()[i].count, first[i], slides[i].stride); });
-      return where(runs[1] == elements, runs[0], 0);
-    });
-  }
-  const Tensor zeros = stretched(convert(0, gradient.dtype()), resized(gradient, each_of(slides, &Slide::size)));
-  const Tensor sums =
-      primitive::scatter(flat_planes(zeros, slides), flat_planes(convert(positions, DType::int64), slides),
-                         flat_planes(gradient, slides), first_spatial_axis(gradient, slides), ScatterMode::add);
-  return primitive::reshape(sums, zeros.shape());
-}
-
-/// The transpose of `window_sums`. With a rule, its gradient is a pooling again, and needs no copy of the windows.
-Tensor spread_over_windows(const Tensor& y, const Slides& slides) {
-  static const Operator op(
-      "spread_over_windows",
-      [](std::span<const Tensor> y, Attributes slides) { return Tensors{spread_back(y[0], slides_in(slides))}; },
-      [](const Backward& call) { return Tensors{window_means(call.gradients[0], 1, slides_in(call.attributes))}; });
-  return op({&y, 1}, as_attributes(slides));
-}
-
-}  // namespace
-
-Slide adaptive_slide(std::int64_t size, std::int64_t count) {
-  // A window starts at most count - gcd parts in count after a whole position.
-  const std::int64_t width = ceil_div(size + count - std::gcd(size, count), count);
-  return {.size = size, .taps = width, .stride = size % count == 0 ? width : 0, .count = count};
-}
-
-Tensor adaptive_areas(const Slides& slides) {
-  Tensor area = 1;
-  const auto rank = static_cast<int>(slides.size());
-  for (int i = 0; i < rank; ++i) {
-    if (!is_uneven(slides[i])) {
-      area = area * slides[i].taps;
-      continue;
-    }
-    const Tensor ones =
-        stretched(convert(1, counting_dtype(each_of(slides, &Slide::size).product())), {slides[i].size});
-    const auto inside = [&](const TapsOf& taps_of) { return taps_of(ones, 0); };
-    area = area * along(over_windows(ones, {slides[i]}, Reduction::sum, inside), i, rank);
-  }
-  return area;
-}
-
-Slide without_idle_taps(Slide slide) {
-  const std::int64_t before_last_window = slide.before - (slide.count - 1) * slide.stride;
-  const std::int64_t first = ceil_div(std::max<std::int64_t>(before_last_window, 0), slide.dilation);
-  slide.taps = std::min(slide.taps, ceil_div(slide.before + slide.size, slide.dilation)) - first;
-  slide.before -= first * slide.dilation;
-  return slide;
-}
-
-Tensor window_means(const Tensor& x, const Tensor& divisor, const Slides& slides) {
-  static const Operator op(
-      "window_means",
-      [](std::span<const Tensor> in, Attributes slides) {
-        const auto means = [&](const Tensor& x) { return window_sums(x, slides_in(slides)) / in[1]; };
-        return Tensors{convert(without_overflow(in[0], means), in[0].dtype())};
-      },
-      [](const Backward& call) {
-        const Tensor shares = working(call.gradients[0]) / call.inputs[1];
-        return Tensors{spread_over_windows(shares, slides_in(call.attributes)), {}};
-      });
-  return op(Tensors{x, divisor}, as_attributes(slides));
-}
-
-Tensor window_maxima(const Tensor& x, const Slides& slides) {
-  static const Operator op(
-      "window_maxima",
-      [](std::span<const Tensor> x, Attributes slides) {
-        Tensor maxima = x[0];
-        for (const Slides& stage : stages_of(slides_in(slides))) maxima = maxima_of(maxima, stage);
-        return Tensors{maxima};
-      },
-      [](const Backward& call) {
-        const Slides slides = slides_in(call.attributes);
-        return Tensors{added_at_maxima(call.gradients[0], positions_of_maxima(call.inputs[0], slides), slides)};
-      });
-  return op({&x, 1}, as_attributes(slides));
-}
-
-Tensor positions_of_maxima(const Tensor& x, const Slides& slides) {
-  const Plane plane(slides);
-  Tensor maxima = primitive::stop_gradient(x);
-  Tensor positions;
-  for (const Slides& stage : stages_of(slides)) {
-    // The first stage finds an offset in the window, which needs no tensor of positions.
-    const Tensor first = over_windows(maxima, stage, Reduction::min, [&](const TapsOf& taps_of) {
-      const Tensor values = taps_of(maxima, lowest);
-      const Tensor is_largest = (values == narrow(over_taps(values, Reduction::max))) | isnan(values);
-      const Tensor candidates =
-          positions.defined() ? taps_of(positions, plane.nowhere()) : along(plane.offsets(stage), 0, values.ndim());
-      return where(is_largest, candidates, plane.nowhere());
-    });
-    positions = positions.defined() ? first : first + plane.origins(stage);
-    maxima = maxima_of(maxima, stage);
-  }
-  // Padding ties with a window of nothing but -inf.
-  const bool is_padded =
-      std::ranges::any_of(slides, [](const Slide& slide) { return slide.before > 0 || slide.after() > 0; });
-  return is_padded ? where(maxima == lowest, plane.first_elements(slides), positions) : positions;
-}
-
-Tensor added_at_maxima(const Tensor& gradient, const Tensor& positions, const Slides& slides) {
-  static const Operator op(
-      "added_at_maxima",
-      [](std::span<const Tensor> in, Attributes slides) { return Tensors{at_maxima(in[0], in[1], slides_in(slides))}; },
-      [](const Backward& call) {
-        const Slides slides = slides_in(call.attributes);
-        const Tensor positions = convert(call.inputs[1], DType::int64);
-        const Tensor chosen = primitive::gather(flat_planes(call.gradients[0], slides), flat_planes(positions, slides),
-                                                first_spatial_axis(positions, slides));
-        return Tensors{primitive::reshape(chosen, positions.shape()), {}};
-      });
-  return op(Tensors{gradient, positions}, as_attributes(slides));
+Tensor sums_over_holders(const Tensor& y, const Slides& stage) {
+  const auto moving = std::ranges::find_if_not(stage, is_identity);
+  return over_ranges(y, y.ndim() - static_cast<int>(stage.end() - moving), moving->size, most_holders(*moving),
+                     std::bind_front(holders_of, *moving), Reduction::sum,
+                     [&](const TapsOf& taps_of) { return taps_of(y, 0); });
 }
 
 }  // namespace onefold::ops

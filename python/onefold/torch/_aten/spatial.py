@@ -75,8 +75,8 @@ def _max_pool_backward(rank: int) -> Function:
         ceil: bool,
         indices: of.Tensor,
     ) -> of.Tensor:
-        options = (*_window(kernel, stride, padding), _per_axis(dilation), ceil)
-        return of.max_pool_gradient(gradient, indices, x.shape[-rank:], *options)
+        size, step, margin = _window(kernel, stride, padding)
+        return of.max_pool_gradient(gradient, indices, x.shape[-rank:], size, step, margin, _per_axis(dilation), ceil)
 
     return lowering
 
