@@ -19,6 +19,7 @@
 #include "compiler/legalize/legalize.h"
 #include "compiler/legalize/lower_complex.h"
 #include "compiler/legalize/multiply_add.h"
+#include "compiler/schedule/stripes.h"
 
 namespace onefold {
 namespace {
@@ -92,6 +93,7 @@ constexpr auto all_passes = std::to_array<Pass>({
     {"hoist_checks", Form::steps, has_outs_on_cpu, [](Compilation& c) { hoist_checks(c.steps); }},
     {"find_hazards", Form::steps, has_outs, [](Compilation& c) {
        c.hazards = Hazards(c.graph, c.steps, c.signature, c.on_cpu); }},
+    {"group_in_stripes", Form::steps, contracts, [](Compilation& c) { group_in_stripes(c.steps, c.signature.facts); }},
 });
 // clang-format on
 

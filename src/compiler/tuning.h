@@ -26,6 +26,12 @@ struct Tuning {
   std::int64_t bytes_per_wide_tile = 256 << 10;
   std::int64_t most_bytes_per_tile = 512 << 10;  ///< They stay in the second-level cache.
 
+  // Stripes.
+  std::int64_t least_bytes_to_stripe = 256 << 10;  ///< A smaller product stays in the cache as it is.
+  std::int64_t least_stripe_bytes = 32 << 10;
+  std::int64_t most_stripe_bytes = 512 << 10;  ///< A larger one would leave the second-level cache anyway.
+  std::int64_t most_bytes_shared_by_stripes = 128 << 10;  ///< Each stripe packs or reads that operand again.
+
   // Products.
   std::int64_t most_packed_bytes = 384 << 10;      ///< They stay in the second-level cache.
   std::int64_t most_second_level_bytes = 1 << 20;  ///< A larger operand is not there, and is prefetched.

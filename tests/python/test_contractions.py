@@ -1,4 +1,4 @@
-"""Products, with the work around them as loaders and epilogues. The right values are NumPy's and PyTorch's."""
+"""Products, with the work around them as loaders, epilogues and stripes. The right values are NumPy's and PyTorch's."""
 
 import numpy as np
 import pytest
@@ -51,6 +51,8 @@ def test_a_training_step_matches_pytorch(cpu_path, rows, dtype, tolerance):
     expected = [y.detach().numpy() for y in (loss, *torch.autograd.grad(loss, leaves))]
     arguments = [of.asarray(p) for p in parameters], of.asarray(x)
     assert_close(training_step(*arguments), expected, tolerance)
+    # 1031 is prime, and so has no stripes.
+    assert ("loop" in schedules(training_step, *arguments)) == (cpu_path != "portable" and rows != 1031)
 
 
 def test_the_thread_count_changes_no_bit():
@@ -69,7 +71,7 @@ def test_the_thread_count_changes_no_bit():
     assert all(result == results[0] for result in results)
 
 
-# Each reads the hidden layer h in a way that an epilogue can, or cannot, serve.
+# Each reads the hidden layer h in a way that an epilogue or a stripe can, or cannot, serve.
 USES = {
     "rows": lambda xp, h, w: [xp.sum(h, axis=1), h / xp.sum(h * h, axis=1, keepdims=True) @ w],
     "columns": lambda xp, h, w: [xp.max(h, axis=0), xp.min(h, axis=0) * w[0], xp.sum(h), xp.sum(h > 0, axis=0)],
@@ -218,3 +220,18 @@ def test_an_epilogue_updates_in_place_only_what_no_loader_reads(cpu_path, depth)
     of.compile(update)(*tensors)
     update(*arrays)
     assert_close(tensors, arrays)
+
+
+@pytest.mark.parametrize("depth", [2, 64])
+def test_a_sum_over_stripes_ends_in_the_epilogue_of_its_product(cpu_path, depth):
+    def update(xp, x, w, v):
+        h = xp.tanh(x @ w)
+        v[...] = xp.maximum(v - (h.T @ (h @ v)).T / ROWS, -0.1)
+
+    arrays = normal(ROWS, depth), normal(depth, 64), normal(64, 64)
+    tensors = [of.asarray(array, copy=True) for array in arrays]
+    compiled = of.compile(lambda *x: update(of, *x))
+    compiled(*tensors)
+    update(np, *arrays)
+    assert_close(tensors, arrays)
+    assert ("loop" in schedules(compiled, *tensors)) == (cpu_path != "portable")

@@ -77,7 +77,7 @@ def test_the_quick_set_reaches_every_schedule():
     by_row = [kernel.code for kernel in reports if kernel.schedule == "row"]
     assert any(re.search(r"\] (add|min|max)= ", code) for code in by_row), "no kernel reduces both rows and columns"
     if of.cpu_paths()[0] != "portable":
-        marks = ("is transposed", "epilogue:", "(left|right):", "lanewise", "transposed for the epilogue")
+        marks = ("is transposed", "epilogue:", "(left|right):", "lanewise", "= loop", "transposed for the epilogue")
         assert [mark for mark in marks if not any(re.search(mark, kernel.code) for kernel in reports)] == []
 
 

@@ -3,6 +3,47 @@
 #include <cstdlib>
 
 namespace onefold {
+namespace {
+
+template <class Predicate>
+bool all_accesses(const Contraction& contraction, const Predicate& holds) {
+  return std::ranges::all_of(contraction.kernels(), [&](const Kernel* kernel) {
+    return std::ranges::all_of(kernel->accesses,
+                               [&](const Access& x) { return x.buffer == Contraction::tile || holds(x); });
+  });
+}
+
+}  // namespace
+
+void coalesce(Contraction& contraction) {
+  const Dims& extents = contraction.extents();
+  for (int outer = extents.size() - 1; outer >= 0; --outer) {
+    for (int inner = 0; inner < extents.size(); ++inner) {
+      const auto continues = [&](const Access& x) { return x.strides[outer] == x.strides[inner] * extents[inner]; };
+      if (inner == outer || contraction.is_summed(inner) != contraction.is_summed(outer) ||
+          !all_accesses(contraction, continues)) {
+        continue;
+      }
+      for (Kernel* kernel : contraction.kernels()) {
+        kernel->extents[inner] *= kernel->extents[outer];
+        kernel->erase_axis(outer);
+      }
+      break;
+    }
+  }
+}
+
+const Access& main_access(const Kernel& kernel) {
+  const auto rank = [&](const Instruction& x) {
+    if (!x.has_access()) return std::pair<int, std::int64_t>(-1, 0);
+    const Access& access = kernel.accesses[x.slot];
+    std::int64_t reach = 1;
+    for (int axis = 0; axis < kernel.extents.size(); ++axis)
+      reach *= access.strides[axis] != 0 ? kernel.extents[axis] : 1;
+    return std::pair(access.buffer == Contraction::tile ? 0 : x.writes() ? 2 : 1, reach);
+  };
+  return kernel.accesses[std::ranges::max_element(kernel.code, {}, rank)->slot];
+}
 
 void Contraction::split_axis(int axis, std::int64_t inner_extent) {
   for (Kernel* kernel : kernels()) kernel->split_axis(axis, inner_extent);

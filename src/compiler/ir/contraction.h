@@ -27,6 +27,12 @@ struct Contraction {
   void split_axis(int axis, std::int64_t inner_extent);
 };
 
+/// Merges the axes that every access steps through evenly.
+void coalesce(Contraction& contraction);
+
+/// The access that reaches the most elements. Of an epilogue, it is one that is stored to.
+const Access& main_access(const Kernel& kernel);
+
 /// Whether any access but the tile moves along the axis.
 bool varies_along(const Kernel& kernel, int axis);
 

@@ -21,9 +21,6 @@ Contraction simplified(Contraction contraction, const InstructionSet& set);
 /// The fastest, by an estimate that depends on shapes and strides alone.
 Arrangement arrange(const Contraction& contraction, const InstructionSet& set);
 
-/// The access that reaches the most elements. Of an epilogue, it is one that is stored to.
-const Access& main_access(const Kernel& kernel);
-
 /// Whether tiles should read rows that lie like this, in bytes, where they are.
 bool suits_reading_in_place(const Layout& rows, const Layout& depth, int element_bytes);
 

@@ -97,6 +97,11 @@ std::intptr_t BlockKernel::Place::start(const Item& item) const {
          dot(item.position, batch_strides);
 }
 
+bool BlockKernel::Place::is_bulk() const {
+  const std::int64_t stride = inner_strides.back();
+  return buffer >= 0 && (stride == element_bytes || stride == 2L * element_bytes) && outer_strides.back() != 0;
+}
+
 void BlockKernel::run(const Item& item, Range outer, Range inner, std::byte* tile, std::int64_t tile_stride) const {
   SmallVector<Cursor, 16> cursors(places_.size(), {});
   SmallVector<std::intptr_t, 16> starts(places_.size(), 0);
@@ -124,10 +129,16 @@ void BlockKernel::run(const Item& item, Range outer, Range inner, std::byte* til
 
 void BlockKernel::prefetch(const Item& item, Range outer, Range inner, PrefetchQueue& queue) const {
   for (const Place& x : places_) {
-    if (x.buffer < 0 || x.inner_strides.back() != x.element_bytes || x.outer_strides.back() == 0) continue;
+    if (!x.is_bulk()) continue;
     queue.add(reinterpret_cast<const std::byte*>(x.start(item)), {outer_, x.outer_strides}, outer,
               {inner_, x.inner_strides}, inner);
   }
+}
+
+std::int64_t BlockKernel::bytes_to_prefetch() const {
+  std::int64_t bytes = 0;
+  for (const Place& x : places_) bytes += x.is_bulk() ? x.inner_strides.back() : 0;
+  return bytes;
 }
 
 }  // namespace onefold::contraction

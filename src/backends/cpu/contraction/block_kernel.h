@@ -28,6 +28,8 @@ class BlockKernel {
   void run(const Item& item, Range outer, Range inner, std::byte* tile, std::int64_t tile_stride) const;
   /// Adds what `run` would read and write in bulk.
   void prefetch(const Item& item, Range outer, Range inner, PrefetchQueue& queue) const;
+  /// Of that, for each element.
+  std::int64_t bytes_to_prefetch() const;
 
  private:
   /// An access of the program, in bytes.
@@ -38,6 +40,7 @@ class BlockKernel {
     int element_bytes;
 
     std::intptr_t start(const Item& item) const;
+    bool is_bulk() const;
   };
 
   Dims outer_, inner_;  ///< Extents.

@@ -89,7 +89,7 @@ void Blocking::choose_blocks() {
   const std::int64_t most_panels = std::max<std::int64_t>(packed_bytes / (panel_width * block_depth * word), 1);
   block_width = panel_width * evenly(ceil_div(column_count, panel_width), most_panels);
   // Narrow panels take more rows at a time, or the work between the tiles would count.
-  if (row_source == RowSource::memory && !transposes && !has_pairs)
+  if (row_source == RowSource::memory && !has_pairs)
     group_rows *= std::clamp<std::int64_t>(most_lines * 4 / (panel_width * word), 1, most_group_rows / most_lines);
   keeps_sums = epilogue && block_depth < depth;
   chunk_rows = keeps_sums ? round_up(evenly(row_count, most_rows_per_chunk), group_rows) : row_count;
@@ -108,20 +108,29 @@ void Blocking::choose_prefetching() {
   const std::int64_t row_words = is_lanewise          ? block_width * std::min<std::int64_t>(taps, 4)
                                  : rows.has_windows() ? 0
                                                       : block_depth;
-  const std::int64_t bytes = (height * (row_words + block_width) + block_width * block_depth) * word;
+  const std::int64_t result_bytes = block_width * (epilogue ? epilogue->bytes_to_prefetch() : word);
+  const std::int64_t bytes = height * (row_words * word + result_bytes) + block_width * block_depth * word;
   const std::int64_t turns = turns_for(height, block_width, block_depth);
-  while (looks_ahead && lines_per_turn < most_lines_per_turn && lines_per_turn * line_bytes * turns < bytes * 5 / 4)
+  while (looks_ahead && lines_per_turn < most_lines_per_turn && lines_per_turn * line_bytes * turns < bytes * 7 / 8)
     lines_per_turn *= 2;
 }
 
 void Blocking::choose_loops(DType dtype, int row_step) {
   const Words words = has_pairs ? Words::pairs : dtype == DType::float64 ? Words::float64 : Words::float32;
+  const bool is_dense = row_source == RowSource::loader || rows.words().strides == Dims{word};
+  const int word_stride = row_source == RowSource::packed ? static_cast<int>(most_lines) * word : is_dense ? word : 0;
   for (const bool is_last : {false, true}) {
     const std::int64_t width = is_last ? (column_count - 1) % panel_width + 1 : panel_width;
     if (!is_last && column_count <= panel_width) continue;
     const bool masks = width % lanes != 0 && (is_lanewise || !packs_panels || !epilogue);
-    TileShape shape{words,          static_cast<int>(ceil_div(width, lanes)), is_lanewise, masks,
-                    lines_per_turn, taps > 1 ? static_cast<int>(taps) : 0,    row_step};
+    TileShape shape{.words = words,
+                    .vectors = static_cast<int>(ceil_div(width, lanes)),
+                    .is_lanewise = is_lanewise,
+                    .masks = masks,
+                    .lines_per_turn = lines_per_turn,
+                    .word_stride = word_stride,
+                    .taps = taps > 1 ? static_cast<int>(taps) : 0,
+                    .row_step = row_step};
     loops_[is_last ? 1 : 0][0] = &set.loops_for(shape);
     shape.words = Words::tiny_pairs;
     if (has_pairs) loops_[is_last ? 1 : 0][1] = &set.loops_for(shape);

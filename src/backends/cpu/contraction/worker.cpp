@@ -32,7 +32,7 @@ class Worker {
         room(b_.packs_panels, b_.block_width * b_.block_depth),
         room(b_.row_source != RowSource::memory, most_lines * b_.block_depth),
         room(!b_.rows.is_in_memory() || !b_.columns.is_in_memory(), most_lines * b_.block_depth),
-        room(b_.transposes, most_lines * b_.panel_width),
+        room(b_.transposes, b_.most_rows_in_a_group() * b_.panel_width),
         room(true, b_.keeps_sums ? b_.chunk_rows * b_.block_width : b_.most_rows_in_a_group() * b_.panel_width)};
     struct Scratch {
       Allocation memory;
@@ -196,7 +196,7 @@ class Worker {
 
   void finish(const Item& item, Range group, Range panel, std::byte* sums, std::int64_t stride) const {
     if (!b_.transposes) return b_.epilogue->run(item, group, panel, sums, stride);
-    std::array<std::int64_t, most_lines> offsets;
+    std::array<std::int64_t, most_group_rows> offsets;
     for (std::int64_t i = 0; i < group.size(); ++i) offsets[i] = i * stride;
     b_.set.packers.transpose(
         {sums, offsets.data(), group.size(), nullptr, panel.size(), transposed_, stride_of(group), b_.word});

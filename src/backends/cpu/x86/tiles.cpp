@@ -225,7 +225,7 @@ class TileGenerator : public Xbyak::CodeGenerator {
   }
 
   void add_word(int k) {
-    mov(rax, ptr[next_word + 8L * k]);
+    if (k == 0 || shape_.word_stride == 0) mov(rax, ptr[next_word + 8L * k]);
     // Tiny pairs take the two multiply-adds of `vdpbf16ps`, in its order.
     const int halves = shape_.words == Words::tiny_pairs ? 2 : 1;
     for (int half = 0; half < halves; ++half) {
@@ -241,7 +241,7 @@ class TileGenerator : public Xbyak::CodeGenerator {
           prefetcht0(ptr[panel + at + 8L * vector_bytes()]);
       }
       for (int i = 0; i < rows_; ++i) {
-        const Xbyak::RegExp place = row_pointers[i] + rax;
+        const Xbyak::RegExp place = row_pointers[i] + rax + 1L * k * shape_.word_stride;
         if (shape_.is_lanewise) {
           add_lanes(i, place);
           continue;
