@@ -88,8 +88,8 @@ void Blocking::choose_blocks() {
   const std::int64_t packed_bytes = passes_are_cheap ? tuned.most_packed_bytes / 2 : tuned.most_packed_bytes;
   const std::int64_t most_panels = std::max<std::int64_t>(packed_bytes / (panel_width * block_depth * word), 1);
   block_width = panel_width * evenly(ceil_div(column_count, panel_width), most_panels);
-  // Narrow panels take more rows at a time, or the work between the tiles would count.
-  if (row_source == RowSource::memory && !has_pairs)
+  // Narrow, shallow panels take more rows at a time, or the work between the tiles would count.
+  if (row_source == RowSource::memory && !has_pairs && depth <= most_strided_depth / 2)
     group_rows *= std::clamp<std::int64_t>(most_lines * 4 / (panel_width * word), 1, most_group_rows / most_lines);
   keeps_sums = epilogue && block_depth < depth;
   chunk_rows = keeps_sums ? round_up(evenly(row_count, most_rows_per_chunk), group_rows) : row_count;

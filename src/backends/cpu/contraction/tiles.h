@@ -54,7 +54,7 @@ struct TileShape {
   bool is_lanewise;        ///< Each column has its own rows[i, k], and those lie side by side.
   bool masks;              ///< No memory is touched past the last column.
   int lines_per_turn = 2;  ///< Of the cache, that it prefetches.
-  int word_stride = 0;  ///< Unless 0, each word of a row is this far from the one before, which saves looking it up.
+  int word_stride = 0;     ///< Unless 0, each word of a row is this far from the one before, which saves looking it up.
   /// Unless 0, a lanewise tile *slides*, and loads once what its rows share. Its words come in runs of this many, each
   /// `tap_stride` after the one before. Each row starts `row_step` such strides after the one before. A run is a turn.
   int taps = 0;

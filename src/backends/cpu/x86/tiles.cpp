@@ -50,6 +50,8 @@ class TileGenerator : public Xbyak::CodeGenerator {
   /// Appends a `void(TileArguments*)`, and returns where it starts.
   std::size_t generate(int rows) {
     rows_ = rows;
+    next_run_.clear();
+    has_run_.clear();
     align(line_bytes);
     const std::size_t start = getSize();
     std::vector saved{ahead, run};
@@ -68,6 +70,10 @@ class TileGenerator : public Xbyak::CodeGenerator {
     vzeroupper();
     std::for_each(saved.rbegin(), saved.rend(), [&](const Xbyak::Reg64& reg) { pop(reg); });
     ret();
+    L(next_run_);
+    add(run, sizeof(contraction::Run));
+    mov(ahead, ptr[run + offsetof(contraction::Run, begin)]);
+    jmp(has_run_);
     return start;
   }
 
@@ -149,7 +155,7 @@ class TileGenerator : public Xbyak::CodeGenerator {
     cmp(next_word, words_end());
     je(done);
     L(turns);
-    align(32);
+    align(line_bytes);
     L(next_turn);
     prefetch();
     for (int k = 0; k < words_per_turn; ++k) add_word(k);
@@ -162,11 +168,9 @@ class TileGenerator : public Xbyak::CodeGenerator {
   void prefetch() {
     for (int line = 0; line < shape_.lines_per_turn; ++line) prefetcht1(ptr[ahead + 1L * line * line_bytes]);
     add(ahead, lookahead(offsetof(Lookahead, bytes_per_turn)));
-    // Without a jump, which short runs would keep mispredicting.
-    lea(rax, ptr[run + sizeof(contraction::Run)]);
     cmp(ahead, ptr[run + offsetof(contraction::Run, end)]);
-    cmovae(run, rax);
-    cmovae(ahead, ptr[run + offsetof(contraction::Run, begin)]);
+    jae(next_run_);
+    L(has_run_);
   }
 
   void sum_runs() {
@@ -294,6 +298,7 @@ class TileGenerator : public Xbyak::CodeGenerator {
   bool is_avx512_;
   TileShape shape_;
   int rows_ = 0;
+  Xbyak::Label next_run_, has_run_;  ///< Out of the loop to take the next run to prefetch, and back.
 };
 
 TileLoops generate_loops(Isa isa, const TileShape& shape) {
