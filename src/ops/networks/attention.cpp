@@ -37,18 +37,6 @@ void check_shapes(const Tensor& query, const Tensor& key, const Tensor& value, b
   require(divides(key.shape(-3)) && divides(value.shape(-3)), "the heads of key and value must divide those of query");
 }
 
-/// `matmul`, where each head of `shared` serves a run of heads of `rows`. A run becomes more rows, so nothing repeats.
-Tensor grouped_matmul(const Tensor& rows, const Tensor& shared) {
-  const std::int64_t heads = rows.shape(-3);
-  const std::int64_t groups = shared.shape(-3);
-  if (heads == groups) return matmul(rows, shared);
-  const auto regrouped = [](const Tensor& x, const Dims& sizes) {
-    return reshape(x, spliced(x.shape(), x.ndim() - 3, x.ndim() - 1, sizes));
-  };
-  const std::int64_t length = rows.shape(-2);
-  return regrouped(matmul(regrouped(rows, {groups, heads / groups * length}), shared), {heads, length});
-}
-
 Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& mask,
                  const Tensor& dropout_p, bool is_causal, const Tensor& scale, bool grouped,
                  const Tensor& dropout_key) {

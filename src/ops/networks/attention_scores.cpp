@@ -5,7 +5,9 @@
 
 #include "onefold/ops/arithmetic.h"
 #include "onefold/ops/compare.h"
+#include "onefold/ops/linalg.h"
 #include "onefold/ops/logic.h"
+#include "onefold/ops/manipulation.h"
 #include "ops/support/broadcasting.h"
 #include "ops/support/hyperparameters.h"
 #include "ops/support/shapes.h"
@@ -26,6 +28,17 @@ Tensor ScaleFactors::scaled_queries(const Tensor& query) const {
 
 Tensor ScaleFactors::scaled_products(const Tensor& products) const {
   return after.defined() ? products * after : products;
+}
+
+Tensor grouped_matmul(const Tensor& rows, const Tensor& shared) {
+  const std::int64_t heads = rows.shape(-3);
+  const std::int64_t groups = shared.shape(-3);
+  if (heads == groups) return matmul(rows, shared);
+  const auto regrouped = [](const Tensor& x, const Dims& sizes) {
+    return reshape(x, spliced(x.shape(), x.ndim() - 3, x.ndim() - 1, sizes));
+  };
+  const std::int64_t length = rows.shape(-2);
+  return regrouped(matmul(regrouped(rows, {groups, heads / groups * length}), shared), {heads, length});
 }
 
 Tensor masked_scores(Tensor scores, const Tensor& mask, std::optional<std::int64_t> diagonal) {

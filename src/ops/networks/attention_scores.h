@@ -19,6 +19,9 @@ struct ScaleFactors {
   Tensor scaled_products(const Tensor& products) const;
 };
 
+/// `matmul`, where each head of `shared` serves a run of heads of `rows`. A run becomes more rows, so nothing repeats.
+Tensor grouped_matmul(const Tensor& rows, const Tensor& shared);
+
 /// Applies an optional mask. With a `diagonal`, row r also sees only the columns up to r + `diagonal`.
 Tensor masked_scores(Tensor scores, const Tensor& mask, std::optional<std::int64_t> diagonal);
 

@@ -38,6 +38,8 @@ constexpr std::int64_t queries_per_tile = 256;
 constexpr std::int64_t least_causal_queries = 64;
 constexpr std::int64_t usual_tile = 1 << 16;
 constexpr std::int64_t least_tile = 1 << 13;
+constexpr std::int64_t most_tile_of_heads = 1 << 18;
+constexpr std::int64_t least_tiles_of_heads = 4;  // for the threads to share
 constexpr std::int64_t most_scores_at_once = 1 << 15;
 
 std::int64_t power_of_two_from(std::int64_t count) {
@@ -74,8 +76,11 @@ Dims sizes_for_cpu(const Dims& scores, bool is_causal) {
     columns = is_whole ? keys : even_size(keys, keys_per_tile, 64);
     rows = even_size(queries, std::max(queries_per_tile, usual_tile / columns), 8);
   }
-  // Small heads share a tile, which takes a whole number of them so that no more kinds of tile arise.
-  std::int64_t room = least_tile / (rows * columns);
+  // Short heads share a tile, where a product prefetches the next one's operands. It takes a divisor of their number,
+  // so that no more kinds of tile arise.
+  const std::int64_t heads = without_last(scores, 2).product();
+  std::int64_t room =
+      std::clamp(heads / least_tiles_of_heads, least_tile / (rows * columns), most_tile_of_heads / (rows * columns));
   for (int axis = rank - 3; axis >= 0 && room > 1; --axis) {
     for (sizes[axis] = std::min(room, scores[axis]); scores[axis] % sizes[axis] != 0;) --sizes[axis];
     room = sizes[axis] == scores[axis] ? room / sizes[axis] : 1;
@@ -120,6 +125,11 @@ struct Part {
   };
 };
 
+/// `matmul`, as one product for all the heads that share their second operand.
+Tensor tile_matmul(const Tensor& rows, const Tensor& shared) {
+  return shared.ndim() >= 3 && shared.shape(-3) == 1 ? grouped_matmul(rows, shared) : matmul(rows, shared);
+}
+
 /// One tile's scores, and what it takes to weigh the values by them.
 struct Tile {
   Tile(const Tensors& parts, const TileKind& kind)
@@ -129,7 +139,7 @@ struct Tile {
         places(dropout_key.defined() ? parts[Part::row_start] + parts[Part::column] : Tensor()),
         rest(std::span(parts).subspan(Part::count)) {
     const ScaleFactors factors{parts[Part::scale_before], parts[Part::scale_after]};
-    const Tensor products = matmul(factors.scaled_queries(parts[Part::query]), matrix_transpose(parts[Part::key]));
+    const Tensor products = tile_matmul(factors.scaled_queries(parts[Part::query]), matrix_transpose(parts[Part::key]));
     scores = masked_scores(factors.scaled_products(products), parts[Part::mask], kind.diagonal);
   }
 
@@ -137,7 +147,7 @@ struct Tile {
   Tensor weighed(const Tensor& weights) const {
     if (!value.defined())
       return zeros(spliced(weights.shape(), weights.ndim() - 1, weights.ndim(), {1}), weights.dtype());
-    return matmul(places.defined() ? dropout(weights, random_words_at(dropout_key, places)) : weights, value);
+    return tile_matmul(places.defined() ? dropout(weights, random_words_at(dropout_key, places)) : weights, value);
   }
 
   /// `weighed(terms * scale)`, for terms up to 1 and a scale for each row. Scaling the product instead saves a pass
