@@ -1,6 +1,6 @@
 """Convolution, pooling and their gradients take at most 4 times their operands and results, and 64 MB more.
 
-Each case is large enough to pass that bound if its windows, or all its padding, were written out.
+The cases have large windows or far padding, which would pass that bound if they were written out.
 """
 
 import ctypes
@@ -215,7 +215,7 @@ def maxima(shape, *window):
 
 @cases(
     {
-        "19 by 19": ((1, 1, 400, 400), 19, 1, 9, 1),
+        "25 by 25": ((1, 1, 800, 800), 25, 1, 12, 1),
         "far dilation": ((2, 2, 12, 13, 14), 3, 1, 200, 200),
         "wider than the image": ((1, 2, 10, 11), 20_001, 1, 10_000, 1),
     },

@@ -227,3 +227,23 @@ def test_small_windows_are_one_elementwise_kernel(cpu_path):
     if cpu_path == "portable":
         depthwise = steps(of.conv2d, x.shape, (8, 1, 3, 3), (8,), groups=8)
         assert [step.schedule for step in depthwise] == ["map"]
+
+
+@pytest.mark.peers
+@pytest.mark.parametrize(
+    ("shape", "window"),
+    [((2, 3, 9, 8), (3, 2, 1)), ((3, 9, 8), ((2, 3), None, 0, 2, True)), ((1, 2, 7, 8, 9), (4, 1, 2))],
+)
+def test_pytorchs_backward_graph_routes_by_its_saved_indices(shape, window):
+    import torch
+
+    import onefold.torch
+
+    pool = getattr(torch.nn.functional, "max_pool3d" if len(shape) == 5 else "max_pool2d")
+    squares = lambda x: pool(x, *window).square().sum()
+    x = torch.randint(-4, 5, shape, generator=torch.Generator().manual_seed(0)).float().requires_grad_()
+    torch.compiler.reset()
+    with of.profile() as profile:
+        (got,) = torch.autograd.grad(torch.compile(squares, backend=onefold.torch.backend, dynamic=False)(x), x)
+    assert "max_pool_gradient" in str(profile)
+    assert torch.equal(got, *torch.autograd.grad(squares(x), x))
