@@ -86,7 +86,10 @@ void Blocking::choose_blocks() {
   const bool passes_are_cheap = row_source == RowSource::memory &&
                                 (rows.has_windows() || row_count * depth * word <= tuned.most_last_level_bytes);
   const std::int64_t packed_bytes = passes_are_cheap ? tuned.most_packed_bytes / 2 : tuned.most_packed_bytes;
-  const std::int64_t most_panels = std::max<std::int64_t>(packed_bytes / (panel_width * block_depth * word), 1);
+  // Rows that stay in the cache can take a panel at a time. Only the first panel is then packed without a prefetch.
+  const bool rows_stay = row_source == RowSource::memory && !is_lanewise &&
+                         row_count * block_depth * word <= tuned.most_packed_bytes && row_count <= most_group_rows;
+  const std::int64_t most_panels = rows_stay ? 1 : std::max<std::int64_t>(packed_bytes / (panel_width * block_depth * word), 1);
   block_width = panel_width * evenly(ceil_div(column_count, panel_width), most_panels);
   // Narrow, shallow panels take more rows at a time, or the work between the tiles would count.
   if (row_source == RowSource::memory && !has_pairs && depth <= most_strided_depth / 2)
