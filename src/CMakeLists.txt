@@ -23,7 +23,8 @@ file(GLOB compact_sources CONFIGURE_DEPENDS
   ops/frameworks/*.cpp ops/linalg/*.cpp ops/networks/*.cpp ops/random/*.cpp ops/training/*.cpp
   ops/arrays/padding.cpp ops/arrays/repetition.cpp ops/arrays/scatter.cpp ops/elementwise/complex_math.cpp
   ops/reductions/running*.cpp ops/reductions/se*.cpp ops/support/*sampl*.cpp ops/support/windows.cpp
-  backends/gpu/codegen/*.cpp compiler/contract/*.cpp compiler/schedule/strip*.cpp compiler/ir/verify*.cpp graph/printing.cpp registry/*.cpp
+  backends/gpu/codegen/*.cpp compiler/contract/*.cpp
+  compiler/legalize/divide_windows.cpp compiler/legalize/strided_view.cpp compiler/schedule/strip*.cpp compiler/ir/verify*.cpp graph/printing.cpp registry/*.cpp
   runtime/profile_text.cpp runtime/step_account.cpp transforms/batching.cpp transforms/derivatives.cpp)
 # These have operators whose whole call may take under a microsecond.
 list(FILTER compact_sources EXCLUDE REGEX "/(cross_entropy|linalg|loss|normalization|optim|rotary)[.]cpp$")

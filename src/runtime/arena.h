@@ -1,20 +1,23 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
+#include <span>
+#include <vector>
 
 namespace onefold {
 
-/// Plans offsets within one block of memory, so that buffers which are not live together share space.
-class ArenaPlanner {
- public:
-  std::int64_t take(std::int64_t bytes);
-  void give_back(std::int64_t offset, std::int64_t bytes);
-  std::int64_t size() const { return size_; }
-
- private:
-  std::map<std::int64_t, std::int64_t> gaps_;  ///< Length by offset.
-  std::int64_t size_ = 0;
+/// Memory that is needed from one step to another, both included.
+struct Lifetime {
+  std::int64_t bytes;
+  int first, last;
 };
+
+/// Offsets within one block of memory, at which what is not live together shares space.
+struct ArenaPlan {
+  std::vector<std::int64_t> offsets;
+  std::int64_t bytes = 0;
+};
+
+ArenaPlan plan_arena(std::span<const Lifetime> lifetimes);
 
 }  // namespace onefold

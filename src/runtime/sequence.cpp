@@ -33,31 +33,32 @@ Sequence::Sequence(const StepList& list, std::span<const BufferFacts> facts, Dev
   std::ranges::copy(facts, buffers.begin());
   const auto first_temporary = static_cast<int>(facts.size());
   const std::vector<std::pair<int, int>> ranges = live_ranges(list);
-  std::vector<std::vector<int>> born(list.steps.size());
-  std::vector<std::vector<int>> dying(list.steps.size());
+  std::vector<Lifetime> lifetimes;
+  std::vector<std::int64_t*> offsets;  // where that of each lifetime goes
+  temporary_offsets_.resize(ranges.size() - first_temporary);
   for (int buffer = first_temporary; buffer < std::ssize(ranges); ++buffer) {
     buffers[buffer].fresh_bytes = list.buffers[buffer].bytes;
     if (ranges[buffer].first == absent) continue;
-    born[ranges[buffer].first].push_back(buffer);
-    dying[ranges[buffer].second].push_back(buffer);
+    lifetimes.push_back({list.buffers[buffer].bytes, ranges[buffer].first, ranges[buffer].second});
+    offsets.push_back(&temporary_offsets_[buffer - first_temporary]);
   }
-  temporary_offsets_.resize(ranges.size() - first_temporary);
-  const auto offset_of = [&](int buffer) -> std::int64_t& { return temporary_offsets_[buffer - first_temporary]; };
-  ArenaPlanner arena;
+  steps_.reserve(list.steps.size());
   for (int step = 0; step < std::ssize(list.steps); ++step) {
-    for (const int buffer : born[step]) offset_of(buffer) = arena.take(list.buffers[buffer].bytes);
     const auto* loop = std::get_if<Loop>(&list.steps[step]);
     std::unique_ptr<Executable> executable =
         loop != nullptr ? compile_loop(*loop, device, backend) : backend.compile(list.steps[step], buffers);
     if (std::function<void()> guard = executable->guard()) guards_.push_back(std::move(guard));
     is_long_ |= executable->waits();
     const std::int64_t bytes = executable->workspace_bytes();
-    steps_.push_back({std::move(executable), bytes == 0 ? 0 : arena.take(bytes), copied_between(list.steps[step]),
-                      writes_to_caller(list.steps[step], facts)});
-    arena.give_back(steps_.back().workspace, bytes);
-    for (const int buffer : dying[step]) arena.give_back(offset_of(buffer), list.buffers[buffer].bytes);
+    steps_.push_back(
+        {std::move(executable), 0, copied_between(list.steps[step]), writes_to_caller(list.steps[step], facts)});
+    if (bytes == 0) continue;
+    lifetimes.push_back({bytes, step, step});
+    offsets.push_back(&steps_.back().workspace);
   }
-  arena_bytes_ = arena.size();
+  const ArenaPlan arena = plan_arena(lifetimes);
+  for (std::size_t i = 0; i < offsets.size(); ++i) *offsets[i] = arena.offsets[i];
+  arena_bytes_ = arena.bytes;
 }
 
 template <class RunStep>

@@ -198,6 +198,17 @@ def test_average_pooling(device, case):
     np.testing.assert_array_equal(*within_bound(second, device, x, gradient), sums, strict=True)
 
 
+@pytest.mark.full
+def test_the_gradient_of_large_overlapping_maxima_in_a_half_type(cpu_path):
+    """Each window's maximum is its last element, so the gradient counts the windows that end at each element."""
+    x = np.broadcast_to(np.arange(2000, dtype=np.float16), (1, 1, 6000, 2000)).copy()
+    pull_back = with_gradients(lambda x: of.max_pool2d(x, 13, 1, 6))
+    (got,) = within_bound(pull_back, "cpu", np.ones_like(x), x)
+    by_column = np.bincount(np.minimum(np.arange(2000) + 6, 1999))
+    by_row = np.bincount(np.maximum(np.arange(6000) - 6, 0), minlength=6000)  # of equal ones, the first counts
+    np.testing.assert_array_equal(got[0, 0], np.outer(by_row, by_column))
+
+
 @functools.lru_cache(1)
 def maxima(shape, *window):
     sizes = shape[2:]

@@ -135,10 +135,16 @@ class LayoutChooser {
         add_wish(other_image, extents, groups);
         continue;
       }
-      add_wish(image, extents, outermost(image, [&](int axis) {
-                 return axis != groups && is_kept(axis) == is_gradient && !overlaps_along(image, extents, axis);
-               }));
-      add_wish(other_image, extents, made);
+      const int channels = outermost(image, [&](int axis) {
+        return axis != groups && is_kept(axis) == is_gradient && !overlaps_along(image, extents, axis);
+      });
+      // The channels of all the groups go together.
+      Dims widths = extents;
+      for (const int axis : {channels, made}) {
+        if (groups != absent && axis != absent) widths[axis] *= extents[groups];
+      }
+      add_wish(image, widths, channels);
+      add_wish(other_image, widths, made);
     }
   }
 

@@ -147,9 +147,9 @@ class Arranger {
     const auto is_aligned = [&](int axis) { return axis == x.columns[0] || rows.strides[axis] % lanes_ == 0; };
     double slowdown = whole_vectors == 1 ? 1.2 : 1;
     if (x.is_lanewise) {
-      slowdown = 1.7;
-      for (int axis = 0; axis < rows.strides.size(); ++axis) slowdown = is_aligned(axis) ? slowdown : 2.5;
-      if (x.row_step > 0) slowdown *= 0.6;
+      slowdown = 2.4;
+      for (int axis = 0; axis < rows.strides.size(); ++axis) slowdown = is_aligned(axis) ? slowdown : 3.3;
+      if (x.row_step > 0) slowdown *= 0.45;
     }
     double total = std::max(m * vectors, sums_in_flight * panels) * k * cycles_to_multiply * slowdown;
 

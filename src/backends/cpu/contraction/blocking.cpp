@@ -54,9 +54,11 @@ void Blocking::choose_sources() {
   const bool is_matrix = columns.is_in_memory() && !has_pairs && columns.lines().strides == Dims{word} &&
                          columns.words().shape.size() == 1;
   const std::int64_t stride = std::abs(columns.words().strides[0]);
-  packs_panels =
-      !is_matrix || (depth * stride > most_bytes_for_panels_in_place &&
-                     (row_count > most_rows_for_panels_in_place || stride > 4 * tuning().most_stride_in_place));
+  // A copy is no use where the panel is dense as it is, is small, or is read only a few times.
+  const bool suits_tiles = (stride <= panel_width * word && row_count <= most_group_rows) ||
+                           depth * stride <= most_bytes_for_panels_in_place ||
+                           (row_count <= most_rows_for_panels_in_place && stride <= 4 * tuning().most_stride_in_place);
+  packs_panels = !is_matrix || !suits_tiles;
 }
 
 void Blocking::choose_result(const Contraction& contraction, const Arrangement& axes, const ProgramCompiler& compile) {
@@ -89,7 +91,8 @@ void Blocking::choose_blocks() {
   // Rows that stay in the cache can take a panel at a time. Only the first panel is then packed without a prefetch.
   const bool rows_stay = row_source == RowSource::memory && !is_lanewise &&
                          row_count * block_depth * word <= tuned.most_packed_bytes && row_count <= most_group_rows;
-  const std::int64_t most_panels = rows_stay ? 1 : std::max<std::int64_t>(packed_bytes / (panel_width * block_depth * word), 1);
+  const std::int64_t most_panels =
+      rows_stay ? 1 : std::max<std::int64_t>(packed_bytes / (panel_width * block_depth * word), 1);
   block_width = panel_width * evenly(ceil_div(column_count, panel_width), most_panels);
   // Narrow, shallow panels take more rows at a time, or the work between the tiles would count.
   if (row_source == RowSource::memory && !has_pairs && depth <= most_strided_depth / 2)

@@ -343,8 +343,8 @@ class Generator {
     const Instruction& instruction = code_[i];
     const bool scattered = instruction.opcode == Opcode::gather && !shifts_whole_row(instruction);
     const Stride stride = program_.strides[instruction.slot];
-    if (stride == Stride::two && !scattered && !extent.is_tail) {
-      return memory_.load_alternate(locate(i), instruction.dtype, extent.width);
+    if (stride == Stride::two && !scattered && (!extent.is_tail || m_.is_avx512())) {
+      return memory_.load_alternate(locate(i), instruction.dtype, extent);
     }
     if (scattered || stride == Stride::two || stride == Stride::other) {
       return memory_.load_strided(locate(i), stride == Stride::zero ? std::nullopt : std::optional(column_stride(i)),
@@ -355,8 +355,8 @@ class Generator {
 
   void write(int i, const Lanes& value, Extent extent) {
     const Stride stride = program_.strides[code_[i].slot];
-    if (stride == Stride::two && !extent.is_tail && m_.is_avx512()) {
-      return memory_.store_alternate(locate(i), value, code_[i].dtype, extent.width);
+    if (stride == Stride::two && m_.is_avx512()) {
+      return memory_.store_alternate(locate(i), value, code_[i].dtype, extent);
     }
     if (stride == Stride::two || stride == Stride::other)
       return memory_.store_strided(locate(i), column_stride(i), value, code_[i].dtype, extent);

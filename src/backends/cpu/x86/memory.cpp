@@ -271,21 +271,39 @@ void Memory::store_strided(const Locator& where, const Xbyak::Address& stride, c
 // A register's elements span two vectors. The second is taken one element early, so that it ends with the last of them.
 // The first half are then at the even places of one vector, and the second half at the odd places of the other.
 
-Lanes Memory::load_alternate(const Locator& where, DType dtype, Width width) {
+void Memory::mask_alternate(int size, int index, bool is_tail) {
+  if (!is_tail) {
+    m_.mov(rdx.cvt32(), size == 4 ? 0x5555 : 0x3333);
+    m_.kmovw(m_.k1, rdx.cvt32());
+    return m_.knotw(m_.k2, m_.k1);
+  }
+  m_.mov(rdx, size == 4 ? 0x5555555555555555 : 0x3333333333333333);
+  m_.imul(rcx, m_.qword[rsp + tail_count_], size / 2);
+  m_.bzhi(rdx, rdx, rcx);
+  m_.shr(rdx, 32 * index);
+  m_.kmovw(m_.k1, rdx.cvt32());
+  m_.shr(rdx, 16);
+  m_.shl(rdx.cvt32(), size / 4);  // the second vector starts one element early
+  m_.kmovw(m_.k2, rdx.cvt32());
+}
+
+Lanes Memory::load_alternate(const Locator& where, DType dtype, Extent extent) {
   const int size = size_of(dtype);
   const int half = m_.lanes() / 2;
   const Vreg places = m_.table([&, per_element = size / 4](int lane) {
     const int even = 2 * (lane % half) - lane % per_element;
     return lane < half ? even : m_.lanes() + even + per_element;
   });
-  return width.each(dtype, [&](int i) {
-    return m_.op({places}, 0, [this, where, size, i](const Assigned& r) {
+  return extent.width.each(dtype, [&](int i) {
+    return m_.op({places}, 0, [this, where, size, i, is_tail = extent.is_tail](const Assigned& r) {
+      if (is_tail) mask_alternate(size, i, true);
       const RegExp first = where() + 2 * i * m_.vector_bytes();
       const Xbyak::Address second = ptr[first + (m_.vector_bytes() - size)];
       const Vector both = m_.scratch(0);
-      m_.vmovups(both, ptr[first]);
+      m_.vmovups(is_tail ? both | m_.k1 | T_z : both, ptr[first]);
       if (m_.is_avx512()) {
-        m_.vpermt2ps(both, r.reg[0], second);
+        if (is_tail) m_.vmovups(m_.scratch(1) | m_.k2 | T_z, second);
+        is_tail ? m_.vpermt2ps(both, r.reg[0], m_.scratch(1)) : m_.vpermt2ps(both, r.reg[0], second);
         m_.vmovaps(r.result, both);
       } else {
         m_.vblendps(both, both, second, size == 4 ? 0xaa : 0xcc);
@@ -295,21 +313,19 @@ Lanes Memory::load_alternate(const Locator& where, DType dtype, Width width) {
   });
 }
 
-void Memory::store_alternate(const Locator& where, const Lanes& value, DType dtype, Width width) {
+void Memory::store_alternate(const Locator& where, const Lanes& value, DType dtype, Extent extent) {
   const int size = size_of(dtype);
   const Vreg sources = m_.table([&, per_element = size / 4](int lane) {
     const int place = lane / per_element;
     return place % 2 * m_.lanes() / 2 + place / 2 * per_element + lane % per_element;
   });
-  for (int i = 0; i < width.registers(dtype); ++i) {
-    m_.effect({value[i], sources}, [this, where, size, i](const Assigned& r) {
+  for (int i = 0; i < extent.width.registers(dtype); ++i) {
+    m_.effect({value[i], sources}, [this, where, size, i, is_tail = extent.is_tail](const Assigned& r) {
+      mask_alternate(size, i, is_tail);
       const RegExp first = where() + 2 * i * m_.vector_bytes();
       m_.vpermps(m_.scratch(0), r.reg[1], r.reg[0]);
-      m_.mov(rdx, size == 4 ? 0x5555 : 0x3333);
-      m_.kmovw(m_.k1, rdx.cvt32());
       m_.vmovups(ptr[first] | m_.k1, m_.scratch(0));
-      m_.knotw(m_.k1, m_.k1);
-      m_.vmovups(ptr[first + (m_.vector_bytes() - size)] | m_.k1, m_.scratch(0));
+      m_.vmovups(ptr[first + (m_.vector_bytes() - size)] | m_.k2, m_.scratch(0));
     });
   }
 }

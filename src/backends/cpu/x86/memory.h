@@ -38,10 +38,10 @@ class Memory {
                      DType dtype, Extent extent);
   void store_strided(const Locator& where, const Xbyak::Address& stride, const Lanes& value, DType dtype,
                      Extent extent);
-  /// Every second element, for whole vectors of 4- or 8-byte elements. What lies between them may be read, but is never
-  /// written. The store needs AVX-512.
-  Lanes load_alternate(const Locator& where, DType dtype, Width width);
-  void store_alternate(const Locator& where, const Lanes& value, DType dtype, Width width);
+  /// Every second element, of 4 or 8 bytes. What lies between them may be read, but is never written. A tail needs
+  /// AVX-512, and so does the store.
+  Lanes load_alternate(const Locator& where, DType dtype, Extent extent);
+  void store_alternate(const Locator& where, const Lanes& value, DType dtype, Extent extent);
   /// The addresses themselves, as integers.
   Lanes iota(const Locator& where, const Xbyak::Address& stride, Stride kind, DType dtype, Extent extent);
 
@@ -63,6 +63,8 @@ class Memory {
   void store_element(const Xbyak::RegExp& address, const Xbyak::Reg64& from, int size);
   /// What `fill` leaves in rax, in every lane.
   Vreg broadcast(const std::function<void()>& fill, int size);
+  /// Sets k1 and k2 to the lanes of the two vectors that hold the alternate elements of register `index`.
+  void mask_alternate(int size, int index, bool is_tail);
   Vreg load_register(const Locator& where, int size, int index, bool is_tail);
   void store_register(const Locator& where, Vreg value, int size, int index, bool is_tail, bool streaming);
   void store_four_as_bytes(const Locator& where, const Lanes& masks, bool streaming);
