@@ -204,7 +204,7 @@ TEST(Verify, RejectsBrokenContractions) {
   const auto fault_with = [](void (*spoil)(Contraction&)) {
     Compilation c = softmax_of_product();
     c.capabilities.contractions = true;
-    run_passes(c);
+    run_passes(c, {pipeline().begin(), std::ranges::find(pipeline(), "group_in_stripes", &Pass::name)});
     spoil(std::get<Contraction>(c.steps.steps[0]));
     return fault_of([&] { verify_steps(c.steps, c.graph, c.signature, c.capabilities, c.names()); });
   };

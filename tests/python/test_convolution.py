@@ -183,6 +183,20 @@ def test_a_channels_last_output_is_written_once(cpu_path):
         )
 
 
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (0, 2, 3, 1)])
+def test_updating_a_copy_leaves_the_output_that_it_came_from(cpu_path, order):
+    def function(xp, x, weight):
+        y = xp.maximum(convolved(xp, x, weight), 0)
+        z = xp.copy(y)
+        z[:, :, 2:5] = y[:, :, 1:4] + 7
+        return xp.permute_dims(y, order), z * 2
+
+    arrays = whole_numbers(0, (1, 16, 9, 9), (24, 16, 3, 3))
+    got = of.compile(lambda *x: function(of, *x))(*map(of.asarray, arrays))
+    for ours, right in zip(got, function(np, *arrays), strict=True):
+        np.testing.assert_array_equal(np.asarray(ours), right)
+
+
 def test_the_thread_count_changes_no_bit_of_a_training_step(cpu_path):
     if cpu_path == "portable":
         pytest.skip("a library does the products")

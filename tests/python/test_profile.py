@@ -167,7 +167,7 @@ def test_torch_compile_shows_the_lines_of_the_model():
 
     def model(x):
         hidden = x @ x
-        return torch.tanh(hidden)
+        return torch.softmax(hidden, -1)
 
     compiled, x = torch.compile(model, backend="onefold"), torch.ones(20, 20)
     compiled(x)
@@ -175,7 +175,7 @@ def test_torch_compile_shows_the_lines_of_the_model():
         compiled(x)
     assert {(row.operators, row.file, row.line) for row in p.rows()} == {
         ("matmul", __file__, line_of(model, "x @ x")),
-        ("tanh", __file__, line_of(model, "tanh")),
+        ("softmax", __file__, line_of(model, "softmax")),
     }
 
 

@@ -2,6 +2,7 @@
 
 #include "compiler/contract/reindexing.h"
 #include "compiler/fuse/dead_stores.h"
+#include "compiler/schedule/scheduler.h"
 
 namespace onefold {
 namespace {
@@ -155,7 +156,7 @@ std::optional<Contraction> with_epilogue(Contraction contraction, const Kernel& 
   if (uses[key->buffer].writers.size() != 1 || std::ranges::count_if(epilogue.accesses, is_meeting) != 1)
     return std::nullopt;
   const Access& meeting = *std::ranges::find_if(epilogue.accesses, is_meeting);
-  const std::int64_t count = count_where(contraction, [&](int axis) { return !contraction.is_summed(axis); });
+  const std::int64_t count = kept_size(epilogue);
   const Layout::Span reached = Layout{contraction.extents(), meeting.strides, meeting.offset}.span();
   if (reached.first != 0 || reached.last != count - 1) return std::nullopt;
   const std::optional<Kernel> added = transplanted(reader, *key, count, contraction, meeting);

@@ -24,12 +24,6 @@ struct Wish {
   bool is_needed = false;  ///< A depthwise convolution has nothing else to fill its vectors with.
 };
 
-std::int64_t reach_of(const Access& access, const Dims& extents) {
-  std::int64_t count = 1;
-  for (int axis = 0; axis < extents.size(); ++axis) count *= access.strides[axis] != 0 ? extents[axis] : 1;
-  return count;
-}
-
 /// Of the axes that `holds`, the one along which the access takes the longest steps, or `absent`.
 template <class Predicate>
 int outermost(const Access& access, const Predicate& holds) {

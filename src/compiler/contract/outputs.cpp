@@ -23,6 +23,7 @@ void move_into_output(StepList& list, int step, const Instruction& store, std::s
     return;
   }
   const Access& key = kernel.accesses[source->slot];
+  if (uses[key.buffer].writers.back() > step) return;  // it is the start of an updated copy
   const std::vector<Layout> layouts =
       over_elements_of(key, list.buffers[key.buffer].bytes / size_of(store.dtype), kernel);
   if (layouts.empty()) return;

@@ -34,12 +34,9 @@ unsigned dense_axes(const Kernel& kernel) {
   std::int64_t largest = 0;
   unsigned axes = 0;
   for (const Access& access : kernel.accesses) {
-    std::int64_t reach = 1;
+    const std::int64_t reach = access.buffer >= 0 ? reach_of(access, kernel.extents) : 0;
     unsigned dense = 0;
-    for (int axis = 0; axis < kernel.extents.size() && access.buffer >= 0; ++axis) {
-      reach *= access.strides[axis] != 0 ? kernel.extents[axis] : 1;
-      dense |= access.strides[axis] == 1 ? 1U << axis : 0;
-    }
+    for (int axis = 0; axis < kernel.extents.size(); ++axis) dense |= access.strides[axis] == 1 ? 1U << axis : 0;
     if (reach > largest) std::tie(largest, axes) = std::pair(reach, dense);
   }
   return axes;
@@ -208,10 +205,7 @@ void hoist_invariants(StepList& list) {
     if (auto* kernel = std::get_if<Kernel>(&step)) {
       hoist(*kernel, kernel->extents.product(), list, steps);
     } else if (auto* contraction = std::get_if<Contraction>(&step)) {
-      std::int64_t sums = 1;
-      for (int axis = 0; axis < contraction->extents().size(); ++axis)
-        sums *= contraction->is_summed(axis) ? 1 : contraction->extents()[axis];
-      hoist(contraction->epilogue, sums, list, steps);
+      hoist(contraction->epilogue, kept_size(contraction->epilogue), list, steps);
     }
     steps.push_back(std::move(step));
   }

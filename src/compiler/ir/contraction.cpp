@@ -33,14 +33,17 @@ void coalesce(Contraction& contraction) {
   }
 }
 
+std::int64_t reach_of(const Access& access, const Dims& extents) {
+  std::int64_t count = 1;
+  for (int axis = 0; axis < extents.size(); ++axis) count *= access.strides[axis] != 0 ? extents[axis] : 1;
+  return count;
+}
+
 const Access& main_access(const Kernel& kernel) {
   const auto rank = [&](const Instruction& x) {
     if (!x.has_access()) return std::pair<int, std::int64_t>(-1, 0);
     const Access& access = kernel.accesses[x.slot];
-    std::int64_t reach = 1;
-    for (int axis = 0; axis < kernel.extents.size(); ++axis)
-      reach *= access.strides[axis] != 0 ? kernel.extents[axis] : 1;
-    return std::pair(access.buffer == Contraction::tile ? 0 : x.writes() ? 2 : 1, reach);
+    return std::pair(access.buffer == Contraction::tile ? 0 : x.writes() ? 2 : 1, reach_of(access, kernel.extents));
   };
   return kernel.accesses[std::ranges::max_element(kernel.code, {}, rank)->slot];
 }

@@ -30,6 +30,9 @@ struct Contraction {
 /// Merges the axes that every access steps through evenly.
 void coalesce(Contraction& contraction);
 
+/// How many points of the domain the access tells apart.
+std::int64_t reach_of(const Access& access, const Dims& extents);
+
 /// The access that reaches the most elements. Of an epilogue, it is one that is stored to.
 const Access& main_access(const Kernel& kernel);
 

@@ -132,7 +132,9 @@ class WindowedProduct final : public WindowedWork {
   static std::unique_ptr<WindowedWork> of(const Dag& dag, int node, const Capabilities& capabilities) {
     for (const int side : {1, 0}) {
       const StridedView view = StridedView::of(dag, dag.nodes[node].operands[side]);
-      const std::optional<Dims> extents = view.has_window() ? view.all_factors() : std::nullopt;
+      // Windows that tile their axes have become a reshape, but their padding may still be large.
+      const bool is_windows = view.has_window() || view.padded_bytes(dag) > 0;
+      const std::optional<Dims> extents = is_windows ? view.all_factors() : std::nullopt;
       // The other operand and the result need up to two more axes.
       if (extents && extents->size() + 2 <= max_rank)
         return std::make_unique<WindowedProduct>(dag, node, capabilities, side, view, *extents);

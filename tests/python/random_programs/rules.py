@@ -198,15 +198,19 @@ def indexed(draft, x):
     return draft.add(name, x, axis, index, draft.partner(x, resized(shape, axis, count), draft[x].dtype))
 
 
-def assignment(draft, x):
-    if not draft.evaluation.differentiates:
-        return draft.add("setitem", x)
+def updated_copy(draft, x):
     shape = draft[x].shape
     lengths = [draft.rng.randint(min(size, 1), size) for size in shape]
     values = draft.partner(x, lengths, draft[x].dtype)
     target = draft.add("copy", x)  # which no gradient needs yet
     draft.append(Step(target, "setitem", (values,), into=tuple(map(draft.slice_of, shape, lengths))), draft[values])
     return target
+
+
+def assignment(draft, x):
+    if not draft.evaluation.differentiates:
+        return draft.add("setitem", x)
+    return updated_copy(draft, x)
 
 
 def product(draft, x):
@@ -242,6 +246,13 @@ def by_channel(draft, x):
     require(draft[x].ndim == 4)
     spread = draft.add("sqrt", draft.add("add", draft.add("abs", draft.partner(x, (draft[x].shape[1], 1, 1))), 1))
     return draft.add(draft.rng.choice(["divide", "multiply", "subtract"]), x, spread)
+
+
+def beside_an_updated_copy(draft, x):
+    """Both are used afterwards, or the copy could take the place of `x`."""
+    target = updated_copy(draft, x)
+    draft.add("permute_dims", x, tuple(draft.rng.sample(range(draft[x].ndim), draft[x].ndim)))
+    return draft.add("multiply", target, 2)
 
 
 def layer(draft, x):
@@ -307,6 +318,14 @@ ALONG_AXES = {reduction: 9, rows_then_columns: 0.5, along_an_axis: 3, product: 3
 MOVEMENT = {joined: 3, copied: 3, indexed: 4, by_own_index: 1, assignment: 1}
 RULES = ELEMENTWISE | VIEWS | ALONG_AXES | MOVEMENT
 NETWORK = ALONG_AXES | {arithmetic: 5, function: 2, sliced: 1, permuted: 1, reshaped: 1, with_own_view: 1, joined: 1}
-IMAGES = {convolution: 12, by_channel: 4, arithmetic: 5, function: 2, choice: 1, reduction: 2, joined: 1, cast: 0.5} | {
-    rule: weight / 4 for rule, weight in VIEWS.items()
-}
+IMAGES = {
+    convolution: 12,
+    by_channel: 4,
+    beside_an_updated_copy: 2,
+    arithmetic: 5,
+    function: 2,
+    choice: 1,
+    reduction: 2,
+    joined: 1,
+    cast: 0.5,
+} | {rule: weight / 4 for rule, weight in VIEWS.items()}

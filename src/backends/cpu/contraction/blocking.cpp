@@ -117,7 +117,7 @@ void Blocking::choose_prefetching() {
   const std::int64_t result_bytes = block_width * (epilogue ? epilogue->bytes_to_prefetch() : word);
   const std::int64_t bytes = height * (row_words * word + result_bytes) + block_width * block_depth * word;
   const std::int64_t turns = turns_for(height, block_width, block_depth);
-  while (looks_ahead && lines_per_turn < most_lines_per_turn && lines_per_turn * line_bytes * turns < bytes * 7 / 8)
+  while (looks_ahead && lines_per_turn < most_lines_per_turn && turns * lines_per_turn * line_bytes < bytes * 7 / 8)
     lines_per_turn *= 2;
 }
 

@@ -9,7 +9,6 @@ namespace onefold::contraction {
 
 inline constexpr std::int64_t rows_per_group = 48;  // a multiple of the rows of any whole tile
 inline constexpr std::int64_t most_group_rows = 4 * most_lines;
-inline constexpr std::int64_t line_bytes = 64;
 
 /// Where the rows of a tile come from.
 enum class RowSource : std::uint8_t { memory, loader, packed };

@@ -94,7 +94,8 @@ void Factor::prefetch(const Item& item, Range lines, Range words, PrefetchQueue&
                       : loader_->prefetch(item, elements_of(words), lines, queue);
   } else if (runs_along_lines_) {
     queue.add(start(item), lines_, lines, words_, words);
-  } else if (lines_.strides.back() > 0 && lines_.strides.back() < 64 && lines_.strides.back() != element_bytes_) {
+  } else if (lines_.strides.back() > 0 && lines_.strides.back() < line_bytes &&
+             lines_.strides.back() != element_bytes_) {
     // Other words lie between the lines, as the taps of a kernel do between its channels. One of each run will do.
     const std::int64_t taps = std::max<std::int64_t>(words_.shape.product() / words_.shape[0], 1);
     queue.add(start(item), {{words_.shape[0]}, {words_.strides[0]}}, {words.begin / taps, ceil_div(words.end, taps)},

@@ -19,7 +19,7 @@ class PrefetchQueue {
       const auto left = reinterpret_cast<std::uintptr_t>(start) + dot(column, inner.strides);
       for_each_run(outer.shape, outer_range, [&](const Dims& row, std::int64_t /*first*/, std::int64_t lines) {
         const std::uintptr_t begin = left + dot(row, outer.strides);
-        if (stride >= 0 && stride <= bytes + most_gap) return add(begin, (lines - 1) * stride + bytes);
+        if (stride >= 0 && stride <= bytes + line_bytes) return add(begin, (lines - 1) * stride + bytes);
         for (std::int64_t i = 0; i < lines; ++i) add(begin + i * stride, bytes);
       });
     });
@@ -41,8 +41,6 @@ class PrefetchQueue {
   }
 
  private:
-  static constexpr std::int64_t most_gap = 64;
-
   void add(std::uintptr_t begin, std::int64_t bytes) {
     if (count_ + 1 == runs_.size()) return;
     runs_[count_++] = {begin, begin + bytes};

@@ -22,6 +22,7 @@ struct Lookahead {
   std::int64_t bytes_per_turn;
 };
 
+inline constexpr int line_bytes = 64;  // of the cache
 inline constexpr int words_per_turn = 4;
 inline constexpr int most_tile_rows = 8;
 

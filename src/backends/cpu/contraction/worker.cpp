@@ -239,7 +239,7 @@ class Worker {
                           by_lines ? next.words : share(next.words), queue);
     }
     return queue.spread_over(b_.turns_for(group.size(), block.columns.size(), block.words.size()),
-                             b_.lines_per_turn * line_bytes);
+                             std::int64_t{b_.lines_per_turn} * line_bytes);
   }
 
   const Blocking& b_;

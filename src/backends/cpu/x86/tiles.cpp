@@ -15,6 +15,7 @@ namespace onefold::x86 {
 namespace {
 
 using namespace Xbyak::util;  // NOLINT(google-build-using-namespace): the names of the registers
+using contraction::line_bytes;
 using contraction::Lookahead;
 using contraction::TileArguments;
 using contraction::TileLoops;
@@ -23,7 +24,6 @@ using contraction::Words;
 using contraction::words_per_turn;
 using Vector = Xbyak::Ymm;
 
-constexpr int line_bytes = 64;
 constexpr std::size_t most_code_bytes = 1 << 20;
 
 const Xbyak::Reg64 arguments = rdi;
