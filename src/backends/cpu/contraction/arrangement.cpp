@@ -147,9 +147,11 @@ class Arranger {
     const auto is_aligned = [&](int axis) { return axis == x.columns[0] || rows.strides[axis] % lanes_ == 0; };
     double slowdown = whole_vectors == 1 ? 1.2 : 1;
     if (x.is_lanewise) {
-      slowdown = 2.4;
-      for (int axis = 0; axis < rows.strides.size(); ++axis) slowdown = is_aligned(axis) ? slowdown : 3.3;
-      if (x.row_step > 0) slowdown *= 0.45;
+      slowdown = 1.7;
+      for (int axis = 0; axis < rows.strides.size(); ++axis) slowdown = is_aligned(axis) ? slowdown : 2.5;
+      // Without sliding, each output channel brings the whole image in from the second-level cache again.
+      const bool rereads = std::ranges::any_of(x.batch, [&](std::int64_t axis) { return rows.strides[axis] == 0; });
+      slowdown *= x.row_step > 0 ? 0.6 : rereads ? 2 : 1;
     }
     double total = std::max(m * vectors, sums_in_flight * panels) * k * cycles_to_multiply * slowdown;
 
