@@ -56,6 +56,23 @@ TEST_P(Products, SeeAWeightChange) {
   expect_near(layer(ones({4, 64})), {16388});
 }
 
+/// Long enough to run as a loop, which the sanitizers then see compiled. With equal keys, each query takes the mean of
+/// the values that it sees.
+TEST_P(Products, OfLongAttentionRunInTiles) {
+  constexpr std::int64_t length = 600;
+  const Tensor keys = ones({length, 4});
+  const Tensor values = reshape(astype(arange(length), DType::float32), {length, 1});
+  const auto attend = [&](const Tensor& x) { return scaled_dot_product_attention(keys, keys, x, {}, 0.0, true); };
+  const std::vector<double> means = attend(values).to_vector<double>();
+  const std::vector<double> slopes = grad([&](const Tensor& x) { return sum(attend(x)); })(values).to_vector<double>();
+  double shares = 0;
+  for (std::int64_t i = length - 1; i >= 0; --i) {
+    shares += 1.0 / static_cast<double>(i + 1);
+    ASSERT_NEAR(means[i], static_cast<double>(i) / 2, 1e-3);
+    ASSERT_NEAR(slopes[i], shares, 1e-5);
+  }
+}
+
 TEST(Threads, ShareAProductWithoutChangingItsBits) {
   if (cpu_path() == "portable") GTEST_SKIP() << "a library does it";
   const int before = get_num_threads();

@@ -24,10 +24,11 @@ Dag fuse_multiply_adds(const Dag& dag) {
     if (uses[id] == 0) continue;
     Node node = dag.nodes[id];
     const bool subtracts = node.is(Primitive::sub);
-    const auto fusable = [&](int x) { return dag.nodes[x].is(Primitive::mul) && uses[x] == 1; };
+    const bool adds = subtracts || node.is(Primitive::add);  // a loop has operands that are absent
+    const auto fusable = [&](int x) { return adds && dag.nodes[x].is(Primitive::mul) && uses[x] == 1; };
     const auto product = std::ranges::find_if(node.operands, fusable);
     const bool product_first = product == node.operands.begin();
-    if ((subtracts || node.is(Primitive::add)) && is_floating(node.type.dtype) && product != node.operands.end() &&
+    if (is_floating(node.type.dtype) && product != node.operands.end() &&
         may_fuse_with(dag, node.operands[product_first ? 1 : 0], subtracts)) {
       NodeList operands = renumber(dag.nodes[*product].operands, built);
       operands.push_back(built[node.operands[product_first ? 1 : 0]]);

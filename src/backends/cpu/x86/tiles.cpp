@@ -145,6 +145,7 @@ class TileGenerator : public Xbyak::CodeGenerator {
     Xbyak::Label turns;
     Xbyak::Label next_turn;
     Xbyak::Label done;
+    mov(rax, ptr[next_word]);
     cmp(next_word, first_turn());
     je(turns);
     L(next_odd_word);
@@ -229,7 +230,7 @@ class TileGenerator : public Xbyak::CodeGenerator {
   }
 
   void add_word(int k) {
-    if (k == 0 || shape_.word_stride == 0) mov(rax, ptr[next_word + 8L * k]);
+    if (shape_.word_stride == 0) mov(rax, ptr[next_word + 8L * k]);
     // Tiny pairs take the two multiply-adds of `vdpbf16ps`, in its order.
     const int halves = shape_.words == Words::tiny_pairs ? 2 : 1;
     for (int half = 0; half < halves; ++half) {
@@ -240,12 +241,11 @@ class TileGenerator : public Xbyak::CodeGenerator {
         const std::int64_t at = 1L * j * vector_bytes();
         load(factor(j), panel + at, j);
         take_half(factor(j));
-        // The processor's own prefetcher does not keep up with several lines a word from the second-level cache.
-        if (!shape_.is_lanewise && shape_.vectors * vector_bytes() > line_bytes)
-          prefetcht0(ptr[panel + at + 8L * vector_bytes()]);
+        // The processor's own prefetcher does not keep up with the panel, which comes from the second-level cache.
+        if (!shape_.is_lanewise) prefetcht0(ptr[panel + at + 8L * vector_bytes()]);
       }
       for (int i = 0; i < rows_; ++i) {
-        const Xbyak::RegExp place = row_pointers[i] + rax + 1L * k * shape_.word_stride;
+        const Xbyak::RegExp place = row_pointers[i] + rax;
         if (shape_.is_lanewise) {
           add_lanes(i, place);
           continue;
@@ -256,6 +256,7 @@ class TileGenerator : public Xbyak::CodeGenerator {
       }
     }
     add(panel, panel_stride);
+    if (shape_.word_stride != 0) add(rax, shape_.word_stride);
   }
 
   void add_lanes(int i, const Xbyak::RegExp& place) {
