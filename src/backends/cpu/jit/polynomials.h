@@ -8,9 +8,9 @@ namespace onefold::jit {
 /// fused multiply-add. With `shifts_floats` it may shift floats left, which multiplies them by a power of two.
 Program inline_polynomials(const Program& program, bool shifts_floats);
 
-/// Whether it is a sine or cosine that is only wanted where a second operand is true, which is seldom.
+/// Whether it is a library's function with one more operand, which is seldom true. It is only wanted where that is.
 inline bool is_fallback(const Instruction& x) {
-  return (x.is(Primitive::sin) || x.is(Primitive::cos)) && x.used().size() == 2;
+  return x.opcode == Opcode::compute && std::ssize(x.used()) > row_of(x.primitive).operands;
 }
 
 }  // namespace onefold::jit

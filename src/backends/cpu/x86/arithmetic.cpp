@@ -1,28 +1,12 @@
 #include "backends/cpu/x86/arithmetic.h"
 
-#include <stdexcept>
+#include "backends/cpu/x86/encoding.h"
 
 namespace onefold::x86 {
 namespace {
 
-using G = Xbyak::CodeGenerator;
-using Xbyak::Zmm;
-
-// The predicates of vcmpps and vpcmpd.
-constexpr int equal = 0;
-constexpr int less = 1;
-constexpr int less_or_equal = 2;
-constexpr int unordered = 3;
-constexpr int not_equal = 4;
-constexpr int ordered = 7;
-
-constexpr unsigned first = 1;  // which operands may stay in memory
-constexpr unsigned second = 2;
-constexpr unsigned third = 4;
-
 bool is_register_type(DType dtype) { return dtype == DType::bool_ || (size_of(dtype) >= 4 && !is_unsigned(dtype)); }
 bool is_short_integer(DType dtype) { return is_integer(dtype) && size_of(dtype) < 4; }
-Bits sign_bit(DType dtype) { return Bits{1} << (8 * size_of(dtype) - 1); }
 
 bool is_native_cast(DType from, DType to) {
   if (is_half(to)) return from == DType::float32 || from == DType::bool_;
@@ -34,160 +18,27 @@ bool is_native_cast(DType from, DType to) {
          (from == DType::int64 && to == DType::float64);
 }
 
-[[noreturn]] void no_instruction(Primitive primitive, DType dtype) {
-  throw std::logic_error(text("onefold: no instruction for ", name_of(primitive), " on ", dtype));
-}
-
 }  // namespace
 
 bool is_native(Primitive primitive, DType operand, DType result) {
   if (primitive == Primitive::cast) return is_native_cast(operand, result);
   if (primitive == Primitive::bitcast || primitive == Primitive::select) return true;
+  if (is_floating(operand)) return is_native_floating(primitive, operand);
   if (primitive == Primitive::require || primitive == Primitive::rem || is_transcendental(primitive)) return false;
-  if (primitive == Primitive::div) return is_floating(operand);
+  if (primitive == Primitive::div) return false;
   if (primitive == Primitive::shr) return operand == DType::int32 || operand == DType::int64;
   return is_register_type(operand);
 }
 
-template <class Mnemonic>
-Vreg Arithmetic::unary(Mnemonic mnemonic, Vreg a) {
-  return m_.op({a}, first, [this, mnemonic](const Assigned& r) { (m_.*mnemonic)(r.result, r.any(0)); });
-}
-
-template <class Mnemonic>
-Vreg Arithmetic::binary(Mnemonic mnemonic, Vreg a, Vreg b, bool commutes) {
-  return m_.op({a, b}, commutes ? first | second : second, [this, mnemonic](const Assigned& r) {
-    const int left = r.in_memory == 0 ? 1 : 0;
-    (m_.*mnemonic)(r.result, r.reg[left], r.any(1 - left));
-  });
-}
-
-Vreg Arithmetic::invert(Vreg x) { return binary(&G::vxorps, x, m_.constant(~Bits{0}, 8), true); }
+Vreg Arithmetic::invert(Vreg x) { return m_.binary(&G::vxorps, x, m_.constant(~Bits{0}, 8), true); }
 
 Vreg Arithmetic::apply(Primitive primitive, DType dtype, Vreg a, Vreg b) {
   if (dtype == DType::bool_ && primitive == Primitive::min) primitive = Primitive::bit_and;
   if (dtype == DType::bool_ && primitive == Primitive::max) primitive = Primitive::bit_or;
-  if (primitive == Primitive::bit_and) return binary(&G::vandps, a, b, true);
-  if (primitive == Primitive::bit_or) return binary(&G::vorps, a, b, true);
-  if (primitive == Primitive::bit_xor) return binary(&G::vxorps, a, b, true);
+  if (primitive == Primitive::bit_and) return m_.binary(&G::vandps, a, b, true);
+  if (primitive == Primitive::bit_or) return m_.binary(&G::vorps, a, b, true);
+  if (primitive == Primitive::bit_xor) return m_.binary(&G::vxorps, a, b, true);
   return is_floating(dtype) ? apply_floating(primitive, dtype, a, b) : apply_integer(primitive, dtype, a, b);
-}
-
-Vreg Arithmetic::apply_floating(Primitive primitive, DType dtype, Vreg a, Vreg b) {
-  const bool wide = dtype == DType::float64;
-  const auto constant = [&](Bits bits) { return m_.constant(bits, size_of(dtype)); };
-  switch (primitive) {
-    case Primitive::add: return binary(wide ? &G::vaddpd : &G::vaddps, a, b, true);
-    case Primitive::sub: return binary(wide ? &G::vsubpd : &G::vsubps, a, b);
-    case Primitive::mul: return binary(wide ? &G::vmulpd : &G::vmulps, a, b, true);
-    case Primitive::div: return binary(wide ? &G::vdivpd : &G::vdivps, a, b);
-    case Primitive::shl: return binary(wide ? &G::vscalefpd : &G::vscalefps, a, b);
-    case Primitive::sqrt: return unary(wide ? &G::vsqrtpd : &G::vsqrtps, a);
-    case Primitive::neg: return apply(Primitive::bit_xor, dtype, a, constant(sign_bit(dtype)));
-    case Primitive::abs: return apply(Primitive::bit_and, dtype, a, constant(sign_bit(dtype) - 1));
-    case Primitive::copysign: {
-      if (m_.is_avx512()) return select_bits(constant(sign_bit(dtype)), b, a);
-      const Vreg sign = apply(Primitive::bit_and, dtype, b, constant(sign_bit(dtype)));
-      return apply(Primitive::bit_or, dtype, apply(Primitive::abs, dtype, a), sign);
-    }
-    case Primitive::min:
-    case Primitive::max: {
-      if (m_.is_avx512()) return extreme_or_nan(primitive, dtype, a, b);
-      // The instruction passes on a NaN in `a` alone. One in `b` is made up for by all ones, which is a NaN too.
-      const Vreg is_nan = compare_floats(unordered, dtype, b, b);
-      return apply(Primitive::bit_or, dtype, clamp(primitive, dtype, a, b), is_nan);
-    }
-    case Primitive::floor:
-    case Primitive::round:
-      return m_.op({a}, first, [this, wide, primitive](const Assigned& r) {
-        const auto exact = wide ? &G::vrndscalepd : &G::vrndscaleps;
-        const auto rounding = m_.is_avx512() ? exact : wide ? &G::vroundpd : &G::vroundps;
-        (m_.*rounding)(r.result, r.any(0), primitive == Primitive::floor ? 9 : 8);
-      });
-    default: no_instruction(primitive, dtype);
-  }
-}
-
-Vreg Arithmetic::clamp(Primitive primitive, DType dtype, Vreg x, Vreg bound) {
-  const bool wide = dtype == DType::float64;
-  if (primitive == Primitive::min) return binary(wide ? &G::vminpd : &G::vminps, bound, x);
-  return binary(wide ? &G::vmaxpd : &G::vmaxps, bound, x);
-}
-
-Vreg Arithmetic::extreme_or_nan(Primitive primitive, DType dtype, Vreg a, Vreg b) {
-  return m_.op({a, b}, first, [this, primitive, wide = dtype == DType::float64](const Assigned& r) {
-    const auto least = wide ? &G::vminpd : &G::vminps;
-    const auto most = wide ? &G::vmaxpd : &G::vmaxps;
-    wide ? m_.vcmppd(m_.k1, r.reg[1], r.reg[1], ordered) : m_.vcmpps(m_.k1, r.reg[1], r.reg[1], ordered);
-    m_.vmovaps(m_.scratch(0), r.reg[1]);
-    (m_.*(primitive == Primitive::min ? least : most))(m_.scratch(0) | m_.k1, r.reg[1], r.any(0));
-    m_.vmovaps(r.result, m_.scratch(0));
-  });
-}
-
-Vreg Arithmetic::apply_integer(Primitive primitive, DType dtype, Vreg a, Vreg b) {
-  const bool wide = size_of(dtype) == 8;
-  switch (primitive) {
-    case Primitive::add: return binary(wide ? &G::vpaddq : &G::vpaddd, a, b, true);
-    case Primitive::sub: return binary(wide ? &G::vpsubq : &G::vpsubd, a, b);
-    case Primitive::mul: return wide ? multiply_64(a, b) : binary(&G::vpmulld, a, b, true);
-    case Primitive::neg: return apply(Primitive::sub, dtype, m_.constant(0, 8), a);
-    case Primitive::abs: return apply(Primitive::max, dtype, a, apply(Primitive::neg, dtype, a));
-    case Primitive::min:
-      return wide ? select(compare(Primitive::lt, dtype, a, b), a, b) : binary(&G::vpminsd, a, b, true);
-    case Primitive::max:
-      return wide ? select(compare(Primitive::lt, dtype, a, b), b, a) : binary(&G::vpmaxsd, a, b, true);
-    case Primitive::shl: return binary(wide ? &G::vpsllvq : &G::vpsllvd, a, b);
-    case Primitive::shr: return wide ? shift_right_64(a, b) : binary(&G::vpsravd, a, b);
-    default: no_instruction(primitive, dtype);
-  }
-}
-
-Vreg Arithmetic::shift_right_64(Vreg x, Vreg count) {
-  if (m_.is_avx512()) return binary(&G::vpsravq, x, count);
-  const Vreg sign = compare(Primitive::lt, DType::int64, x, m_.constant(0, 8));
-  return binary(&G::vxorps, binary(&G::vpsrlvq, binary(&G::vxorps, x, sign), count), sign);
-}
-
-Vreg Arithmetic::multiply_64(Vreg a, Vreg b) {
-  if (m_.is_avx512()) return binary(&G::vpmullq, a, b, true);
-  const Vreg half = m_.constant(32, 8);
-  const Vreg cross_a = binary(&G::vpmuludq, binary(&G::vpsrlvq, a, half), b);
-  const Vreg cross_b = binary(&G::vpmuludq, binary(&G::vpsrlvq, b, half), a);
-  const Vreg high = binary(&G::vpsllvq, binary(&G::vpaddq, cross_a, cross_b), half);
-  return binary(&G::vpaddq, binary(&G::vpmuludq, a, b), high);
-}
-
-Vreg Arithmetic::shift(Primitive primitive, Vreg x, int count) {
-  return m_.op({x}, 0, [this, primitive, count](const Assigned& r) {
-    primitive == Primitive::shl ? m_.vpslld(r.result, r.reg[0], count) : m_.vpsrad(r.result, r.reg[0], count);
-  });
-}
-
-Vreg Arithmetic::multiply_add(DType dtype, Vreg a, Vreg b, Vreg c, bool negate_product, bool negate_addend) {
-  using Mnemonic = decltype(&G::vfmadd132ps);
-  static constexpr std::array<std::array<Mnemonic, 3>, 8> forms{{
-      {&G::vfmadd132ps, &G::vfmadd213ps, &G::vfmadd231ps},
-      {&G::vfmsub132ps, &G::vfmsub213ps, &G::vfmsub231ps},
-      {&G::vfnmadd132ps, &G::vfnmadd213ps, &G::vfnmadd231ps},
-      {&G::vfnmsub132ps, &G::vfnmsub213ps, &G::vfnmsub231ps},
-      {&G::vfmadd132pd, &G::vfmadd213pd, &G::vfmadd231pd},
-      {&G::vfmsub132pd, &G::vfmsub213pd, &G::vfmsub231pd},
-      {&G::vfnmadd132pd, &G::vfnmadd213pd, &G::vfnmadd231pd},
-      {&G::vfnmsub132pd, &G::vfnmsub213pd, &G::vfnmsub231pd},
-  }};
-  const auto& form = forms[(dtype == DType::float64 ? 4 : 0) + (negate_product ? 2 : 0) + (negate_addend ? 1 : 0)];
-  return m_.op({a, b, c}, first | second | third, [this, &form](const Assigned& r) {
-    const auto is_result = [&](int k) { return k != r.in_memory && r.reg[k].getIdx() == r.result.getIdx(); };
-    if (!is_result(2) && (is_result(0) || is_result(1))) {
-      const int other = is_result(0) ? 1 : 0;
-      if (other == r.in_memory) return (m_.*form[0])(r.result, r.reg[2], r.any(other));
-      return (m_.*form[1])(r.result, r.reg[other], r.any(2));
-    }
-    if (!is_result(2)) m_.vmovaps(r.result, r.any(2));
-    const int left = r.in_memory == 0 ? 1 : 0;
-    (m_.*form[2])(r.result, r.reg[left], r.any(1 - left));
-  });
 }
 
 Vreg Arithmetic::select(Vreg mask, Vreg then, Vreg otherwise) {
@@ -335,20 +186,20 @@ Lanes Arithmetic::float64_to_float32(const Lanes& x, Width width) {
 }
 
 Vreg Arithmetic::int64_to_float64(Vreg x) {
-  if (m_.is_avx512()) return unary(&G::vcvtqq2pd, x);
+  if (m_.is_avx512()) return m_.unary(&G::vcvtqq2pd, x);
   // Each half goes into the mantissa of a power of two. Taking the powers away is exact, and the sum rounds once.
   const auto constant = [&](double value) { return m_.constant(bits_of(value, DType::float64), 8); };
-  const Vreg low = binary(&G::vorps, binary(&G::vandps, x, m_.constant(0xffffffffU, 8)), constant(0x1p52));
-  const Vreg high = binary(&G::vxorps, binary(&G::vpsrlvq, x, m_.constant(32, 8)), constant(0x1p84 + 0x1p63));
-  return binary(&G::vaddpd, binary(&G::vsubpd, high, constant(0x1p84 + 0x1p63 + 0x1p52)), low);
+  const Vreg low = m_.binary(&G::vorps, m_.binary(&G::vandps, x, m_.constant(0xffffffffU, 8)), constant(0x1p52));
+  const Vreg high = m_.binary(&G::vxorps, m_.binary(&G::vpsrlvq, x, m_.constant(32, 8)), constant(0x1p84 + 0x1p63));
+  return m_.binary(&G::vaddpd, m_.binary(&G::vsubpd, high, constant(0x1p84 + 0x1p63 + 0x1p52)), low);
 }
 
 Vreg Arithmetic::round_to_bfloat16(Vreg x) {
   const auto constant = [&](Bits bits) { return m_.constant(bits, 4); };
-  const Vreg is_odd = binary(&G::vandps, binary(&G::vpsrlvd, x, constant(16)), constant(1));
-  const Vreg rounded = binary(&G::vpaddd, binary(&G::vpaddd, x, constant(0x7fff)), is_odd);
-  const Vreg quiet = binary(&G::vorps, x, constant(0x400000));
-  return binary(&G::vpsrlvd, select(compare_floats(unordered, DType::float32, x, x), quiet, rounded), constant(16));
+  const Vreg is_odd = m_.binary(&G::vandps, m_.binary(&G::vpsrlvd, x, constant(16)), constant(1));
+  const Vreg rounded = m_.binary(&G::vpaddd, m_.binary(&G::vpaddd, x, constant(0x7fff)), is_odd);
+  const Vreg quiet = m_.binary(&G::vorps, x, constant(0x400000));
+  return m_.binary(&G::vpsrlvd, select(compare_floats(unordered, DType::float32, x, x), quiet, rounded), constant(16));
 }
 
 Lanes Arithmetic::cast(const Lanes& x, DType from, DType to, Width width) {
@@ -356,7 +207,7 @@ Lanes Arithmetic::cast(const Lanes& x, DType from, DType to, Width width) {
     return width.each(dtype, [&](int i) { return function(lanes[i]); });
   };
   const auto masked = [&](const Lanes& lanes, Bits bits) {
-    return map(to, lanes, [&](Vreg v) { return binary(&G::vandps, v, m_.constant(bits, lane_size(to))); });
+    return map(to, lanes, [&](Vreg v) { return m_.binary(&G::vandps, v, m_.constant(bits, lane_size(to))); });
   };
   if (from == to) return x;
   if (from == DType::bool_) return masked(size_of(to) == 8 ? widen(x, width) : x, bits_of(1, to));
@@ -387,7 +238,7 @@ Lanes Arithmetic::cast(const Lanes& x, DType from, DType to, Width width) {
     if (to == DType::float64) return map(to, x, [&](Vreg v) { return int64_to_float64(v); });
     return size_of(to) == 8 ? x : cast(narrow(x, width), DType::int32, to, width);
   }
-  if (to == DType::float32) return map(to, x, [&](Vreg v) { return unary(&G::vcvtdq2ps, v); });
+  if (to == DType::float32) return map(to, x, [&](Vreg v) { return m_.unary(&G::vcvtdq2ps, v); });
   if (to == DType::float64) return spread_halves(&G::vcvtdq2pd, x, width);
   if (size_of(to) == 8) return spread_halves(is_unsigned(from) ? &G::vpmovzxdq : &G::vpmovsxdq, x, width);
   return size_of(to) == 4 ? x : masked(x, (Bits{1} << 8 * size_of(to)) - 1);

@@ -38,6 +38,7 @@ struct Width {
 
 /// Whether `Arithmetic` has instructions for a primitive. `operand` is the dtype of the last operand.
 bool is_native(Primitive primitive, DType operand, DType result);
+bool is_native_floating(Primitive primitive, DType dtype);
 
 /// Selects the instructions for elementwise primitives.
 class Arithmetic {
@@ -71,10 +72,6 @@ class Arithmetic {
     Vreg a, b;
   };
 
-  template <class Mnemonic>
-  Vreg unary(Mnemonic mnemonic, Vreg a);
-  template <class Mnemonic>
-  Vreg binary(Mnemonic mnemonic, Vreg a, Vreg b, bool commutes = false);
   template <class Mnemonic>
   Lanes spread_halves(Mnemonic mnemonic, const Lanes& x, Width width);
 

@@ -405,7 +405,8 @@ class Generator {
     TileFunction function = vector_math(instruction.primitive, dtype);
     if (is_fallback(instruction)) {
       if (function == nullptr) function = tile_function(instruction.primitive, dtype, dtype);
-      return memory_.call_if_any(operands[1], function, std::span(operands).first(1), dtypes, dtype, extent);
+      return memory_.call_if_any(operands.back(), function, std::span(operands).first(operands.size() - 1), dtypes,
+                                 dtype, extent);
     }
     if (function == nullptr) function = tile_function(instruction, code_);
     return memory_.call(function, operands, dtypes, dtype, extent);

@@ -20,6 +20,11 @@ using Vector = Xbyak::Ymm;
 
 using jit::Vreg;
 
+// Which operands of a step may stay in memory.
+inline constexpr unsigned first = 1;
+inline constexpr unsigned second = 2;
+inline constexpr unsigned third = 4;
+
 /// What a step's virtual registers became. The result may be an operand's register, so a step writes it last.
 struct Assigned {
   Vector result;
@@ -72,6 +77,17 @@ class Machine : public Xbyak::CodeGenerator {
   int frame_bytes() const { return frame_bytes_; }
 
   Vreg op(std::initializer_list<Vreg> operands, unsigned from_memory, Emit emit);
+  template <class Mnemonic>
+  Vreg unary(Mnemonic mnemonic, Vreg a) {
+    return op({a}, first, [this, mnemonic](const Assigned& r) { (this->*mnemonic)(r.result, r.any(0)); });
+  }
+  template <class Mnemonic>
+  Vreg binary(Mnemonic mnemonic, Vreg a, Vreg b, bool commutes = false) {
+    return op({a, b}, commutes ? first | second : second, [this, mnemonic](const Assigned& r) {
+      const int left = r.in_memory == 0 ? 1 : 0;
+      (this->*mnemonic)(r.result, r.reg[left], r.any(1 - left));
+    });
+  }
   void effect(std::initializer_list<Vreg> operands, Emit emit);
   /// A step that may overwrite every vector register.
   void call(Emit emit);
