@@ -247,8 +247,9 @@ class WindowedReduction final : public WindowedWork {
   bool unrolls() const { return tap_count() <= most_taps_to_unroll; }
 
   /// Windows that tile an axis have become a reshape. They are told from other reshapes by tiling several axes, or by
-  /// having their taps first, as pooling does.
+  /// having their taps first, as pooling does. A lone window may have no axis left, and still much padding.
   bool is_windows(const StridedView& view) const {
+    if (static_cast<double>(view.padded_bytes(dag_)) > free_bytes) return true;
     const int shared = view.axes_shared_with(axes_);
     return shared > 1 || (shared == 1 && (view.has_window() || axes_ == Dims{0}));
   }

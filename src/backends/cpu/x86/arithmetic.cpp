@@ -3,31 +3,12 @@
 #include "backends/cpu/x86/encoding.h"
 
 namespace onefold::x86 {
-namespace {
-
-bool is_register_type(DType dtype) { return dtype == DType::bool_ || (size_of(dtype) >= 4 && !is_unsigned(dtype)); }
-bool is_short_integer(DType dtype) { return is_integer(dtype) && size_of(dtype) < 4; }
-
-bool is_native_cast(DType from, DType to) {
-  if (is_half(to)) return from == DType::float32 || from == DType::bool_;
-  if (is_half(from)) return is_floating(to);
-  if (from == DType::bool_ || to == DType::bool_) return true;
-  if (is_integer(to)) return is_integer(from);
-  // From int64 there is no way to float32 through float64, which would round twice.
-  return is_floating(from) || is_short_integer(from) || from == DType::int32 ||
-         (from == DType::int64 && to == DType::float64);
-}
-
-}  // namespace
-
 bool is_native(Primitive primitive, DType operand, DType result) {
   if (primitive == Primitive::cast) return is_native_cast(operand, result);
   if (primitive == Primitive::bitcast || primitive == Primitive::select) return true;
   if (is_floating(operand)) return is_native_floating(primitive, operand);
-  if (primitive == Primitive::require || primitive == Primitive::rem || is_transcendental(primitive)) return false;
-  if (primitive == Primitive::div) return false;
-  if (primitive == Primitive::shr) return operand == DType::int32 || operand == DType::int64;
-  return is_register_type(operand);
+  return primitive != Primitive::require && primitive != Primitive::div && primitive != Primitive::rem &&
+         primitive != Primitive::pow;
 }
 
 Vreg Arithmetic::invert(Vreg x) { return m_.binary(&G::vxorps, x, m_.constant(~Bits{0}, 8), true); }
@@ -69,6 +50,8 @@ Vreg Arithmetic::select_bits(Vreg mask, Vreg then, Vreg otherwise) {
 void Arithmetic::compare_into(const Xbyak::Opmask& mask, const Comparison& comparison, const Assigned& r) {
   const bool wide = size_of(comparison.dtype) == 8;
   const int predicate = comparison.predicate;
+  if (is_unsigned(comparison.dtype))
+    return (m_.*(wide ? &G::vpcmpuq : &G::vpcmpud))(mask, r.reg[0], r.any(1), predicate);
   if (!is_floating(comparison.dtype))
     return (m_.*(wide ? &G::vpcmpq : &G::vpcmpd))(mask, r.reg[0], r.any(1), predicate);
   wide ? m_.vcmppd(mask, r.reg[0], r.any(1), predicate) : m_.vcmpps(mask, r.reg[0], r.any(1), predicate);
@@ -95,6 +78,11 @@ Vreg Arithmetic::compare(Primitive primitive, DType dtype, Vreg a, Vreg b) {
   if (is_floating(dtype)) return compare_floats(predicate, dtype, a, b);
   if (dtype == DType::bool_) std::swap(a, b);  // true is -1
   const bool wide = size_of(dtype) == 8;
+  // Flipping the sign bits turns one order into the other. Narrow lanes are in unsigned order whatever compares them.
+  const bool is_narrow_signed = is_short_integer(dtype) && !is_unsigned(dtype);
+  if (predicate != equal && (is_narrow_signed || (is_unsigned(dtype) && size_of(dtype) >= 4 && !m_.is_avx512()))) {
+    for (Vreg* x : {&a, &b}) *x = apply(Primitive::bit_xor, dtype, *x, m_.constant(sign_bit(dtype), lane_size(dtype)));
+  }
   if (m_.is_avx512()) return lanes_where({predicate, dtype, a, b});
   if (primitive == Primitive::lt) std::swap(a, b);
   const Vreg mask = m_.op({a, b}, second, [this, predicate, wide](const Assigned& r) {
@@ -123,125 +111,6 @@ Vreg Arithmetic::across_lanes(Primitive primitive, DType dtype, Vreg x) {
     x = apply(primitive, dtype, x, swapped);
   }
   return x;
-}
-
-template <class Mnemonic>
-Lanes Arithmetic::spread_halves(Mnemonic mnemonic, const Lanes& x, Width width) {
-  return width.each(DType::int64, [&](int i) {
-    return m_.op({x[i / 2]}, 0, [this, mnemonic, is_upper = i % 2 == 1](const Assigned& r) {
-      const Xbyak::Xmm source = m_.half(is_upper ? m_.scratch(0) : r.reg[0]);
-      if (is_upper && m_.is_avx512()) m_.vextractf64x4(source, Zmm(r.reg[0].getIdx()), 1);
-      if (is_upper && !m_.is_avx512()) m_.vextractf128(source, r.reg[0], 1);
-      (m_.*mnemonic)(r.result, source);
-    });
-  });
-}
-
-Lanes Arithmetic::widen(const Lanes& x, Width width) { return spread_halves(&G::vpmovsxdq, x, width); }
-
-Lanes Arithmetic::mask_for(DType dtype, const Lanes& bools, Width width) {
-  if (size_of(dtype) < 8) return bools;
-  return bools.wide_mask.empty() ? widen(bools, width) : Lanes{bools.wide_mask};
-}
-
-Lanes Arithmetic::narrow(const Lanes& x, Width width) {
-  return width.each(DType::int32, [&](int i) {
-    if (m_.is_avx512()) {
-      return m_.op({m_.ramp(2, 4), x[2 * i], x[2 * i + 1]}, first | third, [this](const Assigned& r) {
-        m_.vmovaps(m_.scratch(0), r.any(0));
-        m_.vpermi2d(m_.scratch(0), r.reg[1], r.any(2));
-        m_.vmovaps(r.result, m_.scratch(0));
-      });
-    }
-    return m_.op({x[2 * i], x[2 * i + 1]}, second, [this](const Assigned& r) {
-      m_.vshufps(r.result, r.reg[0], r.any(1), 0x88);
-      m_.vpermpd(r.result, r.result, 0xd8);
-    });
-  });
-}
-
-// From memory the conversion needs no shuffle, and with AVX-512 those take one of the two arithmetic ports.
-Lanes Arithmetic::float32_to_float64(const Lanes& x, Width width) {
-  if (!m_.is_avx512() || width.groups == 0) return spread_halves(&G::vcvtps2pd, x, width);
-  if (halves_ == absent) halves_ = m_.reserve_frame(m_.vector_bytes());
-  return width.each(DType::float64, [&](int i) {
-    if (i % 2 == 0)
-      m_.effect({x[i / 2]}, [this](const Assigned& r) { m_.vmovaps(m_.ptr[m_.rsp + halves_], r.reg[0]); });
-    return m_.op({}, 0, [this, offset = halves_ + i % 2 * m_.vector_bytes() / 2](const Assigned& r) {
-      m_.vcvtps2pd(r.result, m_.ptr[m_.rsp + offset]);
-    });
-  });
-}
-
-Lanes Arithmetic::float64_to_float32(const Lanes& x, Width width) {
-  return width.each(DType::float32, [&](int i) {
-    return m_.op({x[2 * i], x[2 * i + 1]}, 0, [this](const Assigned& r) {
-      const Xbyak::Xmm upper = m_.half(m_.scratch(0));
-      m_.vcvtpd2ps(upper, r.reg[1]);
-      m_.vcvtpd2ps(m_.half(r.result), r.reg[0]);
-      if (!m_.is_avx512()) return m_.vinsertf128(r.result, r.result, upper, 1);
-      m_.vinsertf64x4(Zmm(r.result.getIdx()), Zmm(r.result.getIdx()), upper, 1);
-    });
-  });
-}
-
-Vreg Arithmetic::int64_to_float64(Vreg x) {
-  if (m_.is_avx512()) return m_.unary(&G::vcvtqq2pd, x);
-  // Each half goes into the mantissa of a power of two. Taking the powers away is exact, and the sum rounds once.
-  const auto constant = [&](double value) { return m_.constant(bits_of(value, DType::float64), 8); };
-  const Vreg low = m_.binary(&G::vorps, m_.binary(&G::vandps, x, m_.constant(0xffffffffU, 8)), constant(0x1p52));
-  const Vreg high = m_.binary(&G::vxorps, m_.binary(&G::vpsrlvq, x, m_.constant(32, 8)), constant(0x1p84 + 0x1p63));
-  return m_.binary(&G::vaddpd, m_.binary(&G::vsubpd, high, constant(0x1p84 + 0x1p63 + 0x1p52)), low);
-}
-
-Vreg Arithmetic::round_to_bfloat16(Vreg x) {
-  const auto constant = [&](Bits bits) { return m_.constant(bits, 4); };
-  const Vreg is_odd = m_.binary(&G::vandps, m_.binary(&G::vpsrlvd, x, constant(16)), constant(1));
-  const Vreg rounded = m_.binary(&G::vpaddd, m_.binary(&G::vpaddd, x, constant(0x7fff)), is_odd);
-  const Vreg quiet = m_.binary(&G::vorps, x, constant(0x400000));
-  return m_.binary(&G::vpsrlvd, select(compare_floats(unordered, DType::float32, x, x), quiet, rounded), constant(16));
-}
-
-Lanes Arithmetic::cast(const Lanes& x, DType from, DType to, Width width) {
-  const auto map = [&](DType dtype, const Lanes& lanes, const auto& function) {
-    return width.each(dtype, [&](int i) { return function(lanes[i]); });
-  };
-  const auto masked = [&](const Lanes& lanes, Bits bits) {
-    return map(to, lanes, [&](Vreg v) { return m_.binary(&G::vandps, v, m_.constant(bits, lane_size(to))); });
-  };
-  if (from == to) return x;
-  if (from == DType::bool_) return masked(size_of(to) == 8 ? widen(x, width) : x, bits_of(1, to));
-  if (is_half(from) && to == DType::float64)
-    return cast(cast(x, from, DType::float32, width), DType::float32, to, width);
-  if (from == DType::bfloat16) return map(to, x, [&](Vreg v) { return shift(Primitive::shl, v, 16); });
-  if (to == DType::bfloat16) return map(to, x, [&](Vreg v) { return round_to_bfloat16(v); });
-  if (from == DType::float16 || to == DType::float16) {
-    return map(to, x, [&](Vreg v) {
-      return m_.op({v}, 0, [this, to](const Assigned& r) {
-        const Xbyak::Xmm packed = m_.half(m_.scratch(0));
-        to == DType::float16 ? m_.vcvtps2ph(packed, r.reg[0], 0) : m_.pack_16(packed, r.reg[0]);
-        to == DType::float16 ? m_.vpmovzxwd(r.result, packed) : m_.vcvtph2ps(r.result, packed);
-      });
-    });
-  }
-  if (to == DType::bool_) {
-    const Lanes mask = map(from, x, [&](Vreg v) { return is_nonzero(from, v); });
-    return size_of(from) == 8 ? narrow(mask, width) : mask;
-  }
-  if (is_floating(from)) return to == DType::float64 ? float32_to_float64(x, width) : float64_to_float32(x, width);
-  if (is_short_integer(from)) {
-    const int spare = 32 - 8 * size_of(from);
-    const auto extend = [&](Vreg v) { return shift(Primitive::shr, shift(Primitive::shl, v, spare), spare); };
-    return cast(is_unsigned(from) ? x : map(from, x, extend), DType::int32, to, width);
-  }
-  if (size_of(from) == 8) {
-    if (to == DType::float64) return map(to, x, [&](Vreg v) { return int64_to_float64(v); });
-    return size_of(to) == 8 ? x : cast(narrow(x, width), DType::int32, to, width);
-  }
-  if (to == DType::float32) return map(to, x, [&](Vreg v) { return m_.unary(&G::vcvtdq2ps, v); });
-  if (to == DType::float64) return spread_halves(&G::vcvtdq2pd, x, width);
-  if (size_of(to) == 8) return spread_halves(is_unsigned(from) ? &G::vpmovzxdq : &G::vpmovsxdq, x, width);
-  return size_of(to) == 4 ? x : masked(x, (Bits{1} << 8 * size_of(to)) - 1);
 }
 
 Lanes Arithmetic::compute(Primitive primitive, DType operand, DType result, std::span<const Lanes> operands,

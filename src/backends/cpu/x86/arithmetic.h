@@ -38,6 +38,7 @@ struct Width {
 
 /// Whether `Arithmetic` has instructions for a primitive. `operand` is the dtype of the last operand.
 bool is_native(Primitive primitive, DType operand, DType result);
+bool is_native_cast(DType from, DType to);
 bool is_native_floating(Primitive primitive, DType dtype);
 
 /// Selects the instructions for elementwise primitives.
@@ -47,6 +48,7 @@ class Arithmetic {
 
   Lanes compute(Primitive primitive, DType operand, DType result, std::span<const Lanes> operands, Width width);
 
+  Vreg number(double value, DType dtype) { return m_.constant(bits_of(value, dtype), lane_size(dtype)); }
   /// Any native primitive of one or two operands whose result has their dtype.
   Vreg apply(Primitive primitive, DType dtype, Vreg a, Vreg b = absent);
   Vreg multiply_add(DType dtype, Vreg a, Vreg b, Vreg c, bool negate_product = false, bool negate_addend = false);
@@ -86,7 +88,17 @@ class Arithmetic {
   Vreg select_bits(Vreg mask, Vreg then, Vreg otherwise);
   Vreg shift_right_64(Vreg x, Vreg count);
   Vreg multiply_64(Vreg a, Vreg b);
-  Vreg int64_to_float64(Vreg x);
+  Vreg apply_short(Primitive primitive, DType dtype, Vreg a, Vreg b);
+  /// A narrow integer as an int32.
+  Vreg extended(DType dtype, Vreg x);
+  Vreg integer_64_to_float64(DType from, Vreg x);
+  /// A 64-bit integer that float64 holds exactly, and that rounds to the same float32.
+  Vreg rounded_to_odd(DType dtype, Vreg x);
+  /// Of a float64.
+  Vreg truncated(Vreg x);
+  /// `x` is not NaN.
+  Vreg float64_to_integer_64(DType to, Vreg x);
+  Lanes float_to_integer(const Lanes& x, DType from, DType to, Width width);
   Vreg round_to_bfloat16(Vreg x);
   /// The low 32 bits of each 64-bit lane.
   Lanes narrow(const Lanes& x, Width width);

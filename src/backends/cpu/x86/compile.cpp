@@ -7,8 +7,8 @@
 #include <iostream>
 
 #include "backends/cpu/jit/executable_memory.h"
+#include "backends/cpu/jit/integer_division.h"
 #include "backends/cpu/jit/polynomials.h"
-#include "backends/cpu/x86/arithmetic.h"
 #include "backends/cpu/x86/generator.h"
 #include "compiler/debug.h"
 #include "core/widest_loop.h"
@@ -17,21 +17,6 @@ namespace onefold::x86 {
 namespace {
 
 constexpr std::size_t most_code_bytes = std::size_t{1} << 20;
-
-/// Arithmetic on narrow or unsigned integers would be a call for every few vectors, and reductions of them have no
-/// code.
-bool suits_interpreter(const Program& program) {
-  for (const auto [level, begin, end] : program.blocks) {
-    for (int i = begin; level == Program::Level::pass && i < end; ++i) {
-      const Instruction& x = program.code[i];
-      const bool joins = x.opcode == Opcode::reduce || x.opcode == Opcode::accumulate;
-      if (!joins && (x.opcode != Opcode::compute || !is_arithmetic(x.primitive))) continue;
-      const DType operand = program.code[x.operands[0]].dtype;
-      if (!is_native(Primitive::add, operand, operand)) return true;
-    }
-  }
-  return false;
-}
 
 /// In hexadecimal, for a disassembler.
 void print(std::span<const std::byte> code) {
@@ -55,10 +40,9 @@ std::vector<Isa> usable_isas() {
 }
 
 std::shared_ptr<const Routine> compile(const Program& program, Isa isa) {
-  if (suits_interpreter(program)) return nullptr;
   const Allocation buffer(most_code_bytes);
-  const std::size_t size =
-      generate(jit::inline_polynomials(program, isa == Isa::avx512), isa, {buffer.data(), most_code_bytes});
+  const std::size_t size = generate(jit::inline_polynomials(jit::inline_integer_division(program), isa == Isa::avx512),
+                                    isa, {buffer.data(), most_code_bytes});
   if (size == 0) return nullptr;
   if (debugging().printing == Printing::passes) print({buffer.data(), size});
   return jit::load({buffer.data(), size}, program);

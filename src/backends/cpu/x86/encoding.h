@@ -18,6 +18,7 @@ inline constexpr int unordered = 3;
 inline constexpr int not_equal = 4;
 inline constexpr int ordered = 7;
 
+inline bool is_short_integer(DType dtype) { return is_integer(dtype) && size_of(dtype) < 4; }
 inline Bits sign_bit(DType dtype) { return Bits{1} << (8 * size_of(dtype) - 1); }
 
 [[noreturn]] inline void no_instruction(Primitive primitive, DType dtype) {

@@ -8,6 +8,7 @@
 #include "backends/cpu/jit/polynomials.h"
 #include "backends/cpu/jit/unrolling.h"
 #include "backends/cpu/x86/memory.h"
+#include "backends/cpu/x86/packed_pass.h"
 #include "backends/cpu/x86/vector_math.h"
 #include "compiler/tuning.h"
 
@@ -217,10 +218,11 @@ class Generator {
     block_ = block;
     const bool calls =
         std::any_of(&code_[block.begin], &code_[block.end - 1] + 1, [&](const auto& x) { return calls_out(x); });
+    const int packed_size = packed_lane_size(program_, block);
     // A call empties every register, so it had best take as many vectors as it can.
-    const Width widest{calls
-                           ? Memory::most_groups
-                           : jit::unroll_factor(program_, block, last_use_, m_.register_count(), Memory::most_groups)};
+    const int most_groups = packed_size > 0 ? 1 : Memory::most_groups;
+    const Width widest{calls ? most_groups
+                             : jit::unroll_factor(program_, block, last_use_, m_.register_count(), most_groups)};
     std::size_t next_pointer = 0;
     std::vector<Vreg> variables;
     accumulators_.clear();
@@ -236,14 +238,16 @@ class Generator {
     }
     m_.flush();
 
-    prefetch(widest);
+    m_.xor_(column, column);
+    const std::map<int, Vreg> so_far = packed_size > 0 ? packed_loops(packed_size) : std::map<int, Vreg>();
+    if (packed_size == 0) prefetch(widest);
     const Machine::BasicBlock main = body({widest});
     m_.pin(main, variables);
     for (const auto& [i, partials] : accumulators_) {
-      for (const Vreg partial : partials.registers) m_.assign(partial, identity(code_[i]));
+      for (const Vreg partial : partials.registers)
+        m_.assign(partial, partial == partials[0] && so_far.contains(i) ? so_far.at(i) : identity(code_[i]));
     }
     m_.flush();
-    m_.xor_(column, column);
     loop(main, widest.groups);
     if (widest.groups > 1) loop(body({{1}}), 1);
     Xbyak::Label done;
@@ -263,6 +267,26 @@ class Generator {
     }
     m_.flush();
     m_.unpin();
+  }
+
+  /// Does the whole vectors of packed elements that start the row. Returns what each reduction has joined.
+  std::map<int, Vreg> packed_loops(int lane_bytes) {
+    constexpr int most = PackedPass::most_vectors;
+    const int groups = 4 / lane_bytes;  // in a vector
+    PackedPass packed(
+        m_, arithmetic_, program_, block_, values_, [this](int i) { return locate(i); }, streams_);
+    m_.flush();
+    prefetch({most * groups});
+    const Machine::BasicBlock main = packed.body(most);
+    m_.pin(main, packed.accumulators());
+    packed.start();
+    m_.flush();
+    loop(main, most * groups);
+    loop(packed.body(1), groups);
+    std::map<int, Vreg> results = packed.finish();
+    m_.flush();
+    m_.unpin();
+    return results;
   }
 
   void prefetch(Width width) {
@@ -448,7 +472,7 @@ class Generator {
       const auto count = static_cast<int>(code_[b].bits);
       return width.each(dtype, [&](int k) { return arithmetic_.shift(instruction.primitive, x[k], count); });
     }
-    if (instruction.is(Primitive::min) || instruction.is(Primitive::max)) {
+    if (is_floating(dtype) && (instruction.is(Primitive::min) || instruction.is(Primitive::max))) {
       const Vreg bound = values_[b][0];
       return width.each(dtype, [&](int k) { return arithmetic_.clamp(instruction.primitive, dtype, x[k], bound); });
     }
