@@ -14,6 +14,7 @@ from .plain import BUILD
 from .results import Result
 from .rows import EVERY_ROW
 from .sections import SECTIONS, SUITES
+from .sweep.selection import DIFFERS
 
 RESULTS = BUILD / "bench" / "results"
 PAGE = BUILD.parent / "docs" / "performance.md"
@@ -110,6 +111,8 @@ def main() -> None:
     print(report.summary(shown), report.details(shown), sep="\n\n")
     if arguments.page:
         rewrite(arguments.page, kept_in(arguments.results))
+    if wrong := [label for result in results.values() for label in result.notes.get(DIFFERS, ())]:
+        raise RuntimeError(f"the results differ from every peer's in {'; '.join(wrong)}")
 
 
 if __name__ == "__main__":

@@ -17,6 +17,16 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "onef
 WARM_HEAP = ":".join(
     f"glibc.malloc.{setting}" for setting in ("mmap_max=0", f"trim_threshold={2**36}", "arena_max=1", "hugetlb=1")
 )
+HELD_TO_AVX2 = {
+    "ONEFOLD_CPU": "avx2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "TORCHINDUCTOR_CPP_MARCH": "x86-64-v3",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+}
 
 
 def describe_machine(cpus: list[int]) -> str:
@@ -34,8 +44,9 @@ def in_new_process(cpus: list[int], environment: dict[str, str], function: Calla
         "TORCHINDUCTOR_CACHE_DIR": os.environ.get("TORCHINDUCTOR_CACHE_DIR", str(BUILD / "inductor")),
         "TORCHINDUCTOR_COMPILE_THREADS": "1",  # a pool of compilers would start up while rows are timed
     }
-    with mock.patch.dict(os.environ, settings | environment):
+    with mock.patch.dict(os.environ, settings):
         for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "OMP_WAIT_POLICY"):
             os.environ.pop(name, None)
+        os.environ.update(environment)
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), os.sched_setaffinity, (0, cpus)) as child:
             return child.submit(function, *arguments).result()

@@ -1,5 +1,7 @@
 """The measurements as Markdown."""
 
+import math
+import statistics
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
@@ -8,6 +10,7 @@ from .measure import EAGER_CHANNELS_LAST, OURS, PLAIN, Row, format_time
 from .networks.rows import LARGE_WINDOWS, LENGTH_FACTORS, text_of
 from .results import Result
 from .rows import GRAPH_STEPS, GRAPHS
+from .sweep.operands import DTYPES, OTHER_DTYPES
 from .threads import ALONE
 
 TITLES = {
@@ -36,6 +39,8 @@ HEADINGS = {
     "training": "Training steps",
 }
 HEADLINE_SECTIONS = ("basic", "varied", "fused")
+SWEEP_HEADINGS = {"sweep": "Every operator", "sweep_avx2": "Every operator, with all held to AVX2"}
+WORST_ROWS = 15
 NOTABLE_PAGE_FAULTS = 10
 NOTABLE_DISTURBANCE = 0.2
 
@@ -167,6 +172,59 @@ def _extra_memory(result: Result) -> str:
     return table(["Case", "Size", "Library", "Threads", "Extra memory", "Allowed"], body)
 
 
+def _worst_first(rows: Sequence[Row]) -> list[Row]:
+    return sorted(rows, key=lambda row: row.ratio() if row.peers() else math.inf)
+
+
+def _sweep_rows(rows: Sequence[Row]) -> str:
+    libraries = (OURS, "numpy", "eager")
+    body = [
+        [
+            *(row.workload.case, row.workload.dtype, row.workload.size),
+            *(format_time(row.seconds(name)) if name in row.turns else "" for name in libraries),
+            f"{row.ratio():.2f}x" if row.peers() else "",
+        ]
+        for row in rows
+    ]
+    return table(["Call", "Dtype", "Size", *(TITLES[name] for name in libraries), "Speed-up"], body)
+
+
+def _sweep_groups(rows: Sequence[Row]) -> str:
+    """The figures of each dtype and of each size."""
+    body = []
+    for group in (*DTYPES, *OTHER_DTYPES, *dict.fromkeys(row.workload.size for row in rows)):
+        if ratios := [row.ratio() for row in rows if row.peers() and group in row.workload[1:]]:
+            slow = statistics.mean(ratio < targets.WORST for ratio in ratios)
+            mean = statistics.geometric_mean(ratios)
+            body.append([group, str(len(ratios)), f"{mean:.2f}x", f"{slow:.1%}", f"{min(ratios):.2f}x"])
+    return table(["Rows in", "Count", "Geometric mean", f"Under {targets.WORST}x", "Worst"], body)
+
+
+def _sweep_notes(result: Result) -> Iterator[str]:
+    """The labels of each reason, as operators with their dtypes."""
+    for reason, labels in result.notes.items():
+        operators: dict[str, dict[str, None]] = {}
+        for label in labels:
+            words = label.replace(",", "").split()
+            operators.setdefault(words[0], {}).update(dict.fromkeys(set(words) & {*DTYPES, *OTHER_DTYPES}))
+        groups: dict[str, list[str]] = {}
+        for operator, dtypes in operators.items():
+            groups.setdefault(", ".join(dtypes), []).append(f"`{operator}`")
+        yield f"- {reason}:"
+        yield from (f"    - {', '.join(names)}" + f" in {dtypes}" * bool(dtypes) for dtypes, names in groups.items())
+
+
+def sweep_listing(result: Result, under: float = math.inf) -> str:
+    """Every row that is slower than `under`, with the worst first, and then those that are missing."""
+    rows = [row for row in _worst_first(result.rows) if not row.peers() or row.ratio() < under]
+    return _with_notes(f"{_sweep_rows(rows)}\n\n{_sweep_groups(result.rows)}", _sweep_notes(result))
+
+
+def _sweep(result: Result) -> str:
+    worst = _sweep_rows(_worst_first(result.rows)[:WORST_ROWS])
+    return _with_notes(f"{_sweep_groups(result.rows)}\n\nThe worst rows:\n\n{worst}", _sweep_notes(result))
+
+
 def _headline_rows(results: dict[str, Result]) -> list[Row]:
     return [row for name in HEADLINE_SECTIONS if name in results for row in results[name].rows]
 
@@ -184,16 +242,23 @@ def _settings(results: dict[str, Result], describe: Callable[[Result], str]) -> 
     return "\n".join(f"- {text}" + f": {', '.join(names)}" * (len(groups) > 1) for text, names in groups.items())
 
 
+def verdicts(results: dict[str, Result]) -> str:
+    figures = targets.figures(_headline_rows(results), results)
+    body = [[figure.name, figure.measured, figure.target, targets.verdict(figure.met)] for figure in figures]
+    return table(["Figure", "Measured", "Target", "Verdict"], body) if body else ""
+
+
 def summary(results: dict[str, Result], chart: str | None = None) -> str:
     """The machine, the figures that have targets, and the rows that Onefold loses."""
     blocks = [_settings(results, lambda result: result.machine)]
-    if figures := list(targets.figures(_headline_rows(results), results)):
-        body = [[figure.name, figure.measured, figure.target, targets.verdict(figure.met)] for figure in figures]
-        blocks.append(table(["Figure", "Measured", "Target", "Verdict"], body))
+    if figures := verdicts(results):
+        blocks.append(figures)
     if chart:
         blocks.append(f"![The speed-up of each row over its fastest peer]({chart})")
     if compared := compared_rows(results):
         blocks += ["### Rows that Onefold loses", _losses(compared)]
+    if "sweep" in results:
+        blocks += ["### The worst rows of the sweep", _sweep_rows(_worst_first(results["sweep"].rows)[:WORST_ROWS])]
     return "\n\n".join(blocks)
 
 
@@ -202,6 +267,7 @@ def details(results: dict[str, Result]) -> str:
     bound = [row for row in _headline_rows(results) if row.traffic]
     parts = {
         "Versions": _settings(results, lambda result: ", ".join(result.versions)),
+        **{heading: _sweep(results[name]) for name, heading in SWEEP_HEADINGS.items() if name in results},
         **{heading: throughput(results[name].rows) for name, heading in HEADINGS.items() if name in results},
         "Kernels of attention": "attention" in results and _attention_kernels(results["attention"]),
         "Extra memory of large windows": "memory" in results and _extra_memory(results["memory"]),

@@ -17,6 +17,8 @@ class Result:
     rows: list[Row] = field(default_factory=list)
     figures: dict[str, float] = field(default_factory=dict)
     markdown: str = ""
+    notes: dict[str, list[str]] = field(default_factory=dict)
+    """By reason, the rows of the sweep that are missing or wrong."""
 
     def save(self, path: Path) -> None:
         path.write_text(json.dumps(dataclasses.asdict(self), indent=1) + "\n")

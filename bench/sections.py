@@ -11,26 +11,19 @@ import numpy as np
 
 import onefold as of
 
-from . import models, networks, plain, pytorch
+from . import models, networks, plain, pytorch, sweep
 from .measure import PEERS, measure
 from .networks.rows import CASES
 from .options import Options
 from .plain import BUILD
-from .process import describe_machine, in_new_process
+from .process import HELD_TO_AVX2, describe_machine, in_new_process
 from .results import Result
 from .rows import BASIC, EVERY_ROW, FUSED_ROWS, GRAPH_STEPS, GRAPHS, SAMPLE, VARIED, Workload
+from .sweep.selection import Selection
 from .threads import measure_gains
 
 PROCESSES = 7
 GAIN_ROUNDS_FACTOR = 5  # a shared core can change its speed by half between turns, and these turns are cheap
-HELD_TO_AVX2 = {
-    "ONEFOLD_CPU": "avx2",
-    "ATEN_CPU_CAPABILITY": "avx2",
-    "TORCHINDUCTOR_CPP_MARCH": "x86-64-v3",
-    "ONEDNN_MAX_CPU_ISA": "AVX2",
-    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
-    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
-}
 
 
 class Suite(NamedTuple):
@@ -46,7 +39,7 @@ SUITES = {
     "avx2": Suite(SAMPLE, [name for name in PEERS if name != "paddle"], HELD_TO_AVX2),
     "portable": Suite(SAMPLE, ["eager"], {"ONEFOLD_CPU": "portable"}),
 }
-SECTIONS = [*SUITES, "threads", "latency", "growth", "models", "pytorch", *CASES]
+SECTIONS = [*SUITES, "threads", "latency", "growth", "models", "pytorch", *CASES, *sweep.SECTIONS]
 
 
 def _measure_suite(suite: Suite, options: Options, result: Result) -> None:
@@ -116,6 +109,10 @@ def run(section: str, options: Options) -> Result:
         result.figures = _growth(options.rounds)
     elif section in CASES:
         result = networks.run(section, options, result)
+    elif section in sweep.SECTIONS:
+        peers = [name for name in Selection().peers if name in options.peers]
+        if not (options.only or options.sizes):  # its own filters are those of `python -m bench.sweep`
+            result = sweep.run(section, Selection(peers=peers, rounds=options.rounds), options.cpus, result)
     elif section == "pytorch":
         pytorch.measure(options, result)
     else:

@@ -10,7 +10,9 @@ from .results import Result
 from .rows import GRAPH_STEPS, GRAPHS
 from .threads import ALONE
 
-MEAN, WORST = 2.0, 0.9
+MEAN, ONE_THREAD_MEAN, WORST = 2.0, 2.2, 0.9
+SWEEPS = {"sweep": "Every operator against NumPy and PyTorch", "sweep_avx2": "Every operator, with all held to AVX2"}
+SWEEP_MEAN, SWEEP_SLOW_SHARE, SWEEP_WORST = 1.7, 0.05, 0.5
 PATH_MEANS = {"avx2": ("AVX2 against peers held to it", 1.5), "portable": ("Portable against PyTorch eager", 0.8)}
 SHARE = 0.85
 TWO_THREADS = 1.7
@@ -159,10 +161,24 @@ def _networks(results: dict[str, Result]) -> Iterator[Figure]:
             yield Figure(f"Extra memory of {use.case}", megabytes(use.extra), limit, use.extra <= use.allowed)
 
 
+def _sweep(name: str, rows: Sequence[Row]) -> Iterator[Figure]:
+    if ratios := {"{0}, {2}, {1}".format(*row.workload): row.ratio() for row in rows if row.peers()}:
+        yield from _means(name, rows, SWEEP_MEAN)
+        slow = statistics.mean(ratio < WORST for ratio in ratios.values())
+        yield Figure(
+            f"{name}: rows under {WORST}x", f"{slow:.1%}", f"<= {SWEEP_SLOW_SHARE:.0%}", slow <= SWEEP_SLOW_SHARE
+        )
+        yield _at_least(*_worst(name, ratios, SWEEP_WORST), SWEEP_WORST)
+
+
 def figures(rows: Sequence[Row], results: dict[str, Result]) -> Iterator[Figure]:
     """`rows` are those of the default path."""
+    for section, name in SWEEPS.items():
+        if section in results:
+            yield from _sweep(name, results[section].rows)
     yield from _networks(results)
-    yield from _means("Against the fastest peer", rows, MEAN)
+    yield from _means("Against the fastest peer", [row for row in rows if row.threads == 1], ONE_THREAD_MEAN)
+    yield from _means("Against the fastest peer", [row for row in rows if row.threads > 1], MEAN)
     if ratios := {row.label(): row.ratio() for row in rows if row.peers()}:
         yield _at_least(*_worst("Against the fastest peer", ratios, WORST), WORST)
     if shares := {row.label(): share(row) for row in rows if row.traffic}:

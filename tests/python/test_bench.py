@@ -221,7 +221,7 @@ def made_up_results():
     [
         "- Another: portable",
         "| less | 1x4096 | 1 | 1.00 us | 8.00 us | 20.0 us | | 8.00x |",
-        "fastest peer: geometric mean of 3 rows on 1 thread | 2.15x | >= 2x | met |",
+        "fastest peer: geometric mean of 3 rows on 1 thread | 2.15x | >= 2.2x | MISSED |",
         "fastest peer: geometric mean of 1 rows on 2 threads | 1.80x | >= 2x | MISSED |",
         "worst of 4 (adamw, 4096x4096, 1 thread), with 1 below target | 0.50x | >= 0.9x | MISSED |",
         "| adamw | 4096x4096 | 1 | Paddle | 0.50x | ##",
