@@ -22,7 +22,7 @@ set_source_files_properties(backends/cpu/interpreter/tile_functions.cpp PROPERTI
 file(GLOB compact_sources CONFIGURE_DEPENDS
   ops/frameworks/*.cpp ops/linalg/*.cpp ops/networks/*.cpp ops/random/*.cpp ops/training/*.cpp
   ops/arrays/padding.cpp ops/arrays/repetition.cpp ops/arrays/scatter.cpp ops/elementwise/complex_math.cpp
-  ops/reductions/running*.cpp ops/reductions/se*.cpp ops/support/*sampl*.cpp ops/support/windows.cpp
+  ops/reductions/products.cpp ops/reductions/running*.cpp ops/reductions/se*.cpp ops/support/*sampl*.cpp ops/support/windows.cpp
   backends/gpu/codegen/*.cpp compiler/contract/*.cpp
   compiler/legalize/divide_windows.cpp compiler/legalize/strided_view.cpp compiler/schedule/strip*.cpp compiler/ir/verify*.cpp graph/printing.cpp registry/*.cpp
   runtime/profile_text.cpp runtime/step_account.cpp transforms/batching.cpp transforms/derivatives.cpp)

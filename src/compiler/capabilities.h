@@ -17,6 +17,7 @@ struct Capabilities {
   bool widens_scatter = false;    ///< Its scatter does so by itself, past `longest_serial_sum`.
   bool checking_scatter = false;  ///< Its scatter takes unchecked indices and a base, and so may fail half done.
   bool contractions = false;      ///< It takes a `Contraction` in place of each `Matmul`.
+  bool fuses_scans = false;       ///< Its kernels scan, by any reduction. Otherwise `AlongAxis` does, by sums alone.
   int most_rows_to_reduce = 1;    ///< Up to this many rows times a large matrix are faster as reductions.
   const Vendor* vendor = nullptr;
   /// Null, or a kernel that reduces the rows of a matrix may `accumulate` its columns too. It then goes through this

@@ -3,6 +3,7 @@
 #include <bit>
 #include <sstream>
 
+#include "graph/scan.h"
 #include "graph/tile_loop.h"
 
 namespace onefold {
@@ -25,8 +26,8 @@ std::string describe_primitive_attributes(const Node& node) {
   if (node.is(Primitive::reduce)) {
     return text(name_of(static_cast<Reduction>(attributes[0])), " over ", Dims(attributes.subspan(1)));
   }
-  if (node.is(Primitive::concat) || node.is(Primitive::gather) || node.is(Primitive::scan))
-    return text("axis ", attributes[0]);
+  if (node.is(Primitive::scan)) return text(name_of(reduction_of_scan(attributes)), " on axis ", attributes[0]);
+  if (node.is(Primitive::concat) || node.is(Primitive::gather)) return text("axis ", attributes[0]);
   if (node.is(Primitive::argsort)) return text("axis ", attributes[0], attributes[1] != 0 ? ", descending" : "");
   if (node.is(Primitive::scatter)) {
     return text(static_cast<ScatterMode>(attributes[1]) == ScatterMode::add ? "add" : "set", " on axis ",

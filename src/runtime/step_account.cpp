@@ -37,13 +37,14 @@ class Tally {
       const Instruction& x = kernel.code[i];
       for (const int operand : x.used()) varies[i] |= varies[operand];
       if (x.has_access()) varies[i] |= axes_in(kernel.accesses[x.slot].strides);
+      if (x.opcode == Opcode::scan) varies[i] |= axes_in(kernel.reduced);
       const std::int64_t points = points_in(kernel.extents, varies[i]);
       if (x.reads()) touch(kernel.accesses[x.slot].buffer, false, points, x.dtype);
       if (x.writes()) {
         const Access& access = kernel.accesses[x.slot];
         touch(access.buffer, true, reach_of(kernel.extents, access.strides), x.dtype);
       }
-      const bool joins = x.opcode == Opcode::reduce || x.opcode == Opcode::accumulate;
+      const bool joins = x.opcode == Opcode::reduce || x.opcode == Opcode::scan || x.opcode == Opcode::accumulate;
       if (is_floating(x.dtype) && (joins || (x.opcode == Opcode::compute && is_arithmetic(x.primitive))))
         flops_ += x.is(Primitive::fma) ? 2 * points : points;
       if (x.opcode == Opcode::reduce) varies[i] &= ~axes_in(kernel.reduced);

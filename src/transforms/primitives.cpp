@@ -1,6 +1,7 @@
 #include <array>
 
 #include "transforms/dispatch.h"
+#include "transforms/scan.h"
 
 namespace onefold::primitive {
 namespace {
@@ -70,6 +71,11 @@ Tensor reduce(const Tensor& x, Reduction reduction, const Dims& axes) {
 }
 
 Tensor scan(const Tensor& x, int axis) { return call(Primitive::scan, {&x, 1}, Key{axis}); }
+
+Tensor scan(const Tensor& x, int axis, Reduction reduction) {
+  if (reduction == Reduction::sum) return scan(x, axis);
+  return call(Primitive::scan, {&x, 1}, Key{axis, static_cast<int>(reduction)});
+}
 
 Tensor argsort(const Tensor& x, int axis, bool descending) {
   return call(Primitive::argsort, {&x, 1}, Key{axis, descending ? 1 : 0});

@@ -121,6 +121,7 @@ CONVOLUTIONS = {  # shape, out channels, groups, kernel, stride, padding, dilati
     "far dilation": ((2, 2, 100, 100), 2, 1, 3, 1, 5040, 5000),
     "far dilation, depthwise": ((8, 64, 20, 20), 64, 64, 3, 1, 120, 115),
     "one window": ((2048, 256, 1, 1), 8, 1, 7, 1, 3, 1),
+    "one window, one channel out": ((4096, 256, 1, 1), 1, 1, 7, 1, 3, 1),
     "windows that tile the padding": ((512, 64, 2, 2), 8, 1, 16, 16, 15, 1),
     "far stride": ((1, 2, 10, 10), 2, 1, 3, 50_000, 100_000, 1),
 }

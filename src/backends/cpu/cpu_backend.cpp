@@ -40,6 +40,7 @@ class CpuBackend final : public Backend {
             .widens_scatter = true,
             .checking_scatter = true,
             .contractions = isa_.has_value(),
+            .fuses_scans = true,
             .most_rows_to_reduce = isa_ ? 4 : 1,
             .chunks_to_accumulate = chunks_for_threads};
   }

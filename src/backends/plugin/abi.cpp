@@ -99,6 +99,7 @@ OnefoldOpcode number_of(Opcode opcode) {
     case Opcode::reduce: return ONEFOLD_OPCODE_REDUCE;
     case Opcode::store: return ONEFOLD_OPCODE_STORE;
     case Opcode::parameter:
+    case Opcode::scan:
     case Opcode::accumulate: break;
   }
   throw std::logic_error("onefold: a plug-in was given a scheduled kernel");

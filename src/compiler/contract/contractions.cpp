@@ -71,7 +71,8 @@ void add_contractions(Matmul product, std::vector<Step>& steps) {
 std::optional<Kernel> transplanted(Kernel kernel, const Access& key, std::int64_t count, Contraction& contraction,
                                    const Access& meeting) {
   const std::vector<Layout> layouts = over_elements_of(key, count, kernel);
-  if (layouts.empty() || kernel.has(Opcode::reduce) || kernel.has(Opcode::accumulate)) return std::nullopt;
+  if (layouts.empty() || kernel.has(Opcode::reduce) || kernel.has(Opcode::scan) || kernel.has(Opcode::accumulate))
+    return std::nullopt;
   if (std::ranges::any_of(kernel.code, [](const Instruction& x) { return x.is(Primitive::require); }))
     return std::nullopt;
   for (const Layout& layout : layouts) {

@@ -48,7 +48,7 @@ bool move_buffer(Step& step, int buffer, const Operand& place) {
     }
     return true;
   };
-  if (auto* kernel = std::get_if<Kernel>(&step)) return change(*kernel, *kernel);
+  if (auto* kernel = std::get_if<Kernel>(&step)) return change(*kernel, *kernel) && kernel->has_sound_scans();
   auto* contraction = std::get_if<Contraction>(&step);
   return contraction != nullptr &&
          std::ranges::all_of(contraction->kernels(), [&](Kernel* kernel) { return change(*kernel, *contraction); });

@@ -17,7 +17,8 @@ constexpr int least_cost = 4;  // reading the value back costs about 1
 std::vector<unsigned> axes_of_values(const Kernel& kernel) {
   std::vector<unsigned> axes;
   for (const Instruction& x : kernel.code) {
-    const bool stays = x.writes() || x.opcode == Opcode::reduce || x.is(Primitive::require) ||
+    const bool stays = x.writes() || x.opcode == Opcode::reduce || x.opcode == Opcode::scan ||
+                       x.is(Primitive::require) ||
                        (x.has_access() && kernel.accesses[x.slot].buffer == Contraction::tile);
     unsigned bits = stays ? ~0U : 0;
     for (const int operand : x.used()) bits |= axes[operand];

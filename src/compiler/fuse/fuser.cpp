@@ -30,7 +30,7 @@ Fuser::Fuser(const Dag& dag, const Signature& signature, const Capabilities& cap
       outputs_(signature.outputs),
       facts_(signature.facts),
       capabilities_(capabilities),
-      roles_(assign_roles(dag)) {}
+      roles_(assign_roles(dag, capabilities)) {}
 
 StepList Fuser::run() {
   list_.buffers.reserve(inputs_.size() + outputs_.size() + 4);
@@ -88,7 +88,7 @@ void Fuser::place(int id) {
         node.type.dtype, LapackProblem::of(node.attributes), {}, memory, node.callee ? node.callee->name : "lapack"};
     for (const int operand : node.operands) step.operands.push_back(view(operand));
     add_step(std::move(step));
-  } else if (node.is(Primitive::scan) || node.is(Primitive::argsort)) {
+  } else if ((node.is(Primitive::scan) && !capabilities_.fuses_scans) || node.is(Primitive::argsort)) {
     const auto axis = static_cast<int>(node.attributes[0]);
     add_step(AlongAxis{node.primitive, dag_.nodes[node.operands[0]].type.dtype,
                        node.is(Primitive::argsort) && node.attributes[1] != 0,

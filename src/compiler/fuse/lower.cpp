@@ -5,12 +5,14 @@
 #include "compiler/fuse/indexing.h"
 #include "compiler/fuse/signs.h"
 #include "core/hash_index.h"
+#include "graph/scan.h"
 
 namespace onefold {
 namespace {
 
-bool computes_reduction(const Assignment& assignment, const Placements& placements) {
-  return placements.dag().nodes[assignment.node].is(Primitive::reduce) && !placements[assignment.node];
+/// Whether the assignment is the one that first gives a node of that primitive its value.
+bool computes(Primitive primitive, const Assignment& assignment, const Placements& placements) {
+  return placements.dag().nodes[assignment.node].is(primitive) && !placements[assignment.node];
 }
 
 /// One try at adding an assignment to a kernel with a given domain. After a failure its results mean nothing.
@@ -21,25 +23,32 @@ class Attempt {
     kernel_.code.reserve(kernel.code.size() + 24);
     kernel_.accesses.reserve(kernel.accesses.size() + 4);
     kernel_ = kernel;
+    scans_ = kernel.has(Opcode::scan);
   }
 
   void add(const Assignment& assignment) {
     const Node& node = dag_.nodes[assignment.node];
-    const bool reduction = computes_reduction(assignment, placements_);
+    const bool reduction = computes(Primitive::reduce, assignment, placements_);
     const std::int64_t size = reduction ? dag_.nodes[node.operands[0]].size() : assignment.part.shape.product();
     Dims domain = kernel_.extents;
     for (int axis = 0; axis < domain.size() && size != kernel_.extents.product(); ++axis) {
-      if (kernel_.reduced[axis] != 0 && !reduction) domain[axis] = 1;  // one element to each row
+      if (kernel_.reduced[axis] != 0 && !reduction && !scans_) domain[axis] = 1;  // one element to each row
     }
     if (size != domain.product()) return give_up(absent);
     Access index{.strides = Layout::row_major(domain).strides};
     for (int axis = 0; axis < domain.size(); ++axis) index.strides[axis] *= domain[axis] > 1 ? 1 : 0;
 
-    const int value =
-        reduction ? add_reduction(node, index) : value_at(assignment.node, through(assignment.part, index, absent));
+    int value = absent;
+    if (computes(Primitive::scan, assignment, placements_)) {
+      value = add_scan(node, index);
+    } else {
+      value =
+          reduction ? add_reduction(node, index) : value_at(assignment.node, through(assignment.part, index, absent));
+    }
     Access destination = through(assignment.destination.layout, index, absent);
     destination.buffer = assignment.destination.buffer;
     if (!failed_) kernel_.add(store_of(node.type.dtype, value), destination);
+    if (!failed_ && scans_ && !kernel_.has_sound_scans()) give_up(absent);
   }
 
   bool failed() const { return failed_; }
@@ -62,6 +71,7 @@ class Attempt {
     if (failed_) return index;
     if (const std::optional<Access> composed = compose(index, kernel_.extents, layout)) return *composed;
     split_ = helpful_split(index, kernel_.extents, layout);
+    if (split_ && scans_ && kernel_.reduced[split_->axis] != 0) split_.reset();
     give_up(node);
     return index;
   }
@@ -80,6 +90,21 @@ class Attempt {
     return kernel_.add({.opcode = Opcode::reduce,
                         .dtype = node.type.dtype,
                         .reduction = static_cast<Reduction>(node.attributes[0]),
+                        .operands = {operand, absent, absent}});
+  }
+
+  int add_scan(const Node& node, const Access& index) {
+    Layout position{node.type.shape, Dims::filled(node.type.shape.size(), 0)};
+    position.strides[node.attributes[0]] = 1;
+    Dims scanned = through(position, index, absent).strides;
+    for (std::int64_t& flag : scanned) flag = flag != 0 ? 1 : 0;
+    if (kernel_.reduces() && kernel_.reduced != scanned) give_up(absent);
+    kernel_.reduced = scanned;
+    scans_ = true;
+    const int operand = value_at(node.operands[0], index);
+    return kernel_.add({.opcode = Opcode::scan,
+                        .dtype = node.type.dtype,
+                        .reduction = reduction_of_scan(node.attributes),
                         .operands = {operand, absent, absent}});
   }
 
@@ -172,6 +197,7 @@ class Attempt {
   SmallVector<Access, 8> indices_;
   SmallVector<Lowering, 64> values_;
   HashIndex known_;
+  bool scans_ = false;  ///< Its reduced axis may then not be split.
   bool failed_ = false;
   int obstacle_ = absent;
   std::optional<AxisSplit> split_;
@@ -210,13 +236,16 @@ std::optional<Operand> Placements::as_view(int node) const {
 
 Kernel empty_kernel_for(const Assignment& assignment, const Placements& placements) {
   const Dag& dag = placements.dag();
-  const bool reduction = computes_reduction(assignment, placements);
+  const bool reduction = computes(Primitive::reduce, assignment, placements);
+  const bool scans = computes(Primitive::scan, assignment, placements);
   const Dims& shape = reduction ? dag.nodes[dag.nodes[assignment.node].operands[0]].type.shape : assignment.part.shape;
   // The domain starts with the axes that the assignment cannot do without, so that only a node can be an obstacle.
   Kernel kernel;
   for (int axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] == 1) continue;
-    const std::int64_t is_reduced = reduction && dag.nodes[assignment.node].type.shape[axis] == 1 ? 1 : 0;
+    const Node& node = dag.nodes[assignment.node];
+    const std::int64_t is_reduced =
+        (reduction && node.type.shape[axis] == 1) || (scans && node.attributes[0] == axis) ? 1 : 0;
     const bool merges = assignment.part.is_contiguous() && assignment.destination.layout.is_contiguous() &&
                         !kernel.extents.empty() && kernel.reduced.back() == is_reduced;
     if (merges) {

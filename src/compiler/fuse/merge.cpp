@@ -46,7 +46,7 @@ std::optional<Kernel> merged(Kernel first, Kernel second, std::span<const Buffer
     if (forwarded == absent) return std::nullopt;
     numbers.push_back(forwarded);
   }
-  return result;
+  return result.has_sound_scans() ? std::optional(std::move(result)) : std::nullopt;
 }
 
 void merge_into_users(StepList& list) {

@@ -31,7 +31,8 @@ bool checks_setting(const Node& node) {
 
 class RoleChooser {
  public:
-  explicit RoleChooser(const Dag& dag) : dag_(dag), uses_(dag.use_counts()), roles_(dag.nodes.size(), Role::dead) {}
+  RoleChooser(const Dag& dag, const Capabilities& capabilities)
+      : dag_(dag), capabilities_(capabilities), uses_(dag.use_counts()), roles_(dag.nodes.size(), Role::dead) {}
 
   std::vector<Role> choose() {
     mark_required();
@@ -54,6 +55,7 @@ class RoleChooser {
       const bool is_primitive = node.kind == Node::Kind::primitive;
       roles_[id] = is_primitive && is_inlinable(node.primitive) && !checks_setting(node) ? Role::inlined : Role::root;
       unsigned in_memory = is_primitive ? row_of(node.primitive).operands_in_memory : 0;
+      if (node.is(Primitive::scan) && capabilities_.fuses_scans) in_memory = 0;
       for (std::size_t i = 0; in_memory != 0 && i < node.operands.size(); ++i, in_memory >>= 1) {
         if ((in_memory & 1) != 0) put_in_memory(node.operands[i]);
       }
@@ -137,6 +139,7 @@ class RoleChooser {
   }
 
   const Dag& dag_;
+  const Capabilities& capabilities_;
   const NodeTable uses_;
   std::vector<Role> roles_;
   std::vector<Weight> weights_;
@@ -145,7 +148,9 @@ class RoleChooser {
 
 }  // namespace
 
-std::vector<Role> assign_roles(const Dag& dag) { return RoleChooser(dag).choose(); }
+std::vector<Role> assign_roles(const Dag& dag, const Capabilities& capabilities) {
+  return RoleChooser(dag, capabilities).choose();
+}
 
 int under_reshapes(const Dag& dag, int node) {
   while (dag.nodes[node].is(Primitive::reshape)) node = dag.nodes[node].operands[0];

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "compiler/capabilities.h"
 #include "graph/dag.h"
 
 namespace onefold {
@@ -15,7 +16,7 @@ enum class Role : std::uint8_t {
 };
 
 /// Chooses the roots of a legal graph, so that cheap work is repeated, costly work is not, and no expression is huge.
-std::vector<Role> assign_roles(const Dag& dag);
+std::vector<Role> assign_roles(const Dag& dag, const Capabilities& capabilities);
 
 /// The first node at or under `node` that is not a reshape.
 int under_reshapes(const Dag& dag, int node);

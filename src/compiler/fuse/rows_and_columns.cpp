@@ -18,7 +18,7 @@ constexpr std::int64_t most_chunks = 64;
 /// The step as a kernel over rows and columns, if it runs along dense rows and reduces just these axes.
 std::optional<Kernel> over_matrix(const Step& step, const Dims& reduced) {
   const auto* given = std::get_if<Kernel>(&step);
-  if (given == nullptr || !given->reduces()) return std::nullopt;
+  if (given == nullptr || !given->has(Opcode::reduce)) return std::nullopt;
   Kernel kernel = *given;
   coalesce(kernel);
   const auto is_dense = [](const Access& access) { return access.strides[1] == 0 || access.strides[1] == 1; };

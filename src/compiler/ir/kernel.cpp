@@ -6,6 +6,8 @@ namespace onefold {
 
 int Instruction::cost() const {
   if (opcode == Opcode::constant || opcode == Opcode::parameter) return 0;
+  constexpr int cost_of_scan = 8;
+  if (opcode == Opcode::scan) return cost_of_scan;
   return opcode == Opcode::compute ? cost_of(primitive) : 1;
 }
 
@@ -13,6 +15,13 @@ Instruction Instruction::renumbered(std::span<const int> numbers) const {
   Instruction result = *this;
   for (int& operand : result.operands) operand = operand == absent ? absent : numbers[operand];
   return result;
+}
+
+bool is_compensated(const Instruction& scan, std::span<const Instruction> code) {
+  const Instruction& term = code[scan.operands[0]];
+  const bool is_widened =
+      term.is(Primitive::cast) && scan.dtype == DType::float64 && code[term.operands[0]].dtype == DType::float32;
+  return scan.reduction == Reduction::sum && is_floating(scan.dtype) && !is_widened;
 }
 
 Error Check::error_for(Bits value) const {
@@ -52,6 +61,18 @@ void Check::report(Bits value) const {
   Error error = error_for(value);
   if (!blamed.empty()) error.blame(blamed);
   throw Error(error);
+}
+
+bool Kernel::has_sound_scans() const {
+  if (!has(Opcode::scan)) return true;
+  std::vector<bool> follows_scan;
+  for (const Instruction& x : code) {
+    const bool follows = std::ranges::any_of(x.used(), [&](int operand) { return follows_scan[operand]; });
+    if (x.opcode == Opcode::reduce || x.opcode == Opcode::accumulate || (x.opcode == Opcode::scan && follows))
+      return false;
+    follows_scan.push_back(follows || x.opcode == Opcode::scan);
+  }
+  return std::ranges::count(reduced, 1) == 1;
 }
 
 bool Kernel::writes_to(int buffer) const {
@@ -141,6 +162,7 @@ std::string describe(const Instruction& instruction, int number, const std::stri
     case Opcode::compute:
       return defines(name_of(instruction.primitive), '(', operands, instruction.decays ? "), decaying" : ")");
     case Opcode::reduce: return defines("reduce_", name_of(instruction.reduction), '(', operands, ')');
+    case Opcode::scan: return defines("running_", name_of(instruction.reduction), '(', operands, ')');
     case Opcode::store: return text(slot_text, " = ", operands);
     case Opcode::accumulate: return text(slot_text, ' ', name_of(combiner_of(instruction.reduction)), "= ", operands);
   }

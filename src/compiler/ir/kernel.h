@@ -37,6 +37,7 @@ enum class Opcode : std::uint8_t {
   gather,      ///< The element that lies operand 0 further on than access `slot`.
   compute,     ///< An elementwise `primitive`. A `require` gives 0 where it fails, and reports check number `slot`.
   reduce,      ///< Operand 0, joined by `reduction` over the reduced axes.
+  scan,        ///< Operand 0, joined by `reduction` with those before it on the reduced axis.
   store,       ///< Writes operand 0 to access `slot`.
   accumulate,  ///< Joins operand 0 by `reduction` into access `slot`.
 };
@@ -70,6 +71,10 @@ inline Instruction store_of(DType dtype, int value) {
   return {.opcode = Opcode::store, .dtype = dtype, .operands = {value, absent, absent}};
 }
 
+/// Whether a scan carries along what its running sum has lost to rounding, so that a long row does not drift. One of
+/// widened terms has digits to spare.
+bool is_compensated(const Instruction& scan, std::span<const Instruction> code);
+
 /// What to say when a `require` fails.
 struct Check {
   Requirement requirement;
@@ -99,6 +104,8 @@ struct Kernel {
   /// Whether it should grow no further: more would cost registers, streams and compile time.
   bool is_full() const { return code.size() >= 256 || accesses.size() >= 40; }
   bool has(Opcode opcode) const { return std::ranges::find(code, opcode, &Instruction::opcode) != code.end(); }
+  /// A kernel that scans has one reduced axis, and no reduction. No scan depends on another.
+  bool has_sound_scans() const;
   bool writes_to(int buffer) const;
   /// The value that it stores through just this access, or `absent`.
   int stored_at(const Access& access) const;

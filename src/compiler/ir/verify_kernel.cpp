@@ -44,6 +44,7 @@ void verify_instruction(std::span<const Instruction> code, int number, std::span
       return expect(code[x.operands[0]].dtype == DType::int64, "its index must be int64");
     case Opcode::compute: return expect_dtype(computed_dtype(x, code));
     case Opcode::reduce:
+    case Opcode::scan:
     case Opcode::store:
     case Opcode::accumulate: expect_operands(1); return expect_dtype(code[x.operands[0]].dtype);
   }
@@ -65,9 +66,9 @@ void verify_block(const Launch& launch, const Program::Block& block, std::vector
       verify_instruction(code, i, launch.accesses, launch.extents.size());
       expect(x.opcode != Opcode::parameter || (x.slot >= 0 && x.slot < std::ssize(launch.parameters)),
              "there is no parameter ", x.slot);
-      expect(
-          is_pass || (x.opcode != Opcode::reduce && (!x.has_access() || launch.accesses[x.slot].strides.back() == 0)),
-          "it goes along the row, but is not in a pass");
+      const bool joins = x.opcode == Opcode::reduce || x.opcode == Opcode::scan;
+      expect(is_pass || (!joins && (!x.has_access() || launch.accesses[x.slot].strides.back() == 0)),
+             "it goes along the row, but is not in a pass");
       for (const int operand : x.used()) {
         const bool is_ready = operand < block.begin ? outlives_block[operand] : code[operand].opcode != Opcode::reduce;
         expect(is_ready, "v", operand, " cannot be had in this block");
@@ -84,6 +85,7 @@ void verify_kernel(const Kernel& kernel) {
   const int rank = kernel.extents.size();
   expect(kernel.reduced.size() == rank && std::ranges::all_of(kernel.extents, [](std::int64_t n) { return n > 0; }),
          "its domain is ", kernel.extents, ", with reduced axes ", kernel.reduced);
+  expect(kernel.has_sound_scans(), "it scans several axes, or scans a scan, or reduces too");
   std::vector<unsigned> varies;  // for each value, along which axes
   for (const Instruction& x : kernel.code) {
     const auto number = static_cast<int>(varies.size());
@@ -95,6 +97,7 @@ void verify_kernel(const Kernel& kernel) {
       unsigned of_operands = 0;
       for (const int operand : x.used()) of_operands |= varies[operand];
       if (x.opcode == Opcode::reduce) of_operands &= ~axes_with(kernel.reduced, kernel.extents);
+      if (x.opcode == Opcode::scan) of_operands |= axes_with(kernel.reduced, kernel.extents);
       const unsigned of_access = x.has_access() ? axes_with(kernel.accesses[x.slot].strides, kernel.extents) : 0;
       expect(x.opcode != Opcode::store || (of_operands & ~of_access) == 0, "it stores several values to one place");
       varies.push_back(of_operands | of_access);

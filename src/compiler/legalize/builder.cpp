@@ -94,6 +94,7 @@ std::optional<int> Builder::simplify(const Node& node) {
     if (is_empty(x)) return constant(identity_of(static_cast<Reduction>(node.attributes[0]), dtype), dtype, shape);
     if (dag_.nodes[x].size() == node.size()) return x;
   }
+  if (node.is(Primitive::scan) && shape[node.attributes[0]] == 1) return node.operands[0];
   if (node.is(Primitive::matmul) && is_empty(node.operands[0])) return constant(0, dtype, shape);
   if (node.is(Primitive::overwrite) || node.is(Primitive::scatter)) {
     if (is_empty(node.operands[1])) return node.operands[0];
@@ -140,7 +141,8 @@ std::optional<int> Builder::simplify_cast(const Node& node) {
   // Rounding the parts rather than the whole lets them be written straight to their places.
   constexpr int deepest = 32;  // a chain of writes may be far longer than the stack allows
   const bool has_parts = x.is(Primitive::concat) || x.is(Primitive::overwrite) || x.is(Primitive::reshape);
-  if (is_half(to) && has_parts && cast_depth_ < deepest) {
+  const bool rounds = is_half(to) || (to == DType::float32 && x.type.dtype == DType::float64);
+  if (rounds && has_parts && cast_depth_ < deepest) {
     Node whole = x;  // new nodes may move it
     ++cast_depth_;
     for (int& part : whole.operands) part = cast(part, to);

@@ -4,9 +4,11 @@
 
 #include "compiler/ir/step.h"
 #include "compiler/legalize/builder.h"
+#include "compiler/legalize/doubling.h"
 #include "compiler/legalize/half_types.h"
 #include "compiler/legalize/loop_inputs.h"
 #include "graph/call_site.h"
+#include "graph/scan.h"
 
 namespace onefold {
 namespace {
@@ -145,6 +147,8 @@ class Inliner {
     if (node.is(Primitive::matmul) && !suits_library(operands[0], operands[1], node.type.shape)) {
       return as_reductions(operands[0], operands[1], node.type.shape);
     }
+    if (node.is(Primitive::scan) && !capabilities_.fuses_scans && reduction_of_scan(node.attributes) != Reduction::sum)
+      return scan_by_doubling(builder_, operands[0], node.attributes);
     const bool may_fail = node.is(Primitive::require) || node.is(Primitive::lapack) || checks_itself;
     return builder_.add(node.primitive, std::move(operands), node.attributes, may_fail ? context.outermost : nullptr);
   }

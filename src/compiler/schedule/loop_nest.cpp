@@ -2,6 +2,7 @@
 
 #include "compiler/debug.h"
 #include "compiler/ir/verify.h"
+#include "compiler/schedule/scans.h"
 #include "compiler/schedule/transposed_tiles.h"
 #include "compiler/tuning.h"
 
@@ -27,7 +28,11 @@ class LaunchBuilder {
       for (Access& access : kernel_.accesses) access.strides.insert(0, 0);
     }
     launch_.extents = kernel_.extents;
-    if (!options_.transposes_tiles || !transpose_tiles(kernel_, launch_)) choose_tiles();
+    if (kernel_.has(Opcode::scan) && kernel_.reduced.back() == 0) {
+      scan_down_columns();
+    } else if (!options_.transposes_tiles || !transpose_tiles(kernel_, launch_)) {
+      choose_tiles();
+    }
     launch_.program.code.reserve(kernel_.code.size());
     launch_.accesses.reserve(kernel_.accesses.size());
     classify();
@@ -53,6 +58,13 @@ class LaunchBuilder {
     int emitted = absent;  ///< Its latest number in the program.
   };
 
+  void scan_down_columns() {
+    launch_.tile_rows = launch_.rows();
+    launch_.tile_columns = std::min(launch_.columns(), tuning().accumulators_per_tile / 2);
+    kernel_ = with_carries_in_memory(kernel_, [&](DType dtype) { return reserve_scratch(dtype); });
+    facts_.resize(kernel_.code.size());
+  }
+
   void classify() {
     const int rank = kernel_.extents.size();
     for (int i = 0; i < std::ssize(facts_); ++i) {
@@ -70,6 +82,7 @@ class LaunchBuilder {
         if (strides[rank - 1] != 0) facts.level = Level::pass;
         if (stride_of(strides.back()) == Stride::other) facts.cost += cost_of_strided_access;
       }
+      if (instruction.opcode == Opcode::scan) facts.level = Level::pass;
       if (instruction.opcode == Opcode::reduce) {
         facts.level = Level::row;
         ++facts.phase;
@@ -95,7 +108,8 @@ class LaunchBuilder {
         if (facts.first_pass == absent) {
           facts.first_pass = pass;
         } else if (facts.cost > options_.most_cost_to_recompute) {
-          if (facts.scratch == absent) facts.scratch = add_scratch(instruction.dtype);
+          if (facts.scratch == absent)
+            facts.scratch = find_or_append(kernel_.accesses, reserve_scratch(instruction.dtype));
           continue;
         }
         for (const int operand : instruction.used())
@@ -105,12 +119,12 @@ class LaunchBuilder {
     return passes;
   }
 
-  int add_scratch(DType dtype) {
+  /// A place for each column of a tile.
+  Access reserve_scratch(DType dtype) {
     Access access{Launch::row_scratch, launch_.scratch_bytes / size_of(dtype), Dims::filled(kernel_.extents.size(), 0)};
     access.strides.back() = 1;
-    launch_.scratch_bytes += round_up(launch_.columns() * size_of(dtype), line_bytes);
-    kernel_.accesses.push_back(access);
-    return static_cast<int>(kernel_.accesses.size()) - 1;
+    launch_.scratch_bytes += round_up(launch_.tile_columns * size_of(dtype), line_bytes);
+    return access;
   }
 
   template <class Belongs>
@@ -215,9 +229,11 @@ class LaunchBuilder {
 
   /// Whether it is a map with one output, and rows that are long enough to pay for running them in parts.
   bool rows_can_be_cut() const {
-    return launch_.transposed.empty() && launch_.tile_columns >= least_columns_to_cut && !kernel_.has(Opcode::reduce) &&
+    return launch_.transposed.empty() && launch_.tile_columns >= least_columns_to_cut && !takes_whole_rows() &&
            std::ranges::count_if(kernel_.code, &Instruction::writes) == 1;
   }
+
+  bool takes_whole_rows() const { return kernel_.has(Opcode::reduce) || kernel_.has(Opcode::scan); }
 
   void choose_tiles() {
     const bool transposes = std::ranges::any_of(kernel_.accesses, [](const Access& access) {
@@ -229,7 +245,7 @@ class LaunchBuilder {
     const bool has_chunks = launch_.extents.product() > launch_.rows() * launch_.columns();
     if (kernel_.has(Opcode::accumulate))
       columns = std::min(columns, tuning().accumulators_per_tile * (has_chunks ? 2 : 1));
-    launch_.tile_columns = kernel_.has(Opcode::reduce) ? launch_.columns() : std::min(columns, launch_.columns());
+    launch_.tile_columns = takes_whole_rows() ? launch_.columns() : std::min(columns, launch_.columns());
     const std::int64_t rows = std::clamp<std::int64_t>(elements_per_tile / launch_.tile_columns, 1, launch_.rows());
     launch_.tile_rows =
         kernel_.has(Opcode::accumulate) ? launch_.rows() : ceil_div(launch_.rows(), ceil_div(launch_.rows(), rows));

@@ -4,6 +4,7 @@
 
 #include "compiler/debug.h"
 #include "compiler/ir/verify.h"
+#include "compiler/schedule/scans.h"
 #include "compiler/schedule/scheduler.h"
 
 namespace onefold {
@@ -171,6 +172,7 @@ std::string_view CpuScheduler::add(Kernel kernel) {
     launch(std::move(kernel));
     return "map";
   }
+  if (kernel.has(Opcode::scan)) return add_scans(std::move(kernel), *this);
   const int last = kernel.extents.size() - 1;
   const std::int64_t length = kernel.extents[last];
   if (kernel.reduced[last] != 0) {

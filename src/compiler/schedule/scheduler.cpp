@@ -209,7 +209,7 @@ void Scheduler::add_in_stages(const Kernel& kernel, int axis, std::int64_t chunk
 }
 
 void coalesce(Kernel& kernel) {
-  const auto is_reduction = [](const Instruction& x) { return x.opcode == Opcode::reduce; };
+  const auto is_reduction = [](const Instruction& x) { return x.opcode == Opcode::reduce || x.opcode == Opcode::scan; };
   if (std::ranges::none_of(kernel.code, is_reduction)) kernel.reduced = Dims::filled(kernel.extents.size(), 0);
   for (int axis = kernel.extents.size() - 1; axis >= 0; --axis) {
     if (kernel.extents[axis] == 1) kernel.erase_axis(axis);

@@ -104,6 +104,7 @@ std::optional<StripMined> strip_mine_kernel(Kernel kernel, int axis, std::int64_
   for (Access& access : kernel.accesses) move_first(access.strides);
   StripMined mined;
   if (kernel.reduced[0] != 0) {
+    if (kernel.has(Opcode::scan)) return std::nullopt;
     // Partial results must be few beside the work that they save.
     if (kernel.extents.product() < least_lines * count * kept_size(kernel)) return std::nullopt;
     if (!stop_at_partials(kernel, count, next_buffer, mined)) return std::nullopt;

@@ -47,7 +47,7 @@ class Planner {
     }
     if (groups.empty() || std::min(launch_.rows(), launch_.columns()) < least_side) return false;
     const std::int64_t bytes = bytes_of(groups);
-    const bool takes_whole_rows = kernel_.has(Opcode::reduce);
+    const bool takes_whole_rows = kernel_.has(Opcode::reduce) || kernel_.has(Opcode::scan);
     const std::int64_t widest =
         round_up(ceil_div(tuning().bytes_per_wide_tile / bytes, rows_of_a_wide_tile), least_columns);
     const std::int64_t columns = takes_whole_rows ? launch_.columns() : std::min(widest, launch_.columns());
@@ -62,7 +62,7 @@ class Planner {
 
   /// For short rows that were written out, one to a lane, so that each of their elements has an access of its own.
   bool transpose_short_runs() {
-    if (kernel_.has(Opcode::reduce) || launch_.columns() < least_columns) return false;
+    if (kernel_.has(Opcode::reduce) || kernel_.has(Opcode::scan) || launch_.columns() < least_columns) return false;
     std::ranges::stable_sort(strided_, {}, [&](int i) { return access(i).offset; });
     std::vector<Group> groups;
     for (const int i : strided_) {

@@ -6,6 +6,7 @@
 #include "onefold/ops/arithmetic.h"
 #include "onefold/ops/creation.h"
 #include "onefold/ops/math.h"
+#include "ops/reductions/products.h"
 #include "ops/support/accumulation.h"
 #include "ops/support/broadcasting.h"
 #include "ops/support/sampling.h"

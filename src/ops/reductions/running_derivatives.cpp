@@ -8,6 +8,7 @@
 #include "onefold/composite.h"
 #include "onefold/ops/creation.h"
 #include "onefold/ops/manipulation.h"
+#include "ops/reductions/products.h"
 #include "ops/support/accumulation.h"
 #include "ops/support/broadcasting.h"
 #include "ops/support/exponents.h"

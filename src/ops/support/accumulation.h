@@ -36,11 +36,6 @@ Tensor without_overflow(const Tensor& x, const Sums& sums) {
 Tensor wide_sum(const Tensor& x, const Dims& axes);
 /// The mean of `widened(x)`.
 Tensor wide_mean(const Tensor& x, const Dims& axes);
-/// The product of `widened(x)`.
-Tensor wide_product(const Tensor& x, const Dims& axes);
-
-/// x * 2^exponent, for any integer exponent.
-Tensor times_power_of_two(Tensor x, Tensor exponent);
 
 /// |x|^2, which is real.
 Tensor squared_magnitude(const Tensor& x);

@@ -1,5 +1,6 @@
 #include "backends/cpu/interpreter/interpreter.h"
 
+#include "backends/cpu/interpreter/scan_functions.h"
 #include "backends/cpu/interpreter/tile_functions.h"
 #include "core/per_thread.h"
 
@@ -24,6 +25,8 @@ class Interpreter final : public Routine {
         if (math != nullptr) operation.function = math(instruction.primitive, instruction.dtype);
         if (operation.function == nullptr) operation.function = tile_function(instruction, program.code);
       }
+      if (instruction.opcode == Opcode::scan)
+        operation.function = scan_function(instruction.reduction, instruction.dtype);
       if (instruction.opcode == Opcode::reduce || instruction.opcode == Opcode::accumulate) {
         operation.function = tile_function(combiner_of(instruction.reduction), instruction.dtype, instruction.dtype);
         operation.instruction.bits = identity_of(instruction.reduction, instruction.dtype);
@@ -55,6 +58,7 @@ class Interpreter final : public Routine {
     TileFunction function = nullptr;
     TileFunction fill = nullptr;
     std::int64_t result = 0;     ///< An offset among the registers.
+    std::int64_t carry = 0;      ///< The register in which a scan keeps its total so far.
     bool is_arithmetic = false;  ///< It is just `function` of its operands.
     bool spreads = false;        ///< It has one value, which a pass needs in every lane.
     bool is_direct = false;      ///< A load whose users read whole runs of lanes from memory, with no copy.
@@ -91,6 +95,8 @@ class Interpreter final : public Routine {
         } else {
           operation.result = static_cast<std::int64_t>(register_count_++) * register_bytes;
         }
+        if (operation.instruction.opcode == Opcode::scan)
+          operation.carry = static_cast<std::int64_t>(register_count_++) * register_bytes;
         for (const int operand : operation.instruction.used()) {
           if (level == Level::pass && !is_local(operand)) operations_[operand].spreads = true;
           if (is_local(operand) && last_use[operand] == i) find_or_append(free, operations_[operand].result);
@@ -191,6 +197,10 @@ class Interpreter final : public Routine {
       case Opcode::compute:
         return operation.function(result, operand(0), operand(1), context.tile.faults + instruction.slot, count);
       case Opcode::reduce: return;
+      case Opcode::scan: {
+        std::byte* const carry = context.registers + operation.carry;
+        return operation.function(result, operand(0), column > 0 ? carry : nullptr, carry, count);
+      }
       case Opcode::store: return copy_elements(memory, stride, operand(0), size, count, dtype);
       case Opcode::accumulate:
         if (stride == size) return operation.function(memory, memory, operand(0), nullptr, count);

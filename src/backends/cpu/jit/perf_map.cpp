@@ -17,6 +17,7 @@ std::string name_for(const Program& program) {
     if (x.reads() || x.writes()) find_or_append(dtypes, std::string(name_of(x.dtype)));
     if (x.opcode == Opcode::compute) find_or_append(operations, std::string(name_of(x.primitive)));
     if (x.opcode == Opcode::gather) find_or_append(operations, std::string("gather"));
+    if (x.opcode == Opcode::scan) find_or_append(operations, text("running_", name_of(x.reduction)));
     if (x.opcode == Opcode::reduce || x.opcode == Opcode::accumulate)
       find_or_append(operations, std::string(name_of(x.reduction)));
   }

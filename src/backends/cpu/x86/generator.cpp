@@ -9,6 +9,7 @@
 #include "backends/cpu/jit/unrolling.h"
 #include "backends/cpu/x86/memory.h"
 #include "backends/cpu/x86/packed_pass.h"
+#include "backends/cpu/x86/scanner.h"
 #include "backends/cpu/x86/vector_math.h"
 #include "compiler/tuning.h"
 
@@ -226,11 +227,17 @@ class Generator {
     std::size_t next_pointer = 0;
     std::vector<Vreg> variables;
     accumulators_.clear();
+    scanners_.clear();
     for (int i = block.begin; i < block.end; ++i) {
       const Instruction& instruction = code_[i];
       if (instruction.has_access()) {
         const bool has_register = next_pointer < (calls ? 2 : pointer_registers.size());
         point(i, has_register ? std::optional(pointer_registers[next_pointer++]) : std::nullopt);
+      }
+      if (instruction.opcode == Opcode::scan) {
+        const Scanner& scanner =
+            scanners_.try_emplace(i, m_, arithmetic_, instruction, is_compensated(instruction, code_)).first->second;
+        std::ranges::copy(scanner.variables(), std::back_inserter(variables));
       }
       if (instruction.opcode != Opcode::reduce) continue;
       accumulators_[i] =
@@ -247,6 +254,7 @@ class Generator {
       for (const Vreg partial : partials.registers)
         m_.assign(partial, partial == partials[0] && so_far.contains(i) ? so_far.at(i) : identity(code_[i]));
     }
+    for (auto& [i, scanner] : scanners_) scanner.start();
     m_.flush();
     loop(main, widest.groups);
     if (widest.groups > 1) loop(body({{1}}), 1);
@@ -351,6 +359,7 @@ class Generator {
       case Opcode::gather: return read(i, extent);
       case Opcode::compute: return compute(instruction, extent);
       case Opcode::reduce: reduce(instruction, accumulators_.at(i), extent); break;
+      case Opcode::scan: return scanners_.at(i).advance(values_[instruction.operands[0]], extent.width);
       case Opcode::store: write(i, values_[instruction.operands[0]], extent); break;
       case Opcode::accumulate: {
         const Lanes before = read(i, extent);
@@ -492,6 +501,7 @@ class Generator {
   Program::Block block_{};
   std::map<int, Pointer> pointers_;
   std::map<int, Lanes> accumulators_;
+  std::map<int, Scanner> scanners_;
 };
 
 }  // namespace
