@@ -12,6 +12,7 @@ struct Tuning {
   std::int64_t stream_prefetch_distance = 2048;  ///< In bytes, along an unbroken stream.
   /// A smaller output may well be in the second-level cache from an earlier use of its memory.
   std::int64_t least_bytes_to_prefetch = 512 << 10;
+  std::int64_t least_bytes_to_prefetch_a_map = 0;  ///< Of all that it reads and writes.
   /// An output this large would only push its own inputs out of the last-level cache, so it is written past the cache.
   std::int64_t least_bytes_to_stream = 16 << 20;
   bool streams_on_avx512 = true;  ///< If not, that path prefetches such an output instead.
@@ -29,7 +30,7 @@ struct Tuning {
   // Stripes.
   std::int64_t least_bytes_to_stripe = 256 << 10;  ///< A smaller product stays in the cache as it is.
   std::int64_t least_stripe_bytes = 32 << 10;
-  std::int64_t most_stripe_bytes = 512 << 10;  ///< A larger one would leave the second-level cache anyway.
+  std::int64_t most_stripe_bytes = 512 << 10;             ///< A larger one would leave the second-level cache anyway.
   std::int64_t most_bytes_shared_by_stripes = 128 << 10;  ///< Each stripe packs or reads that operand again.
 
   // Products.

@@ -20,6 +20,17 @@ std::int64_t distance_ahead(const Access& access, std::int64_t columns) {
   return ceil_div(tuned.prefetch_distance, row_bytes) * row_stride;
 }
 
+/// The operands of a small map were most likely just written. Those of a reduction may be a model's weights.
+bool is_map_in_cache(const Kernel& kernel) {
+  if (kernel.has(Opcode::reduce) || kernel.has(Opcode::gather)) return false;
+  std::int64_t bytes = 0;
+  for (const Instruction& x : kernel.code) {
+    const bool moves = x.reads() || x.writes();
+    if (moves && !kernel.accesses[x.slot].strides.contains(0)) bytes += kernel.extents.product() * size_of(x.dtype);
+  }
+  return bytes < tuning().least_bytes_to_prefetch_a_map;
+}
+
 /// What a thread keeps from one launch to the next, so that a launch allocates nothing.
 struct ThreadMemory {
   std::vector<Cursor> cursors;
@@ -181,12 +192,14 @@ class FusedStep final : public Executable {
 std::unique_ptr<Executable> compile_fused(const Kernel& kernel, std::span<const BufferFacts> buffers,
                                           const std::function<CompiledProgram(const Program&)>& compile,
                                           Transposer transpose) {
+  const bool prefetches = !is_map_in_cache(kernel);
   const auto dense_store = [&](int buffer) {
     const std::int64_t bytes = buffers[buffer].fresh_bytes;
     if (bytes >= tuning().least_bytes_to_stream) return Stride::streaming;
-    return bytes >= tuning().least_bytes_to_prefetch ? Stride::prefetched : Stride::unit;
+    return prefetches && bytes >= tuning().least_bytes_to_prefetch ? Stride::prefetched : Stride::unit;
   };
-  const LaunchOptions options{.prefetches = true, .dense_store = dense_store, .transposes_tiles = transpose != nullptr};
+  const LaunchOptions options{
+      .prefetches = prefetches, .dense_store = dense_store, .transposes_tiles = transpose != nullptr};
   return std::make_unique<FusedStep>(kernel, schedule(kernel, options), compile, transpose);
 }
 

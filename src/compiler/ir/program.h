@@ -13,10 +13,16 @@ enum class Stride : std::uint8_t {
   zero,
   unit,
   two,  ///< Every second element of 4 or 8 bytes, as the parts of complex numbers lie. It may be treated as `other`.
+  // As `two`, where the pass also takes the elements in between. A store of the first is followed by that of the
+  // second.
+  first_of_pair,
+  second_of_pair,
   other,
   prefetched,  ///< Unit, in memory that may not be in the cache.
   streaming,   ///< Unit, aligned to 64 bytes, and a store too large to be worth a place in the cache.
 };
+
+constexpr bool is_alternate(Stride stride) { return stride >= Stride::two && stride <= Stride::second_of_pair; }
 
 /// Two loops, over rows and columns. It holds no size, so one program serves many shapes.
 struct Program {

@@ -45,6 +45,7 @@ class LaunchBuilder {
       });
       if (phase < passes) emit_pass(phase);
     }
+    for (const Program::Block& block : launch_.program.blocks) find_pairs(block);
     return std::move(launch_);
   }
 
@@ -203,12 +204,36 @@ class LaunchBuilder {
         stride = Stride::prefetched;
       }
     }
+    return slot_for(access, stride);
+  }
+
+  int slot_for(Access access, Stride stride) {
     for (int slot = 0; slot < std::ssize(launch_.accesses); ++slot) {
       if (launch_.accesses[slot] == access && launch_.program.strides[slot] == stride) return slot;
     }
     launch_.accesses.push_back(access);
     launch_.program.strides.push_back(stride);
     return static_cast<int>(launch_.accesses.size()) - 1;
+  }
+
+  /// Each access of a pair gets a slot of its own, since another pass may take just one of them.
+  void find_pairs(const Program::Block& block) {
+    Program& program = launch_.program;
+    for (int i = block.begin; i < block.end; ++i) {
+      Instruction& x = program.code[i];
+      if ((x.opcode != Opcode::load && x.opcode != Opcode::store) || program.strides[x.slot] != Stride::two) continue;
+      Access next = launch_.accesses[x.slot];
+      next.offset += size_of(x.dtype);
+      const auto begin = program.code.begin() + (x.writes() ? i + 1 : block.begin);
+      const auto end = program.code.begin() + (x.writes() ? std::min(i + 2, block.end) : block.end);
+      const auto partner = std::find_if(begin, end, [&](const Instruction& y) {
+        return y.opcode == x.opcode && y.dtype == x.dtype && program.strides[y.slot] == Stride::two &&
+               launch_.accesses[y.slot] == next;
+      });
+      if (partner == end) continue;
+      x.slot = slot_for(launch_.accesses[x.slot], Stride::first_of_pair);
+      partner->slot = slot_for(next, Stride::second_of_pair);
+    }
   }
 
   bool stays_in_cache(const Access& access) const {

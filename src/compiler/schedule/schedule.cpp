@@ -16,6 +16,7 @@ constexpr std::int64_t enough_rows = 8;  // to keep threads busy without splitti
 constexpr std::int64_t longest_row_in_a_lane = 16;
 constexpr std::int64_t longest_short_row = 32;
 constexpr std::int64_t many_rows = 64;
+constexpr std::int64_t least_to_unroll = 16384;  // the rows that are left over take a launch of their own
 constexpr std::int64_t split_chunk = 8192;
 constexpr std::int64_t least_column_chunk = 256;
 constexpr std::int64_t most_column_chunks = 64;
@@ -69,7 +70,8 @@ Kernel unrolled(const Kernel& kernel, int axis, int parts) {
   const bool still_reduces = result.extents.product() > kept_size(kernel);
   std::vector<std::vector<int>> copies(parts);  // for each part, its copy of each instruction
   for (const Instruction& instruction : kernel.code) {
-    if (instruction.opcode == Opcode::reduce && kernel.reduced[axis] != 0) {
+    const bool accumulates = instruction.opcode == Opcode::accumulate;
+    if (accumulates || (instruction.opcode == Opcode::reduce && kernel.reduced[axis] != 0)) {
       std::vector<int> terms;
       terms.reserve(2 * copies.size());
       for (const std::vector<int>& copy : copies) terms.push_back(copy[instruction.operands[0]]);
@@ -81,7 +83,9 @@ Kernel unrolled(const Kernel& kernel, int axis, int parts) {
       }
       Instruction reduce = instruction;
       reduce.operands[0] = terms.back();
-      for (std::vector<int>& copy : copies) copy.push_back(still_reduces ? result.add(reduce) : terms.back());
+      if (accumulates) result.add(reduce, kernel.accesses[instruction.slot]);
+      for (std::vector<int>& copy : copies)
+        copy.push_back(still_reduces && !accumulates ? result.add(reduce) : terms.back());
       continue;
     }
     for (int part = 0; part < parts; ++part) {
@@ -104,10 +108,12 @@ std::int64_t accesses_along(const Kernel& kernel, int axis) {
 
 /// How many rows a column reduction should take at once. Its accumulators in memory are then touched less often, and
 /// its reads are several streams, which the prefetcher serves faster than one.
-int rows_at_once(const Kernel& kernel, int axis) {
+int rows_at_once(const Kernel& kernel) {
   constexpr int rows = 4;
+  constexpr std::int64_t least_rows = 16;
+  const int axis = kernel.extents.size() - 2;
   const bool is_small = kernel.code.size() <= 32 && accesses_along(kernel, axis) <= 4;
-  return is_small && kernel.extents[axis] % rows == 0 && kernel.extents[axis] >= least_column_chunk ? rows : 1;
+  return is_small && kernel.extents[axis] >= least_rows && kernel.extents.product() >= least_to_unroll ? rows : 1;
 }
 
 /// The same for a kernel that only reduces its rows, as a matrix-vector product does. What they all read is read once.
@@ -115,7 +121,8 @@ int whole_rows_at_once(const Kernel& kernel) {
   constexpr int rows = 4;
   constexpr int most_cost = 24;  // beyond it the kernel waits for arithmetic, not for memory
   const int last = kernel.extents.size() - 1;
-  if (last == 0 || kernel.extents[last - 1] % rows != 0 || kernel.extents[last - 1] < many_rows) return 1;
+  if (last == 0 || kernel.extents[last - 1] < many_rows) return 1;
+  if (kernel.extents[last - 1] % rows != 0 && kernel.extents.product() < least_to_unroll) return 1;
   int streams = 0;
   int reductions = 0;
   int cost = 0;
@@ -152,11 +159,18 @@ class CpuScheduler final : public Scheduler {
 };
 
 void CpuScheduler::launch(Kernel kernel) {
-  const int at_once = kernel.has(Opcode::reduce) ? whole_rows_at_once(kernel) : 1;
+  const bool by_rows = kernel.has(Opcode::reduce);
+  const int at_once = by_rows ? whole_rows_at_once(kernel) : kernel.has(Opcode::accumulate) ? rows_at_once(kernel) : 1;
   if (at_once > 1) {
     const int row_axis = kernel.extents.size() - 2;
     kernel.reduced[row_axis] = 0;  // it may number the chunks of a reduced axis, whose results stay apart
-    kernel = unrolled(kernel, row_axis, at_once);
+    Kernel rest = kernel;
+    rest.extents[row_axis] %= at_once;
+    kernel.extents[row_axis] -= rest.extents[row_axis];
+    for (Access& access : rest.accesses) access.offset += kernel.extents[row_axis] * access.strides[row_axis];
+    launches.push_back(make_launch(unrolled(kernel, row_axis, at_once), options_));
+    if (rest.extents[row_axis] == 0) return;
+    kernel = std::move(rest);
   }
   launches.push_back(make_launch(std::move(kernel), options_));
 }
@@ -202,8 +216,7 @@ std::string_view CpuScheduler::add(Kernel kernel) {
   move_to_end(kernel, longest);
   move_to_end(kernel, last - 1);
   const std::int64_t chunk = std::max(least_column_chunk, ceil_div(kernel.extents[last - 1], most_column_chunks));
-  const int rows = rows_at_once(kernel, last - 1);
-  add_in_stages(unrolled(kernel, last - 1, rows), last - 1, ceil_div(chunk, rows));
+  add_in_stages(kernel, last - 1, round_up(chunk, 4));
   return "column";
 }
 

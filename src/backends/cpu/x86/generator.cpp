@@ -29,6 +29,8 @@ const std::array saved_registers{rbx, rbp, r12, r13, r14, r15};
 // The first two survive a call.
 const std::array pointer_registers{r14, r15, rsi, rdi, r8, r9, r10, r11};
 
+bool is_paired(Stride stride) { return stride == Stride::first_of_pair || stride == Stride::second_of_pair; }
+
 class Generator {
  public:
   Generator(const Program& program, Isa isa, std::span<std::byte> buffer)
@@ -204,7 +206,7 @@ class Generator {
       const Stride stride = program_.strides[slot];
       if (!pointer.reg)
         m_.mov(rax, pointer.frame != absent ? qword[rsp + pointer.frame] : cursor(slot, offsetof(Cursor, address)));
-      if (stride == Stride::two) {
+      if (is_alternate(stride)) {
         m_.lea(rcx, ptr[column + column]);
         return row + rcx * size;
       }
@@ -301,7 +303,7 @@ class Generator {
     for (const auto [pass, kind, i] : prefetches_) {
       if (pass != block_.begin) continue;
       const int slot = code_[i].slot;
-      const int step = size_of(code_[i].dtype) * (program_.strides[slot] == Stride::two ? 2 : 1);
+      const int step = size_of(code_[i].dtype) * (is_alternate(program_.strides[slot]) ? 2 : 1);
       if (kind != Prefetch::Kind::next_row) {
         memory_.prefetch(locate(i), cursor(slot, offsetof(Cursor, ahead)), step, width, kind);
         continue;
@@ -376,10 +378,12 @@ class Generator {
     const Instruction& instruction = code_[i];
     const bool scattered = instruction.opcode == Opcode::gather && !shifts_whole_row(instruction);
     const Stride stride = program_.strides[instruction.slot];
-    if (stride == Stride::two && !scattered && (!extent.is_tail || m_.is_avx512())) {
+    if (is_paired(stride) && !extent.is_tail)
+      return memory_.load_part(locate(i), stride == Stride::second_of_pair, instruction.dtype, extent.width);
+    if (is_alternate(stride) && !scattered && (!extent.is_tail || m_.is_avx512())) {
       return memory_.load_alternate(locate(i), instruction.dtype, extent);
     }
-    if (scattered || stride == Stride::two || stride == Stride::other) {
+    if (scattered || is_alternate(stride) || stride == Stride::other) {
       return memory_.load_strided(locate(i), stride == Stride::zero ? std::nullopt : std::optional(column_stride(i)),
                                   scattered ? &values_[instruction.operands[0]] : nullptr, instruction.dtype, extent);
     }
@@ -388,10 +392,15 @@ class Generator {
 
   void write(int i, const Lanes& value, Extent extent) {
     const Stride stride = program_.strides[code_[i].slot];
-    if (stride == Stride::two && m_.is_avx512()) {
+    if (is_paired(stride) && !extent.is_tail) {
+      if (stride == Stride::first_of_pair)
+        memory_.store_pairs(locate(i), value, values_[code_[i + 1].operands[0]], code_[i].dtype, extent.width);
+      return;
+    }
+    if (is_alternate(stride) && m_.is_avx512()) {
       return memory_.store_alternate(locate(i), value, code_[i].dtype, extent);
     }
-    if (stride == Stride::two || stride == Stride::other)
+    if (is_alternate(stride) || stride == Stride::other)
       return memory_.store_strided(locate(i), column_stride(i), value, code_[i].dtype, extent);
     memory_.store(locate(i), value, code_[i].dtype, extent, streams_ && stride == Stride::streaming);
   }

@@ -139,25 +139,24 @@ void Memory::store_register(const Locator& where, Vreg value, int size, int inde
   is_tail ? m_.effect({value, (size == 8 ? wide_mask_ : narrow_mask_)[index]}, emit) : m_.effect({value}, emit);
 }
 
-void Memory::store_four_as_bytes(const Locator& where, const Lanes& masks, bool streaming) {
-  const auto pack = [&](auto mnemonic, Vreg a, Vreg b) {
-    return m_.op({a, b}, 0, [this, mnemonic](const Assigned& r) { (m_.*mnemonic)(r.result, r.reg[0], r.reg[1]); });
-  };
-  const Vreg low = pack(&Machine::vpackssdw, masks[0], masks[1]);
-  const Vreg bytes = pack(&Machine::vpacksswb, low, pack(&Machine::vpackssdw, masks[2], masks[3]));
-  // Packing works within each half of a register, so the halves' runs of four must be interleaved.
-  m_.effect({arithmetic_.apply(Primitive::bit_and, DType::int32, bytes, m_.constant(0x01010101, 4))},
-            [this, where, streaming](const Assigned& r) {
-              const Xmm lower = m_.half(r.reg[0]);
-              const Xmm upper = m_.half(m_.scratch(0));
-              const Xmm joined = m_.half(m_.scratch(1));
-              const RegExp target = where();
-              m_.vextracti128(upper, r.reg[0], 1);
-              m_.vpunpckldq(joined, lower, upper);
-              streaming ? m_.vmovntps(ptr[target], joined) : m_.vmovups(ptr[target], joined);
-              m_.vpunpckhdq(joined, lower, upper);
-              streaming ? m_.vmovntps(ptr[target + 16], joined) : m_.vmovups(ptr[target + 16], joined);
-            });
+void Memory::store_packed(const Locator& where, const Lanes& value, DType dtype, Width width, bool streaming) {
+  const bool is_mask = dtype == DType::bool_;
+  const int per_vector = 4 / size_of(dtype);
+  const int parts = m_.vector_bytes() / 16;
+  // Packing works within each 16 bytes of a register, and leaves there a run of elements from each operand.
+  const Vreg order = m_.table([&, run = 4 / per_vector](int word) {
+    const int operand = word / run / parts;
+    return word / run % parts * 4 + operand * run + word % run;
+  });
+  for (int i = 0; i < width.groups; i += per_vector) {
+    const auto pair = [&](int k) {
+      return m_.binary(is_mask ? &Machine::vpackssdw : &Machine::vpackusdw, value[k], value[k + 1]);
+    };
+    Vreg packed = pair(i);
+    if (per_vector == 4) packed = m_.binary(is_mask ? &Machine::vpacksswb : &Machine::vpackuswb, packed, pair(i + 2));
+    if (is_mask) packed = arithmetic_.apply(Primitive::bit_and, DType::int32, packed, m_.constant(0x01010101, 4));
+    store_register(where, m_.binary(&Machine::vpermd, order, packed), 4, i / per_vector, false, streaming);
+  }
 }
 
 void Memory::store(const Locator& where, const Lanes& value, DType dtype, Extent extent, bool streaming) {
@@ -166,8 +165,7 @@ void Memory::store(const Locator& where, const Lanes& value, DType dtype, Extent
     store(staging(for_elements), value, dtype, {extent.width});
     return copy_from_staging(where, std::nullopt, size, extent);
   }
-  if (dtype == DType::bool_ && extent.width.groups == 4 && !m_.is_avx512())
-    return store_four_as_bytes(where, value, streaming);
+  if (size < 4 && extent.width.groups * size >= 4) return store_packed(where, value, dtype, extent.width, streaming);
   for (int i = 0; i < extent.width.registers(dtype); ++i) {
     const Vreg bits =
         dtype == DType::bool_ ? arithmetic_.apply(Primitive::bit_and, dtype, value[i], m_.constant(1, 4)) : value[i];
@@ -266,68 +264,6 @@ void Memory::store_strided(const Locator& where, const Xbyak::Address& stride, c
                            Extent extent) {
   store(staging(for_elements), value, dtype, {extent.width});
   copy_from_staging(where, stride, size_of(dtype), extent);
-}
-
-// A register's elements span two vectors. The second is taken one element early, so that it ends with the last of them.
-// The first half are then at the even places of one vector, and the second half at the odd places of the other.
-
-void Memory::mask_alternate(int size, int index, bool is_tail) {
-  if (!is_tail) {
-    m_.mov(rdx.cvt32(), size == 4 ? 0x5555 : 0x3333);
-    m_.kmovw(m_.k1, rdx.cvt32());
-    return m_.knotw(m_.k2, m_.k1);
-  }
-  m_.mov(rdx, size == 4 ? 0x5555555555555555 : 0x3333333333333333);
-  m_.imul(rcx, m_.qword[rsp + tail_count_], size / 2);
-  m_.bzhi(rdx, rdx, rcx);
-  m_.shr(rdx, 32 * index);
-  m_.kmovw(m_.k1, rdx.cvt32());
-  m_.shr(rdx, 16);
-  m_.shl(rdx.cvt32(), size / 4);  // the second vector starts one element early
-  m_.kmovw(m_.k2, rdx.cvt32());
-}
-
-Lanes Memory::load_alternate(const Locator& where, DType dtype, Extent extent) {
-  const int size = size_of(dtype);
-  const int half = m_.lanes() / 2;
-  const Vreg places = m_.table([&, per_element = size / 4](int lane) {
-    const int even = 2 * (lane % half) - lane % per_element;
-    return lane < half ? even : m_.lanes() + even + per_element;
-  });
-  return extent.width.each(dtype, [&](int i) {
-    return m_.op({places}, 0, [this, where, size, i, is_tail = extent.is_tail](const Assigned& r) {
-      if (is_tail) mask_alternate(size, i, true);
-      const RegExp first = where() + 2 * i * m_.vector_bytes();
-      const Xbyak::Address second = ptr[first + (m_.vector_bytes() - size)];
-      const Vector both = m_.scratch(0);
-      m_.vmovups(is_tail ? both | m_.k1 | T_z : both, ptr[first]);
-      if (m_.is_avx512()) {
-        if (is_tail) m_.vmovups(m_.scratch(1) | m_.k2 | T_z, second);
-        is_tail ? m_.vpermt2ps(both, r.reg[0], m_.scratch(1)) : m_.vpermt2ps(both, r.reg[0], second);
-        m_.vmovaps(r.result, both);
-      } else {
-        m_.vblendps(both, both, second, size == 4 ? 0xaa : 0xcc);
-        m_.vpermps(r.result, r.reg[0], both);
-      }
-    });
-  });
-}
-
-void Memory::store_alternate(const Locator& where, const Lanes& value, DType dtype, Extent extent) {
-  const int size = size_of(dtype);
-  const Vreg sources = m_.table([&, per_element = size / 4](int lane) {
-    const int place = lane / per_element;
-    return place % 2 * m_.lanes() / 2 + place / 2 * per_element + lane % per_element;
-  });
-  for (int i = 0; i < extent.width.registers(dtype); ++i) {
-    m_.effect({value[i], sources}, [this, where, size, i, is_tail = extent.is_tail](const Assigned& r) {
-      mask_alternate(size, i, is_tail);
-      const RegExp first = where() + 2 * i * m_.vector_bytes();
-      m_.vpermps(m_.scratch(0), r.reg[1], r.reg[0]);
-      m_.vmovups(ptr[first] | m_.k1, m_.scratch(0));
-      m_.vmovups(ptr[first + (m_.vector_bytes() - size)] | m_.k2, m_.scratch(0));
-    });
-  }
 }
 
 Lanes Memory::iota(const Locator& where, const Xbyak::Address& stride, Stride kind, DType dtype, Extent extent) {

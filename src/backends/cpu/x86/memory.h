@@ -42,6 +42,9 @@ class Memory {
   /// AVX-512, and so does the store.
   Lanes load_alternate(const Locator& where, DType dtype, Extent extent);
   void store_alternate(const Locator& where, const Lanes& value, DType dtype, Extent extent);
+  /// The same where the elements in between are in use too, so that whole vectors can be moved.
+  Lanes load_part(const Locator& where, bool is_second, DType dtype, Width width);
+  void store_pairs(const Locator& where, const Lanes& firsts, const Lanes& seconds, DType dtype, Width width);
   /// The addresses themselves, as integers.
   Lanes iota(const Locator& where, const Xbyak::Address& stride, Stride kind, DType dtype, Extent extent);
 
@@ -67,7 +70,10 @@ class Memory {
   void mask_alternate(int size, int index, bool is_tail);
   Vreg load_register(const Locator& where, int size, int index, bool is_tail);
   void store_register(const Locator& where, Vreg value, int size, int index, bool is_tail, bool streaming);
-  void store_four_as_bytes(const Locator& where, const Lanes& masks, bool streaming);
+  /// Whole vectors of elements of 1 or 2 bytes.
+  void store_packed(const Locator& where, const Lanes& value, DType dtype, Width width, bool streaming);
+  /// Word `source(i)` of `low` and `high` together, in each word i. It needs AVX-512.
+  Vreg permuted(Vreg low, Vreg high, const std::function<int(int)>& source);
   /// Register `index` of a `load_strided` of whole vectors, with elements of 4 or 8 bytes.
   Vreg assemble_register(const Locator& where, const std::optional<Xbyak::Address>& stride, bool shifted, int size,
                          int index);

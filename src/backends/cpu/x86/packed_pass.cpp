@@ -14,8 +14,7 @@ bool widens_bytes(const Instruction& x, std::span<const Instruction> code) {
 }
 
 bool has_packed_form(const Instruction& x, const Program& program) {
-  if (x.opcode == Opcode::reduce) return x.reduction == Reduction::max || x.reduction == Reduction::min;
-  if (x.opcode == Opcode::accumulate && x.reduction != Reduction::max && x.reduction != Reduction::min) return false;
+  if (x.opcode == Opcode::reduce) return true;
   if (x.opcode == Opcode::load || x.writes()) {
     const Stride stride = program.strides[x.slot];
     return stride == Stride::unit || stride == Stride::prefetched || stride == Stride::streaming;
@@ -105,7 +104,7 @@ std::map<int, Vreg> PackedPass::finish() {
   std::map<int, Vreg> results;
   for (const auto& [i, partials] : partials_) {
     const Instruction& x = program_.code[i];
-    const bool sums = x.reduction == Reduction::sum;
+    const bool sums = size_of(x.dtype) == 8;
     const auto both = [&](Vreg a, Vreg b) {
       return sums ? arithmetic_.apply(Primitive::add, x.dtype, a, b) : apply(combiner_of(x.reduction), x.dtype, a, b);
     };
@@ -153,7 +152,7 @@ void PackedPass::store(int i, int vector, Vreg value) {
 
 Vreg PackedPass::join(const Instruction& reduce, Vreg partial) {
   const Vreg term = values_[reduce.operands[0]];
-  if (reduce.reduction != Reduction::sum) return apply(combiner_of(reduce.reduction), reduce.dtype, partial, term);
+  if (size_of(reduce.dtype) < 8) return apply(combiner_of(reduce.reduction), reduce.dtype, partial, term);
   // The instruction sums unsigned bytes, so signed ones are first raised by 128.
   const bool is_signed = program_.code[program_.code[reduce.operands[0]].operands[0]].dtype == DType::int8;
   const Vreg bytes = is_signed ? arithmetic_.apply(Primitive::bit_xor, DType::int8, term, splat(0x80)) : term;
