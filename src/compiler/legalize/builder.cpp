@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "compiler/legalize/folding.h"
+
 namespace onefold {
 namespace {
 
@@ -88,7 +90,10 @@ std::optional<int> Builder::simplify(const Node& node) {
       dag_.nodes[node.operands[1]].is(Primitive::constant)) {
     return node.operands[1];
   }
-  if (is_elementwise(node.primitive)) return hoist_above_broadcast(node);
+  if (is_elementwise(node.primitive)) {
+    const std::optional<int> folded = fold_constants(*this, node);
+    return folded ? folded : hoist_above_broadcast(node);
+  }
   if (node.is(Primitive::reduce)) {
     const int x = node.operands[0];
     if (is_empty(x)) return constant(identity_of(static_cast<Reduction>(node.attributes[0]), dtype), dtype, shape);

@@ -31,8 +31,8 @@ Tensor euclidean_norm(const Tensor& x, const Dims& axes) {
   static const Composite op(
       "euclidean_norm",
       [](const Tensor& x, const Dims& axes) {
-        const auto [values, unit] = in_safe_range(x, axes);
-        return sqrt(wide_sum(squared_magnitude(widened(values)), axes)) * unit;
+        const auto [squares, unit] = sum_of_squares(x, axes);
+        return sqrt(squares) * unit;
       },
       [](const Tensor& gradient, const Tensor&, const Tensor& x, const Dims& axes) {
         const Tensor values = in_safe_range(x, axes).values;

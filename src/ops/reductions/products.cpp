@@ -59,13 +59,12 @@ Split product_of_run(const Tensor& x, const Dims& axes) {
   return {primitive::reduce(widened(rest), Reduction::prod, axes), primitive::reduce(exponent, Reduction::sum, axes)};
 }
 
-Tensor product_over(const Tensor& x, const Dims& axes) {
-  const std::int64_t most = longest_run(widened(x).dtype());
+Split split_product(Tensor factors, const Dims& axes) {
+  const std::int64_t most = longest_run(widened(factors).dtype());
   const auto products = [](const Tensor& run, int along) {
     const auto [rest, exponent] = product_of_run(run, {along});
     return Tensors{rest, convert(exponent, DType::int64)};
   };
-  Tensor factors = working(x);
   Tensor set_aside;
   while (factors.size() > 0 && count_over(factors, axes) > most) {
     const Tensors partial = over_runs(factors, longest_of(axes, factors), most, products);
@@ -74,7 +73,23 @@ Tensor product_over(const Tensor& x, const Dims& axes) {
     set_aside = set_aside.defined() ? set_aside + exponent : exponent;
   }
   const auto [rest, exponent] = product_of_run(factors, axes);
-  return joined({rest, set_aside.defined() ? set_aside + exponent : exponent});
+  return {rest, set_aside.defined() ? set_aside + exponent : exponent};
+}
+
+/// In a wider dtype a few factors cannot leave the range, so they are multiplied before they are split.
+Tensor product_over(const Tensor& input, const Dims& axes) {
+  constexpr int few = 4;
+  const Tensor x = working(input);
+  if (!wider_dtype(x.dtype()) || x.size() == 0 || count_over(x, axes) == 1) return joined(split_product(x, axes));
+  const int axis = longest_of(axes, x);
+  const std::int64_t length = x.shape(axis) / few;
+  if (length == 0) return joined(split_product(x, axes));
+  const auto part = [&](int k) { return widened(narrowed(x, axis, k * length, length)); };
+  const Split most = split_product((part(0) * part(1)) * (part(2) * part(3)), axes);
+  if (x.shape(axis) % few == 0) return joined(most);
+  const Split left = split_product(narrowed(x, axis, few * length, x.shape(axis) % few), axes);
+  const Split unit = split(left.rest);
+  return joined({most.rest * unit.rest, most.exponent + left.exponent + unit.exponent});
 }
 
 /// The product of factors that are `near_one`. It goes in runs too short to leave the range, in any order, and brings

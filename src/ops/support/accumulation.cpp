@@ -36,6 +36,22 @@ Scaled in_safe_range(const Tensor& x, const Dims& axes, const Tensor& floor) {
   return {.values = wide * (1 / unit), .unit = unit};
 }
 
+// As in Blue's method, there is a sum for ordinary, for huge and for tiny rows. Here each takes every element.
+Scaled sum_of_squares(const Tensor& x, const Dims& axes) {
+  if (real_dtype(x.dtype()) != DType::float64) {
+    const auto [values, unit] = in_safe_range(x, axes);
+    return {wide_sum(squared_magnitude(widened(values)), axes), unit};
+  }
+  constexpr double unit = 0x1p600;
+  const Tensor plain = wide_sum(squared_magnitude(x), axes);
+  // The offset is lost in a huge row. It keeps an ordinary one from underflowing, which is slow on some processors.
+  const Tensor of_huge = wide_sum(squared_magnitude(x * (1 / unit) + 0x1p-500), axes);
+  const Tensor of_tiny = wide_sum(squared_magnitude(x * unit), axes);
+  const Tensor is_huge = plain > 0x1p1000, is_tiny = plain < 0x1p-900;
+  return {where(is_huge, of_huge, where(is_tiny, of_tiny, plain)),
+          where(is_huge, unit, where(is_tiny, 1 / unit, convert(1, DType::float64)))};
+}
+
 Tensor centered(const Tensor& x, const Dims& axes) {
   const Tensor deviation = widened(x) - wide_mean(x, axes);
   // Without spare digits the mean is rounded at the size of x, which may dwarf the deviations.

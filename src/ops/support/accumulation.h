@@ -48,6 +48,9 @@ struct Scaled {
 /// The unit is 1 if there is a wider dtype, and otherwise near the largest of `floor` and the row's magnitudes.
 Scaled in_safe_range(const Tensor& x, const Dims& axes, const Tensor& floor = 0);
 
+/// The sum of the squared magnitudes, as `values * unit * unit`. It has no gradient, and takes one pass in float64.
+Scaled sum_of_squares(const Tensor& x, const Dims& axes);
+
 /// `widened(x)` less its mean. Equal elements give exactly 0.
 Tensor centered(const Tensor& x, const Dims& axes);
 

@@ -3,9 +3,8 @@
 #include "backends/cpu/x86/encoding.h"
 
 namespace onefold::x86 {
-bool is_native(Primitive primitive, DType operand, DType result) {
-  if (primitive == Primitive::cast) return is_native_cast(operand, result);
-  if (primitive == Primitive::bitcast || primitive == Primitive::select) return true;
+bool is_native(Primitive primitive, DType operand) {
+  if (primitive == Primitive::cast || primitive == Primitive::bitcast || primitive == Primitive::select) return true;
   if (is_floating(operand)) return is_native_floating(primitive, operand);
   return primitive != Primitive::require && primitive != Primitive::div && primitive != Primitive::rem &&
          primitive != Primitive::pow;

@@ -37,8 +37,7 @@ struct Width {
 };
 
 /// Whether `Arithmetic` has instructions for a primitive. `operand` is the dtype of the last operand.
-bool is_native(Primitive primitive, DType operand, DType result);
-bool is_native_cast(DType from, DType to);
+bool is_native(Primitive primitive, DType operand);
 bool is_native_floating(Primitive primitive, DType dtype);
 
 /// Selects the instructions for elementwise primitives.
@@ -64,6 +63,8 @@ class Arithmetic {
   Vreg across_lanes(Primitive primitive, DType dtype, Vreg x);
   /// Bools in lanes as wide as `dtype`'s.
   Lanes mask_for(DType dtype, const Lanes& bools, Width width);
+  /// A float32 whose upper half is the nearest bfloat16.
+  Vreg round_to_upper_half(Vreg x);
   /// Sign-extends each 32-bit lane.
   Lanes widen(const Lanes& x, Width width);
 
@@ -93,13 +94,15 @@ class Arithmetic {
   Vreg extended(DType dtype, Vreg x);
   Vreg integer_64_to_float64(DType from, Vreg x);
   /// A 64-bit integer that float64 holds exactly, and that rounds to the same float32.
-  Vreg rounded_to_odd(DType dtype, Vreg x);
+  Vreg with_53_bits(DType dtype, Vreg x);
+  /// Clears low bits of 64, and sets the next if any was set. A later rounding then acts as if it were the only one.
+  Vreg rounded_to_odd(Vreg x, int dropped_bits);
+  Lanes wide_to_half(const Lanes& x, DType from, DType to, Width width);
   /// Of a float64.
   Vreg truncated(Vreg x);
   /// `x` is not NaN.
   Vreg float64_to_integer_64(DType to, Vreg x);
   Lanes float_to_integer(const Lanes& x, DType from, DType to, Width width);
-  Vreg round_to_bfloat16(Vreg x);
   /// The low 32 bits of each 64-bit lane.
   Lanes narrow(const Lanes& x, Width width);
   Lanes float32_to_float64(const Lanes& x, Width width);

@@ -15,9 +15,6 @@ double lowest_of(DType dtype) { return is_unsigned(dtype) ? 0 : -end_of(dtype); 
 
 }  // namespace
 
-// Through float32, a wider value would be rounded twice.
-bool is_native_cast(DType from, DType to) { return !is_half(to) || from == DType::float32 || size_of(from) < 4; }
-
 template <class Mnemonic>
 Lanes Arithmetic::spread_halves(Mnemonic mnemonic, const Lanes& x, Width width) {
   return width.each(DType::int64, [&](int i) {
@@ -88,16 +85,24 @@ Vreg Arithmetic::integer_64_to_float64(DType from, Vreg x) {
   return m_.binary(&G::vaddpd, m_.binary(&G::vsubpd, high, constant(bias + 0x1p52)), low);
 }
 
-Vreg Arithmetic::rounded_to_odd(DType dtype, Vreg x) {
-  const auto with = [&](Primitive primitive, Vreg a, Bits bits) {
-    return apply(primitive, dtype, a, m_.constant(bits, 8));
-  };
-  constexpr Bits dropped = 0x7ff;
-  constexpr Bits largest_exact = Bits{1} << 53;
-  const Vreg sticky = with(Primitive::add, with(Primitive::bit_and, x, dropped), dropped);
-  const Vreg odd = with(Primitive::bit_and, apply(Primitive::bit_or, dtype, x, sticky), ~dropped);
+Vreg Arithmetic::rounded_to_odd(Vreg x, int dropped_bits) {
+  const Vreg dropped = m_.constant((Bits{1} << dropped_bits) - 1, 8);
+  const Vreg sticky = m_.binary(&G::vpaddq, m_.binary(&G::vandps, x, dropped, true), dropped, true);
+  return m_.binary(&G::vandnps, dropped, m_.binary(&G::vorps, x, sticky, true));
+}
+
+Vreg Arithmetic::with_53_bits(DType dtype, Vreg x) {
   const Vreg size = apply(Primitive::abs, dtype, x);
-  return select(compare(Primitive::lt, DType::uint64, size, m_.constant(largest_exact, 8)), x, odd);
+  return select(compare(Primitive::lt, DType::uint64, size, m_.constant(Bits{1} << 53, 8)), x, rounded_to_odd(x, 11));
+}
+
+// With 14 bits, the value passes through float32 unchanged unless it is too small to matter.
+Lanes Arithmetic::wide_to_half(const Lanes& x, DType from, DType to, Width width) {
+  const bool is_long = is_integer(from) && size_of(from) == 8;
+  const Lanes exact = is_long ? width.each(from, [&](int i) { return with_53_bits(from, x[i]); }) : x;
+  const Lanes wide = cast(exact, from, DType::float64, width);
+  const Lanes odd = width.each(DType::float64, [&](int i) { return rounded_to_odd(wide[i], 39); });
+  return cast(float64_to_float32(odd, width), DType::float32, to, width);
 }
 
 Vreg Arithmetic::truncated(Vreg x) {
@@ -145,12 +150,26 @@ Lanes Arithmetic::float_to_integer(const Lanes& x, DType from, DType to, Width w
   return cast(whole, from == DType::float32 ? DType::int32 : DType::int64, to, width);
 }
 
-Vreg Arithmetic::round_to_bfloat16(Vreg x) {
+Vreg Arithmetic::round_to_upper_half(Vreg x) {
   const auto constant = [&](Bits bits) { return m_.constant(bits, 4); };
-  const Vreg is_odd = m_.binary(&G::vandps, m_.binary(&G::vpsrlvd, x, constant(16)), constant(1));
-  const Vreg rounded = m_.binary(&G::vpaddd, m_.binary(&G::vpaddd, x, constant(0x7fff)), is_odd);
-  const Vreg quiet = m_.binary(&G::vorps, x, constant(0x400000));
-  return m_.binary(&G::vpsrlvd, select(compare_floats(unordered, DType::float32, x, x), quiet, rounded), constant(16));
+  const Vreg quiet = constant(0x400000);
+  const Vreg raised = m_.binary(&G::vpaddd, x, constant(0x7fff), true);
+  if (!m_.is_avx512()) {
+    const Vreg is_odd = m_.binary(&G::vandps, shift(Primitive::shr, x, 16), constant(1), true);
+    return select(compare_floats(unordered, DType::float32, x, x), m_.binary(&G::vorps, x, quiet, true),
+                  m_.binary(&G::vpaddd, raised, is_odd, true));
+  }
+  const Vreg rounded = m_.op({raised, x, constant(0x10000)}, third, [this](const Assigned& r) {
+    m_.vptestmd(m_.k1, r.reg[1], r.any(2));
+    m_.vpmovm2d(m_.scratch(0), m_.k1);
+    m_.vpsubd(r.result, r.reg[0], m_.scratch(0));
+  });
+  return m_.op({rounded, x, quiet}, third, [this](const Assigned& r) {
+    m_.vcmpps(m_.k1, r.reg[1], r.reg[1], unordered);
+    m_.vmovaps(m_.scratch(0), r.reg[0]);
+    m_.vpord(m_.scratch(0) | m_.k1, r.reg[1], r.any(2));
+    m_.vmovaps(r.result, m_.scratch(0));
+  });
 }
 
 Lanes Arithmetic::cast(const Lanes& x, DType from, DType to, Width width) {
@@ -162,10 +181,13 @@ Lanes Arithmetic::cast(const Lanes& x, DType from, DType to, Width width) {
   };
   if (from == to) return x;
   if (from == DType::bool_) return masked(size_of(to) == 8 ? widen(x, width) : x, bits_of(1, to));
+  if (is_half(to) && from != DType::float32 && size_of(from) >= 4) return wide_to_half(x, from, to, width);
   if ((is_half(from) && to != DType::float32) || (is_half(to) && from != DType::float32))
     return cast(cast(x, from, DType::float32, width), DType::float32, to, width);
   if (from == DType::bfloat16) return map(to, x, [&](Vreg v) { return shift(Primitive::shl, v, 16); });
-  if (to == DType::bfloat16) return map(to, x, [&](Vreg v) { return round_to_bfloat16(v); });
+  if (to == DType::bfloat16) {
+    return map(to, x, [&](Vreg v) { return m_.binary(&G::vpsrlvd, round_to_upper_half(v), m_.constant(16, 4)); });
+  }
   if (from == DType::float16 || to == DType::float16) {
     return map(to, x, [&](Vreg v) {
       return m_.op({v}, 0, [this, to](const Assigned& r) {
@@ -191,9 +213,8 @@ Lanes Arithmetic::cast(const Lanes& x, DType from, DType to, Width width) {
   }
   if (size_of(from) == 8) {
     if (!is_floating(to)) return size_of(to) == 8 ? x : cast(narrow(x, width), DType::int32, to, width);
-    const Lanes wide = map(from, x, [&](Vreg v) {
-      return integer_64_to_float64(from, to == DType::float32 ? rounded_to_odd(from, v) : v);
-    });
+    const Lanes wide = map(
+        from, x, [&](Vreg v) { return integer_64_to_float64(from, to == DType::float32 ? with_53_bits(from, v) : v); });
     return cast(wide, DType::float64, to, width);
   }
   if (to == DType::float32) return map(to, x, [&](Vreg v) { return m_.unary(&G::vcvtdq2ps, v); });

@@ -89,7 +89,7 @@ class Generator {
 
   bool calls_out(const Instruction& x) const {
     return x.opcode == Opcode::compute && !x.is(Primitive::require) && !is_fallback(x) &&
-           !is_native(x.primitive, operand_dtype(x), x.dtype);
+           !is_native(x.primitive, operand_dtype(x));
   }
 
   /// Whether it is a gather whose shift is the same throughout the block, so that it reads as a load does.
@@ -402,7 +402,13 @@ class Generator {
     }
     if (is_alternate(stride) || stride == Stride::other)
       return memory_.store_strided(locate(i), column_stride(i), value, code_[i].dtype, extent);
-    memory_.store(locate(i), value, code_[i].dtype, extent, streams_ && stride == Stride::streaming);
+    const bool streams = streams_ && stride == Stride::streaming;
+    const Instruction& source = code_[code_[i].operands[0]];
+    if (is_half(source.dtype) && source.is(Primitive::cast) && code_[i].operands[0] >= block_.begin &&
+        code_[source.operands[0]].dtype == DType::float32 && extent.width.groups >= 2) {
+      return memory_.store_narrowed(locate(i), values_[source.operands[0]], source.dtype, extent.width, streams);
+    }
+    memory_.store(locate(i), value, code_[i].dtype, extent, streams);
   }
 
   /// Joins register k of a reduction's operand to `partial`.
@@ -479,9 +485,10 @@ class Generator {
                                         is_negation(c));
       });
     }
-    if (instruction.is(Primitive::cast) && dtype == DType::float64 && code_[a].dtype == DType::float32 &&
-        a >= block_.begin && program_.is_dense_load(code_[a]) && !extent.is_tail) {
-      return memory_.load_float32_as_float64(locate(a), width);
+    if (instruction.is(Primitive::cast) && a >= block_.begin && program_.is_dense_load(code_[a]) && !extent.is_tail &&
+        ((code_[a].dtype == DType::float32 && dtype == DType::float64) ||
+         (code_[a].dtype == DType::float16 && dtype == DType::float32))) {
+      return memory_.load_widened(locate(a), dtype, width);
     }
     // The only constants are those of the polynomials, and the bounds of a strip. None is NaN.
     if (b == absent || code_[b].opcode != Opcode::constant) return std::nullopt;

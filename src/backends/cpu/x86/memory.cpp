@@ -112,12 +112,41 @@ void Memory::prefetch(const Locator& where, const Xbyak::Address& distance, int 
   });
 }
 
-Lanes Memory::load_float32_as_float64(const Locator& where, Width width) {
-  return width.each(DType::float64, [&](int i) {
-    return m_.op({}, 0, [this, where, i](const Assigned& r) {
-      m_.vcvtps2pd(r.result, ptr[where() + i * m_.vector_bytes() / 2]);
+Lanes Memory::load_widened(const Locator& where, DType dtype, Width width) {
+  return width.each(dtype, [&](int i) {
+    return m_.op({}, 0, [this, where, dtype, i](const Assigned& r) {
+      const Xbyak::Address source = ptr[where() + i * m_.vector_bytes() / 2];
+      dtype == DType::float64 ? m_.vcvtps2pd(r.result, source) : m_.vcvtph2ps(r.result, source);
     });
   });
+}
+
+void Memory::store_narrowed(const Locator& where, const Lanes& value, DType dtype, Width width, bool streaming) {
+  if (dtype == DType::float16) {
+    for (int i = 0; i < width.groups; ++i) {
+      m_.effect({value[i]}, [=, this](const Assigned& r) {
+        const Xmm halves = m_.half(m_.scratch(0));
+        const Xbyak::Address target = ptr[where() + i * m_.vector_bytes() / 2];
+        m_.vcvtps2ph(halves, r.reg[0], 0);
+        streaming ? m_.vmovntps(target, halves) : m_.vmovups(target, halves);
+      });
+    }
+    return;
+  }
+  const Lanes rounded = width.each(dtype, [&](int i) { return arithmetic_.round_to_upper_half(value[i]); });
+  if (!m_.is_avx512()) {
+    const auto upper = [&](int i) { return m_.binary(&Machine::vpsrlvd, rounded[i], m_.constant(16, 4)); };
+    return store_packed(where, width.each(dtype, upper), dtype, width, streaming);
+  }
+  const Vreg odd_halves = m_.table([](int word) { return (4 * word + 3) << 16 | (4 * word + 1); });
+  for (int i = 0; i < width.groups; i += 2) {
+    const Vreg both = m_.op({odd_halves, rounded[i], rounded[i + 1]}, first | third, [this](const Assigned& r) {
+      m_.vmovaps(m_.scratch(0), r.any(0));
+      m_.vpermi2w(m_.scratch(0), r.reg[1], r.any(2));
+      m_.vmovaps(r.result, m_.scratch(0));
+    });
+    store_register(where, both, 4, i / 2, false, streaming);
+  }
 }
 
 void Memory::store_register(const Locator& where, Vreg value, int size, int index, bool is_tail, bool streaming) {

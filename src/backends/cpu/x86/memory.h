@@ -30,7 +30,10 @@ class Memory {
   Lanes load(const Locator& where, DType dtype, Extent extent);
   /// Asks for the elements that lie `distance` bytes on from those in hand, which are `step` bytes apart.
   void prefetch(const Locator& where, const Xbyak::Address& distance, int step, Width width, jit::Prefetch::Kind kind);
-  Lanes load_float32_as_float64(const Locator& where, Width width);
+  /// Loads the floats that are half as wide as `dtype`, and converts them.
+  Lanes load_widened(const Locator& where, DType dtype, Width width);
+  /// Rounds an even number of registers of float32 to a half type, and stores them.
+  void store_narrowed(const Locator& where, const Lanes& value, DType dtype, Width width, bool streaming);
   void store(const Locator& where, const Lanes& value, DType dtype, Extent extent, bool streaming = false);
 
   /// The elements are `stride` bytes apart, or 0 without one, and each a further `shifts` elements on if that is given.

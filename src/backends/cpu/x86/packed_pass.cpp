@@ -22,8 +22,8 @@ bool has_packed_form(const Instruction& x, const Program& program) {
   if (x.opcode != Opcode::compute) return false;
   if (x.is(Primitive::select) || x.is(Primitive::bitcast)) return true;
   const DType operand = program.code[x.operands[0]].dtype;
-  return !is_floating(operand) && !is_floating(x.dtype) && is_native(x.primitive, operand, x.dtype) &&
-         !x.is(Primitive::shl) && !x.is(Primitive::shr);
+  return !is_floating(operand) && !is_floating(x.dtype) && is_native(x.primitive, operand) && !x.is(Primitive::shl) &&
+         !x.is(Primitive::shr);
 }
 
 }  // namespace
