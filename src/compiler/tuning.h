@@ -19,6 +19,7 @@ struct Tuning {
 
   // Instructions.
   bool widened_sums_use_fma = false;  ///< A float64 sum of converted terms adds them as term * 1 + sum.
+  bool widens_in_registers = false;   ///< On AVX-512, a float32 becomes a float64 without a trip through memory.
 
   // Tiles of fused kernels.
   std::int64_t accumulators_per_tile = 2048;    ///< They stay in the first-level cache.

@@ -2,6 +2,7 @@
 
 #include "backends/cpu/x86/arithmetic.h"
 #include "backends/cpu/x86/encoding.h"
+#include "compiler/tuning.h"
 
 namespace onefold::x86 {
 namespace {
@@ -50,9 +51,10 @@ Lanes Arithmetic::narrow(const Lanes& x, Width width) {
   });
 }
 
-// From memory the conversion needs no shuffle, and with AVX-512 those take one of the two arithmetic ports.
+// From memory the conversion needs no shuffle, and with AVX-512 those take one of Intel's two arithmetic ports.
 Lanes Arithmetic::float32_to_float64(const Lanes& x, Width width) {
-  if (!m_.is_avx512() || width.groups == 0) return spread_halves(&G::vcvtps2pd, x, width);
+  if (!m_.is_avx512() || tuning().widens_in_registers || width.groups == 0)
+    return spread_halves(&G::vcvtps2pd, x, width);
   if (halves_ == absent) halves_ = m_.reserve_frame(m_.vector_bytes());
   return width.each(DType::float64, [&](int i) {
     if (i % 2 == 0)
