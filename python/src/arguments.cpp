@@ -217,9 +217,10 @@ TensorObject to_python(Tensor result) {
 }
 
 TensorTuple to_python(std::span<const Tensor> results) {
-  nb::list items;
-  for (const Tensor& result : results) items.append(to_python(result));
-  return nb::tuple(items);
+  const nb::object items = checked(PyTuple_New(std::ssize(results)));
+  for (std::size_t i = 0; i < results.size(); ++i)
+    PyTuple_SET_ITEM(items.ptr(), i, to_python(results[i]).release().ptr());
+  return nb::borrow<nb::tuple>(items);
 }
 
 Shape to_python(const Dims& dims) {

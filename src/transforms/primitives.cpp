@@ -1,6 +1,7 @@
 #include <array>
 
 #include "transforms/dispatch.h"
+#include "transforms/plain_views.h"
 #include "transforms/scan.h"
 
 namespace onefold::primitive {
@@ -34,9 +35,15 @@ Tensor iota(std::int64_t length, DType dtype) {
   return call(Primitive::iota, {}, Key{length, static_cast<int>(dtype)});
 }
 
-Tensor reshape(const Tensor& x, const Dims& shape) { return call(Primitive::reshape, {&x, 1}, shape); }
+Tensor reshape(const Tensor& x, const Dims& shape) {
+  if (Tensor view = plain_reshape(x, shape); view.defined()) return view;
+  return call(Primitive::reshape, {&x, 1}, shape);
+}
 
-Tensor permute(const Tensor& x, const Dims& order) { return call(Primitive::permute, {&x, 1}, order); }
+Tensor permute(const Tensor& x, const Dims& order) {
+  if (Tensor view = plain_permute(x, order); view.defined()) return view;
+  return call(Primitive::permute, {&x, 1}, order);
+}
 
 Tensor broadcast(const Tensor& x, const Dims& shape) { return call(Primitive::broadcast, {&x, 1}, shape); }
 
@@ -49,7 +56,10 @@ Tensor window(const Tensor& x, int axis, std::int64_t size, std::int64_t step, s
   return call(Primitive::window, {&x, 1}, Key{axis, size, step, dilation});
 }
 
-Tensor stop_gradient(const Tensor& x) { return call(Primitive::stop_gradient, {&x, 1}); }
+Tensor stop_gradient(const Tensor& x) {
+  if (Tensor view = plain_shift(x, 0); view.defined()) return view;
+  return call(Primitive::stop_gradient, {&x, 1});
+}
 
 Tensor overwrite(const Tensor& base, const Tensor& values, const Dims& start, const Dims& step) {
   check_ranks(base, start, step);

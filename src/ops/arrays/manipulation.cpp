@@ -6,9 +6,11 @@
 #include "onefold/ops/compare.h"
 #include "onefold/ops/creation.h"
 #include "onefold/ops/logic.h"
+#include "onefold/transforms.h"
 #include "ops/support/broadcasting.h"
 #include "ops/support/sampling.h"
 #include "ops/support/shapes.h"
+#include "transforms/plain_views.h"
 
 namespace onefold {
 
@@ -46,6 +48,14 @@ Dims in_given_order(const Axes& axes, int rank) {
   Dims result = axes.listed().value_or(sorted);
   for (std::int64_t& axis : result) axis = normalize_axis(axis, rank);
   return result;
+}
+
+/// A bit for each of the axes.
+std::uint32_t axes_as_bits(const Axes& axes, int rank) {
+  if (axes.listed() && axes.listed()->size() == 1) return 1U << normalize_axis((*axes.listed())[0], rank);
+  std::uint32_t bits = 0;
+  for (const std::int64_t axis : axes.normalized(rank)) bits |= 1U << axis;
+  return bits;
 }
 
 /// Joins tensors of one dtype.
@@ -99,6 +109,7 @@ Tensor roll_formula(const Tensor& input, const Dims& shift, const Axes& axis) {
 }  // namespace
 
 Tensor reshape(const Tensor& x, const Dims& shape, std::optional<bool> copy) {
+  if (Tensor view = copy == true ? Tensor() : plain_reshape(x, shape); view.defined()) return view;
   return viewing("reshape", x, [&](const Tensor& x) {
     Tensor result = primitive::reshape(copy == true ? onefold::copy(x) : x, inferred_shape(x, shape));
     if (copy == false && !result.is_traced() && x.size() > 0 && result.data() != x.data()) {
@@ -110,6 +121,7 @@ Tensor reshape(const Tensor& x, const Dims& shape, std::optional<bool> copy) {
 }
 
 Tensor permute_dims(const Tensor& x, const Dims& axes) {
+  if (Tensor view = plain_permute(x, axes, true); view.defined()) return view;
   return viewing("permute_dims", x, [&](const Tensor& x) {
     check(axes.size() == x.ndim(), ErrorKind::axis, "axes must name every axis, got ", axes, " for shape ", x.shape());
     return primitive::permute(x, in_given_order(axes, x.ndim()));
@@ -118,9 +130,10 @@ Tensor permute_dims(const Tensor& x, const Dims& axes) {
 
 Tensor matrix_transpose(const Tensor& x) {
   return viewing("matrix_transpose", x, [](const Tensor& x) {
-    check(x.ndim() >= 2, ErrorKind::shape, "x must have at least 2 axes, got shape ", x.shape());
-    Dims order = axis_range(0, x.ndim());
-    std::swap(order[x.ndim() - 2], order.back());
+    const int rank = x.ndim();
+    check(rank >= 2, ErrorKind::shape, "x must have at least 2 axes, got shape ", x.shape());
+    Dims order;
+    for (int axis = 0; axis < rank; ++axis) order.push_back(axis < rank - 2 ? axis : 2 * rank - 3 - axis);
     return primitive::permute(x, order);
   });
 }
@@ -143,22 +156,27 @@ Tensor expand_dims(const Tensor& x, const Axes& axis) {
   return viewing("expand_dims", x, [&](const Tensor& x) {
     const std::optional<Dims>& listed = axis.listed();
     if (!listed) fail(ErrorKind::axis, "the new axes must be named, got none");
-    Dims shape = x.shape();
-    for (const std::int64_t place : axis.normalized(x.ndim() + listed->size()))
-      shape.insert(static_cast<int>(place), 1);
+    const int rank = x.ndim() + listed->size();
+    const std::uint32_t added = axes_as_bits(axis, rank);
+    const std::int64_t* size = x.shape().begin();
+    Dims shape;
+    for (int i = 0; i < rank; ++i) shape.push_back((added >> i & 1U) != 0 ? 1 : *size++);
     return primitive::reshape(x, shape);
   });
 }
 
 Tensor squeeze(const Tensor& x, const Axes& axis) {
   return viewing("squeeze", x, [&](const Tensor& x) {
-    Dims dropped;
-    for (const std::int64_t i : axis.normalized(x.ndim())) {
-      check(x.shape(i) == 1 || !axis.listed(), ErrorKind::shape, "axis ", i, " must have size 1, got shape ",
-            x.shape());
-      if (x.shape(i) == 1) dropped.push_back(i);
+    const Dims& sizes = x.shape();
+    const std::uint32_t named = axes_as_bits(axis, sizes.size());
+    Dims shape;
+    for (int i = 0; i < sizes.size(); ++i) {
+      const bool is_named = (named >> i & 1U) != 0;
+      check(sizes[i] == 1 || !is_named || !axis.listed(), ErrorKind::shape, "axis ", i, " must have size 1, got shape ",
+            sizes);
+      if (sizes[i] != 1 || !is_named) shape.push_back(sizes[i]);
     }
-    return primitive::reshape(x, dropped_shape(x.shape(), dropped));
+    return primitive::reshape(x, shape);
   });
 }
 
@@ -183,8 +201,12 @@ Tensors unstack(const Tensor& x, std::int64_t axis) {
     const int along = normalize_axis(axis, x.ndim());
     const Dims shape = dropped_shape(x.shape(), {along});
     Tensors parts;
-    for (std::int64_t i = 0; i < x.shape(along); ++i)
-      parts.push_back(primitive::reshape(narrowed(x, along, i, 1), shape));
+    parts.reserve(x.shape(along));
+    const std::int64_t stride = is_recording() || x.is_traced() || x.size() == 0 ? 0 : x.strides()[along];
+    for (std::int64_t i = 0, count = x.shape(along); i < count; ++i) {
+      Tensor part = i > 0 && stride != 0 ? plain_shift(parts[0], i * stride) : Tensor();
+      parts.push_back(part.defined() ? std::move(part) : primitive::reshape(narrowed(x, along, i, 1), shape));
+    }
     return parts;
   });
 }
@@ -222,12 +244,18 @@ Tensors split(const Tensor& x, const std::vector<std::int64_t>& sizes, std::int6
 
 Tensor flatten(const Tensor& x, std::int64_t start_axis, std::int64_t end_axis) {
   return viewing("flatten", x, [&](const Tensor& x) {
-    const Dims shape = x.ndim() == 0 ? Dims{1} : x.shape();
+    static const Dims one_element{1};
+    const Dims& shape = x.ndim() == 0 ? one_element : x.shape();
     const int first = normalize_axis(start_axis, shape.size());
     const int last = normalize_axis(end_axis, shape.size());
     check(first <= last, ErrorKind::axis, "start_axis must not come after end_axis, got ", start_axis, " and ",
           end_axis, " for shape ", x.shape());
-    return primitive::reshape(x, spliced(shape, first, last + 1, {sizes_of(shape, first, last + 1).product()}));
+    Dims merged;
+    for (int axis = 0; axis < shape.size(); ++axis) {
+      if (axis <= first || axis > last) merged.push_back(1);
+      merged.back() *= shape[axis];
+    }
+    return primitive::reshape(x, merged);
   });
 }
 
