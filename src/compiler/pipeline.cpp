@@ -14,6 +14,7 @@
 #include "compiler/fuse/rows_and_columns.h"
 #include "compiler/fuse/vendor_calls.h"
 #include "compiler/ir/verify.h"
+#include "compiler/legalize/complex_words.h"
 #include "compiler/legalize/divide_windows.h"
 #include "compiler/legalize/host_work.h"
 #include "compiler/legalize/legalize.h"
@@ -27,6 +28,7 @@ namespace {
 bool always(const Compilation& /*c*/) { return true; }
 bool has_fma(const Compilation& c) { return c.capabilities.fused_multiply_add; }
 bool on_device(const Compilation& c) { return !c.on_cpu; }
+bool is_x86(const Compilation& c) { return c.on_cpu && c.capabilities.contractions; }
 bool has_vendor(const Compilation& c) { return c.capabilities.vendor != nullptr; }
 bool has_no_vendor(const Compilation& c) { return !has_vendor(c); }
 bool can_accumulate(const Compilation& c) { return c.capabilities.chunks_to_accumulate != nullptr; }
@@ -37,6 +39,13 @@ bool contracts(const Compilation& c) {
   return c.capabilities.contractions && std::ranges::any_of(c.steps.steps, [](const Step& step) {
            return std::holds_alternative<Matmul>(step) || std::holds_alternative<Contraction>(step);
          });
+}
+
+bool contracts_or_gathers(const Compilation& c) {
+  const auto gathers = [](const Step& step) {
+    return std::holds_alternative<Kernel>(step) && gathers_many_elements(std::get<Kernel>(step));
+  };
+  return contracts(c) || (c.on_cpu && std::ranges::any_of(c.steps.steps, gathers));
 }
 
 bool convolves(const Compilation& c) {
@@ -52,6 +61,8 @@ void move_numbers_to_host(Compilation& c);
 // clang-format off
 constexpr auto all_passes = std::to_array<Pass>({
     // legalize/
+    {"move_complex_as_words", Form::call, is_x86, [](Compilation& c) {
+       c.call = move_complex_as_words(c.call, c.signature.output_dtypes); }},
     {"lower_complex", Form::call, always, [](Compilation& c) {
        c.call = lower_complex(c.call, c.signature.inputs, c.signature.outputs, c.signature.output_dtypes); }},
     {"legalize", Form::graph, always, [](Compilation& c) {
@@ -83,7 +94,7 @@ constexpr auto all_passes = std::to_array<Pass>({
     {"fuse_loaders", Form::steps, contracts, [](Compilation& c) {
        fuse_loaders(c.steps);
        remove_dead_stores(c.steps, first_temporary(c)); }},
-    {"hoist_invariants", Form::steps, contracts, [](Compilation& c) { hoist_invariants(c.steps); }},
+    {"hoist_invariants", Form::steps, contracts_or_gathers, [](Compilation& c) { hoist_invariants(c.steps); }},
 
     // fuse/, now that the strides are final
     {"fuse_rows_and_columns", Form::steps, can_accumulate, [](Compilation& c) {

@@ -10,6 +10,8 @@ namespace onefold {
 namespace {
 
 constexpr std::int64_t least_repeats = 16;
+constexpr std::int64_t least_repeats_of_positions = 3;  // they take dozens of instructions on int64
+constexpr std::int64_t least_gathered = 1 << 13;
 constexpr std::int64_t longest_short_row = 32;
 constexpr int least_cost = 4;  // reading the value back costs about 1
 
@@ -18,7 +20,6 @@ std::vector<unsigned> axes_of_values(const Kernel& kernel) {
   std::vector<unsigned> axes;
   for (const Instruction& x : kernel.code) {
     const bool stays = x.writes() || x.opcode == Opcode::reduce || x.opcode == Opcode::scan ||
-                       x.is(Primitive::require) ||
                        (x.has_access() && kernel.accesses[x.slot].buffer == Contraction::tile);
     unsigned bits = stays ? ~0U : 0;
     for (const int operand : x.used()) bits |= axes[operand];
@@ -133,6 +134,12 @@ std::optional<Kernel> unpadded(Kernel& kernel, const Instruction& store, StepLis
   return copy;
 }
 
+Kernel without_idle_checks(Kernel kernel) {
+  if (std::ranges::none_of(kernel.code, [](const Instruction& x) { return x.is(Primitive::require); }))
+    kernel.checks.clear();
+  return kernel;
+}
+
 /// Appends to `steps` the kernels that compute the invariants, and has `kernel` read them.
 void hoist(Kernel& kernel, std::int64_t points, StepList& list, std::vector<Step>& steps) {
   const std::vector<unsigned> axes = axes_of_values(kernel);
@@ -142,8 +149,9 @@ void hoist(Kernel& kernel, std::int64_t points, StepList& list, std::vector<Step
     for (int axis = 0; axis < extents.size(); ++axis) extents[axis] = (bits >> axis & 1U) != 0 ? extents[axis] : 1;
     return extents;
   };
+  const std::int64_t repeats = gathers_many_elements(kernel) ? least_repeats_of_positions : least_repeats;
   const auto is_invariant = [&](int i) {
-    return axes[i] != ~0U && extents_along(axes[i]).product() * least_repeats <= points;
+    return axes[i] != ~0U && extents_along(axes[i]).product() * repeats <= points;
   };
   std::vector<int> costs;
   std::map<unsigned, std::vector<int>> hoisted;  // by their axes
@@ -158,17 +166,27 @@ void hoist(Kernel& kernel, std::int64_t points, StepList& list, std::vector<Step
   if (hoisted.empty()) return;
   const Kernel original = kernel;
   for (const auto& [bits, values] : hoisted) {
-    Kernel before{extents_along(bits), Dims::filled(kernel.extents.size(), 0), original.code, original.accesses};
+    Kernel before{extents_along(bits), Dims::filled(kernel.extents.size(), 0), original.code, original.accesses,
+                  original.checks};
     const int first_buffer = list.buffer_count();
     for (const int value : values) {
       hand_over(value, before, kernel, bits, list);
     }
-    steps.emplace_back(before.pruned([&](const Access& x) { return x.buffer >= first_buffer; }));
+    steps.emplace_back(without_idle_checks(before.pruned([&](const Access& x) { return x.buffer >= first_buffer; })));
   }
-  kernel = kernel.pruned([](const Access& /*access*/) { return true; });
+  kernel = without_idle_checks(kernel.pruned([](const Access& /*access*/) { return true; }));
 }
 
 }  // namespace
+
+bool gathers_many_elements(const Kernel& kernel) {
+  if (kernel.extents.product() < least_gathered || !kernel.has(Opcode::gather)) return false;
+  const std::vector<unsigned> axes = axes_of_values(kernel);
+  const unsigned dense = dense_axes(kernel);
+  return std::ranges::any_of(kernel.code, [&](const Instruction& x) {
+    return x.opcode == Opcode::gather && (axes[x.operands[0]] & dense) != 0;
+  });
+}
 
 void separate_reductions(StepList& list) {
   std::vector<Step> steps;
