@@ -25,7 +25,9 @@ def declared_cases(operator: Operator, size: Size) -> Iterator[Case]:
     if axis is None or (axis.is_keyword_only and len(required) == 2):
         yield case(operator.name, *operands)
     else:
-        yield from along(EACH_AND_ALL if axis.type == "dims" and axis.is_optional else EACH_AXIS, operator.name, *operands)
+        yield from along(
+            EACH_AND_ALL if axis.type == "dims" and axis.is_optional else EACH_AXIS, operator.name, *operands
+        )
 
 
 def cases_of(size: Size) -> dict[str, list[Case]]:

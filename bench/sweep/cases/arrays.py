@@ -37,6 +37,7 @@ def _creation(size: Size) -> Iterator[Case]:
     yield case("stop_gradient", x, numpy=np.ndarray.view, torch=torch.Tensor.detach)
     yield case("diag", Operand(size.matrix[:1]), variant="of a vector")
     yield case("diag", x, variant="of a matrix", numpy=lambda x: x.diagonal().copy())
+    yield case("linalg.diagonal", x, numpy=lambda x: x.diagonal().copy(), torch="diagonal_copy")
 
 
 def _views(size: Size) -> Iterator[Case]:
@@ -49,7 +50,6 @@ def _views(size: Size) -> Iterator[Case]:
     yield case("squeeze", Operand((1, *size.matrix)), 0, numpy=np.ndarray.squeeze)
     yield case("flatten", x, numpy=np.ndarray.ravel)
     yield case("broadcast_to", row, size.matrix)
-    yield case("linalg.diagonal", x, numpy=np.ndarray.diagonal)
     yield from along(EACH_AND_ALL, "flip", x, torch=None)  # PyTorch's is a copy
     yield from along(EACH_AXIS, "unstack", x, torch="unbind")
     yield from along(

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <functional>
 
 #include "ops/support/broadcasting.h"
 #include "ops/support/sampling.h"
@@ -36,15 +37,18 @@ Tensor margin(const Tensor& x, int axis, std::int64_t width, bool at_end, Mode m
   return stretched(narrowed(x, axis, at_end ? size - 1 : 0, 1), spliced(x.shape(), axis, axis + 1, {width}));
 }
 
-Tensor continued(const Tensor& x, int axis, std::int64_t before, std::int64_t after, Mode mode) {
+/// `x` continued on `axis`. `finished` is applied to each of the three parts before they are joined.
+Tensor continued(const Tensor& x, int axis, std::int64_t before, std::int64_t after, Mode mode,
+                 const std::function<Tensor(const Tensor&)>& finished = std::identity()) {
   const std::int64_t removed = std::max<std::int64_t>(-before, 0);
-  Tensor kept = narrowed(x, axis, removed, x.shape(axis) - removed + std::min<std::int64_t>(after, 0));
-  if (before <= 0 && after <= 0) return kept;
+  const Tensor kept = narrowed(x, axis, removed, x.shape(axis) - removed + std::min<std::int64_t>(after, 0));
+  if (before <= 0 && after <= 0) return finished(kept);
   // As in PyTorch, only a circle closes around what is kept.
   const Tensor& source = mode == Mode::circular ? kept : x;
-  return primitive::concat(Tensors{margin(source, axis, std::max<std::int64_t>(before, 0), false, mode), kept,
-                                   margin(source, axis, std::max<std::int64_t>(after, 0), true, mode)},
-                           axis);
+  return primitive::concat(
+      Tensors{finished(margin(source, axis, std::max<std::int64_t>(before, 0), false, mode)), finished(kept),
+              finished(margin(source, axis, std::max<std::int64_t>(after, 0), true, mode))},
+      axis);
 }
 
 Tensor pad_body(const Tensor& input, const Dims& widths, Mode mode, const Tensor& value) {
@@ -65,8 +69,14 @@ Tensor pad_body(const Tensor& input, const Dims& widths, Mode mode, const Tensor
     after.push_back(widths[i + 1]);
   }
   if (mode == Mode::constant) return padded(x, before, after, value);
-  for (int i = 0; i < before.size(); ++i) x = continued(x, x.ndim() - before.size() + i, before[i], after[i], mode);
-  return x;
+  if (before.empty()) return x;
+  const int last = x.ndim() - 1;
+  const auto along_last = [&](const Tensor& part) { return continued(part, last, before.back(), after.back(), mode); };
+  if (before.size() == 1) return along_last(x);
+  const int inner = before.size() - 2;
+  for (int i = 0; i < inner; ++i) x = continued(x, last - 1 - inner + i, before[i], after[i], mode);
+  // A concat of concats writes each part straight to its place, so the last two axes take one pass.
+  return continued(x, last - 1, before[inner], after[inner], mode, along_last);
 }
 
 }  // namespace

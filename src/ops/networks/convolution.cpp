@@ -4,6 +4,7 @@
 #include <limits>
 #include <string>
 
+#include "core/layout.h"
 #include "onefold/ops/arithmetic.h"
 #include "onefold/ops/manipulation.h"
 #include "ops/networks/correlation.h"
@@ -132,6 +133,30 @@ Tensor unfolded(const Tensor& x, const Dims& kernel_size, const Dims& dilation, 
   return columns_of(x, sliding(spatial_sizes(x, 2), kernel_size, stride, padding, dilation));
 }
 
+/// Whether `sum_of_planes` suits: each plane of taps is nearly the whole image, and there are few of them.
+bool has_dense_planes(const Slides& slides) {
+  constexpr std::int64_t most_taps = 7;
+  return std::ranges::all_of(slides, [](const Slide& slide) {
+    return slide.stride == 1 && slide.taps <= most_taps && slide.size > 0 && 4 * (slide.span() - 1) <= slide.count;
+  });
+}
+
+/// The image, from [..., taps, windows down, windows across]: each tap's plane is shifted to its place.
+Tensor sum_of_planes(const Tensor& planes, const Slides& slides) {
+  const Dims reach{slides[0].span() - 1, slides[1].span() - 1};
+  const Tensor bordered = padded(planes, reach, reach, 0);
+  const int axis = planes.ndim() - 3;
+  Tensor total;
+  for (std::int64_t tap = 0; tap < planes.shape(axis); ++tap) {
+    const Dims place = unravel(tap, each_of(slides, &Slide::taps));
+    Tensor term = narrowed(bordered, axis, tap, 1);
+    for (int i = 0; i < 2; ++i)
+      term = narrowed(term, axis + 1 + i, reach[i] + slides[i].before - place[i] * slides[i].dilation, slides[i].size);
+    total = total.defined() ? total + term : term;
+  }
+  return total;
+}
+
 Tensor folded(const Tensor& x, const Dims& output_size, const Dims& kernel_size, const Dims& dilation,
               const Dims& padding, const Dims& stride) {
   const DType dtype = real_floating(x.dtype());
@@ -144,6 +169,11 @@ Tensor folded(const Tensor& x, const Dims& output_size, const Dims& kernel_size,
         ErrorKind::shape, "x must have a multiple of ", taps, " rows, and a column for each of ", counts,
         " windows, got shape ", x.shape());
   const Dims shape = spliced(x.shape(), x.ndim() - 2, x.ndim(), {x.shape(-2) / taps, sizes[0], sizes[1]});
+  if (has_dense_planes(slides)) {
+    const Tensor planes =
+        reshape(working(x), spliced(shape, shape.size() - 2, shape.size(), {taps, counts[0], counts[1]}));
+    return convert(reshape(sum_of_planes(planes, slides), shape), dtype);
+  }
   return convert(transposed([&](const Tensor& image) { return columns_of(image, slides); }, shape, working(x)), dtype);
 }
 

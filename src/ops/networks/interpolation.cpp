@@ -124,17 +124,21 @@ Tensor resized(const Tensor& input, const Dims& size, const Dims& factors, Mode 
         " axes, got shape ", input.shape());
   check(needed != 0 || !align_corners, ErrorKind::value, "align_corners needs a linear or cubic mode, got '", name,
         "'");
-  const std::vector<Grid> grids = grids_of(input, size, factors, recompute_scale_factor);
+  std::vector<Grid> grids = grids_of(input, size, factors, recompute_scale_factor);
   if (mode == Mode::area) {
     Dims counts;
     for (const Grid& grid : grids) counts.push_back(grid.count);
     return std::array{adaptive_avg_pool1d, adaptive_avg_pool2d, adaptive_avg_pool3d}[rank - 1](input, counts, {});
   }
   Tensor x = is_floating(dtype) ? working(input) : input;
-  // Gathering along the last axis costs most for each element, so it comes before the other axes grow.
-  for (auto grid = grids.rbegin(); grid != grids.rend(); ++grid) {
-    x = moves ? nearest(x, *grid, mode == Mode::nearest_exact)
-              : (mode == Mode::bicubic ? cubic : linear)(x, *grid, align_corners);
+  // Gathering along the last axis costs most for each element, so it comes after the axes that shrink, and before those
+  // that grow.
+  std::ranges::reverse(grids);
+  std::ranges::stable_partition(grids,
+                                [&](const Grid& grid) { return grid.count < grid.size && grid.axis < x.ndim() - 1; });
+  for (const Grid& grid : grids) {
+    x = moves ? nearest(x, grid, mode == Mode::nearest_exact)
+              : (mode == Mode::bicubic ? cubic : linear)(x, grid, align_corners);
   }
   return convert(x, dtype);
 }

@@ -246,10 +246,8 @@ Tensor adaptive_areas(const Slides& slides) {
       area = area * slides[i].taps;
       continue;
     }
-    const Tensor ones =
-        stretched(convert(1, counting_dtype(each_of(slides, &Slide::size).product())), {slides[i].size});
-    const auto inside = [&](const TapsOf& taps_of) { return taps_of(ones, 0); };
-    area = area * along(over_windows(ones, {slides[i]}, Reduction::sum, inside), i, rank);
+    const auto [start, end] = adaptive_ranges(slides[i], numbered(slides[i].count));
+    area = area * along(convert(end - start, counting_dtype(each_of(slides, &Slide::size).product())), i, rank);
   }
   return area;
 }
@@ -292,8 +290,9 @@ Tensor positions_of_maxima(const Tensor& x, const Slides& slides) {
     const Tensor first = over_windows(maxima, stage, Reduction::min, [&](const TapsOf& taps_of) {
       const Tensor values = taps_of(maxima, lowest);
       const Tensor is_largest = (values == narrow(over_taps(values, Reduction::max))) | isnan(values);
-      const Tensor candidates =
-          positions.defined() ? taps_of(positions, plane.nowhere()) : along(plane.offsets(stage), 0, values.ndim());
+      const Tensor candidates = positions.defined()
+                                    ? taps_of(positions, plane.nowhere())
+                                    : along(narrowed(plane.offsets(stage), 0, 0, values.shape(0)), 0, values.ndim());
       return where(is_largest, candidates, plane.nowhere());
     });
     positions = positions.defined() ? first : first + plane.origins(stage);

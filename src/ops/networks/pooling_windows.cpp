@@ -18,6 +18,8 @@ namespace {
 
 /// The compiler makes one elementwise pass of a reduction over this many taps.
 constexpr double most_taps_at_once = 27;
+constexpr std::int64_t most_slices = 16;
+constexpr std::int64_t shortest_slice = 32;
 
 bool is_identity(const Slide& slide) { return slide.taps == 1 && slide.stride == 1 && slide.count == slide.size; }
 Slide identity_slide(std::int64_t size) { return {.size = size, .count = size}; }
@@ -64,6 +66,20 @@ Tensor over_ranges(const Tensor& x, int axis, std::int64_t count, std::int64_t l
   for (std::int64_t first = 0; first < count; first += part) {
     const Ranges ranges = ranges_of(numbered(std::min(part, count - first)) + first);
     const auto taps_of = [&](const Tensor& y, const Tensor& fill) { return gathered(y, axis, ranges, longest, fill); };
+    parts.push_back(over_taps(terms(taps_of), reduction));
+  }
+  return primitive::concat(parts, axis);
+}
+
+/// `over_ranges` for the windows of an uneven slide, each as a slice. It takes a kernel for each, but no gather.
+Tensor over_slices(int axis, const Slide& slide, Reduction reduction, const Terms& terms) {
+  Tensors parts;
+  for (std::int64_t i = 0; i < slide.count; ++i) {
+    const std::int64_t start = i * slide.size / slide.count;
+    const std::int64_t length = ceil_div((i + 1) * slide.size, slide.count) - start;
+    const auto taps_of = [&](const Tensor& y, const Tensor& /*fill*/) {
+      return expand_dims(moveaxis(narrowed(y, axis, start, length), axis, 0), axis + 1);
+    };
     parts.push_back(over_taps(terms(taps_of), reduction));
   }
   return primitive::concat(parts, axis);
@@ -133,8 +149,11 @@ Tensor over_taps(const Tensor& taps, Reduction reduction) {
 Tensor over_windows(const Tensor& x, const Slides& slides, Reduction reduction, const Terms& terms) {
   const auto uneven = std::ranges::find_if(slides, is_uneven);
   if (uneven != slides.end()) {
-    return over_ranges(x, x.ndim() - static_cast<int>(slides.end() - uneven), uneven->count, uneven->taps,
-                       std::bind_front(adaptive_ranges, *uneven), reduction, terms);
+    const int axis = x.ndim() - static_cast<int>(slides.end() - uneven);
+    if (axis == x.ndim() - 1 && uneven->count <= most_slices && uneven->taps >= shortest_slice)
+      return over_slices(axis, *uneven, reduction, terms);
+    return over_ranges(x, axis, uneven->count, uneven->taps, std::bind_front(adaptive_ranges, *uneven), reduction,
+                       terms);
   }
   // An exact cast of the fill keeps the padding of a half type as narrow as the image.
   const auto taps_of = [&](const Tensor& y, const Tensor& fill) {

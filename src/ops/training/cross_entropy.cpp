@@ -2,6 +2,7 @@
 #include "onefold/ops/indexing.h"
 #include "onefold/ops/loss.h"
 #include "onefold/ops/math.h"
+#include "onefold/transforms.h"
 #include "ops/reductions/softmax.h"
 #include "ops/support/accumulation.h"
 #include "ops/support/broadcasting.h"
@@ -62,7 +63,7 @@ struct Labels {
     check(classes.count > 0 || target.size() == 0, ErrorKind::shape, "input must have a class, got shape ", shape);
     const Tensor given = primitive::reshape(convert(target, target.dtype()), kept_shape(shape, axes));
     ignored = given == ignore_index;
-    const Tensor index = row_numbers(where(ignored, 0, given), classes.count);
+    index = row_numbers(where(ignored, 0, given), classes.count);
     const DType narrow = counting_dtype(classes.count);
     is_target = classes.along(primitive::iota(classes.count, narrow)) == convert(index, narrow);
     weight = where(ignored, 0,
@@ -80,6 +81,7 @@ struct Labels {
 
   Dims axes;
   Tensor ignored;
+  Tensor index;  ///< 0 where it is ignored.
   Tensor is_target;
   Tensor weight;  ///< Of each position's target.
   Tensor total_weight;
@@ -148,6 +150,18 @@ Tensor cross_entropy_of(const Tensor& input, const Tensor& target, const Tensor&
   return with_probabilities(classes, target, total, smoothing);
 }
 
+template <bool Gathers>
+Tensor nll_loss_of(const Tensor& input, const Tensor& target, const Tensor& weight, std::int64_t ignore_index,
+                   Total total) {
+  const Classes classes(input, weight);
+  const Labels labels(classes, target, ignore_index);
+  // Adding 0 turns -0 into 0, as the sum in `picked` does.
+  const Tensor scores = Gathers
+                            ? primitive::gather(classes.scores, labels.index, static_cast<int>(classes.axes[0])) + 0.0
+                            : picked(classes.scores, labels.is_target, classes.axes);
+  return labels.result(weighted(labels.weight, -scores), total, classes.dtype);
+}
+
 }  // namespace
 
 Tensor cross_entropy(const Tensor& input, const Tensor& target, const Tensor& weight, std::int64_t ignore_index,
@@ -160,14 +174,12 @@ Tensor cross_entropy(const Tensor& input, const Tensor& target, const Tensor& we
 
 Tensor nll_loss(const Tensor& input, const Tensor& target, const Tensor& weight, std::int64_t ignore_index,
                 std::string_view reduction, Out out) {
-  static const Composite op("nll_loss", [](const Tensor& input, const Tensor& target, const Tensor& weight,
-                                           std::int64_t ignore_index, Total total) {
-    const Classes classes(input, weight);
-    const Labels labels(classes, target, ignore_index);
-    return labels.result(weighted(labels.weight, -picked(classes.scores, labels.is_target, classes.axes)), total,
-                         classes.dtype);
-  });
-  return op(input, target, weight, ignore_index, total_named("nll_loss", reduction), out);
+  static const Composite fusing("nll_loss", nll_loss_of<false>);
+  static const Composite gathering("nll_loss", nll_loss_of<true>);
+  // Scores that are in memory already, and get no gradient, need be read only at the targets.
+  const Total total = total_named("nll_loss", reduction);
+  if (is_recording()) return fusing(input, target, weight, ignore_index, total, out);
+  return gathering(input, target, weight, ignore_index, total, out);
 }
 
 }  // namespace onefold

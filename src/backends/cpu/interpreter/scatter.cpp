@@ -1,5 +1,7 @@
 #include "backends/cpu/interpreter/scatter.h"
 
+#include <array>
+#include <cstring>
 #include <utility>
 
 #include "compiler/ir/cost.h"
@@ -10,6 +12,8 @@ namespace onefold {
 namespace {
 
 constexpr std::int64_t least_block_width = 16;
+/// A block's targets stay in the second-level cache. A narrower one would read its other operands in shorter runs.
+constexpr std::int64_t block_bytes = 1 << 19;
 
 /// An operand's elements, by their position along the scattered axis and by column.
 template <class T>
@@ -58,13 +62,33 @@ void update_dense(void* places, const void* updates, const void* /*b*/, const vo
   for (std::int64_t i = 0; i < count; ++i) Update()(static_cast<To*>(places)[i], static_cast<const From*>(updates)[i]);
 }
 
+/// Copies ever longer runs, which suits elements of any size.
+void fill_row(void* row, const void* element, std::int64_t element_bytes, std::int64_t width) {
+  constexpr std::int64_t longest_run = 4096;
+  auto* const bytes = static_cast<std::byte*>(row);
+  std::memmove(bytes, element, element_bytes);
+  for (std::int64_t done = element_bytes, total = width * element_bytes; done < total;) {
+    const std::int64_t run = std::min({done, total - done, longest_run});
+    std::memcpy(bytes + done, bytes, run);
+    done += run;
+  }
+}
+
 template <class To, class From, class Update>
 void update_row(const Sheet<To>& to, std::int64_t place, const Sheet<From>& from, std::int64_t position,
                 std::int64_t width, const Update& update) {
   To* const places = &to.at(place, 0);
   const From* const updates = &from.at(position, 0);
-  if (to.column_step == 1 && from.column_step == 1)
-    return widest<update_dense<To, From, Update>, To>()(places, updates, nullptr, nullptr, width);
+  constexpr bool moves = std::is_same_v<const To, const From> && std::is_same_v<const Update, decltype(replace)>;
+  if (to.column_step == 1 && from.column_step == 1) {
+    if constexpr (moves) {
+      std::memmove(places, updates, width * sizeof(To));
+    } else {
+      widest<update_dense<To, From, Update>, To>()(places, updates, nullptr, nullptr, width);
+    }
+    return;
+  }
+  if (moves && to.column_step == 1 && from.column_step == 0) return fill_row(places, updates, sizeof(To), width);
   for (std::int64_t i = 0; i < width; ++i) update(places[i * to.column_step], updates[i * from.column_step]);
 }
 
@@ -193,7 +217,8 @@ class ScatterStep final : public Executable {
     }
     visit_width(scatter_.dtype, [&]<class T>(std::type_identity<T>) {
       if (scatter_.mode == ScatterMode::add) return for_each_block<T>(buffers, in_order(add));
-      for_each_block<T>(buffers, in_order(replace));
+      // As bytes, since a complex64 that moves as an int64 is not aligned as one.
+      for_each_block<std::array<std::byte, sizeof(T)>>(buffers, in_order(replace));
     });
   }
 
@@ -208,7 +233,10 @@ class ScatterStep final : public Executable {
     Dims blocks = shape;
     blocks[scatter_.axis] = blocks.back() = 1;
     const std::int64_t parts = ceil_div(threads, blocks.product());
-    const std::int64_t width = takes_rows_ ? round_up(ceil_div(columns_, parts), least_block_width) : least_block_width;
+    const std::int64_t column_bytes =
+        std::max<std::int64_t>(check_.bound, 1) * (may_drift_ ? sizeof(double) : sizeof(T));
+    const std::int64_t most_columns = takes_rows_ ? columns_ : ceil_div(block_bytes, column_bytes);
+    const std::int64_t width = round_up(std::min(ceil_div(columns_, parts), most_columns), least_block_width);
     blocks.back() = ceil_div(columns_, width);
     const auto run_blocks = [&](std::int64_t begin, std::int64_t end) {
       Dims position = unravel(begin, blocks);
