@@ -4,6 +4,7 @@
 
 namespace onefold {
 
+class Routines;
 class Vendor;
 
 /// What a back end can do, where that changes the graph that it is given.
@@ -20,6 +21,7 @@ struct Capabilities {
   bool fuses_scans = false;       ///< Its kernels scan, by any reduction. Otherwise `AlongAxis` does, by sums alone.
   int most_rows_to_reduce = 1;    ///< Up to this many rows times a large matrix are faster as reductions.
   const Vendor* vendor = nullptr;
+  const Routines* routines = nullptr;  ///< Unless it is a `vendor`: the composites that it may take whole.
   /// Null, or a kernel that reduces the rows of a matrix may `accumulate` its columns too. It then goes through this
   /// many equal chunks of rows, where 1 refuses.
   std::int64_t (*chunks_to_accumulate)(std::int64_t rows, std::int64_t columns) = nullptr;

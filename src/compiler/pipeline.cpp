@@ -9,8 +9,8 @@
 #include "compiler/contract/outputs.h"
 #include "compiler/contract/splitting.h"
 #include "compiler/fuse/dead_stores.h"
-#include "compiler/fuse/fuser.h"
 #include "compiler/fuse/merge.h"
+#include "compiler/fuse/routine_calls.h"
 #include "compiler/fuse/rows_and_columns.h"
 #include "compiler/fuse/vendor_calls.h"
 #include "compiler/ir/verify.h"
@@ -73,7 +73,7 @@ constexpr auto all_passes = std::to_array<Pass>({
 
     // fuse/
     {"fuse", Form::steps, has_no_vendor, [](Compilation& c) {
-       c.steps = Fuser(c.graph, c.signature, c.capabilities).run(); }},
+       c.steps = fuse_around_calls(c.graph, c.signature, c.capabilities); }},
     {"fuse_for_vendor", Form::steps, has_vendor, [](Compilation& c) {
        c.steps = fuse_for_vendor(c.graph, c.signature, c.capabilities); }},
     {"merge_into_users", Form::steps, has_no_vendor, [](Compilation& c) { merge_into_users(c.steps); }},

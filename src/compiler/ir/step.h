@@ -70,7 +70,7 @@ struct Argument {
   bool present = true;
 };
 
-/// One primitive, or one whole composite, on strided views. Only a `Vendor` is given these.
+/// One primitive, or one whole composite, on strided views. Only a `Vendor` is given primitives.
 ///
 /// `stop_gradient` is a copy, and the base of a `scatter` is its output.
 struct Call {
@@ -97,12 +97,21 @@ struct Loop {
 
 using Step = std::variant<Kernel, Matmul, Contraction, Scatter, AlongAxis, Lapack, Call, Loop>;
 
-/// A back end that has a list of routines, and may decline anything.
-class Vendor {
+/// What a back end does by code of its own, as `Call`s.
+class Routines {
  public:
   virtual bool has_composite(const std::string& name) const = 0;
   /// Whether the device does it by itself. Only the layouts of the arguments count, not their places.
   virtual bool takes(const Call& call) const = 0;
+
+ protected:
+  ~Routines() = default;
+};
+
+/// A back end that has a list of routines, and may decline anything.
+class Vendor : public Routines {
+ public:
+  using Routines::takes;
   virtual bool has_compiler() const = 0;
   virtual bool takes(const Kernel& kernel) const = 0;
 

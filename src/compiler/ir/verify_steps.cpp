@@ -122,7 +122,8 @@ class StepVerifier {
   }
 
   void verify(const Call& call) {
-    expect(capabilities_.vendor != nullptr, "only a vendor takes calls");
+    expect(capabilities_.vendor != nullptr || (capabilities_.routines != nullptr && !call.composite.empty()),
+           "the back end takes no such call");
     for (const Argument& x : call.inputs) {
       if (x.buffer != Access::no_buffer) reads({x.buffer, x.layout}, x.dtype);
     }

@@ -93,13 +93,13 @@ class Inliner {
   NodeList add_loop_on(const Callee& callee, const NodeList& inputs);
   Dag legal_body(const TileLoop& loop, const TileLoop::Body& body, const LoopInputs& inputs) const;
 
-  /// The outputs of the composite, if the vendor has a routine for this call of it.
+  /// The outputs of the composite, if the back end has a routine for this call of it.
   template <class Input>
   std::optional<NodeList> keep_whole(const std::shared_ptr<const Callee>& callee, const Input& argument,
                                      const Context& context) {
-    const Vendor* vendor = capabilities_.vendor;
-    if (vendor == nullptr || callee->transparent || callee->input_count == absent ||
-        !callee->definition->captures.empty() || !vendor->has_composite(callee->name)) {
+    const Routines* routines = capabilities_.vendor != nullptr ? capabilities_.vendor : capabilities_.routines;
+    if (routines == nullptr || callee->transparent || callee->input_count == absent ||
+        !callee->definition->captures.empty() || !routines->has_composite(callee->name)) {
       return std::nullopt;
     }
     const Call call = call_of(*callee);
@@ -113,7 +113,7 @@ class Inliner {
     const auto is_unfit = [&](const Argument& x) {
       return x.is_number || (x.present && is_half(x.dtype) && !context.is_last);
     };
-    if (std::ranges::any_of(call.outputs, is_unfit) || !vendor->takes(call)) return std::nullopt;
+    if (std::ranges::any_of(call.outputs, is_unfit) || !routines->takes(call)) return std::nullopt;
     return builder_.composite(callee, std::move(operands));
   }
 

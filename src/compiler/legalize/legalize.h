@@ -5,7 +5,7 @@
 
 namespace onefold {
 
-/// Inlines each composite of `call` that no vendor takes whole, and leaves a simplified graph in which
+/// Inlines each composite of `call` that the back end does not take whole, and leaves a simplified graph in which
 /// - half types are only moved and cast,
 /// - indices are checked and not negative, but for those of a `checking_scatter`,
 /// - matrix products that no library takes are sums of products.
