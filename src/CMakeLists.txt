@@ -2,7 +2,7 @@ file(GLOB sources CONFIGURE_DEPENDS
   core/*.cpp graph/*.cpp compiler/*.cpp compiler/*/*.cpp runtime/*.cpp transforms/*.cpp ops/*/*.cpp
   backends/*.cpp backends/gpu/*.cpp backends/gpu/*/*.cpp backends/plugin/*.cpp
   backends/cpu/*.cpp backends/cpu/jit/*.cpp backends/cpu/contraction/*.cpp
-  backends/cpu/interpreter/*.cpp backends/cpu/library/*.cpp)
+  backends/cpu/interpreter/*.cpp backends/cpu/library/*.cpp backends/cpu/sorting/*.cpp)
 add_library(onefold SHARED ${sources})
 add_library(onefold::onefold ALIAS onefold)
 target_compile_features(onefold PUBLIC cxx_std_20)
@@ -93,10 +93,25 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     use_library(SLEEF sleef.h sleef "SLEEF (libsleef-dev)")
     set_source_files_properties(
       backends/cpu/x86/vector_math.cpp backends/cpu/x86/transpose.cpp backends/cpu/x86/avx2_packing.cpp
+      backends/cpu/x86/avx2_sorting.cpp
       PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
-    set_source_files_properties(backends/cpu/x86/avx512_packing.cpp PROPERTIES COMPILE_OPTIONS "-mavx512f;-mavx512bw;-mavx512vl")
+    set_source_files_properties(backends/cpu/x86/avx512_packing.cpp backends/cpu/x86/avx512_sorting.cpp
+      PROPERTIES COMPILE_OPTIONS "-mavx512f;-mavx512bw;-mavx512dq;-mavx512vl")
   else()
     list(APPEND missing "Xbyak (libxbyak-dev)")
+  endif()
+
+  option(ONEFOLD_USE_HIGHWAY "Sort long rows with Highway" ON)
+  find_package(hwy 1.0.3 CONFIG QUIET)
+  if(ONEFOLD_USE_HIGHWAY AND TARGET hwy::hwy_contrib)
+    # The package's targets would add their definitions to every file.
+    target_link_libraries(onefold PRIVATE $<TARGET_LINKER_FILE:hwy::hwy_contrib> $<TARGET_LINKER_FILE:hwy::hwy>)
+    set_property(SOURCE backends/cpu/sorting/words.cpp backends/cpu/library/libraries.cpp
+      PROPERTY COMPILE_DEFINITIONS ONEFOLD_HAS_HIGHWAY)
+    get_target_property(highway_headers hwy::hwy INTERFACE_INCLUDE_DIRECTORIES)
+    target_include_directories(onefold SYSTEM PRIVATE ${highway_headers})
+  else()
+    list(APPEND missing "Highway (libhwy-dev)")
   endif()
 endif()
 
@@ -113,5 +128,5 @@ if(missing)
 endif()
 set_source_files_properties(backends/cpu/cpu_backend.cpp PROPERTIES
   COMPILE_DEFINITIONS "ONEFOLD_MISSING=\"${missing}\"")
-set_source_files_properties(backends/cpu/library/libraries.cpp PROPERTIES
+set_property(SOURCE backends/cpu/library/libraries.cpp APPEND PROPERTY
   COMPILE_DEFINITIONS "ONEFOLD_VERSION=\"${PROJECT_VERSION}\"")

@@ -31,7 +31,7 @@ def test_the_wheel_by_the_manuals_commands(environment, tmp_path):
     (commands,) = (block for block in snippets("docs/installing.md", "sh") if block.startswith("pip install"))
     output = run("bash", "-ec", commands, PATH=f"{environment}:{os.environ['PATH']}")
     assert AGREEMENT in output
-    assert [name for name in ("Xbyak", "SLEEF", "oneDNN", "OpenBLAS", "OpenMP") if name not in output] == []
+    assert [name for name in ("Xbyak", "SLEEF", "Highway", "oneDNN", "OpenBLAS", "OpenMP") if name not in output] == []
     run(environment / "python", "-c", CONTENTS)
 
 

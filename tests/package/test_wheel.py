@@ -15,6 +15,8 @@ BUNDLED = {
     "libdnnl": "Intel Corporation",
     "libgfortran": "GCC RUNTIME LIBRARY EXCEPTION",
     "libgomp": "GCC RUNTIME LIBRARY EXCEPTION",
+    "libhwy": "Google LLC",
+    "libhwy_contrib": "Google LLC",
     "libopenblasp": "The OpenBLAS Project",
     "libquadmath": "GNU LESSER GENERAL PUBLIC LICENSE",
     "libsleef": "Boost Software License",

@@ -27,5 +27,5 @@ def test_info_names_the_version_the_path_the_libraries_and_the_devices():
     assert path.startswith("CPU path   portable (of ")
     assert devices.startswith("Devices    cpu")
     loaded = Path("/proc/self/maps").read_text()
-    for name, file in {"SLEEF": "sleef", "oneDNN": "dnnl", "OpenMP": "gomp"}.items():
+    for name, file in {"SLEEF": "sleef", "Highway": "hwy", "oneDNN": "dnnl", "OpenMP": "gomp"}.items():
         assert (name in libraries) == (f"/lib{file}.so" in loaded)

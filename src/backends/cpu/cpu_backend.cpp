@@ -10,7 +10,10 @@
 #include "backends/cpu/interpreter/scatter.h"
 #include "backends/cpu/library/lapack.h"
 #include "backends/cpu/library/matmul.h"
+#include "backends/cpu/sorting/routines.h"
+#include "backends/cpu/sorting/words.h"
 #include "backends/cpu/x86/compile.h"
+#include "backends/cpu/x86/sorting.h"
 #include "backends/cpu/x86/tiles.h"
 #include "backends/cpu/x86/transpose.h"
 #include "backends/cpu/x86/vector_math.h"
@@ -42,6 +45,7 @@ class CpuBackend final : public Backend {
             .contractions = isa_.has_value(),
             .fuses_scans = true,
             .most_rows_to_reduce = isa_ ? 4 : 1,
+            .routines = &sorting::routines(),
             .chunks_to_accumulate = chunks_for_threads};
   }
 
@@ -49,7 +53,10 @@ class CpuBackend final : public Backend {
     if (const auto* matmul = std::get_if<Matmul>(&step)) return compile_matmul(*matmul);
     if (const auto* lapack = std::get_if<Lapack>(&step)) return compile_lapack(*lapack);
     if (const auto* scatter = std::get_if<Scatter>(&step)) return compile_scatter(*scatter);
-    if (const auto* along = std::get_if<AlongAxis>(&step)) return compile_along_axis(*along);
+    const auto* along = std::get_if<AlongAxis>(&step);
+    if (along != nullptr && along->primitive == Primitive::scan) return compile_along_axis(*along);
+    if (along != nullptr || std::holds_alternative<Call>(step))
+      return sorting::compile_routine(step, sorting_kernels(), path_);
     const auto compile_program = [&](const Program& program) { return routine_for(program); };
     if (const auto* contraction = std::get_if<Contraction>(&step))
       return contraction::compile_product(*contraction, *contraction_instructions(), compile_program, path_);
@@ -63,12 +70,17 @@ class CpuBackend final : public Backend {
   }
   const contraction::InstructionSet* contraction_instructions() const { return &x86::contraction_instructions(*isa_); }
   Transposer transposer() const { return isa_ ? x86::transpose_words : nullptr; }
+  const sorting::Kernels& sorting_kernels() const {
+    if (!isa_) return sorting::portable_kernels;
+    return isa_ == x86::Isa::avx512 ? x86::avx512_sorting : x86::avx2_sorting;
+  }
   static MathLibrary math_library() {
     return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") ? x86::vector_math : nullptr;
   }
 #else
   static MathLibrary math_library() { return nullptr; }
   static Transposer transposer() { return nullptr; }
+  static const sorting::Kernels& sorting_kernels() { return sorting::portable_kernels; }
   static std::shared_ptr<const Routine> machine_code(const Program& /*program*/) { return nullptr; }
   static const contraction::InstructionSet* contraction_instructions() { return nullptr; }
 #endif
@@ -117,10 +129,15 @@ const CpuBackend& backend_named(std::string_view path, std::string_view source) 
 
 std::atomic<const CpuBackend*> chosen = nullptr;
 
+void choose(const CpuBackend& backend) {
+  sorting::allow_avx512(backend.path() == "avx512");
+  chosen = &backend;
+}
+
 const CpuBackend& chosen_backend() {
   if (chosen == nullptr) {
     const char* named = std::getenv("ONEFOLD_CPU");
-    chosen = named != nullptr && *named != '\0' ? &backend_named(named, "ONEFOLD_CPU") : &backends().front();
+    choose(named != nullptr && *named != '\0' ? backend_named(named, "ONEFOLD_CPU") : backends().front());
   }
   return *chosen;
 }
@@ -137,6 +154,6 @@ std::vector<std::string> cpu_paths() {
 
 std::string cpu_path() { return std::string(chosen_backend().path()); }
 
-void set_cpu_path(std::string_view path) { chosen = &backend_named(path, "set_cpu_path"); }
+void set_cpu_path(std::string_view path) { choose(backend_named(path, "set_cpu_path")); }
 
 }  // namespace onefold

@@ -22,7 +22,7 @@ using namespace ops;
 namespace {
 
 /// The first `k` of `argsort` along the last axis.
-Tensor leading_positions(const Tensor& x, std::int64_t k, bool largest) {
+Tensor first_sorted(const Tensor& x, std::int64_t k, bool largest) {
   return narrowed(argsort(x, -1, largest), x.ndim() - 1, 0, k);
 }
 
@@ -40,17 +40,28 @@ Tensor candidates(const Tensor& x, std::int64_t k, bool largest) {
   const auto width = static_cast<std::int64_t>(std::sqrt(static_cast<double>(length) / static_cast<double>(k)));
   const std::int64_t chunks = length / width, covered = chunks * width;
   const Tensor leaders = leader(reshape(narrowed(x, 1, 0, covered), {rows, chunks, width}), largest);
-  const Tensor best = expand_dims(sort(leading_positions(leaders, k, largest)), -1);
+  const Tensor best = expand_dims(sort(first_sorted(leaders, k, largest)), -1);
   const Tensor inside = reshape(best * width + arange(width), {rows, k * width});
   return concat({inside, stretched(arange(covered, length), {rows, length - covered})}, 1);
 }
 
-/// `leading_positions` of a matrix. Where few of many are wanted, it sorts about 2 sqrt(k length) elements of a row.
+/// `first_sorted` of a matrix. Where few of many are wanted, it sorts about 2 sqrt(k length) elements of a row.
 Tensor selected_positions(const Tensor& x, std::int64_t k, bool largest) {
   constexpr std::int64_t least_ratio = 16;
-  if (k == 0 || x.shape(1) / k < least_ratio) return leading_positions(x, k, largest);
+  if (k == 0 || x.shape(1) / k < least_ratio) return first_sorted(x, k, largest);
   const Tensor positions = candidates(x, k, largest);
-  return take_along_axis(positions, leading_positions(take_along_axis(x, positions), k, largest));
+  return take_along_axis(positions, first_sorted(take_along_axis(x, positions), k, largest));
+}
+
+/// The first `k` of `argsort` along `axis`. The CPU has a routine for it.
+Tensor leading_positions(const Tensor& x, std::int64_t axis, bool largest, std::int64_t k) {
+  static const Composite op("leading_positions", [](const Tensor& x, std::int64_t axis, bool largest, std::int64_t k) {
+    Dims shape = dropped_shape(x.shape(), {axis});
+    const Tensor rows = reshape(moveaxis(x, axis, -1), {shape.product(), x.shape(static_cast<int>(axis))});
+    shape.push_back(k);
+    return moveaxis(reshape(selected_positions(rows, k, largest), shape), -1, axis);
+  });
+  return op(x, axis, largest, k);
 }
 
 std::array<Tensor, 2> topk_formula(const Tensor& input, std::int64_t k, std::int64_t axis, bool largest) {
@@ -60,10 +71,7 @@ std::array<Tensor, 2> topk_formula(const Tensor& input, std::int64_t k, std::int
   const std::int64_t length = count_over(x, axes);
   check(k >= 0 && k <= length, ErrorKind::value, "k must be in [0, ", length, "], the size of the axis, got ", k);
   if (axes.empty()) return {x, zeros({}, DType::int64)};
-  Dims shape = dropped_shape(x.shape(), axes);
-  const Tensor rows = reshape(moveaxis(x, axis, -1), {shape.product(), length});
-  shape.push_back(k);
-  const Tensor indices = moveaxis(reshape(selected_positions(rows, k, largest), shape), -1, axis);
+  const Tensor indices = leading_positions(x, axes[0], largest, k);
   return {take_along_axis(x, indices, axis), indices};
 }
 
@@ -79,6 +87,7 @@ Tensor argsort(const Tensor& x, std::int64_t axis, bool descending, bool /*stabl
 }
 
 Tensor sort(const Tensor& x, std::int64_t axis, bool descending, bool /*stable*/, Out out) {
+  // The CPU has a routine for it, which finds no positions.
   static const Composite op("sort", [](const Tensor& x, std::int64_t axis, bool descending) {
     check_ordered(x);
     const Dims axes = single_axis(x, axis);

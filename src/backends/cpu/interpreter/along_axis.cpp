@@ -1,7 +1,6 @@
 #include "backends/cpu/interpreter/along_axis.h"
 
 #include <cmath>
-#include <numeric>
 
 #include "compiler/ir/cost.h"
 #include "runtime/parallel.h"
@@ -23,18 +22,6 @@ void running_sums(std::span<T> values) {
     sum = next;
     value = next + lost;
   }
-}
-
-/// Every dtype sorts as one of three.
-template <class T>
-std::vector<std::int64_t> sorting_order(std::span<const T> keys, bool descending) {
-  std::vector<std::int64_t> order(keys.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(), [&](std::int64_t i, std::int64_t j) {
-    if (descending) std::swap(i, j);
-    return keys[i] < keys[j] || (std::isnan(keys[j]) && !std::isnan(keys[i]));
-  });
-  return order;
 }
 
 class AlongAxisStep final : public Executable {
@@ -63,23 +50,11 @@ class AlongAxisStep final : public Executable {
     const int size = size_of(dtype);
     copy_elements(row, size, step_.source.address(buffers, position, size), step_.source.layout.strides.back() * size,
                   length_, dtype);
-    if (step_.primitive == Primitive::argsort) {
-      if (is_floating(dtype)) return write(order_as<double>(row).data(), DType::int64);
-      return write((dtype == DType::uint64 ? order_as<std::uint64_t>(row) : order_as<std::int64_t>(row)).data(),
-                   DType::int64);
-    }
     const auto scan = [&]<class T>(std::type_identity<T>) { running_sums(std::span(static_cast<T*>(row), length_)); };
     if (!is_floating(dtype)) visit_width(dtype, scan);
     if (dtype == DType::float32) scan(std::type_identity<float>());
     if (dtype == DType::float64) scan(std::type_identity<double>());
     write(row, dtype);
-  }
-
-  template <class T>
-  std::vector<std::int64_t> order_as(const void* row) const {
-    std::vector<T> keys(length_);
-    converter(step_.dtype, dtype_of<T>())(keys.data(), row, nullptr, nullptr, length_);
-    return sorting_order<T>(keys, step_.descending);
   }
 
   AlongAxis step_;

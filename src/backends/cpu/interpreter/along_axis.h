@@ -4,7 +4,7 @@
 
 namespace onefold {
 
-/// Scans or sorts each row on one thread.
+/// Scans each row on one thread.
 std::unique_ptr<Executable> compile_along_axis(const AlongAxis& step);
 
 }  // namespace onefold

@@ -14,6 +14,9 @@ std::vector<std::string> libraries() {
 #ifdef ONEFOLD_HAS_SLEEF
       "SLEEF",
 #endif
+#ifdef ONEFOLD_HAS_HIGHWAY
+      "Highway",
+#endif
 #ifdef ONEFOLD_HAS_DNNL
       "oneDNN",
 #endif

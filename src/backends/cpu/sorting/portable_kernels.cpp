@@ -1,0 +1,29 @@
+#include "backends/cpu/sorting/kernel_loops.h"
+#include "core/element.h"
+
+namespace onefold::sorting {
+namespace {
+
+struct Lanes {
+  static constexpr int bytes = 16;
+
+  template <class Vector>
+  static bool any(Vector x) {
+    std::uint64_t halves[2];
+    std::memcpy(halves, &x, bytes);
+    return (halves[0] | halves[1]) != 0;
+  }
+};
+
+void transpose(const Transposition& block, int word_bytes) {
+  for (std::int64_t line = 0; line < block.lines; ++line) {
+    copy_elements(block.to + line * word_bytes, block.to_stride, block.from + line * block.from_stride, word_bytes,
+                  block.length, word_bytes == 4 ? DType::int32 : DType::int64);
+  }
+}
+
+}  // namespace
+
+constinit const Kernels portable_kernels = kernels_for<Lanes>(transpose);
+
+}  // namespace onefold::sorting

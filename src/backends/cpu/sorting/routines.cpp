@@ -1,0 +1,68 @@
+#include "backends/cpu/sorting/routines.h"
+
+#include <algorithm>
+
+#include "backends/cpu/sorting/sort_step.h"
+
+namespace onefold::sorting {
+namespace {
+
+Operand with_axis_last(const Argument& x, std::int64_t axis) {
+  Operand operand{x.buffer, x.layout};
+  for (Dims* dims : {&operand.layout.shape, &operand.layout.strides})
+    std::rotate(dims->begin() + axis, dims->begin() + axis + 1, dims->end());
+  return operand;
+}
+
+/// Both composites have the attributes {axis, descending, ...}.
+std::unique_ptr<Executable> compile_sorting(const Call& call, const Kernels& kernels, std::string_view path) {
+  const Argument& x = call.inputs[0];
+  const std::int64_t axis = call.attributes[0] + (call.attributes[0] < 0 ? x.layout.shape.size() : 0);
+  return compile_sort({x.dtype, call.attributes[1] != 0, call.composite != "sort", with_axis_last(x, axis),
+                       with_axis_last(call.outputs[0], axis)},
+                      kernels, call, path);
+}
+
+struct Routine {
+  std::string_view composite;
+  std::unique_ptr<Executable> (*compile)(const Call& call, const Kernels& kernels, std::string_view path);
+  bool (*suits)(const Call& call);
+};
+
+bool has_an_axis(const Call& call) { return !call.inputs[0].layout.shape.empty(); }
+
+constexpr auto table = std::to_array<Routine>({
+    {"sort", compile_sorting, has_an_axis},
+    {"leading_positions", compile_sorting, has_an_axis},
+});
+
+const Routine* routine_for(std::string_view composite) {
+  const auto* found = std::ranges::find(table, composite, &Routine::composite);
+  return found != table.end() ? found : nullptr;
+}
+
+class CpuRoutines final : public Routines {
+ public:
+  bool has_composite(const std::string& name) const override { return routine_for(name) != nullptr; }
+
+  bool takes(const Call& call) const override {
+    const auto is_unfit = [](const Argument& x) { return x.is_number || x.layout.shape.product() == 0; };
+    return std::ranges::none_of(call.inputs, is_unfit) && !is_unfit(call.outputs[0]) &&
+           routine_for(call.composite)->suits(call);
+  }
+};
+
+}  // namespace
+
+const Routines& routines() {
+  static constexpr CpuRoutines all;
+  return all;
+}
+
+std::unique_ptr<Executable> compile_routine(const Step& step, const Kernels& kernels, std::string_view path) {
+  if (const auto* call = std::get_if<Call>(&step)) return routine_for(call->composite)->compile(*call, kernels, path);
+  const auto& along = std::get<AlongAxis>(step);
+  return compile_sort({along.dtype, along.descending, true, along.source, along.result}, kernels, step, path);
+}
+
+}  // namespace onefold::sorting
