@@ -181,7 +181,8 @@ Tensor abs(const Tensor& x, Out out) {
 Tensor sign(const Tensor& x, Out out) {
   static const auto op = unary("sign", Domain::complex_numeric, [](const Tensor& x) {
     if (is_complex(x.dtype())) return complex_sign(x);
-    return where(isnan(x), stop_gradient(x), convert(x > 0, x.dtype()) - (x < 0));
+    if (is_floating(x.dtype())) return where(x > 0, 1, where(x < 0, -1, abs(stop_gradient(x))));
+    return minimum(is_unsigned(x.dtype()) ? x : maximum(x, -1), 1);
   });
   return op(x, out);
 }

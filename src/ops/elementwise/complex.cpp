@@ -1,5 +1,11 @@
 #include "onefold/ops/complex.h"
 
+#include <numbers>
+
+#include "onefold/ops/arithmetic.h"
+#include "onefold/ops/creation.h"
+#include "onefold/ops/logic.h"
+#include "onefold/ops/math.h"
 #include "ops/support/broadcasting.h"
 #include "ops/support/sampling.h"
 
@@ -20,7 +26,11 @@ Tensor conjugate(const Tensor& x) {
   return of_two<Primitive::complex>(real_part(x), of_one<Primitive::neg>(imaginary_part(x)));
 }
 
-Tensor argument(const Tensor& x) { return of_two<Primitive::atan2>(imaginary_part(x), real_part(x)); }
+Tensor argument(const Tensor& x) {
+  if (is_complex(x.dtype())) return of_two<Primitive::atan2>(imaginary_part(x), real_part(x));
+  const Tensor fixed = stop_gradient(x);
+  return where(isnan(fixed), fixed, (1 - copysign(1, fixed)) * (std::numbers::pi / 2));
+}
 
 Tensor from_parts(const Tensor& real, const Tensor& imag) {
   const DType dtype = real_dtype(complex_dtype(real.dtype()));

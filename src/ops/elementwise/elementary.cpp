@@ -1,7 +1,9 @@
 #include "ops/elementwise/elementary.h"
 
 #include <cmath>
+#include <span>
 #include <string>
+#include <utility>
 
 #include "onefold/ops/arithmetic.h"
 #include "onefold/ops/compare.h"
@@ -33,6 +35,26 @@ Composite<Tensor(Tensor)> analytic(UnaryFormula value, UnaryFormula slope) {
 
 Tensor fused(const Tensor& a, const Tensor& b, const Tensor& c) {
   return primitive::elementwise(Primitive::fma, {a, b, stretched(convert(c, a.dtype()), a.shape())});
+}
+
+Tensor polynomial(const Tensor& x, std::initializer_list<double> for_float32,
+                  std::initializer_list<double> for_float64) {
+  std::span<const double> rest = x.dtype() == DType::float64 ? for_float64 : for_float32;
+  Tensor sum = rest[0];
+  rest = rest.subspan(1);
+  // The even and the odd powers make two chains of half the latency. The last steps decide the error, and stay plain.
+  constexpr std::size_t many_steps = 10;
+  constexpr std::size_t plain_steps = 2;
+  if (rest.size() >= many_steps) {
+    const Tensor squared = square(x);
+    Tensor other = rest[0];
+    for (rest = rest.subspan(1); rest.size() > plain_steps; rest = rest.subspan(1)) {
+      sum = std::exchange(other, sum * squared + rest[0]);
+    }
+    sum = sum * x + other;
+  }
+  for (const double coefficient : rest) sum = sum * x + coefficient;
+  return sum;
 }
 
 Tensor ScaledPoint::length() const { return where(isinf(x) | isinf(y), HUGE_VAL, sqrt(square(x) + square(y))); }

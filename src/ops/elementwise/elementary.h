@@ -28,6 +28,10 @@ Tensor with_slope(const Tensor& x) {
 /// a * b + c, rounded once. `c` may be a number.
 Tensor fused(const Tensor& a, const Tensor& b, const Tensor& c);
 
+/// With the coefficients for the dtype of `x`, from the highest power down.
+Tensor polynomial(const Tensor& x, std::initializer_list<double> for_float32,
+                  std::initializer_list<double> for_float64);
+
 /// A power of two. Magnitudes between it and its reciprocal have squares that neither overflow nor lose digits.
 inline double square_limit(DType dtype) { return dtype == DType::float64 ? 0x1p400 : 0x1p50; }
 

@@ -28,25 +28,37 @@ DType bits_dtype(DType dtype) {
   return dtype == DType::float32 ? DType::int32 : DType::int64;
 }
 
+/// The fields of float32 or float64.
+struct Format {
+  int fraction_bits;
+  std::int64_t bias;
+
+  explicit Format(DType dtype)
+      : fraction_bits(dtype == DType::float64 ? 52 : 23), bias(dtype == DType::float64 ? 1023 : 127) {}
+
+  /// The bits that have `field` as their exponent.
+  std::int64_t with_exponent(std::int64_t field) const { return field << fraction_bits; }
+};
+
+Tensor bits_in(const Tensor& x) { return primitive::bitcast(x, bits_dtype(x.dtype())); }
+
 /// log(x) as exponent * log(2) + rest.
 struct SplitLogarithm {
   Tensor exponent;
-  Tensor rest;  ///< Within log(2) / 2 of 0, unless the logarithm is not finite.
+  Tensor rest;  ///< Within log(2) / 2 of 0, unless x is at an end of the range, where the exponent outweighs it.
 };
 
 SplitLogarithm split_logarithm(const Tensor& input) {
   const Tensor x = working(input);
-  const bool is_double = x.dtype() == DType::float64;
-  const int fraction_bits = is_double ? 52 : 23;
-  const std::int64_t bits_of_root_half = is_double ? 0x3fe6a09e667f3bcd : 0x3f3504f3;
-  constexpr int lift = 60;  // makes any subnormal normal
-  const Tensor is_small = x < 0x1p-100;
-  const Tensor bits = primitive::bitcast(where(is_small, x * std::ldexp(1.0, lift), x), bits_dtype(x.dtype()));
-  const Tensor shift = (bits - bits_of_root_half) >> fraction_bits;
-  const Tensor near_one = primitive::bitcast(bits - (shift << fraction_bits), x.dtype());
-  const Tensor exponent = convert(shift, x.dtype());
-  return {.exponent = where(is_small, exponent - lift, exponent),
-          .rest = log(where((x > 0) & isfinite(x), near_one, x))};
+  const Format format(x.dtype());
+  const double step = std::ldexp(1.0, format.fraction_bits);
+  // This carries into the exponent from sqrt(2) on.
+  const auto carry = static_cast<std::int64_t>((2 - std::numbers::sqrt2) * step);
+  const Tensor field = (bits_in(x) + carry) & format.with_exponent(2 * format.bias + 1);
+  const Tensor scale =
+      format.with_exponent(2 * format.bias) - minimum(field, format.with_exponent(2 * format.bias - 1));
+  return {.exponent = convert(scale, x.dtype()) * (-1 / step) + format.bias,
+          .rest = log(x * primitive::bitcast(scale, x.dtype()))};
 }
 
 Tensor log2_value(const Tensor& x) {
@@ -83,17 +95,24 @@ Tensor log_of_sum(const Tensor& a, const Tensor& b) {
   return op(a, b);
 }
 
+/// A power of two brings the larger operand near 1. Its exponent is a multiple of 4, which keeps it a normal number.
+Tensor distance_value(const Tensor& x1, const Tensor& x2) {
+  const Tensor a = abs(working(x1));
+  const Tensor b = abs(working(x2));
+  const Format format(a.dtype());
+  const Tensor field = maximum(bits_in(a), bits_in(b)) & format.with_exponent(2 * format.bias - 2);
+  const Tensor scale = primitive::bitcast(format.with_exponent(2 * format.bias - 1) - field, a.dtype());
+  const Tensor unit = primitive::bitcast(field + format.with_exponent(1), a.dtype());
+  const Tensor length = sqrt(square(a * scale) + square(b * scale)) * unit;
+  return convert(where(a == HUGE_VAL, a, where(b == HUGE_VAL, b, length)), x1.dtype());
+}
+
 Tensor distance(const Tensor& a, const Tensor& b) {
-  static const Composite op(
-      "distance",
-      [](const Tensor& a, const Tensor& b) {
-        const ScaledPoint point = scaled_point(a, b);
-        return point.length() * point.unit;
-      },
-      [](const Tensor& gradient, const Tensor&, const Tensor& a, const Tensor& b) {
-        const auto [x, y] = direction(a, b);
-        return Tensors{gradient * x, gradient * y};
-      });
+  static const Composite op("distance", distance_value,
+                            [](const Tensor& gradient, const Tensor&, const Tensor& a, const Tensor& b) {
+                              const auto [x, y] = direction(a, b);
+                              return Tensors{gradient * x, gradient * y};
+                            });
   return op(a, b);
 }
 
@@ -102,10 +121,12 @@ Tensor neighbour_value(const Tensor& x1, const Tensor& x2) {
   // Exact casts, since a half value may be held as float32.
   const Tensor from = primitive::cast(x1, dtype);
   const Tensor toward = primitive::cast(x2, dtype);
-  const Tensor bits = primitive::bitcast(where(from == 0, copysign(0, toward), from), bits_dtype(dtype));
-  const Tensor grows = (from == 0) | ((toward > from) == (from > 0));
-  const Tensor next = primitive::bitcast(where(grows, bits + 1, bits - 1), dtype);
-  return where(isnan(from) | isnan(toward), NAN, where(from == toward, toward, next));
+  const Tensor bits = bits_in(from);
+  const Tensor least = convert(1, bits.dtype());
+  const Tensor outward = where(from < 0, -least, least);
+  const Tensor next = primitive::bitcast(where(from < toward, bits + outward, bits - outward), dtype);
+  const Tensor moved = where(from == 0, copysign(primitive::bitcast(least, dtype), toward), next);
+  return where(from < toward, moved, where(toward < from, moved, where(from == toward, toward, NAN)));
 }
 
 Tensor neighbour(const Tensor& from, const Tensor& toward) {
@@ -131,25 +152,35 @@ Tensor reciprocal_root(const Tensor& x) { return 1 / sqrt(x); }
 /// The slope of erfinv where its value is `y`.
 Tensor erfinv_slope(const Tensor& y) { return exp(square(y)) * (0.5 / std::numbers::inv_sqrtpi); }
 
-/// Winitzki's approximation, which is right to about 0.2%.
-Tensor rough_erfinv(const Tensor& a) {
-  constexpr double shape = 0.147;
-  const Tensor w = maximum(-log((1 - a) * (1 + a)), 0);
-  const Tensor t = 2 * std::numbers::inv_pi / shape - 0.5 * w;
-  const Tensor scaled = w * (1 / shape);
-  return sqrt(scaled / (sqrt(square(t) + scaled) + t));
-}
-
+/// With w = -log(1 - x²), it is x times a polynomial in w, and toward ±1 nearly sqrt(w).
 Tensor erfinv_value(const Tensor& input) {
-  const Tensor x = convert(input, Domain::floating);
-  const Tensor a = abs(x);
-  Tensor y = rough_erfinv(a);
-  // Each of Halley's steps triples the digits. Near 1, only erfc has any left for the residual.
-  for (int step = x.dtype() == DType::float64 ? 3 : 2; step > 0; --step) {
-    const Tensor change = where(a < 0.75, erf(y) - a, (1 - a) - erfc(y)) * erfinv_slope(y);
-    y = y - change / (1 + y * change);
-  }
-  return copysign(where(a == 1, HUGE_VAL, y), x);
+  const Tensor converted = convert(input, Domain::floating);
+  const Tensor x = working(converted);
+  const Tensor w = -log(fused(-x, x, 1));
+  const Tensor growth = polynomial(
+      w - 1.5,
+      {-1.3846034e-07F, -4.6680384e-06F, 3.050046e-05F, 0.00013124966F, -0.0022894072F, 0.0043141525F, 0.24389127F},
+      {3.194754846707064e-16, -3.169838929103102e-15, -8.35617284202403e-15, 1.9120025667538112e-13,
+       -2.0865107296302429e-13, -8.004603473458564e-12, 3.480646439217623e-11, 2.5050449474396736e-10,
+       -2.395517918955806e-09, -3.6390151197462043e-09, 1.2316211469162087e-07, -2.4981862490744395e-07,
+       -4.998046038625021e-06, 3.078523699488961e-05, 0.00013149145964455638, -0.002289565119853371,
+       0.004314112392442317, 0.24389127675378935});
+  const Tensor central = x + x * (w * growth + (0.5 / std::numbers::inv_sqrtpi - 1));
+  const Tensor root = sqrt(w);
+  const Tensor tail =
+      root +
+      polynomial(root - (x.dtype() == DType::float64 ? 3.875 : 2.75),
+                 {-9.030136e-06F, 2.918789e-06F, 9.1030044e-05F, -0.00019309773F, -6.3858584e-05F, 0.0013544128F,
+                  -0.004707505F, 0.009885878F, -0.0014806507F, -0.16737735F},
+                 {4.780379170908162e-17,  -1.0810815122524683e-16, -1.6338794354552612e-15, 4.410343446882058e-15,
+                  2.183928216127162e-14,  -7.285823432622561e-14,  -1.2636686575139723e-13, 5.73877812893986e-13,
+                  1.9943513985507232e-13, -1.706257586590649e-12,  -1.5469300178330264e-12, 1.4197099772474146e-12,
+                  3.30881208959589e-11,   -8.597442408671346e-11,  2.961926540884738e-13,   5.93725810056869e-10,
+                  -2.266470304093641e-09, 4.4816731620949514e-09,  -5.851800777937139e-10,  -3.0783477490574624e-08,
+                  1.2848498258866997e-07, -3.160490482245463e-07,  4.546826542782364e-07,   2.5878351169903106e-07,
+                  -5.029368038218915e-06, 2.5567975038148394e-05,  -0.00010190329071787613, 0.00035331231618190417,
+                  -0.0010157338710758085, 0.0016032809194417223,   0.00913907677472525,     -0.16138195389301524});
+  return convert(copysign(where(w < 3, central, where(w < HUGE_VAL, tail, w)), x), converted.dtype());
 }
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include "onefold/ops/math.h"
 #include "ops/elementwise/complex_math.h"
 #include "ops/elementwise/elementary.h"
+#include "ops/support/accumulation.h"
 #include "ops/support/sampling.h"
 
 namespace onefold {
@@ -34,25 +35,64 @@ Tensor rotated(const Tensor& z) {
 
 Tensor one_minus_square(const Tensor& x) { return fused(-x, x, 1); }
 
-Tensor asin_value(const Tensor& x) { return atan2(x, sqrt(one_minus_square(x))); }
+/// Beyond ½, acos(a) is 2 asin(sqrt(z)) with z = (1 - a) / 2. So one series in z, or in a², serves both functions.
+struct Arc {
+  Tensor is_steep;
+  Tensor chord;  ///< 2 sqrt(z), where it is steep.
+  Tensor z;
+
+  explicit Arc(const Tensor& a)
+      : is_steep(a > 0.5), chord(sqrt(2 - 2 * a)), z(where(is_steep, 0.5 - 0.5 * a, square(a))) {}
+
+  /// `quarters` * pi / 2 + u asin(sqrt(z)) / sqrt(z).
+  Tensor angle(const Tensor& quarters, const Tensor& u) const {
+    const Tensor series =
+        polynomial(z, {0.042210422F, 0.024152853F, 0.045475908F, 0.07495253F, 0.16666754F},
+                   {0.031957416989691775, -0.016291769838624043, 0.019572409580947997, 0.0065114104026519695,
+                    0.012173148304129518, 0.013884618706805879, 0.01735976903867194, 0.022371753660902112,
+                    0.030381959325541195, 0.0446428568236188, 0.07500000000342885, 0.16666666666665383});
+    // With 1.5 for pi / 2, the first sum is exact wherever the result is under 1.
+    constexpr double rest_of_quarter = 0.07079632679489662;
+    return (quarters * 1.5 + u) + (u * z * series + quarters * rest_of_quarter);
+  }
+};
+
+Tensor asin_value(const Tensor& input) {
+  const Tensor x = working(input);
+  const Arc arc(abs(x));
+  const Tensor angle = arc.angle(convert(arc.is_steep, x.dtype()), where(arc.is_steep, -arc.chord, abs(x)));
+  return convert(copysign(angle, x), input.dtype());
+}
+
+Tensor acos_value(const Tensor& input) {
+  const Tensor x = working(input);
+  const Arc arc(abs(x));
+  const Tensor side = copysign(1, x);
+  return convert(arc.angle(where(arc.is_steep, 1 - side, 1), where(arc.is_steep, side * arc.chord, -x)), input.dtype());
+}
+
 Tensor asin_slope(const Tensor& x) { return rsqrt(one_minus_square(x)); }
-Tensor acos_value(const Tensor& x) { return atan2(sqrt(one_minus_square(x)), x); }
 Tensor acos_slope(const Tensor& x) { return -asin_slope(x); }
 
-/// From here on sinh and cosh are e^|x| / 2. Taken as e^(|x| - 1) * e / 2, that overflows only when the result does.
-constexpr double exponential_from = 40;
-constexpr double half_e = std::numbers::e / 2;
-
-Tensor lowered(const Tensor& size) { return where(size > exponential_from, size - 1, size); }
+/// Taking `near_ln2` from an exponent is exact, and halves the power, so that it overflows only when sinh and cosh do.
+constexpr double near_ln2 = 0x1.63p-1;
+constexpr double beyond_half = 0.00021221695488736491;  ///< exp(near_ln2) / 2 - 1
 
 Tensor sinh_value(const Tensor& x) {
-  const Tensor rise = expm1(lowered(abs(x)));
-  return copysign(where(abs(x) > exponential_from, half_e * rise, 0.5 * (rise + rise / (rise + 1))), x);
+  const Tensor a = abs(x);
+  const Tensor power = exp(a - near_ln2);
+  const Tensor series =
+      polynomial(square(a), {2.7915382e-06F, 0.0001984142F, 0.008333316F, 0.16666667F},
+                 {7.765898615681489e-13, 1.6057000490235458e-10, 2.5052126856430714e-08, 2.755731913037768e-06,
+                  0.00019841269841531204, 0.00833333333333297, 0.16666666666666669});
+  const Tensor far = power + (power * beyond_half - 0.25 / (1 + beyond_half) / power);
+  return copysign(where(a < 1, a + a * (square(a) * series), far), x);
 }
 
 Tensor cosh_value(const Tensor& x) {
-  const Tensor power = exp(lowered(abs(x)));
-  return where(abs(x) > exponential_from, half_e * power, 0.5 * power + 0.5 / power);
+  const Tensor is_far = abs(x) > 40;
+  const Tensor power = exp(where(is_far, abs(x) - near_ln2, abs(x)));
+  return where(is_far, power + power * beyond_half, 0.5 * power + 0.5 / power);
 }
 
 Tensor sinh_slope(const Tensor& x) { return cosh(x); }

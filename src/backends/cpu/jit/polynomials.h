@@ -4,9 +4,21 @@
 
 namespace onefold::jit {
 
-/// Replaces exp, log, log1p, tanh, erf, erfc, and float32 pow, sin, cos and atan2 by arithmetic. It relies on a true
-/// fused multiply-add. With `shifts_floats` it may shift floats left, which multiplies them by a power of two.
-Program inline_polynomials(const Program& program, bool shifts_floats);
+/// Instructions that only some processors have. Each goes by a primitive that has no other meaning for floats.
+namespace intrinsic {
+
+/// a * 2^b, for a whole b.
+inline constexpr Primitive scale = Primitive::shl;
+/// floor(log2(|a|)), as a float.
+inline constexpr Primitive exponent = Primitive::real;
+/// log(b) if b is 0, negative, infinite or NaN, and otherwise a.
+inline constexpr Primitive logarithm_edges = Primitive::complex;
+
+}  // namespace intrinsic
+
+/// Replaces the transcendental functions and remainders of floats by arithmetic. It relies on a true fused
+/// multiply-add.
+Program inline_polynomials(const Program& program, bool has_intrinsics);
 
 /// Whether it is a library's function with one more operand, which is seldom true. It is only wanted where that is.
 inline bool is_fallback(const Instruction& x) {

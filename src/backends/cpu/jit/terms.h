@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "compiler/ir/program.h"
+#include "core/hash_index.h"
 
 // Formulas that write instructions into a program.
 namespace onefold::jit::terms {
@@ -10,51 +11,31 @@ namespace onefold::jit::terms {
 /// Collects a program's instructions block by block.
 class Writer {
  public:
-  Writer(const Program& program, bool shifts_floats) : members_(program.blocks.size()), shifts_floats_(shifts_floats) {}
+  Writer(const Program& program, bool has_intrinsics)
+      : members_(program.blocks.size()), has_intrinsics_(has_intrinsics) {}
 
-  bool shifts_floats() const { return shifts_floats_; }
+  bool has_intrinsics() const { return has_intrinsics_; }
 
   DType dtype(int value) const { return code_[value].dtype; }
   void enter(int block) { current_ = block; }
 
   int copy(const Instruction& instruction) { return append(instruction, current_); }
 
-  /// In the first block where its operands are ready, so that work on a uniform exponent leaves the loop.
-  int hoist(const Instruction& instruction) {
-    int block = 0;
-    for (const int operand : instruction.used()) {
-      block = std::max(block, code_[operand].opcode == Opcode::reduce ? current_ : blocks_[operand]);
-    }
-    return append(instruction, block);
-  }
+  /// In the first block where its operands are ready, so that work on a uniform exponent leaves the loop. An equal
+  /// instruction there is used again, so a sine and a cosine share their work.
+  int hoist(const Instruction& instruction);
 
-  Program finish(Program program) const {
-    program.code.clear();
-    std::vector<int> numbers(code_.size());
-    for (std::size_t block = 0; block < members_.size(); ++block) {
-      program.blocks[block].begin = static_cast<int>(program.code.size());
-      for (const int member : members_[block]) {
-        numbers[member] = static_cast<int>(program.code.size());
-        program.code.push_back(code_[member].renumbered(numbers));
-      }
-      program.blocks[block].end = static_cast<int>(program.code.size());
-    }
-    return program;
-  }
+  Program finish(Program program) const;
 
  private:
-  int append(const Instruction& instruction, int block) {
-    members_[block].push_back(static_cast<int>(code_.size()));
-    code_.push_back(instruction);
-    blocks_.push_back(block);
-    return members_[block].back();
-  }
+  int append(const Instruction& instruction, int block);
 
   std::vector<Instruction> code_;
   std::vector<int> blocks_;
   std::vector<std::vector<int>> members_;
+  HashIndex hoisted_;
   int current_ = 0;
-  bool shifts_floats_;
+  bool has_intrinsics_;
 };
 
 /// A value of the program, or a literal that takes the dtype of the value it meets.
@@ -67,24 +48,16 @@ struct Term {
   Term(Writer& owner, int number) : writer(&owner), value(number) {}
 };
 
-inline Term apply(Primitive primitive, std::initializer_list<Term> terms, std::optional<DType> result = std::nullopt) {
-  Writer& writer = *std::ranges::find_if(terms, &Term::writer)->writer;
-  DType dtype = DType::float32;
-  for (const Term& term : std::span(terms).subspan(primitive == Primitive::select ? 1 : 0)) {
-    if (term.writer != nullptr) dtype = writer.dtype(term.value);
-  }
-  Instruction instruction{.opcode = Opcode::compute, .dtype = result.value_or(dtype), .primitive = primitive};
-  std::ranges::transform(terms, instruction.operands.begin(), [&](const Term& term) {
-    return term.writer != nullptr ? term.value : writer.hoist({.dtype = dtype, .bits = bits_of(term.literal, dtype)});
-  });
-  return {writer, writer.hoist(instruction)};
-}
+Term apply(Primitive primitive, std::initializer_list<Term> terms, std::optional<DType> result = std::nullopt);
 
 /// For where no value gives a literal its dtype.
-inline Term literal_like(Term x, double number) {
-  const DType dtype = x.writer->dtype(x.value);
-  return {*x.writer, x.writer->hoist({.dtype = dtype, .bits = bits_of(number, dtype)})};
-}
+Term literal_like(Term x, double number);
+
+/// Times `scale`, a power of two. The coefficients are listed from the highest power down.
+Term polynomial(Term x, std::initializer_list<double> coefficients, double scale = 1);
+
+/// `usual`, or where `is_rare` the library's function of `a` and `b`. That is called only if some lane wants it.
+Term with_fallback(Term usual, Term is_rare, Primitive primitive, Term a, std::optional<Term> b = std::nullopt);
 
 inline Term operator+(Term a, Term b) { return apply(Primitive::add, {a, b}); }
 inline Term operator-(Term a, Term b) { return apply(Primitive::sub, {a, b}); }
@@ -101,6 +74,7 @@ inline Term equals(Term a, Term b) { return apply(Primitive::eq, {a, b}, DType::
 inline Term fused(Term a, Term b, Term c) { return apply(Primitive::fma, {a, b, c}); }
 inline Term where(Term condition, Term a, Term b) { return apply(Primitive::select, {condition, a, b}); }
 inline Term magnitude(Term a) { return apply(Primitive::abs, {a}); }
+inline Term floored(Term a) { return apply(Primitive::floor, {a}); }
 inline Term with_sign_of(Term a, Term b) { return apply(Primitive::copysign, {a, b}); }
 inline Term at_most(Term a, double high) { return apply(Primitive::min, {a, high}); }
 inline Term at_least(Term a, double low) { return apply(Primitive::max, {a, low}); }

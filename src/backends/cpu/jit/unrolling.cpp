@@ -16,14 +16,20 @@ int chain_length(const Program& program, const Program::Block& pass) {
 }
 
 /// The processor cannot look past a long dependency chain to the next turn of the loop. Four chains side by side are
-/// worth some spills, unless so many values are live that the pass has other work to do anyway.
-int least_unroll_factor(const Program& program, const Program::Block& pass, int most_live) {
+/// worth some spills, unless so many values are live that the pass has other work to do anyway. A very long chain is
+/// worth more spills.
+int least_unroll_factor(const Program& program, const Program::Block& pass, int most_live, int registers) {
   constexpr int long_chain = 16;
+  constexpr int very_long_chain = 28;
   constexpr int many_values = 12;
-  if (most_live > many_values || chain_length(program, pass) < long_chain) return 1;
+  const int length = chain_length(program, pass);
   const auto is_wide = [](const Instruction& x) { return registers_for(x) == 2; };
   const auto body = std::span(program.code).subspan(pass.begin, pass.end - pass.begin);
-  return 2 * std::ranges::count_if(body, is_wide) > std::ssize(body) ? 2 : 4;
+  int factor = 2 * std::ranges::count_if(body, is_wide) > std::ssize(body) ? 2 : 4;
+  if (length >= long_chain && most_live <= many_values) return factor;
+  if (length < very_long_chain) return 1;
+  while (factor > 1 && factor * most_live > 3 * registers) factor /= 2;
+  return factor;
 }
 
 }  // namespace
@@ -45,7 +51,7 @@ int unroll_factor(const Program& program, const Program::Block& pass, std::span<
     for (const int operand : dying) live -= registers_for(program.code[operand]);
     most_live = std::max(most_live, live);
   }
-  const int least = least_unroll_factor(program, pass, most_live);
+  const int least = least_unroll_factor(program, pass, most_live, registers);
   int factor = most;
   while (factor > least && factor * (most_live + accumulators) > registers + (accumulators == 0 ? 2 : 0)) factor /= 2;
   return factor;

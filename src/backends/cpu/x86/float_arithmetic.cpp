@@ -1,3 +1,4 @@
+#include "backends/cpu/jit/polynomials.h"
 #include "backends/cpu/x86/arithmetic.h"
 #include "backends/cpu/x86/encoding.h"
 
@@ -15,7 +16,19 @@ Vreg Arithmetic::apply_floating(Primitive primitive, DType dtype, Vreg a, Vreg b
     case Primitive::sub: return m_.binary(wide ? &G::vsubpd : &G::vsubps, a, b);
     case Primitive::mul: return m_.binary(wide ? &G::vmulpd : &G::vmulps, a, b, true);
     case Primitive::div: return m_.binary(wide ? &G::vdivpd : &G::vdivps, a, b);
-    case Primitive::shl: return m_.binary(wide ? &G::vscalefpd : &G::vscalefps, a, b);
+    case jit::intrinsic::scale: return m_.binary(wide ? &G::vscalefpd : &G::vscalefps, a, b);
+    case jit::intrinsic::exponent: return m_.unary(wide ? &G::vgetexppd : &G::vgetexpps, a);
+    case jit::intrinsic::logarithm_edges: {
+      // A digit for each class of b, from the right: NaN stays, 0 gives -inf, infinity stays, and negatives give NaN.
+      constexpr Bits responses = 0x03530422;
+      return m_.op({a, b, constant(responses)}, first | third, [this, wide](const Assigned& r) {
+        const bool is_in_place = r.in_memory != 0 && r.reg[0].getIdx() == r.result.getIdx();
+        const Vector patched = is_in_place ? r.result : m_.scratch(0);
+        if (!is_in_place) m_.vmovaps(patched, r.any(0));
+        (m_.*(wide ? &G::vfixupimmpd : &G::vfixupimmps))(patched, r.reg[1], r.any(2), 0);
+        if (!is_in_place) m_.vmovaps(r.result, patched);
+      });
+    }
     case Primitive::sqrt: return m_.unary(wide ? &G::vsqrtpd : &G::vsqrtps, a);
     case Primitive::neg: return apply(Primitive::bit_xor, dtype, a, constant(sign_bit(dtype)));
     case Primitive::abs: return apply(Primitive::bit_and, dtype, a, constant(sign_bit(dtype) - 1));
