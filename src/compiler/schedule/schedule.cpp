@@ -137,6 +137,31 @@ int whole_rows_at_once(const Kernel& kernel) {
   return streams <= 2 && reductions <= 2 && cost <= most_cost ? rows : 1;
 }
 
+/// A pass must wait for the reductions before it, and for the slow work on their results. Two rows wait together.
+int rows_to_overlap(const Kernel& kernel) {
+  constexpr std::int64_t most_columns = 2048;
+  constexpr std::size_t most_instructions = 80;
+  const int last = kernel.extents.size() - 1;
+  if (last == 0 || kernel.extents[last] > most_columns || kernel.extents.product() < least_to_unroll ||
+      kernel.extents[last - 1] == 1 || kernel.code.size() > most_instructions || kernel.has(Opcode::accumulate)) {
+    return 1;
+  }
+  std::vector<bool> is_late;
+  std::vector<bool> varies;
+  bool waits = false;
+  for (const Instruction& x : kernel.code) {
+    const auto any_operand = [&](const std::vector<bool>& flags) {
+      return std::ranges::any_of(x.used(), [&](int operand) { return flags[operand]; });
+    };
+    const std::int64_t stride = x.has_access() ? kernel.accesses[x.slot].strides[last] : 0;
+    if (stride != 0 && stride != 1) return 1;
+    is_late.push_back(x.opcode == Opcode::reduce || any_operand(is_late));
+    varies.push_back(x.opcode != Opcode::reduce && (stride != 0 || any_operand(varies)));
+    waits |= is_late.back() && varies.back();
+  }
+  return waits ? 2 : 1;
+}
+
 /// Whether rows of the last axis are so short that each lane had better take a whole one.
 bool suits_lanes(const Kernel& kernel) {
   const int last = kernel.extents.size() - 1;
@@ -159,8 +184,8 @@ class CpuScheduler final : public Scheduler {
 };
 
 void CpuScheduler::launch(Kernel kernel) {
-  const bool by_rows = kernel.has(Opcode::reduce);
-  const int at_once = by_rows ? whole_rows_at_once(kernel) : kernel.has(Opcode::accumulate) ? rows_at_once(kernel) : 1;
+  int at_once = kernel.has(Opcode::accumulate) ? rows_at_once(kernel) : 1;
+  if (kernel.has(Opcode::reduce)) at_once = std::max(rows_to_overlap(kernel), whole_rows_at_once(kernel));
   if (at_once > 1) {
     const int row_axis = kernel.extents.size() - 2;
     kernel.reduced[row_axis] = 0;  // it may number the chunks of a reduced axis, whose results stay apart
