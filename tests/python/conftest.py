@@ -71,3 +71,11 @@ def quiet_numpy():
     """References overflow and divide by zero on purpose."""
     with np.errstate(all="ignore"):
         yield
+
+
+@pytest.fixture
+def set_threads():
+    """`set_num_threads`, until the test ends."""
+    before = of.get_num_threads()
+    yield of.set_num_threads
+    of.set_num_threads(before)

@@ -1,10 +1,9 @@
 """Each way in which the CPU sorts and selects, against NumPy's stable sort, bit for bit."""
 
-import zlib
-
 import numpy as np
 import pytest
-from checking import DTYPES, FLOATS, array, special_values
+from checking import DTYPES
+from orderings import bits, exact, fetched_bits, generator, random_elements, random_view
 from records.ordering import argsort
 
 import onefold as of
@@ -13,51 +12,8 @@ import onefold as of
 SHAPES = [(1,), (37, 3), (16, 16), (19, 17), (5, 3, 70), (18, 517), (2, 1100), (300,), (40_000,)]
 
 
-def generator(*words):
-    return np.random.default_rng(zlib.crc32(repr(words).encode()))
-
-
-def bits(x):
-    return x.view(f"u{x.itemsize}")
-
-
-def random_bits(rng, shape, dtype):
-    if dtype == "bool":
-        return rng.random(shape) < 0.5
-    like = array(0, dtype)
-    return rng.integers(0, 256**like.itemsize, shape, f"u{like.itemsize}").view(like.dtype)
-
-
-def random_elements(rng, shape, dtype):
-    """Any bits, or few values, or values that differ in their last bits among some far away."""
-    anything = random_bits(rng, shape, dtype)
-    kind = rng.integers(4)
-    if kind == 0 or dtype == "bool":
-        return anything
-    special = special_values(dtype)
-    if dtype in FLOATS:
-        nans = bits(array([np.inf, -np.inf] * 4, dtype)) + np.arange(1, 9, dtype=bits(special).dtype)
-        special = np.concatenate([special, nans.view(special.dtype)])
-    few = rng.choice(special, shape)
-    if kind == 1:
-        return few
-    close = (bits(array(3, dtype)) + (bits(anything) & rng.choice([3, 255]).item())).view(special.dtype)
-    return np.where(rng.random(shape) < 0.05, few, close) if kind == 2 else close
-
-
-def random_view(rng, shape, dtype):
-    """The same elements in an array and a tensor, with axes that may be permuted, strided, reversed or broadcast."""
-    steps = rng.choice([1, 1, 1, 1, -1, 2, 0], len(shape)).tolist()
-    order = rng.permutation(len(shape)).tolist()
-    stored = [size * abs(step) or 1 for size, step in zip(shape, steps, strict=True)]
-    x = random_elements(rng, [stored[axis] for axis in order], dtype)
-    back, index = tuple(np.argsort(order).tolist()), tuple(slice(None, None, step or 1) for step in steps)
-    return [xp.broadcast_to(xp.permute_dims(xp.asarray(x), back)[index], shape) for xp in (np, of)]
-
-
 def assert_sorts(x, tensor, axis, descending, ks):
-    with np.errstate(invalid="ignore"):
-        order = argsort(x.astype(np.float64) if x.dtype.name in FLOATS else x, axis, descending)
+    order = argsort(exact(x), axis, descending)
     want = bits(np.take_along_axis(x, order, axis))
     note = (x.shape, x.strides, axis, descending)
     assert np.array_equal(of.argsort(tensor, axis, descending=descending), order), note
@@ -66,17 +22,6 @@ def assert_sorts(x, tensor, axis, descending, ks):
         values, indices = of.topk(tensor, k, axis, descending)
         assert np.array_equal(indices, np.take(order, range(k), axis)), (*note, k)
         assert np.array_equal(fetched_bits(values), np.take(want, range(k), axis)), (*note, k)
-
-
-def fetched_bits(tensor):
-    return bits(np.asarray(tensor))
-
-
-@pytest.fixture
-def threads():
-    before = of.get_num_threads()
-    yield of.set_num_threads
-    of.set_num_threads(before)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -91,8 +36,8 @@ def test_random_views(dtype, cpu_path):
 
 @pytest.mark.parametrize("dtype", ["uint8", "int16", "float16", "float32", "int64", "float64"])
 @pytest.mark.parametrize("count", [2, 3])
-def test_threads_share_rows_and_one_long_row(dtype, count, threads):
-    threads(count)
+def test_threads_share_rows_and_one_long_row(dtype, count, set_threads):
+    set_threads(count)
     rng = generator(dtype, count)
     for shape in [(70, 300), (4, 40_000), (140_000,), (540_000 if dtype.endswith("16") else 70_000,)]:
         x = random_elements(rng, shape, dtype)
@@ -101,8 +46,8 @@ def test_threads_share_rows_and_one_long_row(dtype, count, threads):
 
 @pytest.mark.parametrize("dtype", ["int32", "float64"])
 @pytest.mark.parametrize("count", [1, 2])
-def test_orders_that_slow_a_plain_quicksort_or_a_threshold(dtype, count, threads):
-    threads(count)
+def test_orders_that_slow_a_plain_quicksort_or_a_threshold(dtype, count, set_threads):
+    set_threads(count)
     line = np.arange(140_000)
     for x in (line, line[::-1], np.minimum(line, line[::-1]), line % 64, line % 2, line * 0, line == 99_999):
         x = (x * 1.1).astype(dtype)
@@ -137,4 +82,7 @@ def test_sorting_in_place_and_among_other_work():
 def test_values_are_sorted_without_positions_and_topk_selects():
     x = of.ones((4, 5000))
     assert [kernel.schedule for kernel in of.explain(of.sort, x).kernels] == ["sort"]
-    assert [kernel.schedule for kernel in of.explain(lambda a: of.topk(a, 5), x).kernels] == ["leading_positions", "map"]
+    assert [kernel.schedule for kernel in of.explain(lambda a: of.topk(a, 5), x).kernels] == [
+        "leading_positions",
+        "map",
+    ]

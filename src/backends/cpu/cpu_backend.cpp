@@ -5,11 +5,11 @@
 
 #include "backends/cpu/contraction/product.h"
 #include "backends/cpu/fused_step.h"
-#include "backends/cpu/interpreter/along_axis.h"
 #include "backends/cpu/interpreter/interpreter.h"
 #include "backends/cpu/interpreter/scatter.h"
 #include "backends/cpu/library/lapack.h"
 #include "backends/cpu/library/matmul.h"
+#include "backends/cpu/sorting/extreme_step.h"
 #include "backends/cpu/sorting/routines.h"
 #include "backends/cpu/sorting/words.h"
 #include "backends/cpu/x86/compile.h"
@@ -53,14 +53,14 @@ class CpuBackend final : public Backend {
     if (const auto* matmul = std::get_if<Matmul>(&step)) return compile_matmul(*matmul);
     if (const auto* lapack = std::get_if<Lapack>(&step)) return compile_lapack(*lapack);
     if (const auto* scatter = std::get_if<Scatter>(&step)) return compile_scatter(*scatter);
-    const auto* along = std::get_if<AlongAxis>(&step);
-    if (along != nullptr && along->primitive == Primitive::scan) return compile_along_axis(*along);
-    if (along != nullptr || std::holds_alternative<Call>(step))
+    if (std::holds_alternative<AlongAxis>(step) || std::holds_alternative<Call>(step))
       return sorting::compile_routine(step, sorting_kernels(), path_);
     const auto compile_program = [&](const Program& program) { return routine_for(program); };
     if (const auto* contraction = std::get_if<Contraction>(&step))
       return contraction::compile_product(*contraction, *contraction_instructions(), compile_program, path_);
-    return compile_fused(std::get<Kernel>(step), buffers, compile_program, transposer());
+    const auto& kernel = std::get<Kernel>(step);
+    if (auto search = sorting::compile_extreme_position(kernel, sorting_kernels(), path_)) return search;
+    return compile_fused(kernel, buffers, compile_program, transposer());
   }
 
  private:

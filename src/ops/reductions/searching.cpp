@@ -10,6 +10,7 @@
 #include "onefold/ops/logic.h"
 #include "onefold/ops/reduction.h"
 #include "onefold/ops/sorting.h"
+#include "ops/support/accumulation.h"
 #include "ops/support/broadcasting.h"
 #include "ops/support/comparing.h"
 #include "ops/support/gathering.h"
@@ -81,7 +82,9 @@ Tensors nonzero(const Tensor& x, std::optional<std::int64_t> size, std::int64_t 
 
 Tensor count_nonzero(const Tensor& x, const Axes& axis, bool keepdims, Out out) {
   static const Composite op("count_nonzero", [](const Tensor& x, const Axes& axis, bool keepdims) {
-    return sum(convert(x, DType::bool_), axis, keepdims);
+    const Dims axes = axis.normalized(x.ndim());
+    const Tensor ones = convert(convert(x, DType::bool_), counting_dtype(count_over(x, axes)));
+    return reduced(convert(primitive::reduce(ones, Reduction::sum, axes), DType::int64), axes, keepdims);
   });
   return op(x, axis, keepdims, out);
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <tuple>
 
 #include "onefold/ops/arithmetic.h"
 #include "onefold/ops/compare.h"
@@ -29,12 +30,16 @@ Tensor is_among(const Tensor& x1, const Tensor& x2) {
   constexpr std::int64_t most_to_try_in_turn = 32;
   if (x2.ndim() == 0) return x1 == x2;  // which keeps a number's exactness
   const Tensor candidates = in_line(x2);
+  const Tensor queries = x1.ndim() == 0 ? x1 : in_line(x1);
   if (x2.size() <= most_to_try_in_turn || is_complex(x1.dtype()) || is_complex(x2.dtype())) {
-    const Tensor queries = x1.ndim() == 0 ? x1 : in_line(x1);
     return reshape(any(queries == expand_dims(candidates, 1), 0), x1.shape());
   }
-  const Tensor sorted = sort(candidates);
-  return x1 == take(sorted, minimum(searchsorted(sorted, x1), x2.size() - 1));
+  // The CPU has a routine for it.
+  static const Composite op("membership", [](const Tensor& queries, const Tensor& members) {
+    const Tensor sorted = sort(members);
+    return queries == take(sorted, minimum(searchsorted(sorted, queries), members.size() - 1));
+  });
+  return reshape(op(queries, candidates), x1.shape());
 }
 
 /// A stable order of a line, in which equal elements are neighbours.
@@ -44,41 +49,52 @@ Tensor grouping_order(const Tensor& line) {
   return take(minor, argsort(take(of_one<Primitive::real>(line), minor)));
 }
 
+/// Whether each element of a line differs from the one before it.
+Tensor starts_run(const Tensor& line) {
+  if (line.size() == 0) return zeros({0}, DType::bool_);
+  const std::int64_t rest = line.size() - 1;
+  return concat({ones({1}, DType::bool_), narrowed(line, 0, 1, rest) != narrowed(line, 0, 0, rest)});
+}
+
 /// The elements of a tensor, sorted into runs of equal ones.
 class Runs {
  public:
-  explicit Runs(const Tensor& x) : x_(x) {
-    static const Composite op("runs", [](const Tensor& x) {
+  /// The sort is faster without `finds_indices`.
+  Runs(const Tensor& x, bool finds_indices) : shape_(x.shape()) {
+    static const Composite by_order("runs", [](const Tensor& x) {
       const Tensor line = in_line(convert(x, Domain::any));
       const Tensor order = grouping_order(line);
       const Tensor sorted = take(line, order);
-      return std::array{order, (primitive::iota(x.size(), DType::int64) == 0) | (sorted != roll(sorted, {1}))};
+      return std::array{order, sorted, starts_run(sorted)};
     });
-    const auto [order, is_start] = op(x);
-    order_ = order;
-    is_start_ = is_start;
-    starts_ = true_positions(is_start, count_on_host(is_start, "call it outside"));
-    indices_ = take(order, starts_);
+    static const Composite of_sorted("run_starts", starts_run);
+    if (finds_indices || is_complex(x.dtype())) {
+      std::tie(order_, sorted_, is_start_) = std::tuple_cat(by_order(x));
+    } else {
+      sorted_ = sort(in_line(x));
+      is_start_ = of_sorted(sorted_);
+    }
+    starts_ = true_positions(is_start_, count_on_host(is_start_, "call it outside"));
   }
 
-  Tensor values(Out out = {}) const { return take(x_, indices_, std::nullopt, out); }
-  const Tensor& indices() const { return indices_; }
-  Tensor counts() const { return diff(starts_, 1, 0, {}, x_.size()); }
+  Tensor values(Out out = {}) const { return take(sorted_, starts_, std::nullopt, out); }
+  Tensor indices() const { return take(order_, starts_); }
+  Tensor counts() const { return diff(starts_, 1, 0, {}, sorted_.size()); }
 
   Tensor inverse_indices() const {
     static const Composite op("run_numbers", [](const Tensor& order, const Tensor& is_start, const Dims& shape) {
       return reshape(primitive::scatter(zeros_like(order), order, cumulative_sum(is_start) - 1, 0, ScatterMode::set),
                      shape);
     });
-    return op(order_, is_start_, x_.shape());
+    return op(order_, is_start_, shape_);
   }
 
  private:
-  Tensor x_;
+  Dims shape_;
+  Tensor sorted_;
   Tensor order_;
   Tensor is_start_;
   Tensor starts_;
-  Tensor indices_;
 };
 
 }  // namespace
@@ -93,27 +109,27 @@ Tensor isin(const Tensor& x1, const Tensor& x2, bool invert, Out out) {
 
 UniqueAll unique_all(const Tensor& x) {
   return blaming("unique_all", [&] {
-    const Runs runs(x);
+    const Runs runs(x, true);
     return UniqueAll{runs.values(), runs.indices(), runs.inverse_indices(), runs.counts()};
   });
 }
 
 UniqueCounts unique_counts(const Tensor& x) {
   return blaming("unique_counts", [&] {
-    const Runs runs(x);
+    const Runs runs(x, false);
     return UniqueCounts{runs.values(), runs.counts()};
   });
 }
 
 UniqueInverse unique_inverse(const Tensor& x) {
   return blaming("unique_inverse", [&] {
-    const Runs runs(x);
+    const Runs runs(x, true);
     return UniqueInverse{runs.values(), runs.inverse_indices()};
   });
 }
 
 Tensor unique_values(const Tensor& x, Out out) {
-  return blaming("unique_values", [&] { return Runs(x).values(out); });
+  return blaming("unique_values", [&] { return Runs(x, false).values(out); });
 }
 
 }  // namespace onefold

@@ -23,13 +23,16 @@ std::int64_t count_on_host(const Tensor& mask, std::string_view remedy) {
 }
 
 Tensor true_positions(const Tensor& mask, std::int64_t size) {
-  static const Composite op("true_positions", [](const Tensor& mask, std::int64_t size) {
-    const Tensor chosen = in_line(convert(mask, DType::bool_));
-    const Tensor rank = primitive::scan(convert(chosen, counting_dtype(mask.size())), 0);
+  // The CPU has a routine for it.
+  static const Composite in_vector("true_places", [](const Tensor& chosen, std::int64_t size) {
+    const Tensor rank = primitive::scan(convert(chosen, counting_dtype(chosen.size())), 0);
     // Place 0 takes all that is not wanted.
     const Tensor place = convert(where(chosen & (rank <= size), rank, 0), DType::int64);
-    const Tensor numbers = primitive::iota(mask.size(), DType::int64);
+    const Tensor numbers = primitive::iota(chosen.size(), DType::int64);
     return narrowed(primitive::scatter(full({size + 1}, -1), place, numbers, 0, ScatterMode::set), 0, 1, size);
+  });
+  static const Composite op("true_positions", [](const Tensor& mask, std::int64_t size) {
+    return in_vector(in_line(convert(mask, DType::bool_)), size);
   });
   return op(mask, size);
 }

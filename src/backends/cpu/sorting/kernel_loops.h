@@ -1,12 +1,14 @@
 // The loops of `Kernels`, for any width of vector. Their files are compiled for one instruction set each, so they use
 // no inline function of another header: the linker might keep their copy of it.
 //
-// `Lanes` gives the `bytes` of a vector, and `any(vector)`, which says whether it has a bit set.
+// `Lanes` gives the `bytes` of a vector, and these functions of the results of compares: `any` lane is true,
+// and the `first_byte` of a true lane. Its compare `unordered` finds the lanes in which either float is NaN.
 #pragma once
 
 #include <cstring>
 #include <type_traits>
 
+#include "backends/cpu/sorting/extreme_loops.h"
 #include "backends/cpu/sorting/network.h"
 
 namespace onefold::sorting {
@@ -90,6 +92,10 @@ class WordLoops {
   static bool encode_from(const KeyFormat& format, const Lines& lines) {
     const Codec<Size> codec(format);
     constexpr int spare = Codec<Size>::spare;
+    if (Size == 1 && format.is_bool) {
+      convert<Size, word_size>(lines, [&](Bits x) { return (Bits(x != 0) & 1) ^ codec.flip >> spare; });
+      return false;
+    }
     if (codec.magnitude == 0) {
       convert<Size, word_size>(lines, [&](Bits x) { return (x << spare ^ codec.flip) >> spare; });
       return false;
@@ -228,6 +234,7 @@ constexpr Kernels kernels_for(Transposer transpose) {
           Loops::pack,
           Loops::unpack,
           Loops::tied_lanes,
+          extreme_finder<Lanes>,
           transpose};
 }
 

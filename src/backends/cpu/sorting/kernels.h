@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "backends/cpu/transposition.h"
+#include "onefold/dtype.h"
 
 namespace onefold::sorting {
 
@@ -18,6 +19,7 @@ struct KeyFormat {
   std::uint64_t flip;       ///< The bits to invert, for an unsigned dtype or a descending order.
   /// Both zeros get one key, and so do all NaNs. If not, each gets its own, next to its like, and can be decoded.
   bool merges_equals;
+  bool is_bool;  ///< Any byte but 0 counts as 1.
 };
 
 /// Dense lines of elements or words. Strides are in bytes.
@@ -62,6 +64,10 @@ struct WordKernels {
   int (*find_within)(const Word* keys, int count, Word low, Word high, std::uint16_t* places);
 };
 
+/// The position of the first NaN in a dense row of at least 64 bytes, or else of the first largest element. It inverts
+/// the bits `flip` of each, and compares them as floats or signed integers.
+using ExtremeFinder = std::int64_t (*)(const std::byte* row, std::int64_t length, std::uint64_t flip);
+
 /// The loops for one instruction set.
 struct Kernels {
   WordKernels<std::int32_t> narrow;
@@ -74,6 +80,8 @@ struct Kernels {
   void (*unpack)(std::int64_t* words, std::int64_t count, int position_bits);
   /// A bit for each lane in which two neighbours among `count` vectors differ in their positions alone.
   unsigned (*tied_lanes)(const std::int64_t* vectors, std::int64_t count, int position_bits);
+  /// For bool, integers, float32 or float64.
+  ExtremeFinder (*extreme_finder)(int size, DTypeKind kind);
   Transposer transpose;
 };
 

@@ -107,7 +107,7 @@ bool sort_keys(const Order& order, const Row& source, std::byte* result, int thr
   const Allocation scratch = fits ? Allocation() : Allocation(source.length * sizeof(Word));
   auto* const words = reinterpret_cast<Word*>(fits ? result : scratch.data());
   return RowSorter<Word>(order, source, nullptr).sort(words, threads, [&](const Word* keys, std::int64_t count) {
-    order.decode(keys, count, result + (keys - words) * order.size());
+    if (!fits || changes_bits(order.format())) order.decode(keys, count, result + (keys - words) * order.size());
   });
 }
 

@@ -13,6 +13,18 @@ struct Lanes {
     std::memcpy(halves, &x, bytes);
     return (halves[0] | halves[1]) != 0;
   }
+
+  template <class Vector>
+  static std::int64_t first_byte(Vector x) {
+    std::int64_t lane = 0;
+    while (x[lane] == 0) ++lane;
+    return lane * static_cast<std::int64_t>(sizeof(x[0]));
+  }
+
+  template <class Vector>
+  static auto unordered(Vector a, Vector b) {
+    return (a != a) | (b != b);
+  }
 };
 
 void transpose(const Transposition& block, int word_bytes) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/cpu/sorting/searches.h"
 #include "backends/cpu/sorting/sort_step.h"
 
 namespace onefold::sorting {
@@ -23,6 +24,45 @@ std::unique_ptr<Executable> compile_sorting(const Call& call, const Kernels& ker
                       kernels, call, path);
 }
 
+/// A call whose arguments are all vectors.
+class VectorStep final : public Executable {
+ public:
+  using Work = std::function<void(std::span<const Row> inputs, const Row& result)>;
+
+  VectorStep(Call call, std::string_view path, Work work)
+      : call_(std::move(call)), path_(path), work_(std::move(work)) {}
+
+  void run(std::byte* const* buffers, std::byte* /*workspace*/) const override {
+    const auto row_of = [&](const Argument& x) {
+      const int size = size_of(x.dtype);
+      return Row{buffers[x.buffer] + x.layout.offset * size, x.layout.strides[0] * size, x.layout.shape[0]};
+    };
+    std::array<Row, 2> inputs{};
+    std::ranges::transform(call_.inputs, inputs.begin(), row_of);
+    work_(inputs, row_of(call_.outputs[0]));
+  }
+
+  KernelReport report(const BufferNamer& name) const override { return report_of(call_, path_, name); }
+
+ private:
+  Call call_;
+  std::string_view path_;
+  Work work_;
+};
+
+std::unique_ptr<Executable> compile_true_places(const Call& call, const Kernels& /*kernels*/, std::string_view path) {
+  return std::make_unique<VectorStep>(call, path, [](std::span<const Row> inputs, const Row& result) {
+    find_true(inputs[0], reinterpret_cast<std::int64_t*>(result.data), result.length);
+  });
+}
+
+std::unique_ptr<Executable> compile_membership(const Call& call, const Kernels& kernels, std::string_view path) {
+  const Order order(kernels, call.inputs[0].dtype, false, true);
+  return std::make_unique<VectorStep>(call, path, [order](std::span<const Row> inputs, const Row& result) {
+    find_among(order, inputs[0], inputs[1], reinterpret_cast<std::uint8_t*>(result.data));
+  });
+}
+
 struct Routine {
   std::string_view composite;
   std::unique_ptr<Executable> (*compile)(const Call& call, const Kernels& kernels, std::string_view path);
@@ -30,10 +70,13 @@ struct Routine {
 };
 
 bool has_an_axis(const Call& call) { return !call.inputs[0].layout.shape.empty(); }
+bool has_like_vectors(const Call& call) { return has_an_axis(call) && call.inputs[0].dtype == call.inputs[1].dtype; }
 
 constexpr auto table = std::to_array<Routine>({
     {"sort", compile_sorting, has_an_axis},
     {"leading_positions", compile_sorting, has_an_axis},
+    {"true_places", compile_true_places, has_an_axis},
+    {"membership", compile_membership, has_like_vectors},
 });
 
 const Routine* routine_for(std::string_view composite) {

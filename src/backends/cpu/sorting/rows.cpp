@@ -15,8 +15,12 @@ KeyFormat format_of(DType dtype, bool descending, bool merges_equals) {
   const std::uint64_t all = ~std::uint64_t{0} << spare;
   const bool is_float = is_floating(dtype);
   const bool has_sign = is_float || (convert_bits(all >> spare, dtype, DType::float64) & sign) != 0;
-  return {size, is_float ? all ^ sign : 0, is_float ? bits_of(INFINITY, dtype) << spare : 0,
-          (has_sign ? 0 : sign) ^ (descending ? all : 0), merges_equals};
+  return {size,
+          is_float ? all ^ sign : 0,
+          is_float ? bits_of(INFINITY, dtype) << spare : 0,
+          (has_sign ? 0 : sign) ^ (descending ? all : 0),
+          merges_equals,
+          dtype == DType::bool_};
 }
 
 template <class T>

@@ -23,6 +23,9 @@ std::byte* bytes_of(Word* words) {
   return reinterpret_cast<std::byte*>(words);
 }
 
+/// If not, an element that is as wide as its key is that key.
+inline bool changes_bits(const KeyFormat& format) { return (format.magnitude | format.flip) != 0; }
+
 /// So many keys at a time stay in the first cache.
 inline constexpr std::int64_t chunk_length = 1024;
 

@@ -61,6 +61,11 @@ class Lanewise {
     const KeyFormat& format = order_.format();
     if (spacing == size && rows > 1)
       return loops_.encode(format, {first.data, first.stride, bytes_of(lane), vector_bytes(), length_, rows});
+    if (first.stride == word_size && size == word_size && rows == lanes()) {
+      order_.kernels().transpose({first.data, spacing, bytes_of(lane), vector_bytes(), rows, length_, false},
+                                 word_size);
+      return changes_bits(format) && order_.encode({bytes_of(lane), size, length_ * rows}, lane);
+    }
     alignas(64) std::array<Word, stage_length> stage;
     bool met = false;
     for (std::int64_t begin = 0, width = 0; begin < length_; begin += width) {
@@ -83,6 +88,11 @@ class Lanewise {
     const auto [first, spacing, rows] = group;
     if (first.stride != format.size)
       return loops_.decode(format, {bytes_of(lane), vector_bytes(), first.data, first.stride, first.length, rows});
+    if (format.size == word_size && rows == lanes()) {
+      if (changes_bits(format)) loops_.decode(format, {bytes_of(lane), 0, bytes_of(lane), 0, 1, first.length * rows});
+      return order_.kernels().transpose(
+          {bytes_of(lane), vector_bytes(), first.data, spacing, first.length, rows, false}, word_size);
+    }
     alignas(64) std::array<Word, stage_length> stage;
     for (std::int64_t begin = 0, width = 0; begin < first.length; begin += width) {
       width = std::min(stage_length / lanes(), first.length - begin);

@@ -14,6 +14,14 @@ struct Lanes {
   static bool any(Vector x) {
     return _mm256_testz_si256(__m256i(x), __m256i(x)) == 0;
   }
+
+  template <class Vector>
+  static std::int64_t first_byte(Vector x) {
+    return __builtin_ctz(_mm256_movemask_epi8(__m256i(x)));
+  }
+
+  static auto unordered(__m256 a, __m256 b) { return _mm256_cmp_ps(a, b, _CMP_UNORD_Q); }
+  static auto unordered(__m256d a, __m256d b) { return _mm256_cmp_pd(a, b, _CMP_UNORD_Q); }
 };
 
 }  // namespace
