@@ -21,7 +21,7 @@ Tuning look_up() {
       {is_family_19h, {.stream_prefetch_distance = 512, .widened_sums_use_fma = true}},
       // Zen 5: prefetching from the last-level cache makes a map 10% slower, and widening in memory a sum.
       {__builtin_cpu_is("amd") && __builtin_cpu_supports("avx512f"),
-       {.least_bytes_to_prefetch_a_map = 4 << 20, .widened_sums_use_fma = true, .widens_in_registers = true}},
+       {.most_bytes_of_a_cached_map = 32 << 20, .widened_sums_use_fma = true, .widens_in_registers = true}},
       {__builtin_cpu_is("amd") != 0, {.widened_sums_use_fma = true}},
       // One core of a Skylake server writes 15 to 40% faster to lines that it has prefetched than past the cache.
       {__builtin_cpu_is("skylake-avx512") || __builtin_cpu_is("cascadelake"), {.streams_on_avx512 = false}},

@@ -12,7 +12,8 @@ struct Tuning {
   std::int64_t stream_prefetch_distance = 2048;  ///< In bytes, along an unbroken stream.
   /// A smaller output may well be in the second-level cache from an earlier use of its memory.
   std::int64_t least_bytes_to_prefetch = 512 << 10;
-  std::int64_t least_bytes_to_prefetch_a_map = 0;  ///< Of all that it reads and writes.
+  /// A simple map that reads and writes less than this in all neither prefetches nor writes past the cache.
+  std::int64_t most_bytes_of_a_cached_map = 0;
   /// An output this large would only push its own inputs out of the last-level cache, so it is written past the cache.
   std::int64_t least_bytes_to_stream = 16 << 20;
   bool streams_on_avx512 = true;  ///< If not, that path prefetches such an output instead.

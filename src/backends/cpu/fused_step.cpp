@@ -20,15 +20,19 @@ std::int64_t distance_ahead(const Access& access, std::int64_t columns) {
   return ceil_div(tuned.prefetch_distance, row_bytes) * row_stride;
 }
 
-/// The operands of a small map were most likely just written. Those of a reduction may be a model's weights.
+/// The operands of a map that fit the cache were most likely just written. Those of a reduction may be a model's
+/// weights. A map with much arithmetic has time to spare for prefetching anyway.
 bool is_map_in_cache(const Kernel& kernel) {
   if (kernel.has(Opcode::reduce) || kernel.has(Opcode::gather)) return false;
+  constexpr int most_cost = 24;
   std::int64_t bytes = 0;
+  int cost = 0;
   for (const Instruction& x : kernel.code) {
+    cost += x.cost();
     const bool moves = x.reads() || x.writes();
     if (moves && !kernel.accesses[x.slot].strides.contains(0)) bytes += kernel.extents.product() * size_of(x.dtype);
   }
-  return bytes < tuning().least_bytes_to_prefetch_a_map;
+  return cost <= most_cost && bytes < tuning().most_bytes_of_a_cached_map;
 }
 
 /// What a thread keeps from one launch to the next, so that a launch allocates nothing.
@@ -195,7 +199,7 @@ std::unique_ptr<Executable> compile_fused(const Kernel& kernel, std::span<const 
   const bool prefetches = !is_map_in_cache(kernel);
   const auto dense_store = [&](int buffer) {
     const std::int64_t bytes = buffers[buffer].fresh_bytes;
-    if (bytes >= tuning().least_bytes_to_stream) return Stride::streaming;
+    if (prefetches && bytes >= tuning().least_bytes_to_stream) return Stride::streaming;
     return prefetches && bytes >= tuning().least_bytes_to_prefetch ? Stride::prefetched : Stride::unit;
   };
   const LaunchOptions options{

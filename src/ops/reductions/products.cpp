@@ -54,15 +54,27 @@ int longest_of(const Dims& axes, const Tensor& x) {
   return static_cast<int>(std::ranges::max(axes, {}, [&](std::int64_t axis) { return x.shape(axis); }));
 }
 
-Split product_of_run(const Tensor& x, const Dims& axes) {
-  const auto [rest, exponent] = split(x);
+/// As `split`, where no part is subnormal or in the highest binade.
+Split split_moderate(const Tensor& x) {
+  const FloatFormat format(x.dtype());
+  const std::int64_t unit = std::int64_t{1} << format.fraction_bits;
+  const Tensor bits = primitive::bitcast(is_complex(x.dtype()) ? largest_part(x) : x, format.bits);
+  const Tensor field = minimum(bits & ((2 * format.bias + 1) * unit), (2 * format.bias - 1) * unit);
+  return {x * primitive::bitcast(2 * format.bias * unit - field, real_dtype(x.dtype())),
+          (field >> format.fraction_bits) - format.bias};
+}
+
+using Splitter = Split (*)(const Tensor&);
+
+Split product_of_run(const Tensor& x, const Dims& axes, Splitter splitter) {
+  const auto [rest, exponent] = splitter(x);
   return {primitive::reduce(widened(rest), Reduction::prod, axes), primitive::reduce(exponent, Reduction::sum, axes)};
 }
 
-Split split_product(Tensor factors, const Dims& axes) {
+Split split_product(Tensor factors, const Dims& axes, Splitter splitter = split) {
   const std::int64_t most = longest_run(widened(factors).dtype());
-  const auto products = [](const Tensor& run, int along) {
-    const auto [rest, exponent] = product_of_run(run, {along});
+  const auto products = [&](const Tensor& run, int along) {
+    const auto [rest, exponent] = product_of_run(run, {along}, splitter);
     return Tensors{rest, convert(exponent, DType::int64)};
   };
   Tensor set_aside;
@@ -72,7 +84,7 @@ Split split_product(Tensor factors, const Dims& axes) {
     factors = partial[0];
     set_aside = set_aside.defined() ? set_aside + exponent : exponent;
   }
-  const auto [rest, exponent] = product_of_run(factors, axes);
+  const auto [rest, exponent] = product_of_run(factors, axes, splitter);
   return {rest, set_aside.defined() ? set_aside + exponent : exponent};
 }
 
@@ -85,7 +97,7 @@ Tensor product_over(const Tensor& input, const Dims& axes) {
   const std::int64_t length = x.shape(axis) / few;
   if (length == 0) return joined(split_product(x, axes));
   const auto part = [&](int k) { return widened(narrowed(x, axis, k * length, length)); };
-  const Split most = split_product((part(0) * part(1)) * (part(2) * part(3)), axes);
+  const Split most = split_product((part(0) * part(1)) * (part(2) * part(3)), axes, split_moderate);
   if (x.shape(axis) % few == 0) return joined(most);
   const Split left = split_product(narrowed(x, axis, few * length, x.shape(axis) % few), axes);
   const Split unit = split(left.rest);
@@ -118,12 +130,8 @@ Split split(const Tensor& x) {
   // First the subnormals are raised and the rest are halved, so that each needs a normal power of two.
   constexpr int raise = 64;
   const Tensor is_tiny = largest_part(x) < std::ldexp(1.0, raise - format.bias);
-  const Tensor normal = x * where(is_tiny, convert(std::ldexp(1.0, raise), real), 0.5);
-  const std::int64_t unit = std::int64_t{1} << format.fraction_bits;
-  const Tensor bits = primitive::bitcast(is_complex(x.dtype()) ? largest_part(normal) : normal, format.bits);
-  const Tensor field = minimum(bits & ((2 * format.bias + 1) * unit), (2 * format.bias - 1) * unit);
-  return {normal * primitive::bitcast(2 * format.bias * unit - field, real),
-          (field >> format.fraction_bits) - where(is_tiny, convert(format.bias + raise, format.bits), format.bias - 1)};
+  const auto [rest, exponent] = split_moderate(x * where(is_tiny, convert(std::ldexp(1.0, raise), real), 0.5));
+  return {rest, exponent + where(is_tiny, convert(-raise, format.bits), 1)};
 }
 
 // With one more rest, it leaves room for `joined` to reach past the subnormals. A complex rest may be up to 2^1.5.
