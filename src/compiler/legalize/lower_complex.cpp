@@ -163,6 +163,8 @@ class Lowering {
     if (node.is(Primitive::reduce) && static_cast<Reduction>(node.attributes[0]) == Reduction::prod) {
       return math_.product_over(x[0], Attributes(node.attributes).subspan(1));
     }
+    const int rank = node.type.shape.size();
+    if (node.is(Primitive::scatter) && node.attributes[0] == rank - 1 && rank < max_rank) return scattered(node, x);
     switch (node.primitive) {
       case Primitive::real: return {x[0].re};
       case Primitive::imag: return {math_.imag(x[0])};
@@ -176,6 +178,26 @@ class Lowering {
       case Primitive::eq: return {math_.emit(Primitive::bit_and, {on_part(false), on_part(true)})};
       default: return {on_part(false), on_part(true)};  // all others that take complex operands move or add them
     }
+  }
+
+  /// One scatter of adjacent pairs. Along the last axis, one for each part would fetch each index and each line twice.
+  Parts scattered(Node scatter, const std::vector<Parts>& x) {
+    const Dims shape = scatter.type.shape;
+    const auto with_axis = [&](int part, std::int64_t length) {
+      Dims longer = dag_.nodes[part].type.shape;
+      longer.push_back(length);
+      return longer;
+    };
+    const auto column = [&](int part) { return reshaped(part, with_axis(part, 1)); };
+    const auto pairs = [&](Parts value) {
+      return math_.emit(Primitive::concat, {column(value.re), column(math_.imag(value))}, {shape.size()});
+    };
+    scatter.operands = {pairs(x[0]), math_.emit(Primitive::broadcast, {column(x[1].re)}, with_axis(x[1].re, 2)),
+                        pairs(x[2])};
+    scatter.type = dag_.nodes[scatter.operands[0]].type;
+    const int both = dag_.add(std::move(scatter));
+    const auto part = [&](int which) { return reshaped(math_.narrowed(both, shape.size(), which, 1), shape); };
+    return {part(0), part(1)};
   }
 
   Parts converted(Parts x, DType dtype, CastMode mode) {

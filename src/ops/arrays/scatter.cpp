@@ -9,6 +9,7 @@
 #include "onefold/ops/indexing.h"
 #include "onefold/ops/manipulation.h"
 #include "ops/arrays/picking.h"
+#include "ops/arrays/scatter_extremes.h"
 #include "ops/reductions/running.h"
 #include "ops/support/accumulation.h"
 #include "ops/support/broadcasting.h"
@@ -60,33 +61,6 @@ Tensor scatter_formula(const Tensor& x, std::int64_t axis, const Tensor& index, 
   });
 }
 
-/// How many terms reach each place.
-Tensor arrivals(const Dims& shape, const Tensor& at, const Tensor& counts, int axis) {
-  return primitive::scatter(zeros(shape, DType::int64), at, stretched(convert(counts, DType::int64), at.shape()), axis,
-                            ScatterMode::add);
-}
-
-/// `base`, with the largest or smallest of the terms that reach a place. It is the last to be set there.
-Tensor extremes(const Tensor& base, const Tensor& at, const Tensor& terms, int axis, bool largest) {
-  static const Composite op(
-      "scatter_extremes",
-      [](const Tensor& base, const Tensor& at, const Tensor& terms, int axis, bool largest) {
-        // Negating floats keeps NaN last, where a descending order would put it first.
-        const bool negates = !largest && is_floating(terms.dtype());
-        const Tensor order = primitive::argsort(negates ? -terms : terms, axis, !largest && !negates);
-        return primitive::scatter(base, primitive::gather(at, order, axis), primitive::gather(terms, order, axis), axis,
-                                  ScatterMode::set);
-      },
-      [](const Tensor& gradient, const Tensor& y, const Tensor&, const Tensor& at, const Tensor& terms, int axis,
-         bool) {
-        const Tensor ties = (terms == primitive::gather(y, at, axis)) | isnan(terms);
-        const Tensor count = arrivals(y.shape(), at, ties, axis);
-        const Tensor share = working(gradient) / maximum(count, 1);
-        return Tensors{where(count == 0, gradient, 0), {}, where(ties, primitive::gather(share, at, axis), 0)};
-      });
-  return op(base, at, terms, axis, largest);
-}
-
 /// `base`, with the product of the terms that reach a place.
 Tensor products(const Tensor& base, const Tensor& at, const Tensor& terms, int axis) {
   const Tensor places = from_start(at, base.shape(axis));
@@ -121,11 +95,11 @@ Tensor scatter_reduce_formula(const Tensor& x, std::int64_t axis, const Tensor& 
     if (compares) check_ordered(base);
     Tensor terms = stretched(
         to_combine(values, admitted(base.dtype(), compares ? Domain::any : Domain::complex_numeric)), at.shape());
+    if (compares) return scatter_extremes(base, at, terms, along, reduce == Reduce::amax, include_self);
     if (include_self) {
       at = concat({spread_over(base, primitive::iota(base.shape(along), DType::int64), along), at}, along);
       terms = concat({base, terms}, along);
     }
-    if (compares) return extremes(base, at, terms, along, reduce == Reduce::amax);
     return reduce == Reduce::prod ? products(base, at, terms, along)
                                   : sums(base, at, terms, along, reduce == Reduce::mean);
   });

@@ -12,6 +12,7 @@ namespace onefold {
 namespace {
 
 constexpr std::int64_t least_block_width = 16;
+constexpr std::int64_t widest_short_row = 4;  // which is not worth the call of a vector loop
 /// A block's targets stay in the second-level cache. A narrower one would read its other operands in shorter runs.
 constexpr std::int64_t block_bytes = 1 << 19;
 
@@ -54,6 +55,7 @@ void prefetch(const Sheet<T>& sheet, std::int64_t position) {
 }
 
 constexpr auto add = [](auto& place, auto update) { place += update; };
+constexpr auto keep_larger = [](auto& place, auto update) { place = std::max(place, update); };
 constexpr auto replace = [](auto& place, auto update) { place = update; };
 
 template <class To, class From, class Update>
@@ -62,16 +64,14 @@ void update_dense(void* places, const void* updates, const void* /*b*/, const vo
   for (std::int64_t i = 0; i < count; ++i) Update()(static_cast<To*>(places)[i], static_cast<const From*>(updates)[i]);
 }
 
-/// Copies ever longer runs, which suits elements of any size.
-void fill_row(void* row, const void* element, std::int64_t element_bytes, std::int64_t width) {
-  constexpr std::int64_t longest_run = 4096;
-  auto* const bytes = static_cast<std::byte*>(row);
-  std::memmove(bytes, element, element_bytes);
-  for (std::int64_t done = element_bytes, total = width * element_bytes; done < total;) {
-    const std::int64_t run = std::min({done, total - done, longest_run});
-    std::memcpy(bytes + done, bytes, run);
-    done += run;
-  }
+/// A line at a time, which suits elements of any size.
+template <class T>
+void fill_row(T* row, T element, std::int64_t width) {
+  std::array<T, 64 / sizeof(T)> line;
+  line.fill(element);
+  for (; width >= std::ssize(line); width -= line.size(), row += line.size())
+    std::memcpy(row, line.data(), sizeof line);
+  std::memcpy(row, line.data(), width * sizeof(T));
 }
 
 template <class To, class From, class Update>
@@ -88,15 +88,21 @@ void update_row(const Sheet<To>& to, std::int64_t place, const Sheet<From>& from
     }
     return;
   }
-  if (moves && to.column_step == 1 && from.column_step == 0) return fill_row(places, updates, sizeof(To), width);
+  if constexpr (moves) {
+    if (to.column_step == 1 && from.column_step == 0) return fill_row(places, *updates, width);
+  }
   for (std::int64_t i = 0; i < width; ++i) update(places[i * to.column_step], updates[i * from.column_step]);
 }
 
 template <class T, class To, class From>
 void copy_places(const Sheet<To>& to, const Sheet<From>& from, const Block<T>& block) {
-  if (block.width == 1)
-    return update_row(Sheet<To>{to.first, 0, to.step}, 0, Sheet<From>{from.first, 0, from.step}, 0, block.places,
-                      replace);
+  const auto as_one_row = [&](std::int64_t to_step, std::int64_t from_step) {
+    update_row(Sheet<To>{to.first, 0, to_step}, 0, Sheet<From>{from.first, 0, from_step}, 0, block.places * block.width,
+               replace);
+  };
+  if (block.width == 1) return as_one_row(to.step, from.step);
+  if (to.step == block.width * to.column_step && from.step == block.width * from.column_step)
+    return as_one_row(to.column_step, from.column_step);
   for (std::int64_t place = 0; place < block.places; ++place) update_row(to, place, from, place, block.width, replace);
 }
 
@@ -128,6 +134,16 @@ void scatter_into(Sheet<To> target, Block<T> block, const Update& update) {
       return scatter_column(target, block, update);
     }
     return scatter_column(target, block, update);
+  }
+  if (block.shares_indices() && block.width <= widest_short_row) {
+    for (std::int64_t i = 0; i < block.count; ++i) {
+      const std::int64_t place = block.place_of(i, 0);
+#pragma GCC unroll 4
+      for (std::int64_t column = 0; column < widest_short_row; ++column) {
+        if (column < block.width) update(target.at(place, column), block.updates.at(i, column));
+      }
+    }
+    return;
   }
   for (std::int64_t i = 0; i < block.count; ++i) {
     if (block.shares_indices()) {
@@ -195,8 +211,10 @@ void add_rows(const Block<float>& block) {
 
 class ScatterStep final : public Executable {
  public:
-  explicit ScatterStep(const Scatter& scatter)
+  /// `maxima` is the call that `scatter` stands for, if it keeps the largest update in place of the last.
+  explicit ScatterStep(const Scatter& scatter, std::optional<Call> maxima = std::nullopt)
       : scatter_(scatter),
+        maxima_(std::move(maxima)),
         check_{Requirement::index_in_range, scatter.target.layout.shape[scatter.axis], DType::int64, scatter.blamed},
         has_columns_(scatter.axis != scatter.index.layout.shape.size() - 1),
         columns_(has_columns_ ? scatter.index.layout.shape.back() : 1),
@@ -210,8 +228,11 @@ class ScatterStep final : public Executable {
         scatter_into(block.target, block, update);
       };
     };
+    if (maxima_ && scatter_.dtype == DType::int32) return for_each_block<std::int32_t>(buffers, in_order(keep_larger));
+    if (maxima_) return for_each_block<std::int64_t>(buffers, in_order(keep_larger));
     if (scatter_.mode == ScatterMode::add) {
-      if (may_drift_) return for_each_block<float>(buffers, takes_rows_ ? add_rows : add_widened);
+      if (may_drift_)
+        return for_each_block<float>(buffers, takes_rows_ && columns_ > widest_short_row ? add_rows : add_widened);
       if (scatter_.dtype == DType::float32) return for_each_block<float>(buffers, in_order(add));
       if (scatter_.dtype == DType::float64) return for_each_block<double>(buffers, in_order(add));
     }
@@ -222,7 +243,9 @@ class ScatterStep final : public Executable {
     });
   }
 
-  KernelReport report(const BufferNamer& name) const override { return report_of(scatter_, "portable", name); }
+  KernelReport report(const BufferNamer& name) const override {
+    return report_of(maxima_ ? Step(*maxima_) : Step(scatter_), "portable", name);
+  }
 
  private:
   /// Each target takes its updates in the same order however the columns are cut, so the cut may follow the threads.
@@ -259,6 +282,7 @@ class ScatterStep final : public Executable {
   }
 
   Scatter scatter_;
+  std::optional<Call> maxima_;
   std::int64_t cost_ = cost_of(scatter_);
   Check check_;
   bool has_columns_;
@@ -270,5 +294,13 @@ class ScatterStep final : public Executable {
 }  // namespace
 
 std::unique_ptr<Executable> compile_scatter(const Scatter& scatter) { return std::make_unique<ScatterStep>(scatter); }
+
+std::unique_ptr<Executable> compile_scatter_maxima(const Call& call) {
+  const auto operand = [](const Argument& x) { return Operand{x.buffer, x.layout}; };
+  const Scatter scatter{call.inputs[0].dtype,    ScatterMode::set,        static_cast<int>(call.attributes[0]),
+                        operand(call.inputs[1]), operand(call.inputs[2]), operand(call.outputs[0]),
+                        operand(call.inputs[0])};
+  return std::make_unique<ScatterStep>(scatter, call);
+}
 
 }  // namespace onefold

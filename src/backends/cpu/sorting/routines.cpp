@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/cpu/interpreter/scatter.h"
 #include "backends/cpu/sorting/searches.h"
 #include "backends/cpu/sorting/sort_step.h"
 
@@ -73,6 +74,8 @@ bool has_an_axis(const Call& call) { return !call.inputs[0].layout.shape.empty()
 bool has_like_vectors(const Call& call) { return has_an_axis(call) && call.inputs[0].dtype == call.inputs[1].dtype; }
 
 constexpr auto table = std::to_array<Routine>({
+    {"scatter_maxima", [](const Call& call, const Kernels&, std::string_view) { return compile_scatter_maxima(call); },
+     has_an_axis},
     {"sort", compile_sorting, has_an_axis},
     {"leading_positions", compile_sorting, has_an_axis},
     {"true_places", compile_true_places, has_an_axis},
