@@ -83,7 +83,10 @@ def test_positions_that_all_rows_share_are_checked_once_and_before_any_write():
     assert not np.asarray(out).any()
 
 
-@pytest.mark.parametrize(("kernel", "dilation", "padding"), [((3, 3), (1, 1), (0, 0)), ((2, 5), (3, 1), (1, 2))])
+@pytest.mark.parametrize(
+    ("kernel", "dilation", "padding"),
+    [((3, 3), (1, 1), (0, 0)), ((2, 5), (3, 1), (1, 2)), ((1, 2), (1, 4), (9, 0)), ((2, 1), (1, 1), (0, 30))],
+)
 def test_folding_dense_windows(kernel, dilation, padding):
     size = (21, 24)
     counts = [n + 2 * p - d * (k - 1) for n, k, d, p in zip(size, kernel, dilation, padding, strict=True)]
@@ -134,3 +137,77 @@ def test_views_of_strided_tensors_share_the_memory_that_numpys_do():
             same_bits(view, expected)
             assert np.asarray(view).ctypes.data == expected.ctypes.data
         same_bits(of.flatten(ours, 1, 2), theirs.reshape(theirs.shape[0], -1, theirs.shape[3]))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int16", "complex64", "complex128"])
+@pytest.mark.parametrize("width", [2, 3, 4, 5])
+def test_adding_many_short_rows(dtype, width):
+    x, source = (RNG.integers(-9, 9, (n, width)).astype(dtype) for n in (11, 200))
+    source *= 1 + 2j if "complex" in dtype else 1
+    index, expected = RNG.integers(-11, 11, 200), x.copy()
+    np.add.at(expected, index, source)
+    x, index, source = map(of.asarray, (x, index, source))
+    same_bits(of.index_add(x, 0, index, source), expected)
+    same_bits(of.index_add(x.T, 1, index, source.T), expected.T)
+
+
+@pytest.mark.parametrize(
+    "dtype", ["bool", "int8", "uint16", "int32", "uint32", "int64", "uint64", "float16", "float64"]
+)
+@pytest.mark.parametrize(("reduce", "ufunc"), [("amax", np.maximum), ("amin", np.minimum)])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_scattered_extremes_span_the_dtype(dtype, reduce, ufunc, axis):
+    def any_values(shape):
+        values = RNG.integers(0, 2 if dtype == "bool" else 256, (*shape, np.dtype(dtype).itemsize), np.uint8)
+        values = values.view(dtype)[..., 0]
+        if "float" in dtype:
+            values.flat[:4] = np.nan, -np.nan, np.inf, -np.inf
+        return values
+
+    x, source, index = any_values((23, 37)), any_values((23, 37)), RNG.integers(-23, 23, (23, 37))
+    at = list(np.indices(index.shape))
+    at[axis] = index
+    for include_self in (True, False):
+        expected = x.copy()
+        if not include_self:
+            expected[tuple(at)] = source
+        with np.errstate(invalid="ignore"):
+            ufunc.at(expected, tuple(at), source)
+        operands = of.asarray(x), axis, of.asarray(index), of.asarray(source), reduce
+        np.testing.assert_array_equal(of.scatter_reduce(*operands, include_self=include_self), expected, strict=True)
+
+
+@pytest.mark.parametrize("bad", [5, -6])
+def test_scattered_extremes_check_their_positions_before_any_write(bad):
+    out = of.zeros(5, of.int32)
+    with pytest.raises(IndexError, match=f"scatter_reduce.*{bad}"):
+        of.scatter_reduce(out + 1, 0, of.asarray([0, bad, 1]), out[:3] + 2, "amax", out=out)
+    assert not np.asarray(out).any()
+
+
+ROW_COPIES = {
+    "copy": lambda xp, x, index: xp.asarray(x[::-1, 1:, 3:], copy=True),
+    "concat": lambda xp, x, index: xp.concat([x, x[::-1], x[..., :200]], axis=-1),
+    "stack": lambda xp, x, index: xp.stack([x, x[::-1]], axis=0),
+    "tile": lambda xp, x, index: xp.tile(x, (2, 1, 3)),
+    "roll": lambda xp, x, index: xp.roll(x, 1001),
+    "take": lambda xp, x, index: xp.take(x, index, axis=1),
+    "take_along_axis": lambda xp, x, index: xp.take_along_axis(x, xp.reshape(index, (3, -1, 1)), axis=1),
+}
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float64"])
+@pytest.mark.parametrize("name", ROW_COPIES)
+def test_copies_of_whole_rows(name, dtype):
+    x, index = RNG.integers(0, 255, (3, 701, 259)).astype(dtype), RNG.integers(-701, 701, 903)
+    ours, operands = lambda *operands: ROW_COPIES[name](of, *operands), (of.asarray(x), of.asarray(index))
+    same_bits(ours(*operands), ROW_COPIES[name](np, x, index))
+    assert "copy" in [kernel.schedule for kernel in of.explain(ours, *operands).kernels]
+
+
+def test_copied_rows_are_checked_and_can_change_places():
+    x = RNG.normal(size=(400, 300))
+    out = of.asarray(x, copy=True)
+    with pytest.raises(IndexError, match="take.*400"):
+        of.take(of.asarray(x), of.arange(400, 0, -1), 0, out=out)
+    same_bits(of.roll(out, 200, 0, out=out), np.roll(x, 200, 0))

@@ -9,6 +9,7 @@
 #include "backends/cpu/interpreter/scatter.h"
 #include "backends/cpu/library/lapack.h"
 #include "backends/cpu/library/matmul.h"
+#include "backends/cpu/row_copy.h"
 #include "backends/cpu/sorting/extreme_step.h"
 #include "backends/cpu/sorting/routines.h"
 #include "backends/cpu/sorting/words.h"
@@ -60,6 +61,7 @@ class CpuBackend final : public Backend {
       return contraction::compile_product(*contraction, *contraction_instructions(), compile_program, path_);
     const auto& kernel = std::get<Kernel>(step);
     if (auto search = sorting::compile_extreme_position(kernel, sorting_kernels(), path_)) return search;
+    if (auto copy = compile_row_copy(kernel, buffers, compile_program, path_)) return copy;
     return compile_fused(kernel, buffers, compile_program, transposer());
   }
 

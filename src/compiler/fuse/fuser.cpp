@@ -109,6 +109,8 @@ void Fuser::place(int id) {
     std::vector<Assignment> parts;
     collect_parts(node, memory, parts);
     if (node.attributes[0] == node.type.shape.size() - 1) parts = in_equal_parts(parts);
+    // Parts of one size can share a kernel if they follow each other, as the margins of a padding then do.
+    std::ranges::stable_sort(parts, std::greater(), [](const Assignment& x) { return x.part.shape.product(); });
     for (const Assignment& part : parts) add_assignment(part, 0);
   } else {
     add_assignment(assignment_of(id, memory), 0);

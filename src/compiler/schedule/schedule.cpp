@@ -36,6 +36,9 @@ double inner_loop_cost(const Kernel& kernel, int axis) {
     const Instruction& instruction = kernel.code[i];
     varies[i] = std::ranges::any_of(instruction.used(), [&](int operand) { return varies[operand]; });
     if (instruction.opcode == Opcode::gather && varies[i]) cost += 2 * strided_cost;
+    // Gathers may share an access, but not their lines.
+    if (instruction.opcode == Opcode::gather && std::abs(kernel.accesses[instruction.slot].strides[axis]) > 2)
+      cost += strided_cost;
     if (instruction.has_access() && kernel.accesses[instruction.slot].strides[axis] != 0) varies[i] = true;
   }
   const std::int64_t extent = kernel.extents[axis];

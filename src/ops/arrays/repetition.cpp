@@ -21,7 +21,10 @@ namespace {
 Tensor multiplied(const Tensor& x, int axis, int place, std::int64_t times) {
   check_length("a number of repetitions", times);
   if (times == 1) return x;
-  const Tensor copies = stretched(expand_dims(x, place), spliced(x.shape(), place, place, {times}));
+  const Tensor one = expand_dims(x, place);
+  // Joined, two adjacent copies are written in one pass, by whole vectors.
+  const Tensor copies = times == 2 && place == x.ndim() ? primitive::concat(Tensors{one, one}, place)
+                                                        : stretched(one, spliced(x.shape(), place, place, {times}));
   return reshape(copies, spliced(x.shape(), axis, axis + 1, {x.shape(axis) * times}));
 }
 

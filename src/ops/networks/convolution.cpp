@@ -4,8 +4,9 @@
 #include <limits>
 #include <string>
 
-#include "core/layout.h"
 #include "onefold/ops/arithmetic.h"
+#include "onefold/ops/compare.h"
+#include "onefold/ops/logic.h"
 #include "onefold/ops/manipulation.h"
 #include "ops/networks/correlation.h"
 #include "ops/support/accumulation.h"
@@ -141,17 +142,24 @@ bool has_dense_planes(const Slides& slides) {
   });
 }
 
-/// The image, from [..., taps, windows down, windows across]: each tap's plane is shifted to its place.
+/// The image, from [..., taps * windows]: each tap's plane is shifted to its place. A shifted plane reaches into its
+/// neighbours, and those elements are masked, which saves a padded copy.
 Tensor sum_of_planes(const Tensor& planes, const Slides& slides) {
-  const Dims reach{slides[0].span() - 1, slides[1].span() - 1};
-  const Tensor bordered = padded(planes, reach, reach, 0);
-  const int axis = planes.ndim() - 3;
+  const Slide& down = slides[0];
+  const Slide& across = slides[1];
+  const int axis = planes.ndim() - 1;
+  const auto is_inside = [](const Slide& slide, std::int64_t shift) {
+    const Tensor window = primitive::iota(slide.size, counting_dtype(slide.size + slide.count)) + shift;
+    return (window >= 0) & (window < slide.count);
+  };
   Tensor total;
-  for (std::int64_t tap = 0; tap < planes.shape(axis); ++tap) {
-    const Dims place = unravel(tap, each_of(slides, &Slide::taps));
-    Tensor term = narrowed(bordered, axis, tap, 1);
-    for (int i = 0; i < 2; ++i)
-      term = narrowed(term, axis + 1 + i, reach[i] + slides[i].before - place[i] * slides[i].dilation, slides[i].size);
+  for (std::int64_t tap = 0; tap < down.taps * across.taps; ++tap) {
+    const std::int64_t row = down.before - tap / across.taps * down.dilation;
+    const std::int64_t column = across.before - tap % across.taps * across.dilation;
+    const Tensor run = narrowed(planes, axis, (tap * down.count + row) * across.count + column,
+                                (down.size - 1) * across.count + across.size);
+    const Tensor term = where(expand_dims(is_inside(down, row), 1) & is_inside(across, column),
+                              primitive::window(run, axis, across.size, across.count), 0);
     total = total.defined() ? total + term : term;
   }
   return total;
@@ -170,9 +178,8 @@ Tensor folded(const Tensor& x, const Dims& output_size, const Dims& kernel_size,
         " windows, got shape ", x.shape());
   const Dims shape = spliced(x.shape(), x.ndim() - 2, x.ndim(), {x.shape(-2) / taps, sizes[0], sizes[1]});
   if (has_dense_planes(slides)) {
-    const Tensor planes =
-        reshape(working(x), spliced(shape, shape.size() - 2, shape.size(), {taps, counts[0], counts[1]}));
-    return convert(reshape(sum_of_planes(planes, slides), shape), dtype);
+    const Dims planes = spliced(shape, shape.size() - 2, shape.size(), {taps * x.shape(-1)});
+    return convert(sum_of_planes(reshape(working(x), planes), slides), dtype);
   }
   return convert(transposed([&](const Tensor& image) { return columns_of(image, slides); }, shape, working(x)), dtype);
 }
