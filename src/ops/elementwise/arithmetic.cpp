@@ -35,9 +35,12 @@ Tensor nonzero_divisor(const Tensor& b) { return primitive::require(b, b != 0, R
 /// Whether a division that rounded toward zero, and left `rest`, rounded up.
 Tensor rounded_up(const Tensor& rest, const Tensor& divisor) { return (rest != 0) & ((rest < 0) ^ (divisor < 0)); }
 
+/// Where the signs differ, a dividend that is 1 nearer to zero gives a truncated quotient that is 1 too large.
 Tensor integer_floor_divide(const Tensor& a, const Tensor& b) {
-  const Tensor quotient = of_two<Primitive::div>(a, nonzero_divisor(b));
-  return quotient - rounded_up(a - quotient * b, b);
+  if (is_unsigned(a.dtype())) return of_two<Primitive::div>(a, nonzero_divisor(b));
+  const Tensor signs_differ = where(a == 0, a, a ^ b) < 0;
+  const Tensor quotient = of_two<Primitive::div>(where(signs_differ, a + sign(b), a), nonzero_divisor(b));
+  return where(signs_differ, quotient - 1, quotient);
 }
 
 /// The quotient may have been rounded up to a whole number. A fused multiply-add shows that, by its exact sign.
@@ -49,7 +52,7 @@ Tensor floating_floor_divide(const Tensor& a, const Tensor& b) {
 
 Tensor integer_remainder(const Tensor& a, const Tensor& b) {
   const Tensor rest = of_two<Primitive::rem>(a, nonzero_divisor(b));
-  return where(rounded_up(rest, b), rest + b, rest);
+  return is_unsigned(a.dtype()) ? rest : where(where(rest == 0, rest, rest ^ b) < 0, rest + b, rest);
 }
 
 /// Works on the divisor's side of zero, where adding 0 gives a zero its sign and leaves its gradient alone.
@@ -95,6 +98,12 @@ Tensor bound_in(const Tensor& bound, DType dtype) {
   if (!is_integer(bound.dtype()) || !is_integer(dtype) || bound.dtype() == dtype) return convert(bound, dtype);
   const Tensor lowest = convert(-HUGE_VAL, dtype);
   return where(is_below(bound, dtype), lowest, where(is_above(bound, dtype), ~lowest, convert(bound, dtype)));
+}
+
+/// `bound` where `x` is not `inside` it, unless `x` is NaN. So a bound that is NaN takes every other place.
+Tensor confined(const Tensor& x, const Tensor& inside, const Tensor& bound) {
+  return where(inside, x,
+               is_floating(x.dtype()) ? where(x == x, bound, x) : bound);  // NOLINT(misc-redundant-expression)
 }
 
 }  // namespace
@@ -203,11 +212,11 @@ Tensor clip(const Tensor& x, const Tensor& min, const Tensor& max, Out out) {
                               Tensor result = convert(x, dtype);
                               if (min.defined()) {
                                 const Tensor bound = bound_in(min, dtype);
-                                result = where((result < bound) | isnan(bound), bound, result);
+                                result = confined(result, result >= bound, bound);
                               }
                               if (max.defined()) {
                                 const Tensor bound = bound_in(max, dtype);
-                                result = where((result > bound) | isnan(bound), bound, result);
+                                result = confined(result, result <= bound, bound);
                               }
                               return result;
                             }));

@@ -1,8 +1,10 @@
 #include "onefold/ops/complex.h"
 
+#include <cmath>
 #include <numbers>
 
 #include "onefold/ops/arithmetic.h"
+#include "onefold/ops/compare.h"
 #include "onefold/ops/creation.h"
 #include "onefold/ops/logic.h"
 #include "onefold/ops/math.h"
@@ -29,7 +31,7 @@ Tensor conjugate(const Tensor& x) {
 Tensor argument(const Tensor& x) {
   if (is_complex(x.dtype())) return of_two<Primitive::atan2>(imaginary_part(x), real_part(x));
   const Tensor fixed = stop_gradient(x);
-  return where(isnan(fixed), fixed, (1 - copysign(1, fixed)) * (std::numbers::pi / 2));
+  return where(fixed <= HUGE_VAL, (1 - copysign(1, fixed)) * (std::numbers::pi / 2), fixed);  // NaN stays
 }
 
 Tensor from_parts(const Tensor& real, const Tensor& imag) {

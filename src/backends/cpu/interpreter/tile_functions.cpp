@@ -1,5 +1,7 @@
 #include "backends/cpu/interpreter/tile_functions.h"
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstring>
 #include <stdexcept>
@@ -95,14 +97,31 @@ void iota(void* out, const void* a, const void* b, const void* /*c*/, std::int64
 template <class T>
 using Wrapping = std::conditional_t<sizeof(T) == 8, std::uint64_t, std::uint32_t>;
 
-template <class T>
-T integer_power(T base, T exponent) {
-  Wrapping<T> result = 1;
-  auto factor = static_cast<Wrapping<T>>(base);  // NOLINT(bugprone-signed-char-misuse)
-  for (auto rest = static_cast<std::make_unsigned_t<T>>(exponent); rest != 0; rest >>= 1, factor *= factor) {
-    if ((rest & 1) != 0) result *= factor;
+/// By repeated squaring. A run of elements takes each step together, so that no branch depends on just one.
+template <class Unsigned>
+void integer_power(void* out, const void* a, const void* b, const void* /*c*/, std::int64_t count) {
+  using W = Wrapping<Unsigned>;
+  constexpr std::int64_t run = 64;
+  for (std::int64_t first = 0; first < count; first += run) {
+    const std::int64_t length = std::min(run, count - first);
+    std::array<Unsigned, run> factors{};
+    std::array<Unsigned, run> exponents{};
+    std::array<Unsigned, run> results{};
+    std::copy_n(static_cast<const Unsigned*>(a) + first, length, factors.begin());
+    std::copy_n(static_cast<const Unsigned*>(b) + first, length, exponents.begin());
+    results.fill(1);
+    for (Unsigned left = 1; left != 0;) {
+      left = 0;
+#pragma omp simd reduction(| : left)
+      for (std::int64_t i = 0; i < run; ++i) {
+        results[i] = static_cast<Unsigned>(W{results[i]} * ((exponents[i] & 1U) != 0 ? factors[i] : Unsigned{1}));
+        factors[i] = static_cast<Unsigned>(W{factors[i]} * factors[i]);
+        exponents[i] >>= 1U;
+        left |= exponents[i];
+      }
+    }
+    std::copy_n(results.begin(), length, static_cast<Unsigned*>(out) + first);
   }
-  return static_cast<T>(result);
 }
 
 template <class T>
@@ -124,7 +143,7 @@ TileFunction integer_function(Primitive primitive) {
     case Primitive::bit_xor: return binary<T, [](T a, T b) { return a ^ b; }>();
     case Primitive::shl: return binary<T, [](T a, T b) { return W(b) < bits ? W(a) << b : 0; }>();
     case Primitive::shr: return binary<T, [](T a, T b) { return W(b) < bits ? (a >> b) : (a >> (bits - 1) >> 1); }>();
-    case Primitive::pow: return binary<T, integer_power<T>>();
+    case Primitive::pow: return widest<integer_power<std::make_unsigned_t<T>>, T>();
     default: return nullptr;
   }
 }
