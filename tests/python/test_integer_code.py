@@ -106,3 +106,19 @@ def test_no_width_is_left_to_the_interpreter(cpu_path, dtype):
     x = of.asarray(samples(dtype, 8))
     (kernel,) = of.explain(lambda x: of.max(x * x // 3 >> 1), x).kernels
     assert kernel.path == cpu_path
+
+
+@pytest.mark.parametrize("dtype", INTEGERS)
+def test_powers_wrap(cpu_path, dtype):
+    a, exponents = samples(dtype, 9), (np.arange(LENGTH) % 70).astype(dtype)
+    exponents[-1] = np.iinfo(dtype).max
+    wanted = wrapped((pow(x, n, 2**64) for x, n in zip(a.tolist(), exponents.tolist(), strict=True)), dtype)
+    assert_same(of.asarray(a) ** of.asarray(exponents), wanted)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "int16", "float16"])
+def test_rows_of_every_length_are_taken_whole(cpu_path, dtype):
+    rows = np.array([4, 0, -1, 2])
+    for length in [*range(1, 70, 3), LENGTH]:
+        a = samples("uint8", length, 5 * length).astype(dtype).reshape(5, length)
+        assert_same(of.take(of.asarray(a), of.asarray(rows), axis=0), a[rows])

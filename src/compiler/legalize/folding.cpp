@@ -32,7 +32,7 @@ std::optional<int> fold_constants(Builder& builder, const Node& node) {
   if (node.is(Primitive::select)) return a ? std::optional(x[*a != 0 ? 1 : 2]) : std::nullopt;
   if (node.is(Primitive::require)) return b == Bits{1} ? std::optional(x[0]) : std::nullopt;
   if (is_comparison(node.primitive)) {
-    const std::optional<bool> holds = compared(node.primitive, a, b, dtype);
+    const std::optional<bool> holds = x[0] == x[1] ? !node.is(Primitive::lt) : compared(node.primitive, a, b, dtype);
     return holds ? std::optional(builder.constant(*holds ? 1 : 0, DType::bool_, node.type.shape)) : std::nullopt;
   }
   if (node.is(Primitive::bit_xor) && a && b) return builder.constant(*a ^ *b, dtype, node.type.shape);

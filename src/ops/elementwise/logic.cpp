@@ -19,10 +19,12 @@ namespace {
 Tensor inverted(const Tensor& x) { return x ^ convert(-1, x.dtype()); }
 
 Tensor infinite(const Tensor& x) {
+  if (!is_inexact(x.dtype())) return not_equal(x, x);
   return is_complex(x.dtype()) ? infinite(real(x)) | infinite(imag(x)) : abs(x) == HUGE_VAL;
 }
 
 Tensor bounded(const Tensor& x) {
+  if (!is_inexact(x.dtype())) return equal(x, x);
   return is_complex(x.dtype()) ? bounded(real(x)) & bounded(imag(x)) : abs(x) < HUGE_VAL;
 }
 
@@ -99,22 +101,24 @@ Tensor bitwise_right_shift(const Tensor& x1, const Tensor& x2, Out out) {
 }
 
 Tensor isnan(const Tensor& x, Out out) {
-  static const auto op = unary("isnan", Domain::complex_floating, [](const Tensor& x) { return not_equal(x, x); });
+  static const auto op = unary("isnan", Domain::any, [](const Tensor& x) { return not_equal(x, x); });
   return op(x, out);
 }
 
 Tensor isinf(const Tensor& x, Out out) {
-  static const auto op = unary("isinf", Domain::complex_floating, infinite);
+  static const auto op = unary("isinf", Domain::any, infinite);
   return op(x, out);
 }
 
 Tensor isfinite(const Tensor& x, Out out) {
-  static const auto op = unary("isfinite", Domain::complex_floating, bounded);
+  static const auto op = unary("isfinite", Domain::any, bounded);
   return op(x, out);
 }
 
 Tensor signbit(const Tensor& x, Out out) {
-  static const auto op = unary("signbit", Domain::floating, [](const Tensor& x) { return copysign(1, x) < 0; });
+  static const auto op = unary("signbit", Domain::any, [](const Tensor& x) {
+    return is_inexact(x.dtype()) ? copysign(1, x) < 0 : x < convert(0, x.dtype());
+  });
   return op(x, out);
 }
 

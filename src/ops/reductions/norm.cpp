@@ -24,6 +24,7 @@ namespace {
 constexpr double practically_infinite = 1e30;
 /// The root multiplies the error of each power by 1 / p, which matters below this.
 constexpr double low_order = 0.25;
+constexpr std::int64_t rows_worth_a_copy = 32;
 
 // The rules recompute the norm in its scaled form: the output may have been rounded, or may have overflowed.
 
@@ -159,8 +160,13 @@ Tensor cdist(const Tensor& x1, const Tensor& x2, double p, Out out) {
     check(x1.ndim() >= 2 && x2.ndim() >= 2 && x1.shape(-1) == x2.shape(-1), ErrorKind::shape,
           "the operands must be matrices with rows of one length, got shapes ", x1.shape(), " and ", x2.shape());
     check(p >= 0, ErrorKind::value, "p must be at least 0, got ", p);
-    const Tensor differences = expand_dims(convert(x1, dtype), -2) - expand_dims(convert(x2, dtype), -3);
-    return linalg::vector_norm(differences, -1, false, x1.shape(-1) == 0 ? 1 : p);
+    // In a transposed copy, the rows of x2 can each take a lane.
+    const Tensor columns = matrix_transpose(convert(x2, dtype));
+    const Dims start = Dims::filled(x2.ndim(), 0), step = Dims::filled(x2.ndim(), 1);
+    const bool pays = std::min(x1.shape(-2), x2.shape(-2)) >= rows_worth_a_copy;
+    const Tensor others = pays ? primitive::overwrite(zeros(columns.shape(), dtype), columns, start, step) : columns;
+    const Tensor differences = expand_dims(convert(x1, dtype), -1) - expand_dims(others, -3);
+    return linalg::vector_norm(differences, -2, false, x1.shape(-1) == 0 ? 1 : p);
   });
   return op(x1, x2, p, out);
 }

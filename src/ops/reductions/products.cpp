@@ -54,15 +54,18 @@ int longest_of(const Dims& axes, const Tensor& x) {
   return static_cast<int>(std::ranges::max(axes, {}, [&](std::int64_t axis) { return x.shape(axis); }));
 }
 
-/// As `split`, where no part is subnormal or in the highest binade.
-Split split_moderate(const Tensor& x) {
-  const FloatFormat format(x.dtype());
+/// `split(scaled / scale)`, where that power of two has taken the largest parts clear of the subnormals and of the
+/// highest binade.
+Split split_scaled(const Tensor& scaled, const Tensor& scale) {
+  const FloatFormat format(scaled.dtype());
   const std::int64_t unit = std::int64_t{1} << format.fraction_bits;
-  const Tensor bits = primitive::bitcast(is_complex(x.dtype()) ? largest_part(x) : x, format.bits);
+  const Tensor bits = primitive::bitcast(is_complex(scaled.dtype()) ? largest_part(scaled) : scaled, format.bits);
   const Tensor field = minimum(bits & ((2 * format.bias + 1) * unit), (2 * format.bias - 1) * unit);
-  return {x * primitive::bitcast(2 * format.bias * unit - field, real_dtype(x.dtype())),
-          (field >> format.fraction_bits) - format.bias};
+  return {scaled * primitive::bitcast(2 * format.bias * unit - field, real_dtype(scaled.dtype())),
+          (field - primitive::bitcast(scale, format.bits)) >> format.fraction_bits};
 }
+
+Split split_moderate(const Tensor& x) { return split_scaled(x, convert(1, real_dtype(x.dtype()))); }
 
 using Splitter = Split (*)(const Tensor&);
 
@@ -130,8 +133,8 @@ Split split(const Tensor& x) {
   // First the subnormals are raised and the rest are halved, so that each needs a normal power of two.
   constexpr int raise = 64;
   const Tensor is_tiny = largest_part(x) < std::ldexp(1.0, raise - format.bias);
-  const auto [rest, exponent] = split_moderate(x * where(is_tiny, convert(std::ldexp(1.0, raise), real), 0.5));
-  return {rest, exponent + where(is_tiny, convert(-raise, format.bits), 1)};
+  const Tensor scale = where(is_tiny, convert(std::ldexp(1.0, raise), real), 0.5);
+  return split_scaled(x * scale, scale);
 }
 
 // With one more rest, it leaves room for `joined` to reach past the subnormals. A complex rest may be up to 2^1.5.

@@ -24,7 +24,7 @@ Tensor by_doubling(Tensor x, int axis, const Tensor& groups, Combine combine, in
   for (std::int64_t reach = 1; reach < length; reach *= 2) {
     const auto earlier = [&](const Tensor& t) { return narrowed(t, axis, 0, length - reach); };
     const auto later = [&](const Tensor& t) { return narrowed(t, axis, reach, length - reach); };
-    const Tensor taken = groups.defined() ? where(earlier(groups) == later(groups), earlier(x), identity) : earlier(x);
+    const Tensor taken = where(earlier(groups) == later(groups), earlier(x), identity);
     x = primitive::concat(Tensors{narrowed(x, axis, 0, reach), combine(taken, later(x))}, axis);
   }
   return x;
@@ -40,12 +40,33 @@ Tensor products_in_groups(const Tensor& x, int axis, const Tensor& groups) {
   return times_power_of_two(rest, by_doubling(exponent, axis, groups, std::plus(), 0));
 }
 
+/// For complex numbers, which no scan takes. Each few neighbours are multiplied in turn, and then take in the running
+/// product of the groups before them.
+Tensor by_groups(const Tensor& x, int axis) {
+  constexpr std::int64_t few = 4;
+  const std::int64_t length = x.shape(axis);
+  if (length <= 1 || x.size() == 0) return x;
+  const std::int64_t groups = (length + few - 1) / few;
+  const Tensor padding = ones(spliced(x.shape(), axis, axis + 1, {groups * few - length}), x.dtype());
+  const Tensor factors = in_runs(primitive::concat(Tensors{x, padding}, axis), axis, groups, few);
+  Tensors products{narrowed(factors, 2, 0, 1)};
+  for (int k = 1; k < few; ++k) products.push_back(products.back() * narrowed(factors, 2, k, 1));
+  if (groups > 1) {
+    const Tensor before = by_groups(narrowed(products.back(), 1, 0, groups - 1), 1);
+    const Tensor start = primitive::concat(Tensors{ones(kept_shape(before.shape(), {1}), x.dtype()), before}, 1);
+    // An infinite part times 1 + 0i would be NaN.
+    const Tensor is_first = primitive::reshape(primitive::iota(groups, DType::int64), {groups, 1, 1}) == 0;
+    for (Tensor& product : products) product = where(is_first, product, start * product);
+  }
+  const Dims padded = spliced(x.shape(), axis, axis + 1, {groups * few});
+  return narrowed(primitive::reshape(primitive::concat(products, 2), padded), axis, 0, length);
+}
+
 /// The running products of at most a `longest_run`.
 Split products_of_run(const Tensor& x, int axis) {
   const auto [rest, exponent] = split(x);
   const Tensor factors = widened(rest);
-  return {is_complex(x.dtype()) ? by_doubling(factors, axis, {}, std::multiplies(), 1)
-                                : primitive::scan(factors, axis, Reduction::prod),
+  return {is_complex(x.dtype()) ? by_groups(factors, axis) : primitive::scan(factors, axis, Reduction::prod),
           primitive::scan(exponent, axis)};
 }
 

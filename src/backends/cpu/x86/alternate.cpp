@@ -81,27 +81,32 @@ Vreg Memory::permuted(Vreg low, Vreg high, const std::function<int(int)>& source
   });
 }
 
-Lanes Memory::load_part(const Locator& where, bool is_second, DType dtype, Width width) {
+std::array<Lanes, 2> Memory::load_pairs(const Locator& where, bool from_second, DType dtype, Width width) {
   const int size = size_of(dtype);
   const int words = size / 4;
   const auto vector = [&](int index) {
-    return m_.op({}, 0, [this, where, offset = index * m_.vector_bytes() - (is_second ? size : 0)](const Assigned& r) {
-      m_.vmovups(r.result, ptr[where() + offset]);
-    });
+    return m_.op({}, 0,
+                 [this, where, offset = index * m_.vector_bytes() - (from_second ? size : 0)](const Assigned& r) {
+                   m_.vmovups(r.result, ptr[where() + offset]);
+                 });
   };
-  return width.each(dtype, [&](int i) {
-    const Vreg low = vector(2 * i);
-    const Vreg high = vector(2 * i + 1);
+  const auto part_of = [&](Vreg low, Vreg high, int part) {
     if (m_.is_avx512())
-      return permuted(low, high,
-                      [&](int word) { return (word / words * 2 + (is_second ? 1 : 0)) * words + word % words; });
-    return m_.op({low, high}, 0, [this, is_second, size](const Assigned& r) {
-      const int of_floats = is_second ? 0xdd : 0x88;
-      const int of_doubles = is_second ? 0xee : 0x44;
+      return permuted(low, high, [&](int word) { return (word / words * 2 + part) * words + word % words; });
+    return m_.op({low, high}, 0, [this, part, size](const Assigned& r) {
+      const int of_floats = part == 0 ? 0x88 : 0xdd;
+      const int of_doubles = part == 0 ? 0x44 : 0xee;
       m_.vshufps(r.result, r.reg[0], r.reg[1], size == 4 ? of_floats : of_doubles);
       m_.vpermpd(r.result, r.result, 0xd8);
     });
-  });
+  };
+  std::array<Lanes, 2> parts;
+  for (int i = 0; i < width.registers(dtype); ++i) {
+    const Vreg low = vector(2 * i);
+    const Vreg high = vector(2 * i + 1);
+    for (const int part : {0, 1}) parts[part].registers.push_back(part_of(low, high, part));
+  }
+  return parts;
 }
 
 void Memory::store_pairs(const Locator& where, const Lanes& firsts, const Lanes& seconds, DType dtype, Width width) {

@@ -8,7 +8,7 @@
 
 #include "backends/cpu/copying.h"
 #include "backends/cpu/jit/executable_memory.h"
-#include "backends/cpu/jit/integer_division.h"
+#include "backends/cpu/jit/integer_formulas.h"
 #include "backends/cpu/jit/polynomials.h"
 #include "backends/cpu/x86/generator.h"
 #include "compiler/debug.h"
@@ -42,7 +42,7 @@ std::vector<Isa> usable_isas() {
 
 std::shared_ptr<const Routine> compile(const Program& program, Isa isa) {
   const Allocation buffer(most_code_bytes);
-  const std::size_t size = generate(jit::inline_polynomials(jit::inline_integer_division(program), isa == Isa::avx512),
+  const std::size_t size = generate(jit::inline_polynomials(jit::inline_integer_formulas(program), isa == Isa::avx512),
                                     isa, {buffer.data(), most_code_bytes});
   if (size == 0) return nullptr;
   if (debugging().printing == Printing::passes) print({buffer.data(), size});

@@ -258,13 +258,11 @@ class Generator {
     }
     for (auto& [i, scanner] : scanners_) scanner.start();
     m_.flush();
-    loop(main, widest.groups);
-    if (widest.groups > 1) loop(body({{1}}), 1);
-    Xbyak::Label done;
-    m_.cmp(column, tile(offsetof(Tile, columns)));
-    m_.jae(done);
-    m_.emit_block(body({{1}, true}));
-    m_.L(done);
+    if (packed_size == 0 || !m_.is_avx512()) {
+      loop(main, widest.groups);
+      if (widest.groups > 1) loop(body({{1}}), 1);
+      finish_row(body({{1}, true}));
+    }
 
     for (auto& [i, partials] : accumulators_) {
       const Primitive combiner = combiner_of(code_[i].reduction);
@@ -279,7 +277,7 @@ class Generator {
     m_.unpin();
   }
 
-  /// Does the whole vectors of packed elements that start the row. Returns what each reduction has joined.
+  /// Does as much of the row as it can in packed lanes. Returns what each reduction has joined.
   std::map<int, Vreg> packed_loops(int lane_bytes) {
     constexpr int most = PackedPass::most_vectors;
     const int groups = 4 / lane_bytes;  // in a vector
@@ -293,6 +291,12 @@ class Generator {
     m_.flush();
     loop(main, most * groups);
     loop(packed.body(1), groups);
+    if (m_.is_avx512()) {
+      finish_row(packed.tail([this] {
+        m_.mov(rcx, tile(offsetof(Tile, columns)));
+        m_.sub(rcx, column);
+      }));
+    }
     std::map<int, Vreg> results = packed.finish();
     m_.flush();
     m_.unpin();
@@ -317,6 +321,7 @@ class Generator {
   }
 
   Machine::BasicBlock body(Extent extent) {
+    pairs_.clear();
     for (int i = block_.begin; i < block_.end; ++i) values_[i] = lower(i, extent);
     return m_.take_block();
   }
@@ -335,6 +340,14 @@ class Generator {
     m_.add(column, step);
     m_.cmp(column, limit);
     m_.jb(top);
+    m_.L(done);
+  }
+
+  void finish_row(const Machine::BasicBlock& tail) {
+    Xbyak::Label done;
+    m_.cmp(column, tile(offsetof(Tile, columns)));
+    m_.jae(done);
+    m_.emit_block(tail);
     m_.L(done);
   }
 
@@ -378,8 +391,12 @@ class Generator {
     const Instruction& instruction = code_[i];
     const bool scattered = instruction.opcode == Opcode::gather && !shifts_whole_row(instruction);
     const Stride stride = program_.strides[instruction.slot];
-    if (is_paired(stride) && !extent.is_tail)
-      return memory_.load_part(locate(i), stride == Stride::second_of_pair, instruction.dtype, extent.width);
+    if (is_paired(stride) && !extent.is_tail) {
+      const int part = stride == Stride::second_of_pair ? 1 : 0;
+      const auto [pair, is_new] = pairs_.try_emplace(instruction.slot - part);
+      if (is_new) pair->second = memory_.load_pairs(locate(i), part == 1, instruction.dtype, extent.width);
+      return pair->second[part];
+    }
     if (is_alternate(stride) && !scattered && (!extent.is_tail || m_.is_avx512())) {
       return memory_.load_alternate(locate(i), instruction.dtype, extent);
     }
@@ -518,6 +535,7 @@ class Generator {
   std::map<int, Pointer> pointers_;
   std::map<int, Lanes> accumulators_;
   std::map<int, Scanner> scanners_;
+  std::map<int, std::array<Lanes, 2>> pairs_;  ///< What this body has loaded, by the slot of the first of each.
 };
 
 }  // namespace

@@ -46,7 +46,7 @@ class Memory {
   Lanes load_alternate(const Locator& where, DType dtype, Extent extent);
   void store_alternate(const Locator& where, const Lanes& value, DType dtype, Extent extent);
   /// The same where the elements in between are in use too, so that whole vectors can be moved.
-  Lanes load_part(const Locator& where, bool is_second, DType dtype, Width width);
+  std::array<Lanes, 2> load_pairs(const Locator& where, bool from_second, DType dtype, Width width);
   void store_pairs(const Locator& where, const Lanes& firsts, const Lanes& seconds, DType dtype, Width width);
   /// The addresses themselves, as integers.
   Lanes iota(const Locator& where, const Xbyak::Address& stride, Stride kind, DType dtype, Extent extent);

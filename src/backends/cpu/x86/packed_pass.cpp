@@ -6,6 +6,9 @@ namespace onefold::x86 {
 namespace {
 
 using Xbyak::util::ptr;
+using Xbyak::util::rax;
+using Xbyak::util::rcx;
+using Xbyak::util::T_z;
 
 /// Whether it widens bytes to 64 bits. A sum takes the bytes themselves, eight at a time.
 bool widens_bytes(const Instruction& x, std::span<const Instruction> code) {
@@ -13,9 +16,10 @@ bool widens_bytes(const Instruction& x, std::span<const Instruction> code) {
          size_of(code[x.operands[0]].dtype) == 1;
 }
 
-bool has_packed_form(const Instruction& x, const Program& program) {
+bool has_packed_form(const Instruction& x, const Program& program, const Program::Block& pass) {
   if (x.opcode == Opcode::reduce) return true;
-  if (x.opcode == Opcode::load || x.writes()) {
+  if (x.opcode == Opcode::gather && x.operands[0] >= pass.begin) return false;
+  if (x.reads() || x.writes()) {
     const Stride stride = program.strides[x.slot];
     return stride == Stride::unit || stride == Stride::prefetched || stride == Stride::streaming;
   }
@@ -39,8 +43,8 @@ int packed_lane_size(const Program& program, const Program::Block& pass) {
       continue;
     }
     note(x.dtype);
-    for (const int operand : x.used()) note(program.code[operand].dtype);
-    if (sizes > 2 || !has_packed_form(x, program)) return 0;
+    for (const int operand : x.reads() ? std::span<const int>() : x.used()) note(program.code[operand].dtype);
+    if (sizes > 2 || !has_packed_form(x, program, pass)) return 0;
   }
   return sizes > 2 ? 0 : std::max(static_cast<int>(sizes), 1);
 }
@@ -57,7 +61,7 @@ PackedPass::PackedPass(Machine& machine, Arithmetic& arithmetic, const Program& 
       values_(pass.end, absent) {
   for (int i = pass.begin; i < pass.end; ++i) {
     for (const int operand : program.code[i].used()) {
-      if (operand >= pass.begin || values_[operand] != absent) continue;
+      if (operand >= pass.begin || values_[operand] != absent || program.code[i].reads()) continue;
       values_[operand] = m_.keep(m_.op({outer[operand][0]}, 0, [this](const Assigned& r) {
         const Xbyak::Xmm low(r.reg[0].getIdx());
         has_bytes_ ? m_.vpbroadcastb(r.result, low) : m_.vpbroadcastw(r.result, low);
@@ -77,12 +81,26 @@ Vreg PackedPass::splat(Bits bits) {
   return m_.constant(has_bytes_ ? (bits & 0xffU) * 0x01010101U : (bits & 0xffffU) * 0x10001U, 4);
 }
 
+Vreg PackedPass::identity(const Instruction& reduce) {
+  const Bits bits = identity_of(reduce.reduction, reduce.dtype);
+  return splat(reduce.dtype == DType::bool_ ? -bits : bits);
+}
+
 void PackedPass::start() {
   for (const auto& [i, partials] : partials_) {
-    const Instruction& x = program_.code[i];
-    const Bits identity = identity_of(x.reduction, x.dtype);
-    for (const Vreg partial : partials) m_.assign(partial, splat(x.dtype == DType::bool_ ? -identity : identity));
+    for (const Vreg partial : partials) m_.assign(partial, identity(program_.code[i]));
   }
+}
+
+Machine::BasicBlock PackedPass::tail(const std::function<void()>& count_to_rcx) {
+  m_.effect({}, [this, count_to_rcx](const Assigned& /*r*/) {
+    count_to_rcx();
+    m_.mov(rax, -1);
+    m_.bzhi(rax, rax, rcx);
+    m_.kmovq(m_.k3, rax);
+  });
+  is_tail_ = true;
+  return body(1);
 }
 
 Machine::BasicBlock PackedPass::body(int vectors) {
@@ -90,7 +108,7 @@ Machine::BasicBlock PackedPass::body(int vectors) {
   for (int vector = 0; vector < vectors; ++vector) {
     for (int i = pass_.begin; i < pass_.end; ++i) {
       const Instruction& x = program_.code[i];
-      if (x.opcode == Opcode::load) values_[i] = load(i, vector);
+      if (x.reads()) values_[i] = load(i, vector);
       if (x.opcode == Opcode::compute) values_[i] = compute(x);
       if (x.opcode == Opcode::store) store(i, vector, values_[x.operands[0]]);
       if (x.opcode == Opcode::accumulate) store(i, vector, join(x, load(i, vector)));
@@ -124,11 +142,14 @@ std::map<int, Vreg> PackedPass::finish() {
 Vreg PackedPass::load(int i, int vector) {
   const DType dtype = program_.code[i].dtype;
   const bool widens = dtype == DType::bool_ && !has_bytes_;
-  const Vreg value =
-      m_.op({}, 0, [this, i, widens, offset = vector * m_.vector_bytes() / (widens ? 2 : 1)](const Assigned& r) {
-        const Xbyak::Address source = ptr[locate_(i)() + offset];
-        widens ? m_.vpmovzxbw(r.result, source) : m_.vmovups(r.result, source);
-      });
+  const int offset = vector * m_.vector_bytes() / (widens ? 2 : 1);
+  const Vreg value = m_.op({}, 0, [this, i, widens, offset, is_tail = is_tail_](const Assigned& r) {
+    const Xbyak::Address source = ptr[locate_(i)() + offset];
+    const Vector target = is_tail ? r.result | m_.k3 | T_z : r.result;
+    if (widens) return m_.vpmovzxbw(target, source);
+    if (!is_tail) return m_.vmovups(target, source);
+    has_bytes_ ? m_.vmovdqu8(target, source) : m_.vmovdqu16(target, source);
+  });
   return dtype == DType::bool_ ? compare(not_equal, dtype, value, splat(0)) : value;
 }
 
@@ -137,7 +158,8 @@ void PackedPass::store(int i, int vector, Vreg value) {
   const bool narrows = x.dtype == DType::bool_ && !has_bytes_;
   const bool streams = streams_ && program_.strides[x.slot] == Stride::streaming;
   if (x.dtype == DType::bool_) value = arithmetic_.apply(Primitive::bit_and, x.dtype, value, splat(1));
-  m_.effect({value}, [=, this, offset = vector * m_.vector_bytes() / (narrows ? 2 : 1)](const Assigned& r) {
+  m_.effect({value}, [=, this, is_tail = is_tail_,
+                      offset = vector * m_.vector_bytes() / (narrows ? 2 : 1)](const Assigned& r) {
     const Xbyak::Address target = ptr[locate_(i)() + offset];
     const Xbyak::Xmm bytes = m_.half(m_.scratch(0));
     if (narrows && m_.is_avx512()) m_.vpmovwb(bytes, r.reg[0]);
@@ -146,12 +168,19 @@ void PackedPass::store(int i, int vector, Vreg value) {
       m_.vpackuswb(bytes, m_.half(r.reg[0]), bytes);
     }
     const Xbyak::Xmm& source = narrows ? bytes : r.reg[0];
+    if (is_tail)
+      return narrows || has_bytes_ ? m_.vmovdqu8(target | m_.k3, source) : m_.vmovdqu16(target | m_.k3, source);
     streams ? m_.vmovntps(target, source) : m_.vmovups(target, source);
   });
 }
 
 Vreg PackedPass::join(const Instruction& reduce, Vreg partial) {
-  const Vreg term = values_[reduce.operands[0]];
+  Vreg term = values_[reduce.operands[0]];
+  if (is_tail_ && reduce.opcode == Opcode::reduce) {
+    term = m_.op({identity(reduce), term}, second, [this](const Assigned& r) {
+      (m_.*(has_bytes_ ? &G::vpblendmb : &G::vpblendmw))(r.result | m_.k3, r.reg[0], r.any(1));
+    });
+  }
   if (size_of(reduce.dtype) < 8) return apply(combiner_of(reduce.reduction), reduce.dtype, partial, term);
   // The instruction sums unsigned bytes, so signed ones are first raised by 128.
   const bool is_signed = program_.code[program_.code[reduce.operands[0]].operands[0]].dtype == DType::int8;

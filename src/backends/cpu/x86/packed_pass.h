@@ -10,8 +10,7 @@ namespace onefold::x86 {
 /// but for what it sums, and its accesses dense.
 int packed_lane_size(const Program& program, const Program::Block& pass);
 
-/// The loop bodies of a pass over narrow elements, in lanes as narrow. They take whole vectors only, and leave the end
-/// of the row to the usual 32-bit lanes.
+/// The loop bodies of a pass over narrow elements, in lanes as narrow.
 class PackedPass {
  public:
   static constexpr int most_vectors = 4;
@@ -24,11 +23,14 @@ class PackedPass {
   /// Sets the accumulators to their identities.
   void start();
   Machine::BasicBlock body(int vectors);
+  /// The last body, for less than a vector. It needs AVX-512; otherwise the usual 32-bit lanes finish the row.
+  Machine::BasicBlock tail(const std::function<void()>& count_to_rcx);
   /// For each reduction: one register of partial results, in the usual lanes.
   std::map<int, Vreg> finish();
 
  private:
   Vreg splat(Bits bits);
+  Vreg identity(const Instruction& reduce);
   Vreg load(int i, int vector);
   void store(int i, int vector, Vreg value);
   Vreg compute(const Instruction& x);
@@ -43,7 +45,8 @@ class PackedPass {
   Program::Block pass_;
   std::function<Locator(int)> locate_;
   bool streams_;
-  bool has_bytes_;  ///< Otherwise the lanes have two.
+  bool has_bytes_;        ///< Otherwise the lanes have two.
+  bool is_tail_ = false;  ///< k3 then has the lanes that exist.
   std::vector<Vreg> values_;
   std::map<int, std::array<Vreg, most_vectors>> partials_;
 };

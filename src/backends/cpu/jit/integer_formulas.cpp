@@ -1,6 +1,4 @@
-#include "backends/cpu/jit/integer_division.h"
-
-#include <map>
+#include "backends/cpu/jit/integer_formulas.h"
 
 #include "backends/cpu/jit/terms.h"
 
@@ -24,22 +22,22 @@ Division divide_narrow(Term a, Term b, DType dtype) {
   const bool is_short = size_of(dtype) < 4;
   const DType real = is_short ? DType::float32 : DType::float64;
   const Term ratio = cast_to(real, a) * reciprocal(1 + (is_short ? 0x1p-20 : 0x1p-48), cast_to(real, b));
-  const Term whole = is_unsigned(dtype) ? apply(Primitive::floor, {ratio})
-                                        : with_sign_of(apply(Primitive::floor, {magnitude(ratio)}), ratio);
+  const Term whole = is_unsigned(dtype) ? floored(ratio) : with_sign_of(floored(magnitude(ratio)), ratio);
   // The sum has the quotient in its low bits, where it wraps as it should.
   const Term quotient = cast_to(dtype, as_bits(whole + (is_short ? 0x1.8p23 : 0x1.8p52)));
   return {quotient, a - quotient * b};
 }
 
-/// Each estimate is a little too small. The first is short by at most 2^15 + 1, and the second by at most 1.
+/// Each estimate is a little too small. The first is short by less than 2^17, and the second by at most 1.
 Division divide_uint64(Term a, Term b) {
   const Term inverse = reciprocal(1 - 0x1p-50, widened(b));
-  const Term first = cast_to(DType::uint64, widened(a) * inverse);
+  const auto whole_in_low_bits = [](Term x) { return cast_to(DType::uint64, as_bits(floored(x) + 0x1p52)); };
+  const Term first = whole_in_low_bits(widened(a) * (inverse * 0x1p-16)) << 16;
   const Term rest = a - first * b;
-  const Term second = cast_to(DType::uint64, widened(rest) * inverse);
+  const Term second = whole_in_low_bits(widened(rest) * inverse) & 0xffffffff;
   const Term last = rest - second * b;
   const Term is_short = b - 1 < last;
-  return {where(is_short, first + second + 1, first + second), where(is_short, last - b, last)};
+  return {first + where(is_short, second + 1, second), where(is_short, last - b, last)};
 }
 
 Division divide(Term a, Term b, DType dtype) {
@@ -54,30 +52,39 @@ Division divide(Term a, Term b, DType dtype) {
   return {with_sign(quotient, a ^ b), with_sign(remainder, a)};
 }
 
-bool divides_integers(const Instruction& x) {
-  return (x.is(Primitive::div) || x.is(Primitive::rem)) && is_integer(x.dtype);
+/// A higher power of 2 would overflow every dtype, so the loop for those is seldom called.
+Term power(Term base, Term exponent) {
+  constexpr int bits = 6;
+  Term result = where(equals(exponent & 1, 0), 1, base);
+  Term square = base;
+  for (int bit = 1; bit < bits; ++bit) {
+    square = square * square;
+    result = where(equals(exponent & (1 << bit), 0), result, result * square);
+  }
+  return with_fallback(result, (0 < (exponent >> bits)) | (exponent < 0), Primitive::pow, base, exponent);
+}
+
+bool has_formula(const Instruction& x) {
+  return (x.is(Primitive::div) || x.is(Primitive::rem) || x.is(Primitive::pow)) && is_integer(x.dtype);
+}
+
+Term formula(const Instruction& x, Term a, Term b) {
+  if (x.is(Primitive::pow)) return power(a, b);
+  const auto [quotient, remainder] = divide(a, b, x.dtype);
+  return x.is(Primitive::div) ? quotient : where(equals(b, 0), 0, remainder);
 }
 
 }  // namespace
 
-Program inline_integer_division(const Program& program) {
-  if (std::ranges::none_of(program.code, divides_integers)) return program;
+Program inline_integer_formulas(const Program& program) {
+  if (std::ranges::none_of(program.code, has_formula)) return program;
   Writer writer(program, false);
   std::vector<int> numbers(program.code.size());
   for (int block = 0; block < std::ssize(program.blocks); ++block) {
     writer.enter(block);
-    std::map<std::array<int, 3>, Division> divisions;  // by their operands
     for (int i = program.blocks[block].begin; i < program.blocks[block].end; ++i) {
       const Instruction x = program.code[i].renumbered(numbers);
-      if (!divides_integers(x)) {
-        numbers[i] = writer.copy(x);
-        continue;
-      }
-      const Term divisor(writer, x.operands[1]);
-      if (!divisions.contains(x.operands))
-        divisions.emplace(x.operands, divide({writer, x.operands[0]}, divisor, x.dtype));
-      const auto [quotient, remainder] = divisions.at(x.operands);
-      numbers[i] = x.is(Primitive::div) ? quotient.value : where(equals(divisor, 0), 0, remainder).value;
+      numbers[i] = has_formula(x) ? formula(x, {writer, x.operands[0]}, {writer, x.operands[1]}).value : writer.copy(x);
     }
   }
   return writer.finish(program);
