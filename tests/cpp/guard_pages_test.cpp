@@ -93,6 +93,10 @@ TEST_P(GuardPages, DenseElements) {
   expect_inside("long chain", shaped({0}, DType::float32), [](Operands x) { return erf(tanh(sin(x[0]))); });
   expect_inside("call", shaped({0}, DType::float64), [](Operands x) { return sin(x[0]); });
   expect_inside("complex", shaped({0}, DType::complex64), [](Operands x) { return x[0] * x[0]; });
+  expect_inside("complex", shaped({0}, DType::complex128), [](Operands x) { return x[0] * x[0]; });
+  expect_inside("packed masks", shaped({0}, DType::int16), [](Operands x) { return x[0] < 0; });
+  for (const DType dtype : {DType::float16, DType::bfloat16})
+    expect_inside("half", shaped({0}, dtype), [](Operands x) { return x[0] * x[0]; });
 }
 
 TEST_P(GuardPages, StridedElements) {
@@ -131,6 +135,7 @@ TEST_P(GuardPages, IndexedElements) {
   expect_inside("scatter rows", rows, [](Operands x) { return index_add(x[0], 0, arange(0, 2, 1), x[0]); });
   expect_inside("pad", rows, [](Operands x) { return pad(x[0], {1, 2}); });
   expect_inside("scan", rows, [](Operands x) { return cumulative_sum(x[0], -1); });
+  expect_inside("column scan", rows, [](Operands x) { return cumulative_sum(x[0], 0); });
   expect_inside("sort", rows, [](Operands x) { return sort(x[0]); });
 }
 

@@ -216,9 +216,9 @@ TEST_P(MachineCode, KeepsItsRegistersAcrossTheCallForAHugeAngle) {
 }
 
 TEST_P(MachineCode, StreamsLargeOutputs) {
-  const Tensor row = whole_numbers({1, 4096 + 16 + 16});
-  for (const DType dtype : {DType::float32, DType::bfloat16}) {
-    const Tensor large = astype(broadcast_to(row, {2048 + 1, row.size()}), dtype);
+  const Tensor row = whole_numbers({1, 4096 + 64});
+  for (const DType dtype : {DType::float32, DType::bfloat16, DType::float16, DType::int16, DType::int8}) {
+    const Tensor large = astype(broadcast_to(row, {8192 / size_of(dtype), row.size()}), dtype);
     expect_near(index(large, {0}), row.to_vector<double>());
     expect_near(index(large, {-1}), row.to_vector<double>());
   }
@@ -228,15 +228,21 @@ TEST_P(MachineCode, StreamsLargeMasks) {
   const Tensor row = whole_numbers({1, 4096 + 64});
   std::vector<double> want;
   for (const double value : row.to_vector<double>()) want.push_back(value < 0 ? 1 : 0);
-  const Tensor large = broadcast_to(row, {4096, row.size()}) < 0;
+  const Tensor large = broadcast_to(row, {8192, row.size()}) < 0;
   expect_near(index(large, {0}), want);
   expect_near(index(large, {-1}), want);
+}
+
+TEST_P(MachineCode, StreamsPackedLanes) {
+  const Tensor row = astype(whole_numbers({1, 4096 + 64}), DType::int8);
+  const Tensor large = -broadcast_to(row, {8192, row.size()});
+  expect_near(index(large, {-1}), (-row).to_vector<double>());
 }
 
 TEST_P(MachineCode, StreamsRowsThatStartAnywhere) {
   // The longer rows end in a tile of one element.
   for (const std::int64_t columns : {2049, 16385}) {
-    const std::int64_t rows = (1 << 22) / columns + 1;
+    const std::int64_t rows = (1 << 23) / columns + 1;
     std::vector<double> want(rows * columns);
     std::iota(want.begin(), want.end(), 0);
     for (const DType dtype : {DType::int32, DType::int64}) {

@@ -68,6 +68,14 @@ TEST_P(Schedules, ColumnsAreAccumulated) {
   expect_two_rounds({780, 35}, {0}, "column");  // four rows at a time
 }
 
+TEST_P(Schedules, RowsLeftOverFromUnrollingAreKept) {
+  for (const std::int64_t rows : {129, 130, 131}) {
+    expect_two_rounds({rows, 133}, {1}, "row");
+    expect_two_rounds({rows, 133}, {0}, "column");
+    expect_two_rounds({2, 256 + rows, 133}, {1}, "column");
+  }
+}
+
 TEST_P(Schedules, LongOrScatteredRowsAreSplit) {
   expect_two_rounds({2, 40003}, {1}, "split");
   expect_two_rounds({49152}, {0}, "split");
@@ -77,7 +85,7 @@ TEST_P(Schedules, LongOrScatteredRowsAreSplit) {
 TEST_P(Schedules, KernelsSayWhichPathRunsThem) {
   const auto twice = [](const Tensor& x) { return x + x; };
   EXPECT_EQ(explain(twice, zeros({100})).kernels.at(0).path, GetParam());
-  EXPECT_EQ(explain(twice, zeros({100}, DType::uint16)).kernels.at(0).path, "portable");
+  EXPECT_EQ(explain(twice, zeros({100}, DType::uint16)).kernels.at(0).path, GetParam());
 }
 
 TEST(Fusion, CostlyWorkIsDoneOnce) {

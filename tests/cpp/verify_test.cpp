@@ -168,6 +168,10 @@ TEST(Verify, RejectsBrokenKernels) {
           {"its dtype is int32", [](Compilation& c) { first(c, Opcode::store).dtype = DType::int32; }},
           {"not elementwise", [](Compilation& c) { first(c, Opcode::compute).primitive = Primitive::scan; }},
           {"it has 0 operands, but takes 1", [](Compilation& c) { first(c, Opcode::store).operands[0] = absent; }},
+          {"or reduces too",
+           [](Compilation& c) {
+             kernel(c).add({.opcode = Opcode::scan, .operands = {0, absent, absent}});
+           }},
           {"no access 9", [](Compilation& c) { first(c, Opcode::load).slot = 9; }},
           {"a stride for each axis", [](Compilation& c) { access(c, Opcode::load).strides = {1}; }},
           {"several values to one place", [](Compilation& c) { access(c, Opcode::store).strides[1] = 0; }},

@@ -13,8 +13,8 @@ enum class Stride : std::uint8_t {
   zero,
   unit,
   two,  ///< Every second element of 4 or 8 bytes, as the parts of complex numbers lie. It may be treated as `other`.
-  // As `two`, where the pass also takes the elements in between. A store of the first is followed by that of the
-  // second.
+  // As `two`, where the pass also takes the elements in between. The second has the slot after the first's, and a store
+  // of it comes straight after the first's.
   first_of_pair,
   second_of_pair,
   other,
