@@ -200,7 +200,7 @@ TEST(Verify, RejectsBrokenSteps) {
            [](Compilation& c) { product(c).a.layout.shape[0] = product(c).result.layout.shape[0] = 511; }},
           {"out0 is not all written", [](Compilation& c) { c.steps.steps.pop_back(); }},
           {"out0 is not all written", [](Compilation& c) { --kernel(c).extents[0]; }},
-          {"only a vendor", [](Compilation& c) { c.steps.steps.emplace_back(Call{}); }},
+          {"takes no such call", [](Compilation& c) { c.steps.steps.emplace_back(Call{}); }},
       });
 }
 

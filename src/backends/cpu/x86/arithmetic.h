@@ -27,6 +27,8 @@ struct Width {
   int groups = 0;
 
   int registers(DType dtype) const { return groups == 0 ? 1 : groups * lane_size(dtype) / 4; }
+  /// Whether the elements, as they lie in memory, are a whole number of vectors.
+  bool fills_vectors_of(DType dtype) const { return groups > 0 && groups * size_of(dtype) % 4 == 0; }
 
   template <class Make>
   Lanes each(DType dtype, const Make& make) const {

@@ -422,7 +422,7 @@ class Generator {
     const bool streams = streams_ && stride == Stride::streaming;
     const Instruction& source = code_[code_[i].operands[0]];
     if (is_half(source.dtype) && source.is(Primitive::cast) && code_[i].operands[0] >= block_.begin &&
-        code_[source.operands[0]].dtype == DType::float32 && extent.width.groups >= 2) {
+        code_[source.operands[0]].dtype == DType::float32 && extent.width.fills_vectors_of(source.dtype)) {
       return memory_.store_narrowed(locate(i), values_[source.operands[0]], source.dtype, extent.width, streams);
     }
     memory_.store(locate(i), value, code_[i].dtype, extent, streams);

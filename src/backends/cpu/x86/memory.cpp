@@ -194,7 +194,8 @@ void Memory::store(const Locator& where, const Lanes& value, DType dtype, Extent
     store(staging(for_elements), value, dtype, {extent.width});
     return copy_from_staging(where, std::nullopt, size, extent);
   }
-  if (size < 4 && extent.width.groups * size >= 4) return store_packed(where, value, dtype, extent.width, streaming);
+  if (size < 4 && extent.width.fills_vectors_of(dtype))
+    return store_packed(where, value, dtype, extent.width, streaming);
   for (int i = 0; i < extent.width.registers(dtype); ++i) {
     const Vreg bits =
         dtype == DType::bool_ ? arithmetic_.apply(Primitive::bit_and, dtype, value[i], m_.constant(1, 4)) : value[i];
