@@ -16,19 +16,16 @@ int chain_length(const Program& program, const Program::Block& pass) {
 }
 
 /// The processor cannot look past a long dependency chain to the next turn of the loop. Four chains side by side are
-/// worth some spills, unless so many values are live that the pass has other work to do anyway. A very long chain is
-/// worth more spills.
+/// worth some spills, and the longer they are, the more.
 int least_unroll_factor(const Program& program, const Program::Block& pass, int most_live, int registers) {
   constexpr int long_chain = 16;
-  constexpr int very_long_chain = 28;
-  constexpr int many_values = 12;
+  constexpr int steps_per_spill = 10;  // of each register
   const int length = chain_length(program, pass);
+  if (length < long_chain) return 1;
   const auto is_wide = [](const Instruction& x) { return registers_for(x) == 2; };
   const auto body = std::span(program.code).subspan(pass.begin, pass.end - pass.begin);
   int factor = 2 * std::ranges::count_if(body, is_wide) > std::ssize(body) ? 2 : 4;
-  if (length >= long_chain && most_live <= many_values) return factor;
-  if (length < very_long_chain) return 1;
-  while (factor > 1 && factor * most_live > 3 * registers) factor /= 2;
+  while (factor > 1 && factor * most_live * steps_per_spill > registers * length) factor /= 2;
   return factor;
 }
 
