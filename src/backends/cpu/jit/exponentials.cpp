@@ -66,6 +66,18 @@ Term power_of_two_near_one(Term r) {
 /// Added to the exponent of a decay, this makes it that of a normal number. The polynomial takes the other factor.
 int lift_for(Term x) { return x.writer->has_intrinsics() ? 0 : is_wide(x) ? 600 : 100; }
 
+/// exp(x), for an x that is at most a little beyond overflow.
+Term bounded_exponential(Term x) {
+  // Scaling that underflows is slow even if it gives 0, but scaling 0 is not. A mask's -inf makes that common.
+  const bool scales_zero = x.writer->has_intrinsics() && !is_wide(x);
+  // So low that the result is 0 without being subnormal on the way, which is slow.
+  if (!scales_zero) x = at_least(x, is_wide(x) ? -1100 : -170);
+  const Term rounded = fused(x, std::numbers::log2e, is_wide(x) ? wide_rounder : rounder);
+  const Term n = rounded - (is_wide(x) ? wide_rounder : rounder);
+  const Term near_one = exponential_near_one(reduced(x, n));
+  return scaled(scales_zero ? where(x < -104, 0, near_one) : near_one, n, rounded);
+}
+
 /// exp(a²) erfc(a), for an a from 0 to where erfc is 0.
 Term scaled_gaussian_tail(Term a) {
   if (!is_wide(a)) {
@@ -117,25 +129,10 @@ Term coarse_gaussian_tail(Term a) {
 
 }  // namespace
 
-Term exponential(Term x) {
-  if (is_wide(x)) {
-    x = clamped(x, -1100, 710);
-    const Term rounded = fused(x, std::numbers::log2e, wide_rounder);
-    const Term n = rounded - wide_rounder;
-    return scaled(exponential_near_one(reduced(x, n)), n, rounded);
-  }
-  const bool scales = x.writer->has_intrinsics();
-  // So low that the result is 0 without being subnormal on the way, which is slow.
-  x = scales ? at_most(x, 89) : clamped(x, -170, 89);
-  const Term rounded = fused(x, std::numbers::log2e, rounder);
-  const Term n = rounded - rounder;
-  const Term near_one = exponential_near_one(reduced(x, n));
-  // Scaling that underflows is slow even if it gives 0, but scaling 0 is not. A mask's -inf makes that common.
-  return scaled(scales ? where(x < -104, 0, near_one) : near_one, n, rounded);
-}
+Term exponential(Term x) { return bounded_exponential(at_most(x, is_wide(x) ? 710 : 89)); }
 
 Term decay(Term x) {
-  if (x.writer->has_intrinsics()) return exponential(x);
+  if (x.writer->has_intrinsics()) return bounded_exponential(x);
   x = at_least(x, is_wide(x) ? -1100 : -155);
   const int lift = lift_for(x);
   const Term rounded = fused(x, std::numbers::log2e, field_rounder(x) + lift);

@@ -19,10 +19,21 @@ Term remainder_of(Term x, Term y) {
   return with_fallback(usual, (is_wide(x) ? 0x1p53 : 0x1p24) - 1 < quotient, Primitive::rem, x, y);
 }
 
+/// A choice between x and -x that is never positive only sets the sign bit.
+Term simplified_decay(Term exponent) {
+  Writer& writer = *exponent.writer;
+  const Instruction choice = writer[exponent.value];
+  if (!choice.is(Primitive::select)) return exponent;
+  const Term x(writer, choice.operands[1]);
+  const Instruction other = writer[choice.operands[2]];
+  if (!other.is(Primitive::neg) || other.operands[0] != x.value) return exponent;
+  return as_float(as_bits(x) | as_bits(literal_like(x, -0.0)));
+}
+
 std::optional<Term> expand(const Instruction& x, Term a, Term b) {
   switch (x.primitive) {
     case Primitive::rem: return remainder_of(a, b);
-    case Primitive::exp: return x.decays ? decay(a) : exponential(a);
+    case Primitive::exp: return x.decays ? decay(simplified_decay(a)) : exponential(a);
     case Primitive::expm1: return exponential_less_one(a);
     case Primitive::log: return logarithm(a);
     case Primitive::log1p: return logarithm_of_one_plus(a);

@@ -16,6 +16,7 @@ class Writer {
 
   bool has_intrinsics() const { return has_intrinsics_; }
 
+  const Instruction& operator[](int value) const { return code_[value]; }
   DType dtype(int value) const { return code_[value].dtype; }
   void enter(int block) { current_ = block; }
 
