@@ -21,6 +21,7 @@
 #include "compiler/legalize/lower_complex.h"
 #include "compiler/legalize/multiply_add.h"
 #include "compiler/schedule/stripes.h"
+#include "compiler/tuning.h"
 
 namespace onefold {
 namespace {
@@ -46,6 +47,11 @@ bool contracts_or_gathers(const Compilation& c) {
     return std::holds_alternative<Kernel>(step) && gathers_many_elements(std::get<Kernel>(step));
   };
   return contracts(c) || (c.on_cpu && std::ranges::any_of(c.steps.steps, gathers));
+}
+
+bool contracts_or_is_large(const Compilation& c) {
+  const auto is_large = [](const Buffer& buffer) { return buffer.bytes > tuning().most_second_level_bytes; };
+  return contracts(c) || (c.on_cpu && std::ranges::any_of(c.steps.buffers, is_large));
 }
 
 bool convolves(const Compilation& c) {
@@ -84,7 +90,7 @@ constexpr auto all_passes = std::to_array<Pass>({
     {"form_contractions", Form::steps, contracts, [](Compilation& c) {
        form_contractions(c.steps);
        remove_dead_stores(c.steps, first_temporary(c)); }},
-    {"fill_only_borders", Form::steps, contracts, [](Compilation& c) { fill_only_borders(c.steps, c.graph); }},
+    {"fill_only_borders", Form::steps, contracts_or_is_large, [](Compilation& c) { fill_only_borders(c.steps, c.graph); }},
     {"write_outputs_directly", Form::steps, convolves, [](Compilation& c) {
        write_outputs_directly(c.steps, c.signature.facts); }},
     {"choose_layouts", Form::steps, convolves, [](Compilation& c) { choose_layouts(c.steps, c.graph); }},

@@ -98,7 +98,7 @@ def test_folding_dense_windows(kernel, dilation, padding):
     np.testing.assert_array_equal(folded, expected[..., padding[0] :, padding[1] :][..., : size[0], : size[1]])
 
 
-@pytest.mark.parametrize("shape", [(3, 1, 250), (2, 9, 331)])
+@pytest.mark.parametrize("shape", [(30, 1, 250), (3, 19, 331)])
 def test_adaptive_pooling_of_long_uneven_windows(shape):
     x, counts = RNG.integers(-9, 9, shape).astype(np.float64), (min(shape[1], 2), 7)
     means, (maxima, positions) = (
@@ -211,3 +211,29 @@ def test_copied_rows_are_checked_and_can_change_places():
     with pytest.raises(IndexError, match="take.*400"):
         of.take(of.asarray(x), of.arange(400, 0, -1), 0, out=out)
     same_bits(of.roll(out, 200, 0, out=out), np.roll(x, 200, 0))
+
+
+def test_large_copies_of_borrowed_bools_hold_only_zeros_and_ones():
+    raw = RNG.integers(0, 4, (200, 300), np.uint8)
+    same_bits(of.copy(of.asarray(raw.view(bool), copy=False)), raw != 0)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "float16", "float64", "complex64"])
+@pytest.mark.parametrize("offset", [0, 7, -140, 500])
+def test_large_diagonal_matrices(dtype, offset):
+    same_bits(of.eye(150, 333, k=offset, dtype=getattr(of, dtype)), np.eye(150, 333, offset, dtype))
+    x = RNG.integers(0, 9, 130).astype(dtype)
+    expected = np.where(np.eye(130 + abs(offset), k=offset, dtype=bool), np.diag(x, offset), np.ones((), dtype))
+    same_bits(of.diag(of.asarray(x), offset, True), expected)
+
+
+def test_a_large_diagonal_can_overwrite_its_own_vector():
+    x = RNG.normal(size=(130, 130))
+    out = of.asarray(x, copy=True)
+    same_bits(of.diag(out[0], out=out), np.diag(x[0]))
+
+
+def test_large_padded_means_of_huge_numbers():
+    x = RNG.uniform(1, 1.7, (3, 250, 251)) * 1e308
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(x / 9, ((0, 0), (1, 1), (1, 1))), (3, 3), (1, 2))
+    np.testing.assert_allclose(of.avg_pool2d(of.asarray(x), 3, 2, 1), windows[:, ::2, ::2].sum((-2, -1)), 1e-14)

@@ -8,6 +8,7 @@
 #include "onefold/ops/complex.h"
 #include "onefold/ops/logic.h"
 #include "onefold/transforms.h"
+#include "ops/arrays/diag.h"
 #include "ops/support/broadcasting.h"
 #include "ops/support/gathering.h"
 #include "ops/support/sampling.h"
@@ -176,7 +177,12 @@ Tensor eye(std::int64_t n_rows, std::optional<std::int64_t> n_cols, std::int64_t
     const DiagonalGrid grid = diagonal_grid(rows, columns, k);
     return convert(grid.column == grid.diagonal, dtype);
   });
-  return op(n_rows, n_cols.value_or(n_rows), k, dtype.value_or(DType::float32), out);
+  static const Composite filling("eye", [](std::int64_t rows, std::int64_t columns, std::int64_t k, DType dtype) {
+    return filled_around(convert(true, dtype), {rows, columns}, k, convert(false, dtype));
+  });
+  const std::int64_t columns = n_cols.value_or(n_rows);
+  if (suits_filling(n_rows, columns)) return filling(n_rows, columns, k, dtype.value_or(DType::float32), out);
+  return op(n_rows, columns, k, dtype.value_or(DType::float32), out);
 }
 
 Tensor astype(const Tensor& x, DType dtype, bool copy, Out out) {

@@ -8,6 +8,8 @@
 #include "onefold/ops/indexing.h"
 #include "onefold/ops/logic.h"
 #include "onefold/ops/manipulation.h"
+#include "onefold/transforms.h"
+#include "ops/arrays/diag.h"
 #include "ops/support/broadcasting.h"
 #include "ops/support/sampling.h"
 #include "ops/support/shapes.h"
@@ -35,15 +37,23 @@ Tensor matrix_around(const Tensor& vector, const Dims& shape, std::int64_t offse
   return where(on_diagonal(shape, offset), reshape(of_row, {shape[0], 1}), background);
 }
 
-Tensor diagonal_of(const Tensor& matrix, std::int64_t offset) {
-  const std::int64_t rows = matrix.shape(0);
-  const std::int64_t columns = matrix.shape(1);
-  const std::int64_t row = -std::clamp<std::int64_t>(offset, -rows, 0);
-  const std::int64_t column = std::clamp<std::int64_t>(offset, 0, columns);
-  return narrowed(reshape(matrix, {matrix.size()}), 0, row * columns + column, std::min(rows - row, columns - column),
-                  columns + 1);
+/// Where a diagonal lies in the flattened matrix.
+struct Diagonal {
+  std::int64_t start, length;
+};
+
+Diagonal diagonal_in(const Dims& shape, std::int64_t offset) {
+  const std::int64_t row = -std::clamp<std::int64_t>(offset, -shape[0], 0);
+  const std::int64_t column = std::clamp<std::int64_t>(offset, 0, shape[1]);
+  return {row * shape[1] + column, std::min(shape[0] - row, shape[1] - column)};
 }
 
+Tensor diagonal_of(const Tensor& matrix, std::int64_t offset) {
+  const Diagonal line = diagonal_in(matrix.shape(), offset);
+  return narrowed(reshape(matrix, {matrix.size()}), 0, line.start, line.length, matrix.shape(1) + 1);
+}
+
+template <bool Fills>
 Tensor diag_body(const Tensor& input, std::int64_t offset, const Tensor& padding) {
   const Tensor x = convert(input, Domain::any);
   check(x.ndim() <= 2, ErrorKind::shape, "x must have at most 2 axes, got shape ", x.shape());
@@ -54,6 +64,7 @@ Tensor diag_body(const Tensor& input, std::int64_t offset, const Tensor& padding
   check(offset <= room && offset >= -room, ErrorKind::shape, "the side of the matrix must be under 2^31, got length ",
         x.size(), " and offset ", offset);
   const std::int64_t side = x.size() + std::abs(offset);
+  if (Fills) return filled_around(x, {side, side}, offset, convert(padding, x.dtype()));
   return matrix_around(reshape(x, {x.size()}), {side, side}, offset, padding);
 }
 
@@ -64,10 +75,27 @@ Tensors diag_rule(const Tensor& gradient, const Tensor&, const Tensor& x, std::i
 
 }  // namespace
 
+bool ops::suits_filling(std::int64_t rows, std::int64_t columns) {
+  constexpr std::int64_t shortest_side = 128;
+  return std::min(rows, columns) >= shortest_side && !is_recording();
+}
+
+Tensor ops::filled_around(const Tensor& values, const Dims& shape, std::int64_t offset, const Tensor& background) {
+  const Tensor matrix = stretched(background, shape);
+  const Diagonal line = diagonal_in(shape, offset);
+  if (line.length == 0) return matrix;
+  return reshape(primitive::overwrite(in_line(matrix), stretched(values, {line.length}), {line.start}, {shape[1] + 1}),
+                 shape);
+}
+
 Tensor diag(const Tensor& x, std::int64_t offset, const Tensor& padding_value, Out out) {
-  static const Composite op("diag", diag_body, diag_rule);
+  static const Composite choosing("diag", diag_body<false>, diag_rule);
+  static const Composite filling("diag", diag_body<true>);
   return blaming("diag", [&] {
-    return op(x, offset, x.ndim() < 2 ? fitting(padding_value, promoted({x}, Domain::any)) : padding_value, out);
+    const auto called = [&](const auto& op) {
+      return op(x, offset, x.ndim() < 2 ? fitting(padding_value, promoted({x}, Domain::any)) : padding_value, out);
+    };
+    return x.ndim() == 1 && suits_filling(x.size(), x.size()) ? called(filling) : called(choosing);
   });
 }
 

@@ -183,8 +183,9 @@ Tensor spread_back(Tensor y, const Slides& slides) {
   return y;
 }
 
-/// The sum of each window of `widened(x)`.
-Tensor window_sums(const Tensor& x, const Slides& slides) {
+/// The sum of each window of `widened(x) * factor`. Taps are scaled, so that sums with several factors share their
+/// padding.
+Tensor window_sums(const Tensor& x, Tensor factor, const Slides& slides) {
   const std::vector<Slides> stages = stages_of(slides);
   // Between stages, float32 holds the sums of a half type with digits to spare. A power of two keeps them in its range.
   const bool stays_narrow = stages.size() > 1 && size_of(x.dtype()) < size_of(DType::float32);
@@ -193,8 +194,10 @@ Tensor window_sums(const Tensor& x, const Slides& slides) {
   for (const Slides& stage : stages) {
     const auto scale = static_cast<double>(std::bit_ceil<std::uint64_t>(each_of(stage, &Slide::taps).product()));
     sums = over_windows(sums, stage, Reduction::sum, [&](const TapsOf& taps_of) {
-      return stays_narrow ? working(taps_of(sums, 0)) * (1 / scale) : widened(taps_of(sums, 0));
+      const Tensor taps = stays_narrow ? working(taps_of(sums, 0)) * (1 / scale) : widened(taps_of(sums, 0));
+      return factor.defined() ? taps * factor : taps;
     });
+    factor = {};
     unit *= scale;
   }
   return stays_narrow ? widened(sums) * unit : sums;
@@ -256,8 +259,10 @@ Tensor window_means(const Tensor& x, const Tensor& divisor, const Slides& slides
   static const Operator op(
       "window_means",
       [](std::span<const Tensor> in, Attributes slides) {
-        const auto means = [&](const Tensor& x) { return window_sums(x, slides_in(slides)) / in[1]; };
-        return Tensors{convert(without_overflow(in[0], means), in[0].dtype())};
+        const auto means = [&](const Tensor& factor) {
+          return window_sums(in[0], wider_dtype(in[0].dtype()) ? Tensor() : factor, slides_in(slides)) / in[1];
+        };
+        return Tensors{convert(without_overflow(convert(1, in[0].dtype()), means), in[0].dtype())};
       },
       [](const Backward& call) {
         const Tensor shares = working(call.gradients[0]) / call.inputs[1];

@@ -18,8 +18,6 @@ namespace {
 
 /// The compiler makes one elementwise pass of a reduction over this many taps.
 constexpr double most_taps_at_once = 27;
-constexpr std::int64_t most_slices = 16;
-constexpr std::int64_t shortest_slice = 32;
 
 bool is_identity(const Slide& slide) { return slide.taps == 1 && slide.stride == 1 && slide.count == slide.size; }
 Slide identity_slide(std::int64_t size) { return {.size = size, .count = size}; }
@@ -69,6 +67,15 @@ Tensor over_ranges(const Tensor& x, int axis, std::int64_t count, std::int64_t l
     parts.push_back(over_taps(terms(taps_of), reduction));
   }
   return primitive::concat(parts, axis);
+}
+
+/// Whether there are few windows, and each is work enough for a kernel, in runs that fill vectors.
+bool suits_slices(const Tensor& x, int axis, const Slide& slide) {
+  constexpr std::int64_t most_slices = 16;
+  constexpr std::int64_t least_elements = 1024;
+  constexpr std::int64_t shortest_run = 8;
+  const std::int64_t run = slide.taps * count_over(x, axis_range(axis + 1, x.ndim()));
+  return slide.count <= most_slices && run >= shortest_run && x.size() / slide.count >= least_elements;
 }
 
 /// `over_ranges` for the windows of an uneven slide, each as a slice. It takes a kernel for each, but no gather.
@@ -150,8 +157,7 @@ Tensor over_windows(const Tensor& x, const Slides& slides, Reduction reduction, 
   const auto uneven = std::ranges::find_if(slides, is_uneven);
   if (uneven != slides.end()) {
     const int axis = x.ndim() - static_cast<int>(slides.end() - uneven);
-    if (axis == x.ndim() - 1 && uneven->count <= most_slices && uneven->taps >= shortest_slice)
-      return over_slices(axis, *uneven, reduction, terms);
+    if (suits_slices(x, axis, *uneven)) return over_slices(axis, *uneven, reduction, terms);
     return over_ranges(x, axis, uneven->count, uneven->taps, std::bind_front(adaptive_ranges, *uneven), reduction,
                        terms);
   }

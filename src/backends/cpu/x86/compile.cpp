@@ -6,7 +6,6 @@
 #include <iomanip>
 #include <iostream>
 
-#include "backends/cpu/copying.h"
 #include "backends/cpu/jit/executable_memory.h"
 #include "backends/cpu/jit/integer_formulas.h"
 #include "backends/cpu/jit/polynomials.h"
@@ -46,7 +45,7 @@ std::shared_ptr<const Routine> compile(const Program& program, Isa isa) {
                                     isa, {buffer.data(), most_code_bytes});
   if (size == 0) return nullptr;
   if (debugging().printing == Printing::passes) print({buffer.data(), size});
-  return with_library_copies(jit::load({buffer.data(), size}, program), program);
+  return jit::load({buffer.data(), size}, program);
 }
 
 }  // namespace onefold::x86
