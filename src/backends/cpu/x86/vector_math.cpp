@@ -37,12 +37,25 @@ void wide_power(void* out, const void* a, const void* b, const void* c, std::int
   }
 }
 
+/// SLEEF's fmod is undefined where the quotient nearly overflows. The C library's is right, but far slower.
+template <class T, auto Function>
+void remainder(void* out, const void* a, const void* b, const void* c, std::int64_t count) {
+  constexpr T most = sizeof(T) == 4 ? 0x1p100 : 0x1p900;
+  apply<T, Function>(out, a, b, c, count);
+  for (std::int64_t i = 0; i < count; ++i) {
+    const T x = static_cast<const T*>(a)[i];
+    const T y = static_cast<const T*>(b)[i];
+    if (__builtin_fabs(x / y) > most) static_cast<T*>(out)[i] = static_cast<T>(__builtin_fmod(x, y));
+  }
+}
+
 }  // namespace
 
 // The rest are left to the C library, which is right to the ends of the range. Without "finz", a sine or cosine would
 // depend on the other lanes.
 TileFunction vector_math(Primitive primitive, DType dtype) {
   if (dtype == DType::float32) {
+    if (primitive == Primitive::rem) return remainder<float, Sleef_fmodf8_avx2>;
     if (primitive == Primitive::exp) return apply<float, Sleef_expf8_u10avx2>;
     if (primitive == Primitive::log) return apply<float, Sleef_logf8_u10avx2>;
     if (primitive == Primitive::tanh) return apply<float, Sleef_tanhf8_u10avx2>;
@@ -52,6 +65,7 @@ TileFunction vector_math(Primitive primitive, DType dtype) {
     if (primitive == Primitive::expm1) return apply<float, Sleef_expm1f8_u10avx2>;
   }
   if (dtype == DType::float64) {
+    if (primitive == Primitive::rem) return remainder<double, Sleef_fmodd4_avx2>;
     if (primitive == Primitive::log) return apply<double, Sleef_logd4_u10avx2>;
     if (primitive == Primitive::tanh) return apply<double, Sleef_tanhd4_u10avx2>;
     if (primitive == Primitive::sin) return apply<double, Sleef_finz_sind4_u10avx2>;
