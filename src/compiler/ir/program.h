@@ -41,6 +41,8 @@ struct Program {
   std::vector<Instruction> code;
   std::vector<Block> blocks;    ///< The first is the only `once` block.
   std::vector<Stride> strides;  ///< For each access.
+  /// Its rows are long, and so are its chains of arithmetic. That is worth more code, and a longer end to each row.
+  bool unrolls_far = false;
   /// Unless 0, the program is a *strip*: it only ever runs on this many columns, has one pass, and does not reduce.
   /// What is the same in each row may then stay in registers.
   int strip_columns = 0;

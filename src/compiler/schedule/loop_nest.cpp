@@ -15,6 +15,7 @@ constexpr int cost_of_strided_access = 7;
 constexpr std::int64_t elements_per_tile = 16384;
 constexpr std::int64_t transpose_tile = 64;
 constexpr std::int64_t least_columns_to_cut = 2048;
+constexpr std::int64_t least_columns_of_long_row = 1024;
 constexpr std::int64_t line_bytes = 64;
 
 class LaunchBuilder {
@@ -33,6 +34,11 @@ class LaunchBuilder {
     } else if (!options_.transposes_tiles || !transpose_tiles(kernel_, launch_)) {
       choose_tiles();
     }
+    const auto is_long = [](const Instruction& x) {
+      return x.opcode == Opcode::compute && is_transcendental(x.primitive);
+    };
+    launch_.program.unrolls_far =
+        launch_.tile_columns >= least_columns_of_long_row && std::ranges::any_of(kernel_.code, is_long);
     launch_.program.code.reserve(kernel_.code.size());
     launch_.accesses.reserve(kernel_.accesses.size());
     classify();

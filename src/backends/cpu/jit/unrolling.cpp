@@ -3,6 +3,8 @@
 namespace onefold::jit {
 namespace {
 
+constexpr int long_chain = 16;
+
 /// Narrower values are widened to 32 bits, so only 64-bit ones take two registers.
 int registers_for(const Instruction& x) { return size_of(x.dtype) == 8 ? 2 : 1; }
 
@@ -18,7 +20,6 @@ int chain_length(const Program& program, const Program::Block& pass) {
 /// The processor cannot look past a long dependency chain to the next turn of the loop. Four chains side by side are
 /// worth some spills, and the longer they are, the more.
 int least_unroll_factor(const Program& program, const Program::Block& pass, int most_live, int registers) {
-  constexpr int long_chain = 16;
   constexpr int steps_per_spill = 10;  // of each register
   const int length = chain_length(program, pass);
   if (length < long_chain) return 1;
@@ -31,8 +32,7 @@ int least_unroll_factor(const Program& program, const Program::Block& pass, int 
 
 }  // namespace
 
-int unroll_factor(const Program& program, const Program::Block& pass, std::span<const int> last_use, int registers,
-                  int most) {
+int unroll_factor(const Program& program, const Program::Block& pass, std::span<const int> last_use, int registers) {
   int live = 0;
   int most_live = 0;
   int accumulators = 0;
@@ -49,7 +49,10 @@ int unroll_factor(const Program& program, const Program::Block& pass, std::span<
     most_live = std::max(most_live, live);
   }
   const int least = least_unroll_factor(program, pass, most_live, registers);
-  int factor = most;
+  int factor = usual_unroll_factor;
+  if (program.unrolls_far && chain_length(program, pass) >= long_chain &&
+      2 * factor * (most_live + accumulators) <= 3 * registers / 2)
+    return 2 * factor;
   while (factor > least && factor * (most_live + accumulators) > registers + (accumulators == 0 ? 2 : 0)) factor /= 2;
   return factor;
 }

@@ -7,7 +7,8 @@
 #include <iostream>
 
 #include "backends/cpu/jit/executable_memory.h"
-#include "backends/cpu/jit/integer_formulas.h"
+#include "backends/cpu/jit/half_signs.h"
+#include "backends/cpu/jit/integer_division.h"
 #include "backends/cpu/jit/polynomials.h"
 #include "backends/cpu/x86/generator.h"
 #include "compiler/debug.h"
@@ -41,8 +42,9 @@ std::vector<Isa> usable_isas() {
 
 std::shared_ptr<const Routine> compile(const Program& program, Isa isa) {
   const Allocation buffer(most_code_bytes);
-  const std::size_t size = generate(jit::inline_polynomials(jit::inline_integer_formulas(program), isa == Isa::avx512),
-                                    isa, {buffer.data(), most_code_bytes});
+  const Program exact = jit::inline_integer_division(jit::change_half_signs_in_place(program));
+  const std::size_t size =
+      generate(jit::inline_polynomials(exact, isa == Isa::avx512), isa, {buffer.data(), most_code_bytes});
   if (size == 0) return nullptr;
   if (debugging().printing == Printing::passes) print({buffer.data(), size});
   return jit::load({buffer.data(), size}, program);

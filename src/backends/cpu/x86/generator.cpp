@@ -118,7 +118,7 @@ class Generator {
       return !calls_out(x) && x.opcode != Opcode::gather &&
              (!x.has_access() || program_.strides[x.slot] <= Stride::unit);
     };
-    return columns > 0 && columns % m_.lanes() == 0 && columns <= Memory::most_groups * m_.lanes() &&
+    return columns > 0 && columns % m_.lanes() == 0 && columns <= jit::usual_unroll_factor * m_.lanes() &&
            std::ranges::count(program_.moves_down, true) <= std::ssize(pointer_registers) &&
            std::ranges::all_of(code_, is_plain);
   }
@@ -222,10 +222,10 @@ class Generator {
     const bool calls =
         std::any_of(&code_[block.begin], &code_[block.end - 1] + 1, [&](const auto& x) { return calls_out(x); });
     const int packed_size = packed_lane_size(program_, block);
-    // A call empties every register, so it had best take as many vectors as it can.
-    const int most_groups = packed_size > 0 ? 1 : Memory::most_groups;
-    const Width widest{calls ? most_groups
-                             : jit::unroll_factor(program_, block, last_use_, m_.register_count(), most_groups)};
+    // A call empties every register, so it had best take many vectors.
+    Width widest{calls ? jit::usual_unroll_factor
+                       : jit::unroll_factor(program_, block, last_use_, m_.register_count())};
+    if (packed_size > 0) widest = {1};
     std::size_t next_pointer = 0;
     std::vector<Vreg> variables;
     accumulators_.clear();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backends/cpu/jit/prefetching.h"
+#include "backends/cpu/jit/unrolling.h"
 #include "backends/cpu/x86/arithmetic.h"
 
 namespace onefold::x86 {
@@ -18,7 +19,7 @@ using Locator = std::function<Xbyak::RegExp()>;
 /// Its code may overwrite rax, rcx and rdx.
 class Memory {
  public:
-  static constexpr int most_groups = 4;
+  static constexpr int most_groups = 2 * jit::usual_unroll_factor;
 
   Memory(Machine& machine, Arithmetic& arithmetic);
 

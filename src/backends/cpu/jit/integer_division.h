@@ -6,7 +6,6 @@ namespace onefold::jit {
 
 /// Replaces the quotients and remainders of integers by products with a floating-point reciprocal, which vectors have
 /// instructions for. The results are exact. A divisor that is the same along a row is inverted outside its loop.
-/// Powers become repeated squaring.
-Program inline_integer_formulas(const Program& program);
+Program inline_integer_division(const Program& program);
 
 }  // namespace onefold::jit

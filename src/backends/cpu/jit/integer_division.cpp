@@ -1,4 +1,4 @@
-#include "backends/cpu/jit/integer_formulas.h"
+#include "backends/cpu/jit/integer_division.h"
 
 #include "backends/cpu/jit/terms.h"
 
@@ -52,39 +52,27 @@ Division divide(Term a, Term b, DType dtype) {
   return {with_sign(quotient, a ^ b), with_sign(remainder, a)};
 }
 
-/// A higher power of 2 would overflow every dtype, so the loop for those is seldom called.
-Term power(Term base, Term exponent) {
-  constexpr int bits = 6;
-  Term result = where(equals(exponent & 1, 0), 1, base);
-  Term square = base;
-  for (int bit = 1; bit < bits; ++bit) {
-    square = square * square;
-    result = where(equals(exponent & (1 << bit), 0), result, result * square);
-  }
-  return with_fallback(result, (0 < (exponent >> bits)) | (exponent < 0), Primitive::pow, base, exponent);
-}
-
-bool has_formula(const Instruction& x) {
-  return (x.is(Primitive::div) || x.is(Primitive::rem) || x.is(Primitive::pow)) && is_integer(x.dtype);
+bool divides_integers(const Instruction& x) {
+  return (x.is(Primitive::div) || x.is(Primitive::rem)) && is_integer(x.dtype);
 }
 
 Term formula(const Instruction& x, Term a, Term b) {
-  if (x.is(Primitive::pow)) return power(a, b);
   const auto [quotient, remainder] = divide(a, b, x.dtype);
   return x.is(Primitive::div) ? quotient : where(equals(b, 0), 0, remainder);
 }
 
 }  // namespace
 
-Program inline_integer_formulas(const Program& program) {
-  if (std::ranges::none_of(program.code, has_formula)) return program;
+Program inline_integer_division(const Program& program) {
+  if (std::ranges::none_of(program.code, divides_integers)) return program;
   Writer writer(program, false);
   std::vector<int> numbers(program.code.size());
   for (int block = 0; block < std::ssize(program.blocks); ++block) {
     writer.enter(block);
     for (int i = program.blocks[block].begin; i < program.blocks[block].end; ++i) {
       const Instruction x = program.code[i].renumbered(numbers);
-      numbers[i] = has_formula(x) ? formula(x, {writer, x.operands[0]}, {writer, x.operands[1]}).value : writer.copy(x);
+      numbers[i] =
+          divides_integers(x) ? formula(x, {writer, x.operands[0]}, {writer, x.operands[1]}).value : writer.copy(x);
     }
   }
   return writer.finish(program);
