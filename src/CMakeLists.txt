@@ -96,7 +96,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
       backends/cpu/x86/avx2_sorting.cpp
       PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
     set_source_files_properties(backends/cpu/x86/avx512_packing.cpp backends/cpu/x86/avx512_sorting.cpp
-      PROPERTIES COMPILE_OPTIONS "-mavx512f;-mavx512bw;-mavx512dq;-mavx512vl")
+      PROPERTIES COMPILE_OPTIONS "-mavx512f;-mavx512bw;-mavx512dq;-mavx512vl;-mbmi")
   else()
     list(APPEND missing "Xbyak (libxbyak-dev)")
   endif()

@@ -16,7 +16,7 @@ def assert_finds_extremes(x, tensor, axis):
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_the_first_extreme_or_nan(dtype, cpu_path):
     rng = generator(dtype, cpu_path)
-    for shape in [(7, 128), (3, 2, 131), (40, 517), (5, 4100), (9001,)] * 2:
+    for shape in [(7, 128), (3, 2, 131), (40, 517), (5, 4100), (70_001,)] * 2:
         x = random_elements(rng, shape, dtype)
         if dtype in FLOATS and rng.integers(3):
             x = np.where(np.isnan(exact(x)) & (rng.random(shape) < 0.999), x.dtype.type(0), x)
@@ -26,8 +26,8 @@ def test_the_first_extreme_or_nan(dtype, cpu_path):
 
 @pytest.mark.parametrize("dtype", ["bool", "uint8", "int16", "float32", "float64"])
 def test_a_lone_extreme_in_every_place(dtype, cpu_path):
-    places = np.r_[:70, 500:530, 1015:1035, 2040:2060, 4030:4165]
-    x = (places[:, None] == np.arange(4165)).astype(dtype)
+    places = np.r_[:70, 500:530, 1015:1035, 2040:2060, 4030:4165, 8060:8070]
+    x = (places[:, None] == np.arange(8070)).astype(dtype)
     for rows in (x, x == 0) + ((np.where(x, np.nan, x),) if dtype in FLOATS else ()):
         assert_finds_extremes(rows.astype(dtype), of.asarray(rows.astype(dtype)), 1)
 

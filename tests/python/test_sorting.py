@@ -55,11 +55,12 @@ def test_orders_that_slow_a_plain_quicksort_or_a_threshold(dtype, count, set_thr
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int64"])
-def test_every_short_length(dtype):
+def test_every_short_length(dtype, cpu_path):
     rng = generator(dtype)
-    for length in [*range(1, 35), *range(47, 300, 16), 1025, 2050]:
+    for length in [*range(1, 35), *range(47, 300, 16), 512, 1025, 2050, 4096]:
         x = random_elements(rng, (9, length), dtype)
         assert_sorts(x, of.asarray(x), 1, False, [min(length, 16), (length + 1) // 2])
+        assert_sorts(x[0], of.asarray(x[0]), 0, True, [1])
 
 
 @pytest.mark.parametrize("shape", [(), (0,), (0, 5), (5, 0)])

@@ -10,48 +10,55 @@
 
 namespace onefold::sorting {
 
-/// One pass finds the largest element of each block, and a second goes over the best block alone.
+/// Each lane keeps its largest element so far, and the number of the group of four vectors that it came from.
 template <class Lanes, class T, class Mask>
 class ExtremeLoops {
  public:
   static std::int64_t find(const std::byte* row, std::int64_t length, std::uint64_t flip) {
-    const std::int64_t bytes = length * size;
+    const std::int64_t bytes = length * size, last = bytes - Lanes::bytes;
     const Masks flips = Masks{} + static_cast<Mask>(flip);
     const auto load = [&](std::int64_t at) {
       Masks x;
       std::memcpy(&x, row + at, sizeof(x));
       return Vector(x ^ flips);
     };
-    const auto first_that = [&](std::int64_t at, const auto& holds) {
-      return first_where(at, bytes, [&](std::int64_t place) { return holds(load(place)); });
-    };
+    // Vectors that would pass the end step back over those before them.
+    const auto within = [&](std::int64_t at) { return at < last ? at : last; };
     T best{};
-    std::int64_t best_block = 0;
+    std::int64_t best_group = 0;
     for (std::int64_t block = 0; block < bytes; block += block_bytes) {
       const std::int64_t end = block + block_bytes < bytes ? block + block_bytes : bytes;
-      Vector a = load(end - Lanes::bytes), b = a, c = a, d = a;
-      Masks nans = is_nan(a, a);
+      Vector most = load(within(block));
+      Masks nans{}, number{}, numbers{};
+      const auto take = [&](Vector a, Vector b, Vector c, Vector d) {
+        const Vector x = larger(larger(a, b), larger(c, d));
+        nans |= is_nan(a, b) | is_nan(c, d);
+        numbers = x > most ? number : numbers;
+        most = larger(x, most);
+        number += 1;
+      };
+      constexpr std::int64_t step = Lanes::bytes;
       std::int64_t at = block;
-      for (; at + 4 * Lanes::bytes <= end; at += 4 * Lanes::bytes) {
-        const Vector w = load(at), x = load(at + Lanes::bytes), y = load(at + 2 * Lanes::bytes),
-                     z = load(at + 3 * Lanes::bytes);
-        a = larger(w, a), b = larger(x, b), c = larger(y, c), d = larger(z, d);
-        nans |= is_nan(w, x) | is_nan(y, z);
-      }
-      for (; at + Lanes::bytes < end; at += Lanes::bytes) {
-        a = larger(load(at), a);
-        nans |= is_nan(load(at), load(at));
-      }
-      if (is_float && Lanes::any(nans)) return first_that(block, [](Vector x) { return is_nan(x, x); });
-      const T largest =
-          across_lanes<lanes / 2>(larger(larger(a, b), larger(c, d)), std::make_integer_sequence<int, lanes>());
-      if (block == 0 || largest > best) {
-        best = largest;
-        best_block = block;
+      for (; at + group_bytes <= end; at += group_bytes)
+        take(load(at), load(at + step), load(at + 2 * step), load(at + 3 * step));
+      if (at < end) take(load(within(at)), load(within(at + step)), load(within(at + 2 * step)), load(last));
+      if (is_float && Lanes::any(nans))
+        return first_where(block, bytes, [&](std::int64_t place) { return is_nan(load(place), load(place)); });
+      const Vector largest = across_lanes<lanes / 2>(most, all_lanes);
+      if (block == 0 || largest[0] > best) {
+        best = largest[0];
+        const Masks earliest = across_lanes<lanes / 2>(most == largest ? ~numbers : ~number, all_lanes);
+        best_group = block + ~earliest[0] * group_bytes;
       }
       if (!is_float && best == top) break;
     }
-    return first_that(best_block, [&](Vector x) { return x == best; });
+    std::int64_t found = 0;
+#pragma GCC unroll 4
+    for (std::int64_t i = 3; i >= 0; --i) {
+      const std::int64_t at = within(best_group + i * Lanes::bytes), byte = Lanes::first_byte(load(at) == best);
+      found += (at + byte - found) & (byte / Lanes::bytes - 1);  // a branch here would seldom be predicted
+    }
+    return found / size;
   }
 
   /// Any byte but 0 is true. With a `flip`, it looks for a false one.
@@ -65,9 +72,11 @@ class ExtremeLoops {
   }
 
  private:
-  static constexpr std::int64_t size = sizeof(T), block_bytes = 4096;
+  static constexpr std::int64_t size = sizeof(T), group_bytes = 4 * Lanes::bytes;
+  static constexpr std::int64_t block_bytes = 126 * group_bytes;  // a byte can number its groups
   static constexpr T top = std::numeric_limits<T>::max();
   static constexpr int lanes = Lanes::bytes / size;
+  static constexpr std::make_integer_sequence<int, lanes> all_lanes{};
   static constexpr bool is_float = std::is_floating_point_v<T>;
 
   using Vector [[gnu::vector_size(Lanes::bytes)]] = T;
@@ -82,7 +91,10 @@ class ExtremeLoops {
     return Lanes::any(test(at)) ? (at + Lanes::first_byte(test(at))) / size : 0;
   }
 
-  static Vector larger(Vector a, Vector b) { return a > b ? a : b; }
+  template <class Any>
+  static Any larger(Any a, Any b) {
+    return a > b ? a : b;
+  }
 
   /// In either.
   static Masks is_nan(Vector a, Vector b) {
@@ -93,10 +105,11 @@ class ExtremeLoops {
     }
   }
 
-  template <int Step, int... Lane>
-  [[gnu::always_inline]] static T across_lanes(Vector x, std::integer_sequence<int, Lane...> all) {
+  /// The largest, in every lane.
+  template <int Step, class Any, int... Lane>
+  [[gnu::always_inline]] static Any across_lanes(Any x, std::integer_sequence<int, Lane...> all) {
     if constexpr (Step == 0) {
-      return x[0];
+      return x;
     } else {
       return across_lanes<Step / 2>(larger(x, __builtin_shufflevector(x, x, (Lane ^ Step)...)), all);
     }

@@ -109,11 +109,20 @@ class ExtremeStep final : public Executable {
   }
 
   void run_rows(std::byte* const* buffers, std::int64_t begin, std::int64_t end, int threads) const {
-    if (begin == end) return;
-    for (Dims position = unravel(begin, rows_); begin < end; ++begin, advance(position, rows_)) {
-      std::byte* const row = source_.address(buffers, position, size_);
-      const std::int64_t found = threads == 1 ? find_(row, length_, flip_) : find_in_parts(row, threads);
-      std::memcpy(result_.address(buffers, position, 8), &found, 8);
+    const int axis = std::max(rows_.size() - 2, 0);
+    const std::int64_t spacing = source_.layout.strides[axis] * size_,
+                       result_spacing = result_.layout.strides[axis] * 8;
+    while (begin < end) {
+      const Dims position = unravel(begin, rows_);
+      std::byte* const first = source_.address(buffers, position, size_);
+      std::byte* const result = result_.address(buffers, position, 8);
+      const std::int64_t count = std::min(end - begin, rows_[axis] - position[axis]);
+      for (std::int64_t i = 0; i < count; ++i) {
+        std::byte* const row = first + i * spacing;
+        const std::int64_t found = threads == 1 ? find_(row, length_, flip_) : find_in_parts(row, threads);
+        std::memcpy(result + i * result_spacing, &found, 8);
+      }
+      begin += count;
     }
   }
 

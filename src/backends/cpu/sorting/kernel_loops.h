@@ -2,7 +2,8 @@
 // no inline function of another header: the linker might keep their copy of it.
 //
 // `Lanes` gives the `bytes` of a vector, and these functions of the results of compares: `any` lane is true,
-// and the `first_byte` of a true lane. Its compare `unordered` finds the lanes in which either float is NaN.
+// and the `first_byte` of a true lane, or else `bytes`. Its compare `unordered` finds the lanes in which either float
+// is NaN.
 #pragma once
 
 #include <cstring>
@@ -30,7 +31,8 @@ class WordLoops {
   using Bits = typename Elements<word_size>::Vector;
 
   static constexpr WordKernels<Word> kernels() {
-    return {lanes, encode, decode, Network<Lanes, Word>::sort_lanes, fold_minima, count_below, find_within};
+    return {lanes,       encode,      decode,     Network<Lanes, Word>::sort_lanes, Network<Lanes, Word>::sort_across,
+            fold_minima, count_below, find_within};
   }
 
  private:

@@ -57,6 +57,8 @@ struct WordKernels {
   void (*decode)(const KeyFormat& format, const Lines& lines);
   /// Permutes each lane of `count` aligned vectors, so that its first `wanted` words are its least, in order.
   void (*sort_lanes)(Word* vectors, std::int64_t count, std::int64_t wanted);
+  /// Sorts all the words of `count` aligned vectors, a power of 2. They then ascend through each lane in turn.
+  void (*sort_across)(Word* vectors, std::int64_t count);
   /// Lowers `minima[i & mask]` to `keys[i]`. The mask covers whole vectors.
   void (*fold_minima)(const Word* keys, std::int64_t count, Word* minima, std::int64_t mask);
   std::int64_t (*count_below)(const Word* keys, std::int64_t count, Word bound);

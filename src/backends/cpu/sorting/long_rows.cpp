@@ -31,7 +31,7 @@ class RowSorter {
     if (parts <= 1) {
       const bool met = order_.encode(source_, words);
       pack(words, 0, source_.length);
-      sort_words(words, source_.length);
+      sort_words(order_.kernels(), words, source_.length);
       finish(words, source_.length);
       return met;
     }
@@ -44,7 +44,7 @@ class RowSorter {
         Word* last = first;
         const bool has_met = extract(lows[part], high, last);
         if (part == 0) met = has_met;
-        sort_words(first, last - first);
+        sort_words(order_.kernels(), first, last - first);
         finish(first, last - first);
       }
     });
@@ -69,7 +69,7 @@ class RowSorter {
       // Ties must stay in one part.
       pack(&samples[i], packing_ != nullptr && packing_->is_exact ? position : 0, 1);
     }
-    sort_words(samples.data(), std::ssize(samples));
+    sort_words(order_.kernels(), samples.data(), std::ssize(samples));
     std::vector<Word> lows{std::numeric_limits<Word>::min()};
     for (int part = 1; part < parts; ++part) {
       if (const Word low = samples[part * samples_per_part]; low > lows.back()) lows.push_back(low);

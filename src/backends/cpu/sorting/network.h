@@ -1,9 +1,10 @@
-// A bitonic sorting network over vectors, which sorts each lane by itself. It has no shuffle and no branch on data.
+// A bitonic sorting network over vectors, with no branch on data. It needs no shuffle to sort each lane by itself.
 //
 // Like kernel_loops.h, it is compiled once for each instruction set. `Lanes` keeps those copies apart.
 #pragma once
 
 #include <limits>
+#include <utility>
 
 #include "backends/cpu/sorting/kernels.h"
 
@@ -13,7 +14,7 @@ namespace onefold::sorting {
 template <class Lanes, class Word>
 class Network {
   using Vector [[gnu::vector_size(Lanes::bytes)]] = Word;
-  static constexpr int unit = network_unit;
+  static constexpr int unit = network_unit, lanes = Lanes::bytes / sizeof(Word);
   static constexpr Word largest = std::numeric_limits<Word>::max();
 
  public:
@@ -28,6 +29,12 @@ class Network {
       for (std::int64_t i = 0; i < size; ++i) exchange(vectors[kept - 1 - i], vectors[next + i]);
       merge(vectors, 1, kept);
     }
+  }
+
+  static void sort_across(Word* words, std::int64_t count) {
+    auto* const vectors = reinterpret_cast<Vector*>(words);
+    sort(vectors, 1, count);
+    merge_lanes<1>(vectors, count, std::make_integer_sequence<int, lanes>());
   }
 
  private:
@@ -118,6 +125,37 @@ class Network {
     sort(first + (half - 1) * step, -step, half);
     sort(first + half * step, step, count - half);
     merge(first, step, count);
+  }
+
+  /// The lesser of the two in lanes whose numbers lack `Bit`, and the greater in the others.
+  template <int Bit, int... Lane>
+  [[gnu::always_inline]] static Vector by_lane(Vector a, Vector b) {
+    exchange(a, b);
+    return __builtin_shufflevector(a, b, ((Lane & Bit) != 0 ? lanes + Lane : Lane)...);
+  }
+
+  /// The levels of a merge between lanes that are `Step` apart, or fewer.
+  template <int Step, int... Lane>
+  [[gnu::always_inline]] static Vector merged_within(Vector x) {
+    if constexpr (Step == 0) {
+      return x;
+    } else {
+      return merged_within<Step / 2, Lane...>(
+          by_lane<Step, Lane...>(x, __builtin_shufflevector(x, x, (Lane ^ Step)...)));
+    }
+  }
+
+  /// Merges pairs of sorted runs that take `Width` lanes each, until one is left.
+  template <int Width, int... Lane>
+  static void merge_lanes(Vector* vectors, std::int64_t count, std::integer_sequence<int, Lane...> all) {
+    const auto mirrored = [](Vector x) { return __builtin_shufflevector(x, x, (Lane ^ (2 * Width - 1))...); };
+    for (Vector *low = vectors, *high = vectors + count - 1; low < high; ++low, --high) {
+      const Vector a = *low, b = *high;
+      *low = merged_within<Width / 2, Lane...>(by_lane<Width, Lane...>(a, mirrored(b)));
+      *high = merged_within<Width / 2, Lane...>(by_lane<Width, Lane...>(b, mirrored(a)));
+    }
+    merge(vectors, 1, count);
+    if constexpr (2 * Width < lanes) merge_lanes<2 * Width>(vectors, count, all);
   }
 };
 

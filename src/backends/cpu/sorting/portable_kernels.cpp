@@ -17,7 +17,7 @@ struct Lanes {
   template <class Vector>
   static std::int64_t first_byte(Vector x) {
     std::int64_t lane = 0;
-    while (x[lane] == 0) ++lane;
+    while (lane * sizeof(x[0]) < bytes && x[lane] == 0) ++lane;
     return lane * static_cast<std::int64_t>(sizeof(x[0]));
   }
 

@@ -45,31 +45,44 @@ std::int64_t boundary(const Row& row, const Test& before) {
   return low;
 }
 
-/// Fills `run` with the elements of `source` whose magnitudes lie in [least, least + width], if they are not all alike.
-template <class T>
-[[gnu::noinline]] void refill(const Row source, const Row run, T magnitude, T least, T width) {
-  if (run.length == 0 || element_at<T>(run, 0) == element_at<T>(run, run.length - 1)) return;
-  for (std::int64_t i = 0, filled = 0; filled < run.length && i < source.length; ++i) {
-    const T x = element_at<T>(source, i);
-    std::memcpy(run.at(filled), &x, sizeof(T));
-    filled += static_cast<T>((x & magnitude) - least) <= width ? 1 : 0;
-  }
+/// Gives a run of a sorted row the same elements in the order that they have in `source`.
+template <class Word>
+[[gnu::noinline]] void refill(const Order& order, const Row& source, const Row& run) {
+  Word low = 0, high = 0;
+  order.encode(run.part(0, 1), &low);
+  order.encode(run.part(run.length - 1, run.length), &high);
+  std::array<std::uint16_t, chunk_length> places;
+  std::array<Word, chunk_length> elements;
+  std::int64_t filled = 0;
+  order.for_each_chunk<Word>(source, [&](Word* keys, std::int64_t /*first*/, int count) {
+    const int found = order.loops<Word>().find_within(keys, count, low, high, places.data());
+    if (found == 0) return;
+    for (int i = 0; i < found; ++i) keys[i] = keys[places[i]];
+    order.decode(keys, found, bytes_of(elements.data()));
+    const std::int64_t room =
+        std::min<std::int64_t>(found, run.length - filled);  // another thread may write the source
+    copy_elements(run.at(filled), run.stride, elements.data(), order.size(), room, order.dtype());
+    filled += room;
+  });
 }
 
 template <class T>
-void restore_equals_of(const KeyFormat& format, bool descending, const Row& source, const Row& sorted) {
+void restore_equals_of(const Order& order, bool descending, const Row& source, const Row& sorted) {
   constexpr int spare = 64 - 8 * sizeof(T);
+  const KeyFormat& format = order.format();
   const auto magnitude = static_cast<T>(format.magnitude >> spare), infinity = static_cast<T>(format.infinity >> spare);
   const Row ascending = descending ? Row{sorted.at(sorted.length - 1), -sorted.stride, sorted.length} : sorted;
-  const auto run = [&](std::int64_t begin, std::int64_t end) {
-    return descending ? sorted.part(sorted.length - end, sorted.length - begin) : sorted.part(begin, end);
+  const auto restore = [&](std::int64_t begin, std::int64_t end) {
+    if (begin >= end || element_at<T>(ascending, begin) == element_at<T>(ascending, end - 1)) return;
+    refill<std::conditional_t<sizeof(T) == 8, std::int64_t, std::int32_t>>(
+        order, source, descending ? sorted.part(sorted.length - end, sorted.length - begin) : sorted.part(begin, end));
   };
   const std::int64_t first_nan = boundary<T>(ascending, [&](T x) { return (x & magnitude) <= infinity; });
   const Row numbers = ascending.part(0, first_nan);
   const std::int64_t first_zero = boundary<T>(numbers, [&](T x) { return x > magnitude && (x & magnitude) != 0; });
   const std::int64_t first_positive = boundary<T>(numbers, [&](T x) { return x > magnitude || x == 0; });
-  refill<T>(source, run(first_zero, first_positive), magnitude, 0, 0);
-  refill<T>(source, run(first_nan, sorted.length), magnitude, infinity + 1, magnitude - infinity - 1);
+  restore(first_zero, first_positive);
+  restore(first_nan, sorted.length);
 }
 
 }  // namespace
@@ -97,9 +110,9 @@ template bool Order::encode(const Row&, std::int32_t*) const;
 template bool Order::encode(const Row&, std::int64_t*) const;
 
 void Order::restore_equals(const Row& source, const Row& sorted) const {
-  if (size() == 2) restore_equals_of<std::uint16_t>(format_, descending_, source, sorted);
-  if (size() == 4) restore_equals_of<std::uint32_t>(format_, descending_, source, sorted);
-  if (size() == 8) restore_equals_of<std::uint64_t>(format_, descending_, source, sorted);
+  if (size() == 2) restore_equals_of<std::uint16_t>(*this, descending_, source, sorted);
+  if (size() == 4) restore_equals_of<std::uint32_t>(*this, descending_, source, sorted);
+  if (size() == 8) restore_equals_of<std::uint64_t>(*this, descending_, source, sorted);
 }
 
 Packing Order::packing(std::int64_t length, const KeyRange& range) const {
@@ -131,7 +144,7 @@ void Order::resolve_ties(const Row& source, std::int64_t* words, std::int64_t co
         words[first + i] = static_cast<std::int64_t>(rest | (words[first + i] & mask)) ^ INT64_MIN;
       }
     }
-    if (!std::is_sorted(words + begin, words + end)) sort_words(words + begin, end - begin);
+    if (!std::is_sorted(words + begin, words + end)) sort_words(kernels(), words + begin, end - begin);
     if (shift > 0) resolve_ties(source, words + begin, end - begin, {packing.least, shift, bits, false});
   }
 }

@@ -127,7 +127,7 @@ void find_among(const Order& order, const Row& queries, const Row& members, std:
   const auto least = static_cast<std::uint64_t>(range.least);
   const std::uint64_t width = range.most - least;
   if (width >= 8 * static_cast<std::uint64_t>(size) + std::min<std::uint64_t>(4 * queries.length, 1 << 20)) {
-    sort_words(keys, size);
+    sort_words(order.kernels(), keys, size);
     return answer_queries(order, queries, result, 32, [&](const std::int64_t* chunk, int count, std::uint8_t* found) {
       search(keys, size, chunk, count, found);
     });

@@ -27,7 +27,7 @@ Word threshold_of(const Order& order, const Row& source, std::int64_t wanted) {
   order.for_each_chunk<Word>(source, [&](const Word* keys, std::int64_t first, int count) {
     order.loops<Word>().fold_minima(keys, count, &minima[first & mask], mask);
   });
-  sort_words(minima.data(), mask + 1);
+  sort_words(order.kernels(), minima.data(), mask + 1);
   return minima[wanted - 1];
 }
 

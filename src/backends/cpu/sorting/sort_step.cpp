@@ -65,7 +65,10 @@ class SortStep final : public Executable {
   /// The network does more work than a quicksort, the more so the longer the rows, and pays for its idle lanes.
   bool suits_network() const {
     constexpr std::int64_t short_anyway = 64, longest = 8192, longest_to_select = 1024;
-    const bool selects_better = 8 * wanted_ < length_ && sort_.source.layout.strides.back() == 1;
+    const bool is_dense = sort_.source.layout.strides.back() == 1, wants_few = 8 * wanted_ < length_;
+    if (is_dense && !wants_few && order_.size() == 1 && length_ >= (sort_.gives_positions ? 32 : 64) * lanes_)
+      return false;
+    const bool selects_better = is_dense && wants_few;
     return length_ <= short_anyway ||
            (rows_.product() >= std::max(lanes_ / 4, 2) && length_ <= (selects_better ? longest_to_select : longest));
   }

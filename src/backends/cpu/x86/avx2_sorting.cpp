@@ -17,7 +17,7 @@ struct Lanes {
 
   template <class Vector>
   static std::int64_t first_byte(Vector x) {
-    return __builtin_ctz(_mm256_movemask_epi8(__m256i(x)));
+    return __builtin_ctzll(std::uint64_t{1} << bytes | static_cast<std::uint32_t>(_mm256_movemask_epi8(__m256i(x))));
   }
 
   static auto unordered(__m256 a, __m256 b) { return _mm256_cmp_ps(a, b, _CMP_UNORD_Q); }

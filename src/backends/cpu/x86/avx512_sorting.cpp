@@ -17,7 +17,7 @@ struct Lanes {
 
   template <class Vector>
   static std::int64_t first_byte(Vector x) {
-    return __builtin_ctzll(_mm512_movepi8_mask(__m512i(x)));
+    return static_cast<std::int64_t>(_tzcnt_u64(_mm512_movepi8_mask(__m512i(x))));
   }
 
   static auto unordered(__m512 a, __m512 b) { return _mm512_movm_epi32(_mm512_cmp_ps_mask(a, b, _CMP_UNORD_Q)); }
