@@ -136,7 +136,21 @@ TEST_P(GuardPages, IndexedElements) {
   expect_inside("pad", rows, [](Operands x) { return pad(x[0], {1, 2}); });
   expect_inside("scan", rows, [](Operands x) { return cumulative_sum(x[0], -1); });
   expect_inside("column scan", rows, [](Operands x) { return cumulative_sum(x[0], 0); });
-  expect_inside("sort", rows, [](Operands x) { return sort(x[0]); });
+}
+
+TEST_P(GuardPages, SortsAndSearches) {
+  for (const DType dtype : {DType::int8, DType::float32, DType::int64}) {
+    for (const auto& shape : {std::vector<std::int64_t>{2, 0}, {16, 0}, {0, 17}}) {
+      const int axis = shape[0] == 0 ? 0 : 1;
+      expect_inside("sort", shaped(shape, dtype), [=](Operands x) { return sort(x[0], axis); });
+      expect_inside("argsort", shaped(shape, dtype), [=](Operands x) { return argsort(x[0], axis); });
+    }
+    const auto line = [=](std::int64_t length) { return Tensors{whole_numbers({length + 127}, dtype)}; };
+    expect_inside("sort a line", line, [](Operands x) { return sort(x[0]); });
+    expect_inside("argmax", line, [](Operands x) { return argmax(x[0], 0, true); });
+    expect_inside("isin", line, [](Operands x) { return isin(x[0], x[0]); });
+  }
+  expect_inside("nonzero", shaped({0}, DType::bool_), [](Operands x) { return nonzero(x[0], x[0].size())[0]; });
 }
 
 TEST_P(GuardPages, Products) {

@@ -1,5 +1,8 @@
 """Each way in which the CPU sorts and selects, against NumPy's stable sort, bit for bit."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from checking import DTYPES
@@ -87,3 +90,31 @@ def test_values_are_sorted_without_positions_and_topk_selects():
         "leading_positions",
         "map",
     ]
+
+
+@pytest.mark.parametrize("dtype", ["int16", "uint16", "int32", "uint32", "int64", "uint64"])
+def test_close_integers_are_counted_anywhere_in_their_range(dtype, set_threads):
+    set_threads(2)
+    rng, (least, most) = generator(dtype), (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    for width, length in [(1, 200), (2, 40_000), (300, 1000), (9000, 90_000)]:
+        for low in (least, (least + most - width) // 2 + 1, most - width + 1):
+            x = rng.integers(low, low + width, length, dtype)
+            assert_sorts(x, of.asarray(x), 0, bool(rng.integers(2)), [])
+        x[-1] = least
+        assert_sorts(x, of.asarray(x), 0, False, [])
+
+
+def test_a_long_row_needs_little_memory_beyond_its_result():
+    script = """
+import re, numpy as np, onefold as of
+def peak():
+    return int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) << 10
+x = of.asarray(np.random.default_rng(0).random(2_000_000))
+calls = [(lambda a: of.topk(a, 50), 0), (of.sort, 8), (of.argsort, 8)]
+results = [call(x[:100_000]) for call, _ in calls]
+for call, result_bytes in calls:
+    start = peak()
+    results.append(call(x))
+    assert peak() - start < (result_bytes + 2) * x.size, (call, peak() - start)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -1,14 +1,19 @@
-// Counting sorts, for a row of narrow elements. The results are dense.
+// Counting sorts, for a row whose keys lie close together. The results are dense.
 #pragma once
+
+#include <optional>
 
 #include "backends/cpu/sorting/rows.h"
 
 namespace onefold::sorting {
 
-bool suits_counting(const Order& order, std::int64_t length);
+inline constexpr std::int64_t shortest_to_count = 128;
+
+/// A range that holds the row's 64-bit keys, if that is narrow enough.
+std::optional<KeyRange> range_for_counting(const Order& order, const Row& source);
 
 /// Returns what `WordKernels::encode` does.
-bool count_values(const Order& order, const Row& source, std::byte* result, int threads);
-void count_positions(const Order& order, const Row& source, std::int64_t* result, int threads);
+bool count_values(const Order& order, const Row& source, const KeyRange& range, std::byte* result, int threads);
+void count_positions(const Order& order, const Row& source, const KeyRange& range, std::int64_t* result, int threads);
 
 }  // namespace onefold::sorting

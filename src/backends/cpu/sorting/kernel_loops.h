@@ -4,6 +4,7 @@
 // `Lanes` gives the `bytes` of a vector, and these functions of the results of compares: `any` lane is true,
 // and the `first_byte` of a true lane, or else `bytes`. Its compare `unordered` finds the lanes in which either float
 // is NaN.
+// `in_register` keeps the compiler from loading a vector again for each use.
 #pragma once
 
 #include <cstring>
@@ -58,6 +59,7 @@ class WordLoops {
       for (std::int64_t i = 0; i < whole; i += lanes) {
         typename Elements<From>::Vector x;
         std::memcpy(&x, from + i * From, sizeof(x));
+        __builtin_prefetch(from + i * From + 4096, 0, 2);  // the work between two chunks leaves the memory idle
         const auto y = resized<word_size, To>(change(resized<From, word_size>(x)));
         std::memcpy(to + i * To, &y, sizeof(y));
       }

@@ -111,28 +111,23 @@ bool sort_keys(const Order& order, const Row& source, std::byte* result, int thr
   });
 }
 
-KeyRange range_of(const Order& order, const Row& source) {
-  KeyRange range{};
-  order.for_each_chunk<std::int64_t>(source, [&](const std::int64_t* keys, std::int64_t first, int count) {
-    if (first == 0) range = {keys[0], keys[0], 0};
-    order.kernels().survey(keys, count, range);
-  });
-  return range;
-}
-
 }  // namespace
 
 void sort_values(const Order& order, const Row& source, std::byte* result, int threads) {
-  const auto sort = suits_counting(order, source.length) ? count_values
-                    : order.size() == 8                  ? sort_keys<std::int64_t>
-                                                         : sort_keys<std::int32_t>;
-  if (sort(order, source, result, threads)) order.restore_equals(source, {result, order.size(), source.length});
+  bool met = false;
+  if (const std::optional<KeyRange> range = range_for_counting(order, source)) {
+    met = count_values(order, source, *range, result, threads);
+  } else {
+    met = (order.size() == 8 ? sort_keys<std::int64_t> : sort_keys<std::int32_t>)(order, source, result, threads);
+  }
+  if (met) order.restore_equals(source, {result, order.size(), source.length});
 }
 
 void sort_positions(const Order& order, const Row& source, std::int64_t* result, int threads) {
-  if (suits_counting(order, source.length)) return count_positions(order, source, result, threads);
+  if (const std::optional<KeyRange> range = range_for_counting(order, source))
+    return count_positions(order, source, *range, result, threads);
   const Packing packing =
-      order.size() == 8 ? order.packing(source.length, range_of(order, source)) : order.packing(source.length);
+      order.size() == 8 ? order.packing(source.length, order.range_of(source)) : order.packing(source.length);
   RowSorter<std::int64_t>(order, source, &packing).sort(result, threads, [&](std::int64_t* words, std::int64_t count) {
     if (!packing.is_exact) order.resolve_ties(source, words, count, packing);
     order.kernels().unpack(words, count, packing.position_bits);

@@ -1,4 +1,4 @@
-// Rows that are sorted one at a time, on some threads. Each result is dense, and is most of the memory that they use.
+// Rows that are sorted one at a time, on some threads. Each result is dense, and a long one is sorted where it lies.
 #pragma once
 
 #include "backends/cpu/sorting/rows.h"

@@ -86,7 +86,7 @@ class Network {
     for (; groups > 0; --groups, first += group_step) {
       Vector v[Count];
 #pragma GCC unroll 16
-      for (int i = 0; i < Count; ++i) v[i] = first[i * step];
+      for (int i = 0; i < Count; ++i) v[i] = Lanes::in_register(first[i * step]);
       Work(v);
 #pragma GCC unroll 16
       for (int i = 0; i < Count; ++i) first[i * step] = v[i];

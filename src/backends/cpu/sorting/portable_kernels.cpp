@@ -8,6 +8,11 @@ struct Lanes {
   static constexpr int bytes = 16;
 
   template <class Vector>
+  static Vector in_register(Vector x) {
+    return x;
+  }
+
+  template <class Vector>
   static bool any(Vector x) {
     std::uint64_t halves[2];
     std::memcpy(halves, &x, bytes);

@@ -59,10 +59,8 @@ template <class Word>
     if (found == 0) return;
     for (int i = 0; i < found; ++i) keys[i] = keys[places[i]];
     order.decode(keys, found, bytes_of(elements.data()));
-    const std::int64_t room =
-        std::min<std::int64_t>(found, run.length - filled);  // another thread may write the source
-    copy_elements(run.at(filled), run.stride, elements.data(), order.size(), room, order.dtype());
-    filled += room;
+    copy_elements(run.at(filled), run.stride, elements.data(), order.size(), found, order.dtype());
+    filled += found;
   });
 }
 
@@ -115,10 +113,23 @@ void Order::restore_equals(const Row& source, const Row& sorted) const {
   if (size() == 8) restore_equals_of<std::uint64_t>(*this, descending_, source, sorted);
 }
 
+KeyRange Order::range_of(const Row& row, std::uint64_t widest) const {
+  alignas(64) std::array<std::int64_t, chunk_length> keys;
+  KeyRange range{};
+  // A short first chunk is enough to rule out most rows.
+  for (std::int64_t first = 0, end = 0; first < row.length && width_of(range) <= widest; first = end) {
+    end = std::min(first == 0 ? 32 : first + chunk_length, row.length);
+    encode(row.part(first, end), keys.data());
+    if (first == 0) range = {keys[0], keys[0], 0};
+    kernels_->survey(keys.data(), end - first, range);
+  }
+  return range;
+}
+
 Packing Order::packing(std::int64_t length, const KeyRange& range) const {
   const auto width = [](std::uint64_t x) { return static_cast<int>(std::bit_width(x)); };
   const int position_bits = width(length - 1);
-  const int shift = std::max(width(static_cast<std::uint64_t>(range.most) - range.least) + position_bits - 64, 0);
+  const int shift = std::max(width(width_of(range)) + position_bits - 64, 0);
   return {range.least, shift, position_bits, std::countr_zero(range.varying) >= shift};
 }
 

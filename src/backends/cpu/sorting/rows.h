@@ -23,6 +23,8 @@ std::byte* bytes_of(Word* words) {
   return reinterpret_cast<std::byte*>(words);
 }
 
+inline std::uint64_t width_of(const KeyRange& range) { return static_cast<std::uint64_t>(range.most) - range.least; }
+
 /// If not, an element that is as wide as its key is that key.
 inline bool changes_bits(const KeyFormat& format) { return (format.magnitude | format.flip) != 0; }
 
@@ -45,6 +47,7 @@ class Order {
   }
   const KeyFormat& format() const { return format_; }
   DType dtype() const { return dtype_; }
+  bool descends() const { return descending_; }
   int size() const { return format_.size; }
 
   /// Returns what `WordKernels::encode` does.
@@ -71,6 +74,9 @@ class Order {
 
   /// Gives the zeros of a sorted row the order that they have in `source`, and the NaNs too.
   void restore_equals(const Row& source, const Row& sorted) const;
+
+  /// Of the 64-bit keys. It may stop once they span more than `widest`.
+  KeyRange range_of(const Row& row, std::uint64_t widest = UINT64_MAX) const;
 
   /// For positions in a row of this length. Keys of less than 64 bits may leave out their `range`.
   Packing packing(std::int64_t length, const KeyRange& range) const;

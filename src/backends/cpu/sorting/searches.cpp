@@ -125,7 +125,7 @@ void find_among(const Order& order, const Row& queries, const Row& members, std:
   KeyRange range{keys[0], keys[0], 0};
   order.kernels().survey(keys, size, range);
   const auto least = static_cast<std::uint64_t>(range.least);
-  const std::uint64_t width = range.most - least;
+  const std::uint64_t width = width_of(range);
   if (width >= 8 * static_cast<std::uint64_t>(size) + std::min<std::uint64_t>(4 * queries.length, 1 << 20)) {
     sort_words(order.kernels(), keys, size);
     return answer_queries(order, queries, result, 32, [&](const std::int64_t* chunk, int count, std::uint8_t* found) {

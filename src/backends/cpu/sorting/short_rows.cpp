@@ -62,8 +62,7 @@ class Lanewise {
     if (spacing == size && rows > 1)
       return loops_.encode(format, {first.data, first.stride, bytes_of(lane), vector_bytes(), length_, rows});
     if (first.stride == word_size && size == word_size && rows == lanes()) {
-      order_.kernels().transpose({first.data, spacing, bytes_of(lane), vector_bytes(), rows, length_, false},
-                                 word_size);
+      order_.kernels().transpose({first.data, spacing, bytes_of(lane), vector_bytes(), rows, length_}, word_size);
       return changes_bits(format) && order_.encode({bytes_of(lane), size, length_ * rows}, lane);
     }
     alignas(64) std::array<Word, stage_length> stage;
@@ -77,9 +76,9 @@ class Lanewise {
       } else {
         for (int i = 0; i < rows; ++i) met |= order_.encode(group.row(i).part(begin, begin + width), &stage[i * width]);
       }
-      order_.kernels().transpose({bytes_of(stage.data()), width * word_size, bytes_of(lane + begin * lanes()),
-                                  vector_bytes(), rows, width, false},
-                                 word_size);
+      order_.kernels().transpose(
+          {bytes_of(stage.data()), width * word_size, bytes_of(lane + begin * lanes()), vector_bytes(), rows, width},
+          word_size);
     }
     return met;
   }
@@ -90,15 +89,15 @@ class Lanewise {
       return loops_.decode(format, {bytes_of(lane), vector_bytes(), first.data, first.stride, first.length, rows});
     if (format.size == word_size && rows == lanes()) {
       if (changes_bits(format)) loops_.decode(format, {bytes_of(lane), 0, bytes_of(lane), 0, 1, first.length * rows});
-      return order_.kernels().transpose(
-          {bytes_of(lane), vector_bytes(), first.data, spacing, first.length, rows, false}, word_size);
+      return order_.kernels().transpose({bytes_of(lane), vector_bytes(), first.data, spacing, first.length, rows},
+                                        word_size);
     }
     alignas(64) std::array<Word, stage_length> stage;
     for (std::int64_t begin = 0, width = 0; begin < first.length; begin += width) {
       width = std::min(stage_length / lanes(), first.length - begin);
-      order_.kernels().transpose({bytes_of(lane + begin * lanes()), vector_bytes(), bytes_of(stage.data()),
-                                  width * word_size, width, rows, false},
-                                 word_size);
+      order_.kernels().transpose(
+          {bytes_of(lane + begin * lanes()), vector_bytes(), bytes_of(stage.data()), width * word_size, width, rows},
+          word_size);
       loops_.decode(format, joined({bytes_of(stage.data()), width * word_size, first.at(begin), spacing, rows, width},
                                    spacing == width * format.size));
     }

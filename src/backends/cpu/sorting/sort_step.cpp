@@ -1,5 +1,6 @@
 #include "backends/cpu/sorting/sort_step.h"
 
+#include "backends/cpu/sorting/counting.h"
 #include "backends/cpu/sorting/long_rows.h"
 #include "backends/cpu/sorting/selection.h"
 #include "backends/cpu/sorting/short_rows.h"
@@ -48,29 +49,39 @@ class SortStep final : public Executable {
   void run(std::byte* const* buffers, std::byte* /*workspace*/) const override {
     const std::int64_t rows = rows_.product();
     const int threads = threads_for(cost_per_element * rows * length_);
-    if (suits_network()) {
-      return parallel_for(ceil_div(rows, lanes_), threads, [&](std::int64_t begin, std::int64_t end) {
-        sort_blocks(buffers, begin * lanes_, std::min(end * lanes_, rows));
+    const std::int64_t blocked = rows_for_network();
+    if (blocked > 0) {
+      parallel_for(ceil_div(blocked, lanes_), threads, [&](std::int64_t begin, std::int64_t end) {
+        sort_blocks(buffers, begin * lanes_, std::min(end * lanes_, blocked));
       });
     }
-    // Threads share the rows as far as those go round. The rest get all the threads, one after another.
-    const std::int64_t shared = length_ < 32768 ? rows : rows / threads * threads;
-    parallel_for(shared, threads, [&](std::int64_t begin, std::int64_t end) { sort_rows(buffers, begin, end, 1); });
-    sort_rows(buffers, shared, rows, threads);
+    // Threads share the other rows as far as those go round. The rest get all the threads, one after another.
+    const std::int64_t shared = length_ < 32768 ? rows - blocked : (rows - blocked) / threads * threads;
+    parallel_for(shared, threads,
+                 [&](std::int64_t begin, std::int64_t end) { sort_rows(buffers, blocked + begin, blocked + end, 1); });
+    sort_rows(buffers, blocked + shared, rows, threads);
   }
 
   KernelReport report(const BufferNamer& name) const override { return report_of(step_, path_, name); }
 
  private:
-  /// The network does more work than a quicksort, the more so the longer the rows, and pays for its idle lanes.
-  bool suits_network() const {
-    constexpr std::int64_t short_anyway = 64, longest = 8192, longest_to_select = 1024;
-    const bool is_dense = sort_.source.layout.strides.back() == 1, wants_few = 8 * wanted_ < length_;
-    if (is_dense && !wants_few && order_.size() == 1 && length_ >= (sort_.gives_positions ? 32 : 64) * lanes_)
-      return false;
-    const bool selects_better = is_dense && wants_few;
-    return length_ <= short_anyway ||
-           (rows_.product() >= std::max(lanes_ / 4, 2) && length_ <= (selects_better ? longest_to_select : longest));
+  /// How many of the first rows are sorted side by side.
+  std::int64_t rows_for_network() const {
+    const std::int64_t rows = rows_.product(), rest = rows % lanes_;
+    if (length_ > longest_for_network()) return 0;
+    // Idle lanes cost as much as the others. A row by itself costs more to start.
+    constexpr std::int64_t start_in_elements = 150;
+    return 4 * rest * (length_ + start_in_elements) >= 3 * length_ * lanes_ ? rows : rows - rest;
+  }
+
+  /// The network does more work than the other ways, and the more so the longer the rows.
+  std::int64_t longest_for_network() const {
+    constexpr std::int64_t longest = 16384;  // a block then takes a megabyte
+    if (sort_.source.layout.strides.back() != 1) return longest;
+    if (8 * wanted_ < length_) return 256L * lanes_;
+    if (order_.size() > 1) return longest;
+    return sort_.dtype == DType::bool_ ? shortest_to_count
+                                       : std::max<std::int64_t>(5L * lanes_ * lanes_, shortest_to_count);
   }
 
   /// `count` rows from `position` on, along the last of the leading axes.

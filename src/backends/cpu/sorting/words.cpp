@@ -30,9 +30,8 @@ void sort_in_network(const WordKernels<Word>& loops, Transposer transpose, Word*
 #pragma omp simd
   for (std::int64_t i = count; i < padded; ++i) first[i] = std::numeric_limits<Word>::max();
   loops.sort_across(first, vectors);
-  transpose(
-      {scratch.data(), loops.lanes * size, scratch.data() + padded * size, vectors * size, vectors, loops.lanes, false},
-      size);
+  transpose({scratch.data(), loops.lanes * size, scratch.data() + padded * size, vectors * size, vectors, loops.lanes},
+            size);
   std::copy_n(first + padded, count, words);
 }
 
@@ -41,7 +40,9 @@ void sort(const WordKernels<Word>& loops, Transposer transpose, Word* words, std
   // With more lanes, the network stays ahead of a quicksort for longer.
   const std::int64_t lanes = loops.lanes;
   if (count < 12) return std::sort(words, words + count);
-  if (count <= 8 * lanes * lanes * lanes) return sort_in_network(loops, transpose, words, count);
+  const bool needs_little_padding = 10 * count >= 7 * static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(count));
+  if (count <= (needs_little_padding ? 8 * lanes : 8) * lanes * lanes)
+    return sort_in_network(loops, transpose, words, count);
 #ifdef ONEFOLD_HAS_HIGHWAY
   // Without AVX2's masked stores, Highway 1.0.3 rewrites bytes past the end.
   static const bool has_avx2 = (hwy::SupportedTargets() & HWY_AVX2) != 0;

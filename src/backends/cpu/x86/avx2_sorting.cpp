@@ -11,6 +11,12 @@ struct Lanes {
   static constexpr int bytes = 32;
 
   template <class Vector>
+  static Vector in_register(Vector x) {
+    asm("" : "+x"(x));
+    return x;
+  }
+
+  template <class Vector>
   static bool any(Vector x) {
     return _mm256_testz_si256(__m256i(x), __m256i(x)) == 0;
   }

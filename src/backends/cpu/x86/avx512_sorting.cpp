@@ -11,6 +11,12 @@ struct Lanes {
   static constexpr int bytes = 64;
 
   template <class Vector>
+  static Vector in_register(Vector x) {
+    asm("" : "+v"(x));
+    return x;
+  }
+
+  template <class Vector>
   static bool any(Vector x) {
     return _mm512_test_epi32_mask(__m512i(x), __m512i(x)) != 0;
   }
@@ -51,10 +57,16 @@ void transpose_strip(const Transposition block) {
     std::byte* to = block.to + at * (is_wide ? block.to_stride : size);
     Vector v[side];
 #pragma GCC unroll 16
-    for (int i = 0; i < side; ++i, from += block.from_stride) std::memcpy(&v[i], from, sizeof(Vector));
+    for (int i = 0; i < side; ++i, from += block.from_stride) {
+      std::memcpy(&v[i], from, sizeof(Vector));
+      if (is_wide) __builtin_prefetch(from + 2 * Lanes::bytes);
+    }
     transpose_square<side / 2>(v, std::make_integer_sequence<int, side>());
 #pragma GCC unroll 16
-    for (int i = 0; i < side; ++i, to += block.to_stride) std::memcpy(to, &v[i], sizeof(Vector));
+    for (int i = 0; i < side; ++i, to += block.to_stride) {
+      std::memcpy(to, &v[i], sizeof(Vector));
+      if (!is_wide) __builtin_prefetch(to + 3 * Lanes::bytes);
+    }
   }
 }
 
