@@ -67,12 +67,12 @@ class FusedStep final : public Executable {
 
   void run(std::byte* const* buffers, std::byte* workspace) const override {
     for (const Stage& stage : stages_) {
-      if (is_one_plain_tile(stage)) {
+      const int threads = stage.tile_count == 1 ? 1 : threads_for(stage.launch.cost);
+      if (threads == 1 && can_run_whole(stage)) {
         run_whole(stage, buffers, workspace);
         continue;
       }
       const auto work = [&](std::int64_t begin, std::int64_t end) { run_tiles(stage, begin, end, buffers, workspace); };
-      const int threads = stage.tile_count == 1 ? 1 : threads_for(stage.launch.cost);
       if (threads == 1) {
         work(0, stage.tile_count);
       } else if (checks_.empty()) {
@@ -101,9 +101,10 @@ class FusedStep final : public Executable {
     std::vector<Cursor> cursors;  ///< Without their addresses.
   };
 
-  bool is_one_plain_tile(const Stage& stage) const {
+  bool can_run_whole(const Stage& stage) const {
     const Launch& launch = stage.launch;
-    return stage.tile_count == 1 && checks_.empty() && launch.scratch_bytes == 0 && launch.transposed.empty() &&
+    const bool is_one_tile = stage.tile_count == 1 || (!launch.needs_tiles && launch.extents.size() == 2);
+    return is_one_tile && checks_.empty() && launch.scratch_bytes == 0 && launch.transposed.empty() &&
            launch.unaligned_stream == absent;
   }
 

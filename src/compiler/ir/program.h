@@ -43,6 +43,7 @@ struct Program {
   std::vector<Stride> strides;  ///< For each access.
   /// Its rows are long, and so are its chains of arithmetic. That is worth more code, and a longer end to each row.
   bool unrolls_far = false;
+  bool prefetches_pairs = false;  ///< Loads of every second element are `prefetched` too.
   /// Unless 0, the program is a *strip*: it only ever runs on this many columns, has one pass, and does not reduce.
   /// What is the same in each row may then stay in registers.
   int strip_columns = 0;
@@ -77,7 +78,8 @@ struct Launch {
   std::int64_t scratch_bytes = 0;
   /// Blocks of this size are independent, and any thread may run any of them.
   std::int64_t tile_rows = 1, tile_columns = 1;
-  std::int64_t cost = 0;  ///< In additions.
+  bool needs_tiles = true;  ///< If not, they only share out the work, and a lone thread may take them as one.
+  std::int64_t cost = 0;    ///< In additions.
   /// The `streaming` access whose rows start anywhere, if any. A tile is then one row, to be cut where it is aligned.
   int unaligned_stream = absent;
 

@@ -192,6 +192,7 @@ class LaunchBuilder {
     Stride stride = stride_of(access.strides.back());
     const int size = instruction.opcode == Opcode::iota ? 1 : size_of(instruction.dtype);
     if (access.strides.back() == 2 && size >= 4) stride = Stride::two;
+    launch_.program.prefetches_pairs |= stride == Stride::two && options_.prefetches;
     access.offset *= size;
     for (std::int64_t& step : access.strides) step *= size;
     const auto aligned = [](std::int64_t bytes) { return bytes % line_bytes == 0; };
@@ -271,6 +272,7 @@ class LaunchBuilder {
       return access.buffer != Access::no_buffer && std::abs(access.strides.back()) >= transpose_tile &&
              access.strides[access.strides.size() - 2] == 1;
     });
+    launch_.needs_tiles = transposes || kernel_.has(Opcode::accumulate);
     std::int64_t columns = transposes ? transpose_tile : elements_per_tile;
     // Longer runs are prefetched better, where there are chunks enough to share among threads.
     const bool has_chunks = launch_.extents.product() > launch_.rows() * launch_.columns();

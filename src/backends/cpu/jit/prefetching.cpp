@@ -25,7 +25,7 @@ std::vector<Prefetch> plan_prefetches(const Program& program, bool streams) {
       const Instruction& x = program.code[i];
       if (!x.has_access() || is_known[x.slot]) continue;
       const Stride stride = program.strides[x.slot];
-      const bool leads = stride == Stride::two || stride == Stride::first_of_pair;
+      const bool leads = program.prefetches_pairs && (stride == Stride::two || stride == Stride::first_of_pair);
       if (x.opcode == Opcode::load && (stride == Stride::prefetched || leads)) {
         is_known[x.slot] = true;
         prefetches.push_back({pass.begin, Prefetch::Kind::to_read, i});
