@@ -92,19 +92,29 @@ Split split_product(Tensor factors, const Dims& axes, Splitter splitter = split)
 }
 
 /// In a wider dtype a few factors cannot leave the range, so they are multiplied before they are split.
-Tensor product_over(const Tensor& input, const Dims& axes) {
+Tensor product_in_groups(const Tensor& x, const Dims& axes) {
   constexpr int few = 4;
-  const Tensor x = working(input);
   if (!wider_dtype(x.dtype()) || x.size() == 0 || count_over(x, axes) == 1) return joined(split_product(x, axes));
   const int axis = longest_of(axes, x);
-  const std::int64_t length = x.shape(axis) / few;
+  const std::int64_t run = longest_run(widened(x).dtype());
+  std::int64_t length = x.shape(axis) / few;
+  if (length > run) length -= length % run;
   if (length == 0) return joined(split_product(x, axes));
   const auto part = [&](int k) { return widened(narrowed(x, axis, k * length, length)); };
   const Split most = split_product((part(0) * part(1)) * (part(2) * part(3)), axes, split_moderate);
-  if (x.shape(axis) % few == 0) return joined(most);
-  const Split left = split_product(narrowed(x, axis, few * length, x.shape(axis) % few), axes);
+  if (x.shape(axis) == few * length) return joined(most);
+  const Split left = split_product(narrowed(x, axis, few * length, x.shape(axis) - few * length), axes);
   const Split unit = split(left.rest);
   return joined({most.rest * unit.rest, most.exponent + left.exponent + unit.exponent});
+}
+
+/// Neighbouring axes are taken as one, which gives longer runs.
+Tensor product_over(const Tensor& x, const Dims& axes) {
+  if (axes.size() < 2) return product_in_groups(working(x), axes);
+  const auto first = static_cast<int>(std::ranges::min(axes));
+  if (std::ranges::max(axes) >= first + axes.size()) return product_in_groups(working(x), axes);
+  const Tensor line = primitive::reshape(x, spliced(x.shape(), first, first + axes.size(), {count_over(x, axes)}));
+  return primitive::reshape(product_in_groups(working(line), {first}), kept_shape(x.shape(), axes));
 }
 
 /// The product of factors that are `near_one`. It goes in runs too short to leave the range, in any order, and brings
