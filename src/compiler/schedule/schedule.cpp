@@ -4,6 +4,7 @@
 
 #include "compiler/debug.h"
 #include "compiler/ir/verify.h"
+#include "compiler/schedule/row_unrolling.h"
 #include "compiler/schedule/scans.h"
 #include "compiler/schedule/scheduler.h"
 
@@ -16,7 +17,6 @@ constexpr std::int64_t enough_rows = 8;  // to keep threads busy without splitti
 constexpr std::int64_t longest_row_in_a_lane = 16;
 constexpr std::int64_t longest_short_row = 32;
 constexpr std::int64_t many_rows = 64;
-constexpr std::int64_t least_to_unroll = 16384;  // the rows that are left over take a launch of their own
 constexpr std::int64_t split_chunk = 8192;
 constexpr std::int64_t least_column_chunk = 256;
 constexpr std::int64_t most_column_chunks = 64;
@@ -66,105 +66,6 @@ void order_axes(Kernel& kernel) {
   move_to_end(kernel, best);
 }
 
-/// Cuts `axis` into equal parts, and does one element of each at once. Reductions over it join those first.
-Kernel unrolled(const Kernel& kernel, int axis, int parts) {
-  Kernel result{kernel.extents, kernel.reduced, {}, {}, kernel.checks};
-  result.extents[axis] /= parts;
-  const bool still_reduces = result.extents.product() > kept_size(kernel);
-  std::vector<std::vector<int>> copies(parts);  // for each part, its copy of each instruction
-  for (const Instruction& instruction : kernel.code) {
-    const bool accumulates = instruction.opcode == Opcode::accumulate;
-    if (accumulates || (instruction.opcode == Opcode::reduce && kernel.reduced[axis] != 0)) {
-      std::vector<int> terms;
-      terms.reserve(2 * copies.size());
-      for (const std::vector<int>& copy : copies) terms.push_back(copy[instruction.operands[0]]);
-      for (std::size_t i = 0; i + 1 < terms.size(); i += 2) {
-        terms.push_back(result.add({.opcode = Opcode::compute,
-                                    .dtype = instruction.dtype,
-                                    .primitive = combiner_of(instruction.reduction),
-                                    .operands = {terms[i], terms[i + 1], absent}}));
-      }
-      Instruction reduce = instruction;
-      reduce.operands[0] = terms.back();
-      if (accumulates) result.add(reduce, kernel.accesses[instruction.slot]);
-      for (std::vector<int>& copy : copies)
-        copy.push_back(still_reduces && !accumulates ? result.add(reduce) : terms.back());
-      continue;
-    }
-    for (int part = 0; part < parts; ++part) {
-      const Instruction copy = instruction.renumbered(copies[part]);
-      if (!instruction.has_access()) {
-        copies[part].push_back(result.add(copy));
-        continue;
-      }
-      Access access = kernel.accesses[instruction.slot];
-      access.offset += part * result.extents[axis] * access.strides[axis];
-      copies[part].push_back(result.add(copy, access));
-    }
-  }
-  return result;
-}
-
-std::int64_t accesses_along(const Kernel& kernel, int axis) {
-  return std::ranges::count_if(kernel.accesses, [&](const Access& access) { return access.strides[axis] != 0; });
-}
-
-/// How many rows a column reduction should take at once. Its accumulators in memory are then touched less often, and
-/// its reads are several streams, which the prefetcher serves faster than one.
-int rows_at_once(const Kernel& kernel) {
-  constexpr int rows = 4;
-  constexpr std::int64_t least_rows = 16;
-  const int axis = kernel.extents.size() - 2;
-  const bool is_small = kernel.code.size() <= 32 && accesses_along(kernel, axis) <= 4;
-  return is_small && kernel.extents[axis] >= least_rows && kernel.extents.product() >= least_to_unroll ? rows : 1;
-}
-
-/// The same for a kernel that only reduces its rows, as a matrix-vector product does. What they all read is read once.
-int whole_rows_at_once(const Kernel& kernel) {
-  constexpr int rows = 4;
-  constexpr int most_cost = 24;  // beyond it the kernel waits for arithmetic, not for memory
-  const int last = kernel.extents.size() - 1;
-  if (last == 0 || kernel.extents[last - 1] < many_rows) return 1;
-  if (kernel.extents[last - 1] % rows != 0 && kernel.extents.product() < least_to_unroll) return 1;
-  int streams = 0;
-  int reductions = 0;
-  int cost = 0;
-  for (const Instruction& instruction : kernel.code) {
-    cost += instruction.cost();
-    reductions += instruction.opcode == Opcode::reduce ? 1 : 0;
-    if (!instruction.has_access()) continue;
-    const Dims& strides = kernel.accesses[instruction.slot].strides;
-    if (strides[last] != 0 && (instruction.writes() || strides[last] != 1)) return 1;
-    streams += strides[last] != 0 && strides[last - 1] != 0 ? 1 : 0;
-  }
-  return streams <= 2 && reductions <= 2 && cost <= most_cost ? rows : 1;
-}
-
-/// A pass must wait for the reductions before it, and for the slow work on their results. Two rows wait together.
-int rows_to_overlap(const Kernel& kernel) {
-  constexpr std::int64_t most_columns = 2048;
-  constexpr std::size_t most_instructions = 80;
-  const int last = kernel.extents.size() - 1;
-  if (last == 0 || kernel.extents[last] > most_columns || kernel.extents.product() < least_to_unroll ||
-      kernel.extents[last - 1] == 1 || kernel.code.size() > most_instructions || kernel.has(Opcode::accumulate)) {
-    return 1;
-  }
-  std::vector<bool> is_late;
-  std::vector<bool> varies;
-  bool waits = false;
-  for (const Instruction& x : kernel.code) {
-    const auto any_operand = [&](const std::vector<bool>& flags) {
-      return std::ranges::any_of(x.used(), [&](int operand) { return flags[operand]; });
-    };
-    const std::int64_t stride = x.has_access() ? kernel.accesses[x.slot].strides[last] : 0;
-    if (stride != 0 && stride != 1) return 1;
-    is_late.push_back(x.opcode == Opcode::reduce || any_operand(is_late));
-    varies.push_back(x.opcode != Opcode::reduce && (stride != 0 || any_operand(varies)));
-    waits |= is_late.back() && varies.back();
-  }
-  return waits ? 2 : 1;
-}
-
 /// Whether rows of the last axis are so short that each lane had better take a whole one.
 bool suits_lanes(const Kernel& kernel) {
   const int last = kernel.extents.size() - 1;
@@ -187,9 +88,7 @@ class CpuScheduler final : public Scheduler {
 };
 
 void CpuScheduler::launch(Kernel kernel) {
-  int at_once = kernel.has(Opcode::accumulate) ? rows_at_once(kernel) : 1;
-  if (kernel.has(Opcode::reduce)) at_once = std::max(rows_to_overlap(kernel), whole_rows_at_once(kernel));
-  if (at_once > 1) {
+  if (const int at_once = rows_at_once(kernel); at_once > 1) {
     const int row_axis = kernel.extents.size() - 2;
     kernel.reduced[row_axis] = 0;  // it may number the chunks of a reduced axis, whose results stay apart
     Kernel rest = kernel;
