@@ -78,14 +78,16 @@ Term bounded_exponential(Term x) {
   return scaled(scales_zero ? where(x < -104, 0, near_one) : near_one, n, rounded);
 }
 
-/// exp(a²) erfc(a), for an a from 0 to where erfc is 0.
-Term scaled_gaussian_tail(Term a) {
+/// x exp(a²) erfc(a), for an a from 0 to where erfc is 0.
+Term times_scaled_tail(Term x, Term a) {
   if (!is_wide(a)) {
-    return polynomial(a, {0.032570086F, 0.22819176F, 0.7295005F, 1.2364581F, 1}) /
-           polynomial(a, {0.05772825F, 0.4044865F, 1.3214301F, 2.397926F, 2.3648376F, 1});
+    // The divisor tends to √π a, which outweighs the errors of the quotient in it.
+    const Term rest = polynomial(a, {0.035120435F, 0.23382272F, 0.65822476F, 1}) /
+                      polynomial(a, {0.03975085F, 0.26184618F, 0.7993869F, 1.3023015F, 1});
+    return x / fused(a, 1.7724571F, rest);
   }
   const Term t = 2 / (2 + a);
-  return t *
+  return x * t *
          polynomial(t - 0.5, {-0.04910632014180545, 0.06242482419172733,  0.050232864762928243,  -0.11715530428079857,
                               0.024353164111205125, 0.08371816043006323,  -0.08103129173057161,  0.0003829029616495492,
                               0.06658649167944149,  -0.0597946346481973,  -0.009330861205407924, 0.06604166299389695,
@@ -103,7 +105,7 @@ Term gaussian_tail(Term a) {
   const Term n = rounded - (field_rounder(a) + lift);
   const auto [high, low] = short_ln2(a);
   const Term r = fused(n, -low, fused(-a, a, n * -high));
-  return scaled_in_range(exponential_near_one(r, std::ldexp(1, -lift)) * scaled_gaussian_tail(a), n, rounded);
+  return scaled_in_range(times_scaled_tail(exponential_near_one(r, std::ldexp(1, -lift)), a), n, rounded);
 }
 
 /// erfc(a), for an a from 1 to where erf has reached 1. Its exponent is a fit of its absolute error.
