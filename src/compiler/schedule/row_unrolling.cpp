@@ -1,5 +1,7 @@
 #include "compiler/schedule/row_unrolling.h"
 
+#include "compiler/schedule/scheduler.h"
+
 namespace onefold {
 namespace {
 
