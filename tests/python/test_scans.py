@@ -125,3 +125,9 @@ def test_in_place_and_on_any_number_of_threads(shape, axis):
         of.set_num_threads(before)
     np.testing.assert_array_equal(*results)
     np.testing.assert_allclose(results[0], np.cumsum(a, axis, "float64"), rtol=1e-7, atol=1e-9)
+
+
+def test_a_complex_factor_keeps_its_smaller_part(cpu_path):
+    a = np.array([1e30 + 1e-30j, 1], np.complex64)
+    np.testing.assert_array_equal(np.asarray(of.cumulative_prod(of.asarray(a))), [a[0], a[0]])
+    assert of.prod(of.asarray(a)).item() == a[0]

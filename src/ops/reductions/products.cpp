@@ -137,7 +137,9 @@ Split product_in_runs(Tensor factors, const Dims& axes) {
 
 }  // namespace
 
-Split split(const Tensor& x) {
+Split split(const Tensor& factors) {
+  // The smaller part of a complex number needs room too.
+  const Tensor x = is_complex(factors.dtype()) ? widened(factors) : factors;
   const FloatFormat format(x.dtype());
   const DType real = real_dtype(x.dtype());
   // First the subnormals are raised and the rest are halved, so that each needs a normal power of two.
