@@ -66,6 +66,33 @@ int rows_of_row_reduction(const Kernel& kernel) {
   return work.waits && is_large && kernel.extents.back() <= most_columns_to_overlap ? 2 : 1;
 }
 
+/// An outer axis along which a column reduction reads one large matrix again and again, as a product of integers does.
+int axis_sharing_loads(const Kernel& kernel) {
+  const int last = kernel.extents.size() - 1;
+  for (int axis = last - 2; axis >= 0; --axis) {
+    const auto is_shared = [&](const Instruction& x) {
+      if (!x.has_access()) return true;
+      const Dims& strides = kernel.accesses[x.slot].strides;
+      return x.writes() ? strides[axis] != 0 : strides[last] == 0 || strides[axis] == 0;
+    };
+    if (kernel.extents[axis] >= 16 && std::ranges::all_of(kernel.code, is_shared)) return axis;
+  }
+  return absent;
+}
+
+/// The kernel unrolled along `axis`, and then one for what is left over.
+std::vector<Kernel> in_parts(Kernel kernel, int axis, int parts) {
+  if (parts == 1) return {std::move(kernel)};
+  kernel.reduced[axis] = 0;  // it may number the chunks of a reduced axis, whose results stay apart
+  Kernel rest = kernel;
+  rest.extents[axis] %= parts;
+  kernel.extents[axis] -= rest.extents[axis];
+  for (Access& access : rest.accesses) access.offset += kernel.extents[axis] * access.strides[axis];
+  std::vector<Kernel> kernels{unrolled(kernel, axis, parts)};
+  if (rest.extents[axis] > 0) kernels.push_back(std::move(rest));
+  return kernels;
+}
+
 }  // namespace
 
 Kernel unrolled(const Kernel& kernel, int axis, int parts) {
@@ -74,7 +101,8 @@ Kernel unrolled(const Kernel& kernel, int axis, int parts) {
   const bool still_reduces = result.extents.product() > kept_size(kernel);
   std::vector<std::vector<int>> copies(parts);  // for each part, its copy of each instruction
   for (const Instruction& instruction : kernel.code) {
-    const bool accumulates = instruction.opcode == Opcode::accumulate;
+    const bool accumulates =
+        instruction.opcode == Opcode::accumulate && kernel.accesses[instruction.slot].strides[axis] == 0;
     if (accumulates || (instruction.opcode == Opcode::reduce && kernel.reduced[axis] != 0)) {
       std::vector<int> terms;
       terms.reserve(2 * copies.size());
@@ -110,9 +138,20 @@ std::int64_t accesses_along(const Kernel& kernel, int axis) {
   return std::ranges::count_if(kernel.accesses, [&](const Access& access) { return access.strides[axis] != 0; });
 }
 
-int rows_at_once(const Kernel& kernel) {
-  if (kernel.extents.size() < 2 || kernel.has(Opcode::reduce) == kernel.has(Opcode::accumulate)) return 1;
-  return kernel.has(Opcode::reduce) ? rows_of_row_reduction(kernel) : rows_of_column_reduction(kernel);
+bool may_unroll_rows(const Kernel& kernel) {
+  return kernel.extents.size() >= 2 && kernel.has(Opcode::reduce) != kernel.has(Opcode::accumulate);
+}
+
+std::vector<Kernel> with_rows_at_once(const Kernel& kernel) {
+  const int row_axis = kernel.extents.size() - 2;
+  if (kernel.has(Opcode::reduce)) return in_parts(kernel, row_axis, rows_of_row_reduction(kernel));
+  const int rows = rows_of_column_reduction(kernel);
+  const int shared = rows > 1 ? axis_sharing_loads(kernel) : absent;
+  std::vector<Kernel> kernels = in_parts(kernel, row_axis, rows);
+  if (shared == absent) return kernels;
+  std::vector<Kernel> jammed = in_parts(kernels[0], shared, 4);
+  jammed.insert(jammed.end(), kernels.begin() + 1, kernels.end());
+  return jammed;
 }
 
 }  // namespace onefold

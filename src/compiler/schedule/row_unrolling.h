@@ -10,7 +10,9 @@ Kernel unrolled(const Kernel& kernel, int axis, int parts);
 /// How many of its accesses move along the axis.
 std::int64_t accesses_along(const Kernel& kernel, int axis);
 
-/// How many rows a kernel that is ready to launch had best take at once.
-int rows_at_once(const Kernel& kernel);
+/// Whether a kernel that is ready to launch reduces either its rows or its columns.
+bool may_unroll_rows(const Kernel& kernel);
+/// Kernels that together do the work of such a one. The first takes several rows at once, if that pays.
+std::vector<Kernel> with_rows_at_once(const Kernel& kernel);
 
 }  // namespace onefold

@@ -88,18 +88,8 @@ class CpuScheduler final : public Scheduler {
 };
 
 void CpuScheduler::launch(Kernel kernel) {
-  if (const int at_once = rows_at_once(kernel); at_once > 1) {
-    const int row_axis = kernel.extents.size() - 2;
-    kernel.reduced[row_axis] = 0;  // it may number the chunks of a reduced axis, whose results stay apart
-    Kernel rest = kernel;
-    rest.extents[row_axis] %= at_once;
-    kernel.extents[row_axis] -= rest.extents[row_axis];
-    for (Access& access : rest.accesses) access.offset += kernel.extents[row_axis] * access.strides[row_axis];
-    launches.push_back(make_launch(unrolled(kernel, row_axis, at_once), options_));
-    if (rest.extents[row_axis] == 0) return;
-    kernel = std::move(rest);
-  }
-  launches.push_back(make_launch(std::move(kernel), options_));
+  if (!may_unroll_rows(kernel)) return launches.push_back(make_launch(std::move(kernel), options_));
+  for (Kernel& part : with_rows_at_once(kernel)) launches.push_back(make_launch(std::move(part), options_));
 }
 
 std::string_view CpuScheduler::add(Kernel kernel) {
