@@ -80,4 +80,30 @@ Term with_fallback(Term usual, Term is_rare, Primitive primitive, Term a, std::o
   return where(is_rare, b ? apply(primitive, {a, *b, is_rare}, dtype) : apply(primitive, {a, is_rare}, dtype), usual);
 }
 
+Term operator+(const Term& a, const Term& b) { return apply(Primitive::add, {a, b}); }
+Term operator-(const Term& a, const Term& b) { return apply(Primitive::sub, {a, b}); }
+Term operator*(const Term& a, const Term& b) { return apply(Primitive::mul, {a, b}); }
+Term operator/(const Term& a, const Term& b) { return apply(Primitive::div, {a, b}); }
+Term operator-(const Term& a) { return apply(Primitive::neg, {a}); }
+Term operator<<(const Term& a, const Term& count) { return apply(Primitive::shl, {a, count}); }
+Term operator>>(const Term& a, const Term& count) { return apply(Primitive::shr, {a, count}); }
+Term operator&(const Term& a, const Term& b) { return apply(Primitive::bit_and, {a, b}); }
+Term operator|(const Term& a, const Term& b) { return apply(Primitive::bit_or, {a, b}); }
+Term operator^(const Term& a, const Term& b) { return apply(Primitive::bit_xor, {a, b}); }
+Term operator<(const Term& a, const Term& b) { return apply(Primitive::lt, {a, b}, DType::bool_); }
+Term equals(const Term& a, const Term& b) { return apply(Primitive::eq, {a, b}, DType::bool_); }
+Term fused(const Term& a, const Term& b, const Term& c) { return apply(Primitive::fma, {a, b, c}); }
+Term where(const Term& condition, const Term& a, const Term& b) { return apply(Primitive::select, {condition, a, b}); }
+Term magnitude(const Term& a) { return apply(Primitive::abs, {a}); }
+Term floored(const Term& a) { return apply(Primitive::floor, {a}); }
+Term with_sign_of(const Term& a, const Term& b) { return apply(Primitive::copysign, {a, b}); }
+Term at_most(const Term& a, double high) { return apply(Primitive::min, {a, high}); }
+Term at_least(const Term& a, double low) { return apply(Primitive::max, {a, low}); }
+Term clamped(const Term& a, double low, double high) { return at_most(at_least(a, low), high); }
+Term widened(const Term& a) { return apply(Primitive::cast, {a}, DType::float64); }
+Term narrowed(const Term& a) { return apply(Primitive::cast, {a}, DType::float32); }
+bool is_wide(const Term& a) { return size_of(a.writer->dtype(a.value)) == 8; }
+Term as_bits(const Term& a) { return apply(Primitive::bitcast, {a}, is_wide(a) ? DType::int64 : DType::int32); }
+Term as_float(const Term& a) { return apply(Primitive::bitcast, {a}, is_wide(a) ? DType::float64 : DType::float32); }
+
 }  // namespace onefold::jit::terms

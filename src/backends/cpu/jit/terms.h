@@ -60,30 +60,30 @@ Term polynomial(Term x, std::initializer_list<double> coefficients, double scale
 /// `usual`, or where `is_rare` the library's function of `a` and `b`. That is called only if some lane wants it.
 Term with_fallback(Term usual, Term is_rare, Primitive primitive, Term a, std::optional<Term> b = std::nullopt);
 
-inline Term operator+(Term a, Term b) { return apply(Primitive::add, {a, b}); }
-inline Term operator-(Term a, Term b) { return apply(Primitive::sub, {a, b}); }
-inline Term operator*(Term a, Term b) { return apply(Primitive::mul, {a, b}); }
-inline Term operator/(Term a, Term b) { return apply(Primitive::div, {a, b}); }
-inline Term operator-(Term a) { return apply(Primitive::neg, {a}); }
-inline Term operator<<(Term a, Term count) { return apply(Primitive::shl, {a, count}); }
-inline Term operator>>(Term a, Term count) { return apply(Primitive::shr, {a, count}); }
-inline Term operator&(Term a, Term b) { return apply(Primitive::bit_and, {a, b}); }
-inline Term operator|(Term a, Term b) { return apply(Primitive::bit_or, {a, b}); }
-inline Term operator^(Term a, Term b) { return apply(Primitive::bit_xor, {a, b}); }
-inline Term operator<(Term a, Term b) { return apply(Primitive::lt, {a, b}, DType::bool_); }
-inline Term equals(Term a, Term b) { return apply(Primitive::eq, {a, b}, DType::bool_); }
-inline Term fused(Term a, Term b, Term c) { return apply(Primitive::fma, {a, b, c}); }
-inline Term where(Term condition, Term a, Term b) { return apply(Primitive::select, {condition, a, b}); }
-inline Term magnitude(Term a) { return apply(Primitive::abs, {a}); }
-inline Term floored(Term a) { return apply(Primitive::floor, {a}); }
-inline Term with_sign_of(Term a, Term b) { return apply(Primitive::copysign, {a, b}); }
-inline Term at_most(Term a, double high) { return apply(Primitive::min, {a, high}); }
-inline Term at_least(Term a, double low) { return apply(Primitive::max, {a, low}); }
-inline Term clamped(Term a, double low, double high) { return at_most(at_least(a, low), high); }
-inline Term widened(Term a) { return apply(Primitive::cast, {a}, DType::float64); }
-inline Term narrowed(Term a) { return apply(Primitive::cast, {a}, DType::float32); }
-inline bool is_wide(Term a) { return size_of(a.writer->dtype(a.value)) == 8; }
-inline Term as_bits(Term a) { return apply(Primitive::bitcast, {a}, is_wide(a) ? DType::int64 : DType::int32); }
-inline Term as_float(Term a) { return apply(Primitive::bitcast, {a}, is_wide(a) ? DType::float64 : DType::float32); }
+Term operator+(const Term& a, const Term& b);
+Term operator-(const Term& a, const Term& b);
+Term operator*(const Term& a, const Term& b);
+Term operator/(const Term& a, const Term& b);
+Term operator-(const Term& a);
+Term operator<<(const Term& a, const Term& count);
+Term operator>>(const Term& a, const Term& count);
+Term operator&(const Term& a, const Term& b);
+Term operator|(const Term& a, const Term& b);
+Term operator^(const Term& a, const Term& b);
+Term operator<(const Term& a, const Term& b);
+Term equals(const Term& a, const Term& b);
+Term fused(const Term& a, const Term& b, const Term& c);
+Term where(const Term& condition, const Term& a, const Term& b);
+Term magnitude(const Term& a);
+Term floored(const Term& a);
+Term with_sign_of(const Term& a, const Term& b);
+Term at_most(const Term& a, double high);
+Term at_least(const Term& a, double low);
+Term clamped(const Term& a, double low, double high);
+Term widened(const Term& a);
+Term narrowed(const Term& a);
+bool is_wide(const Term& a);
+Term as_bits(const Term& a);
+Term as_float(const Term& a);
 
 }  // namespace onefold::jit::terms
