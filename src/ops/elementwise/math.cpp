@@ -167,8 +167,7 @@ Tensor erfinv_value(const Tensor& input) {
        0.004314112392442317, 0.24389127675378935});
   const Tensor central = x + x * (w * growth + (0.5 / std::numbers::inv_sqrtpi - 1));
   const Tensor root = sqrt(w);
-  const Tensor tail =
-      root +
+  const Tensor shortfall =
       polynomial(root - (x.dtype() == DType::float64 ? 3.875 : 2.75),
                  {-9.030136e-06F, 2.918789e-06F, 9.1030044e-05F, -0.00019309773F, -6.3858584e-05F, 0.0013544128F,
                   -0.004707505F, 0.009885878F, -0.0014806507F, -0.16737735F},
@@ -180,6 +179,7 @@ Tensor erfinv_value(const Tensor& input) {
                   1.2848498258866997e-07, -3.160490482245463e-07,  4.546826542782364e-07,   2.5878351169903106e-07,
                   -5.029368038218915e-06, 2.5567975038148394e-05,  -0.00010190329071787613, 0.00035331231618190417,
                   -0.0010157338710758085, 0.0016032809194417223,   0.00913907677472525,     -0.16138195389301524});
+  const Tensor tail = root + (shortfall + fused(-root, root, w) / (2 * root));  // with what the root lost in rounding
   return convert(copysign(where(w < 3, central, where(w < HUGE_VAL, tail, w)), x), converted.dtype());
 }
 
