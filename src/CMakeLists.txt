@@ -23,6 +23,7 @@ file(GLOB compact_sources CONFIGURE_DEPENDS
   ops/frameworks/*.cpp ops/linalg/*.cpp ops/networks/*.cpp ops/random/*.cpp ops/training/*.cpp
   ops/arrays/padding.cpp ops/arrays/repetition.cpp ops/arrays/scatter.cpp ops/elementwise/complex_math.cpp
   ops/reductions/products.cpp ops/reductions/running*.cpp ops/reductions/se*.cpp ops/support/*sampl*.cpp ops/support/windows.cpp
+  backends/cpu/sorting/long_rows.cpp backends/cpu/sorting/routines.cpp backends/cpu/sorting/selection.cpp
   backends/gpu/codegen/*.cpp compiler/contract/*.cpp
   compiler/legalize/divide_windows.cpp compiler/legalize/strided_view.cpp compiler/schedule/strip*.cpp compiler/ir/verify*.cpp graph/printing.cpp registry/*.cpp
   runtime/profile_text.cpp runtime/step_account.cpp transforms/batching.cpp transforms/derivatives.cpp)

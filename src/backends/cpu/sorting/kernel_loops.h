@@ -54,20 +54,14 @@ class WordLoops {
   template <int From, int To, class Change>
   [[gnu::always_inline]] static void convert(const Lines& lines, const Change& change) {
     auto [from, from_stride, to, to_stride, count, length] = lines;
-    const std::int64_t whole = length / lanes * lanes;
     for (; count > 0; --count, from += from_stride, to += to_stride) {
-      for (std::int64_t i = 0; i < whole; i += lanes) {
+      for (std::int64_t i = 0; i < length; i += lanes) {
         typename Elements<From>::Vector x;
         std::memcpy(&x, from + i * From, sizeof(x));
         __builtin_prefetch(from + i * From + 4096, 0, 2);  // the work between two chunks leaves the memory idle
         const auto y = resized<word_size, To>(change(resized<From, word_size>(x)));
         std::memcpy(to + i * To, &y, sizeof(y));
       }
-      if (whole == length) continue;
-      typename Elements<From>::Vector x{};
-      std::memcpy(&x, from + whole * From, (length - whole) * From);
-      const auto y = resized<word_size, To>(change(resized<From, word_size>(x)));
-      std::memcpy(to + whole * To, &y, (length - whole) * To);
     }
   }
 
@@ -125,11 +119,12 @@ class WordLoops {
   }
 
   template <int Size>
-  static void decode_to(const KeyFormat& format, const Lines& lines) {
+  static bool decode_to(const KeyFormat& format, const Lines& lines) {
     const Codec<Size> codec(format);
     constexpr int spare = Codec<Size>::spare;
     convert<word_size, Size>(
         lines, [&](Bits key) { return codec.mirrored((key << spare ^ codec.flip) + codec.nan_count()) >> spare; });
+    return false;
   }
 
   static bool encode(const KeyFormat& format, const Lines& lines) {
@@ -139,12 +134,12 @@ class WordLoops {
   }
 
   /// Only the widest elements are decoded from 64 bits.
-  static void decode(const KeyFormat& format, const Lines& lines) {
+  static bool decode(const KeyFormat& format, const Lines& lines) {
     if constexpr (word_size == 4) {
       if (format.size == 1) return decode_to<1>(format, lines);
       if (format.size == 2) return decode_to<2>(format, lines);
     }
-    decode_to<word_size>(format, lines);
+    return decode_to<word_size>(format, lines);
   }
 
   static Signed load(const Word* words) {

@@ -32,6 +32,10 @@ struct Lines {
   std::int64_t length;
 };
 
+/// Turns whole vectors of elements into keys, or back, and may do so in place. Encoding returns whether it met a NaN or
+/// -0, unless the format merges those.
+using Conversion = bool (*)(const KeyFormat& format, const Lines& lines);
+
 struct KeyRange {
   std::int64_t least, most;
   std::uint64_t varying;  ///< The bits that differ between keys.
@@ -51,10 +55,7 @@ inline constexpr std::int64_t network_unit = 16;
 template <class Word>
 struct WordKernels {
   int lanes;
-  /// Returns whether it met a NaN or -0, unless the format merges those.
-  bool (*encode)(const KeyFormat& format, const Lines& lines);
-  /// It may work in place, as `encode` may, if elements are as wide as words.
-  void (*decode)(const KeyFormat& format, const Lines& lines);
+  Conversion encode, decode;
   /// Permutes each lane of `count` aligned vectors, so that its first `wanted` words are its least, in order.
   void (*sort_lanes)(Word* vectors, std::int64_t count, std::int64_t wanted);
   /// Sorts all the words of `count` aligned vectors, a power of 2. They then ascend through each lane in turn.

@@ -85,6 +85,25 @@ void restore_equals_of(const Order& order, bool descending, const Row& source, c
 
 }  // namespace
 
+bool convert(Conversion loop, const KeyFormat& format, Lines lines, int lanes, int from_size, int to_size) {
+  const std::int64_t rest = lines.length & (lanes - 1), whole = lines.length -= rest;
+  bool met = whole > 0 && loop(format, lines);
+  // The ends of the lines go through padded vectors.
+  constexpr std::int64_t batch = 16, vector_bytes = 64;
+  for (std::int64_t first = 0; rest > 0 && first < lines.count; first += batch) {
+    alignas(vector_bytes) std::array<std::array<std::byte, vector_bytes>, batch> ends;
+    const std::int64_t count = std::min(batch, lines.count - first);
+    for (std::int64_t i = 0; i < count; ++i) {
+      ends[i] = {};
+      std::memcpy(&ends[i], lines.from + (first + i) * lines.from_stride + whole * from_size, rest * from_size);
+    }
+    met |= loop(format, {bytes_of(&ends), vector_bytes, bytes_of(&ends), vector_bytes, count, lanes});
+    for (std::int64_t i = 0; i < count; ++i)
+      std::memcpy(lines.to + (first + i) * lines.to_stride + whole * to_size, &ends[i], rest * to_size);
+  }
+  return met;
+}
+
 Order::Order(const Kernels& kernels, DType dtype, bool descending, bool merges_equals)
     : kernels_(&kernels),
       dtype_(dtype),
@@ -93,13 +112,13 @@ Order::Order(const Kernels& kernels, DType dtype, bool descending, bool merges_e
 
 template <class Word>
 bool Order::encode(const Row& row, Word* keys) const {
-  if (row.stride == size()) return loops<Word>().encode(format_, {row.data, 0, bytes_of(keys), 0, 1, row.length});
+  if (row.stride == size()) return encode<Word>(Lines{row.data, 0, bytes_of(keys), 0, 1, row.length});
   alignas(64) std::array<Word, chunk_length> dense;
   bool met = false;
   for (std::int64_t first = 0; first < row.length; first += chunk_length) {
     const std::int64_t count = std::min(chunk_length, row.length - first);
     copy_elements(dense.data(), size(), row.at(first), row.stride, count, dtype_);
-    met |= loops<Word>().encode(format_, {bytes_of(dense.data()), 0, bytes_of(keys + first), 0, 1, count});
+    met |= encode<Word>(Lines{bytes_of(dense.data()), 0, bytes_of(keys + first), 0, 1, count});
   }
   return met;
 }

@@ -28,6 +28,9 @@ inline std::uint64_t width_of(const KeyRange& range) { return static_cast<std::u
 /// If not, an element that is as wide as its key is that key.
 inline bool changes_bits(const KeyFormat& format) { return (format.magnitude | format.flip) != 0; }
 
+/// Runs a loop of whole vectors on lines of any length. The sizes are those of what it reads and writes.
+bool convert(Conversion loop, const KeyFormat& format, Lines lines, int lanes, int from_size, int to_size);
+
 /// So many keys at a time stay in the first cache.
 inline constexpr std::int64_t chunk_length = 1024;
 
@@ -50,13 +53,18 @@ class Order {
   bool descends() const { return descending_; }
   int size() const { return format_.size; }
 
-  /// Returns what `WordKernels::encode` does.
+  /// Each returns what `WordKernels::encode` does.
+  template <class Word>
+  bool encode(const Lines& lines) const {
+    return convert(loops<Word>().encode, format_, lines, loops<Word>().lanes, size(), sizeof(Word));
+  }
   template <class Word>
   bool encode(const Row& row, Word* keys) const;
   /// Into a dense row.
   template <class Word>
   void decode(const Word* keys, std::int64_t count, std::byte* elements) const {
-    loops<Word>().decode(format_, {reinterpret_cast<const std::byte*>(keys), 0, elements, 0, 1, count});
+    convert(loops<Word>().decode, format_, {reinterpret_cast<const std::byte*>(keys), 0, elements, 0, 1, count},
+            loops<Word>().lanes, sizeof(Word), size());
   }
 
   /// Calls `visit(keys, first, count)` for each chunk of the row, in order. Returns what `encode` does.

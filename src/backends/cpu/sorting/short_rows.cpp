@@ -60,19 +60,19 @@ class Lanewise {
     const int size = order_.size();
     const KeyFormat& format = order_.format();
     if (spacing == size && rows > 1)
-      return loops_.encode(format, {first.data, first.stride, bytes_of(lane), vector_bytes(), length_, rows});
+      return order_.encode<Word>(Lines{first.data, first.stride, bytes_of(lane), vector_bytes(), length_, rows});
     if (first.stride == word_size && size == word_size && rows == lanes()) {
       order_.kernels().transpose({first.data, spacing, bytes_of(lane), vector_bytes(), rows, length_}, word_size);
-      return changes_bits(format) && order_.encode({bytes_of(lane), size, length_ * rows}, lane);
+      return changes_bits(format) && order_.encode(Row{bytes_of(lane), size, length_ * rows}, lane);
     }
     alignas(64) std::array<Word, stage_length> stage;
     bool met = false;
     for (std::int64_t begin = 0, width = 0; begin < length_; begin += width) {
       width = std::min(stage_length / lanes(), length_ - begin);
       if (first.stride == size) {
-        met |= loops_.encode(format,
-                             joined({first.at(begin), spacing, bytes_of(stage.data()), width * word_size, rows, width},
-                                    spacing == width * size));
+        met |= order_.encode<Word>(
+            joined({first.at(begin), spacing, bytes_of(stage.data()), width * word_size, rows, width},
+                   spacing == width * size));
       } else {
         for (int i = 0; i < rows; ++i) met |= order_.encode(group.row(i).part(begin, begin + width), &stage[i * width]);
       }
@@ -86,9 +86,9 @@ class Lanewise {
   void store(const KeyFormat& format, const RowGroup& group, Word* lane) const {
     const auto [first, spacing, rows] = group;
     if (first.stride != format.size)
-      return loops_.decode(format, {bytes_of(lane), vector_bytes(), first.data, first.stride, first.length, rows});
+      return decode(format, {bytes_of(lane), vector_bytes(), first.data, first.stride, first.length, rows});
     if (format.size == word_size && rows == lanes()) {
-      if (changes_bits(format)) loops_.decode(format, {bytes_of(lane), 0, bytes_of(lane), 0, 1, first.length * rows});
+      if (changes_bits(format)) decode(format, {bytes_of(lane), 0, bytes_of(lane), 0, 1, first.length * rows});
       return order_.kernels().transpose({bytes_of(lane), vector_bytes(), first.data, spacing, first.length, rows},
                                         word_size);
     }
@@ -98,9 +98,13 @@ class Lanewise {
       order_.kernels().transpose(
           {bytes_of(lane + begin * lanes()), vector_bytes(), bytes_of(stage.data()), width * word_size, width, rows},
           word_size);
-      loops_.decode(format, joined({bytes_of(stage.data()), width * word_size, first.at(begin), spacing, rows, width},
-                                   spacing == width * format.size));
+      decode(format, joined({bytes_of(stage.data()), width * word_size, first.at(begin), spacing, rows, width},
+                            spacing == width * format.size));
     }
+  }
+
+  void decode(const KeyFormat& format, const Lines& lines) const {
+    convert(loops_.decode, format, lines, lanes(), word_size, format.size);
   }
 
   /// Lines that lie end to end fill their vectors better as one.
