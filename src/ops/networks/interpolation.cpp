@@ -130,7 +130,7 @@ Tensor resized(const Tensor& input, const Dims& size, const Dims& factors, Mode 
     for (const Grid& grid : grids) counts.push_back(grid.count);
     return std::array{adaptive_avg_pool1d, adaptive_avg_pool2d, adaptive_avg_pool3d}[rank - 1](input, counts, {});
   }
-  Tensor x = is_floating(dtype) ? working(input) : input;
+  Tensor x = moves ? input : working(input);
   // Gathering along the last axis costs most for each element, so it comes after the axes that shrink, and before those
   // that grow.
   std::ranges::reverse(grids);

@@ -157,7 +157,7 @@ Tensor nll_loss_of(const Tensor& input, const Tensor& target, const Tensor& weig
   const Labels labels(classes, target, ignore_index);
   // Adding 0 turns -0 into 0, as the sum in `picked` does.
   const Tensor scores = Gathers
-                            ? primitive::gather(classes.scores, labels.index, static_cast<int>(classes.axes[0])) + 0.0
+                            ? working(primitive::gather(input, labels.index, static_cast<int>(classes.axes[0]))) + 0.0
                             : picked(classes.scores, labels.is_target, classes.axes);
   return labels.result(weighted(labels.weight, -scores), total, classes.dtype);
 }
