@@ -27,6 +27,8 @@ from .selection import DIFFERS, NO_CALL, NO_PEER, Selection
 TURN_SECONDS = 4e-4
 ROW_SECONDS = 0.02
 """After two turns, a library takes no more once they add up to this."""
+SLOW_CALL_SECONDS = 0.1
+"""After a turn so long, it takes no second one."""
 HEAP_BYTES = 2**30
 REFUSALS = (TypeError, RuntimeError, ValueError, IndexError, OverflowError)
 CLOCK = time.process_time  # leaves out the time that other processes take
@@ -64,25 +66,29 @@ def first_calls(case: Case, dtype: str, peers: list[str]) -> dict[str, FirstCall
     return calls
 
 
-def best_times(calls: dict[str, FirstCall], rounds: int) -> dict[str, float]:
-    """The libraries take turns, and each one's best counts. Our first call compiles, so it is never a turn."""
+def _has_had_enough(name: str, best: dict[str, float], turns: list[float]) -> bool:
+    fastest_peer = min((seconds for other, seconds in best.items() if other != OURS), default=math.inf)
+    is_hopeless = name != OURS and best[name] > max(HOPELESS * fastest_peer, ROW_SECONDS)
+    return is_hopeless or (sum(turns) > ROW_SECONDS and (len(turns) > 1 or turns[0] > SLOW_CALL_SECONDS))
+
+
+def best_times(calls: dict[str, FirstCall], rounds: int, is_warm: bool) -> dict[str, float]:
+    """The libraries take turns, and each one's best counts.
+
+    Our first call compiles, so it is never a turn. A peer's is one if `is_warm` says that it had nothing to set up.
+    """
     best = {name: call.seconds for name, call in calls.items()} | {OURS: math.inf}
-    spent = dict.fromkeys(calls, 0.0)
-    for finished in range(rounds + 1):
-        bar = HOPELESS * min((seconds for name, seconds in best.items() if name != OURS), default=math.inf)
+    turns = {name: [call.seconds] if is_warm and name != OURS else [] for name, call in calls.items()}
+    for _ in range(rounds + 1):
         for name, call in calls.items():
-            is_hopeless = name != OURS and best[name] > max(bar, ROW_SECONDS)
-            if (
-                is_hopeless
-                or (finished > 1 and spent[name] > ROW_SECONDS)
-                or (finished and best[name] > 5 * ROW_SECONDS)
-            ):
+            if _has_had_enough(name, best, turns[name]):
                 continue
             if best[name] < 4 * TURN_SECONDS:
                 call.run()  # brings its result's memory back into the cache
             count = max(math.ceil(TURN_SECONDS / max(best[name], 1e-7)), 1)
             seconds = timeit.timeit(call.run, number=count, timer=CLOCK)
-            best[name], spent[name] = min(best[name], seconds / count), spent[name] + seconds
+            best[name] = min(best[name], seconds / count)
+            turns[name].append(seconds)
     return best
 
 
@@ -116,7 +122,8 @@ def measure_row(case: Case, size: str, dtype: str, selection: Selection, result:
         _note(result, DIFFERS, label)
     for call in calls.values():
         call.results.clear()
-    row.turns = {name: [seconds] for name, seconds in best_times(calls, selection.rounds).items()}
+    best = best_times(calls, selection.rounds, is_warm=size != selection.sizes[0])
+    row.turns = {name: [seconds] for name, seconds in best.items()}
     result.rows.append(row)
 
 

@@ -103,7 +103,7 @@ def test_every_operator_has_a_checked_row_or_a_reason(name, monkeypatch):
 
     if name in UNTIMED:
         return
-    monkeypatch.setattr(timing, "best_times", lambda calls, rounds: dict.fromkeys(calls, 1.0))
+    monkeypatch.setattr(timing, "best_times", lambda calls, rounds, is_warm: dict.fromkeys(calls, 1.0))
     cases = cases_of(operands.SIZES["small"] if "Random" in operators()[name].family else TINY)[name]
     assert cases, "state its call in bench/sweep/cases"
     for case in cases:
