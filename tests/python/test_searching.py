@@ -88,3 +88,19 @@ def test_sets_of_random_views(dtype):
         assert np.array_equal(of.unique_counts(tensor).counts, want[2])
         for got in (values, of.unique_values(tensor)):
             assert np.array_equal(fetched_bits(got), bits(line[want[0]]))
+
+
+@pytest.mark.parametrize("shape", [(256,), (3, 517), (2, 3, 300), (4 * 65536 + 1,), (2, 7 * 65536)])
+def test_any_and_all_find_the_one_element_that_decides(shape, cpu_path):
+    length = shape[-1]
+    assert [kernel.schedule for kernel in of.explain(of.any, of.zeros(shape, dtype=of.bool)).kernels] == ["search"]
+    for place in [None, *{0, 1, 65535 % length, 65536 % length, length // 2, length - 1}]:
+        for name, usual, rare in [("any", 0, 2), ("all", 2, 0)]:
+            raw = np.full((*shape[:-1], length + 1), usual, np.uint8)
+            raw[..., -1] = rare  # just past each row
+            if place is not None:
+                raw.reshape(-1, length + 1)[-1, place] = rare
+            x = of.asarray(raw.view(bool))[..., :-1]
+            for axis in (-1, None):
+                expected = getattr(np, name)(raw[..., :-1] != 0, axis=axis)
+                np.testing.assert_array_equal(np.asarray(getattr(of, name)(x, axis=axis)).view(np.uint8), expected)

@@ -13,6 +13,7 @@
 #include "backends/cpu/sorting/extreme_step.h"
 #include "backends/cpu/sorting/routines.h"
 #include "backends/cpu/sorting/words.h"
+#include "backends/cpu/truth_search.h"
 #include "backends/cpu/x86/compile.h"
 #include "backends/cpu/x86/sorting.h"
 #include "backends/cpu/x86/tiles.h"
@@ -61,6 +62,7 @@ class CpuBackend final : public Backend {
       return contraction::compile_product(*contraction, *contraction_instructions(), compile_program, path_);
     const auto& kernel = std::get<Kernel>(step);
     if (auto search = sorting::compile_extreme_position(kernel, sorting_kernels(), path_)) return search;
+    if (auto search = compile_truth_search(kernel, path_)) return search;
     if (auto copy = compile_row_copy(kernel, buffers, compile_program, path_)) return copy;
     return compile_fused(kernel, buffers, compile_program, transposer());
   }
