@@ -1,5 +1,7 @@
 """The edges and kernels of the losses. Their records cover ordinary values and gradients."""
 
+import re
+
 import numpy as np
 import pytest
 from checking import FLOATS, assert_close, fetched, tensor
@@ -138,7 +140,7 @@ def test_cross_entropy_and_its_gradient_are_a_few_row_kernels(dtype, cpu_path):
         assert [kernel.schedule for kernel in of.explain(function, x, target).kernels] == ["row"] * count
         # The other kernels are small: they go over the positions or over the classes.
         kernels = of.explain(function, x, target, of.ones(1000), label_smoothing=0.1).kernels
-        assert [kernel.schedule for kernel in kernels if "over [64, 1000]" in kernel.code] == ["row"]
+        assert [kernel.schedule for kernel in kernels if re.search(r"over \[(64|32), 1000", kernel.code)] == ["row"]
         assert {kernel.schedule for kernel in kernels} <= {"row", "map"}
 
 
