@@ -18,17 +18,17 @@ endif()
 
 set_source_files_properties(backends/cpu/interpreter/tile_functions.cpp PROPERTIES COMPILE_OPTIONS -funroll-loops)
 
-# This code runs once for each set of shapes, or is a small part of a long call, so it is better small than fast.
+# This code runs once for each set of shapes, or is a small part of a call, so it is better small than fast.
 file(GLOB compact_sources CONFIGURE_DEPENDS
-  ops/frameworks/*.cpp ops/linalg/*.cpp ops/networks/*.cpp ops/random/*.cpp ops/training/*.cpp
-  ops/arrays/padding.cpp ops/arrays/repetition.cpp ops/arrays/scatter.cpp ops/elementwise/complex_math.cpp
-  ops/reductions/products.cpp ops/reductions/running*.cpp ops/reductions/se*.cpp ops/support/*sampl*.cpp ops/support/windows.cpp
+  ops/*/*.cpp registry/*.cpp graph/printing.cpp
+  compiler/contract/*.cpp compiler/legalize/*.cpp compiler/schedule/*.cpp compiler/ir/verify*.cpp
+  backends/gpu/*.cpp backends/gpu/*/*.cpp backends/plugin/*.cpp backends/fallback_ledger.cpp
+  backends/cpu/jit/*.cpp backends/cpu/library/lapack.cpp backends/cpu/x86/*tiles.cpp backends/cpu/x86/alternate.cpp
+  backends/cpu/x86/conversions.cpp backends/cpu/x86/packed_pass.cpp backends/cpu/x86/scanner.cpp
   backends/cpu/sorting/long_rows.cpp backends/cpu/sorting/routines.cpp backends/cpu/sorting/selection.cpp
-  backends/gpu/codegen/*.cpp compiler/contract/*.cpp
-  compiler/legalize/divide_windows.cpp compiler/legalize/strided_view.cpp compiler/schedule/strip*.cpp compiler/ir/verify*.cpp graph/printing.cpp registry/*.cpp
-  runtime/profile_text.cpp runtime/step_account.cpp transforms/batching.cpp transforms/derivatives.cpp)
-# These have operators whose whole call may take under a microsecond.
-list(FILTER compact_sources EXCLUDE REGEX "/(cross_entropy|linalg|loss|normalization|optim|rotary)[.]cpp$")
+  runtime/explanation.cpp runtime/profile*.cpp runtime/step_account.cpp
+  transforms/batching.cpp transforms/derivatives.cpp transforms/tile_loops.cpp)
+list(APPEND compact_sources ${CMAKE_CURRENT_BINARY_DIR}/registry_list.cpp)
 set_source_files_properties(${compact_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 
 set(declarations ${PROJECT_SOURCE_DIR}/include/onefold/ops)

@@ -13,7 +13,6 @@ struct Transposition {
   std::int64_t to_stride;
   std::int64_t lines;  ///< Of the source.
   std::int64_t length;
-  bool adds;  ///< As floats of that size.
 };
 
 /// For words of 4 or 8 bytes.

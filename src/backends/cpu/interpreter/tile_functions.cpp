@@ -38,6 +38,19 @@ TileFunction binary() {
   return widest<binary_loop<T, Function, Result>, T>();
 }
 
+/// For a division or a call, which no wider vector or unrolling would speed up.
+template <class T, auto Function>
+void scalar_loop(void* out, const void* a, const void* b, const void* /*c*/, std::int64_t count) {
+#pragma GCC unroll 1
+  for (std::int64_t i = 0; i < count; ++i) {
+    if constexpr (std::is_invocable_v<decltype(Function), T>) {
+      static_cast<T*>(out)[i] = Function(static_cast<const T*>(a)[i]);
+    } else {
+      static_cast<T*>(out)[i] = static_cast<T>(Function(static_cast<const T*>(a)[i], static_cast<const T*>(b)[i]));
+    }
+  }
+}
+
 template <class T>
 void multiply_add(void* out, const void* a, const void* b, const void* c, std::int64_t count) {
   for (std::int64_t i = 0; i < count; ++i) {
@@ -124,27 +137,38 @@ void integer_power(void* out, const void* a, const void* b, const void* /*c*/, s
   }
 }
 
+/// Those that treat the bits of signed and unsigned integers alike.
+template <class T>
+TileFunction signless_function(Primitive primitive) {
+  using W = Wrapping<T>;
+  constexpr W bits = 8 * sizeof(T);
+  switch (primitive) {
+    case Primitive::add: return binary<T, [](T a, T b) { return W(a) + W(b); }>();
+    case Primitive::sub: return binary<T, [](T a, T b) { return W(a) - W(b); }>();
+    case Primitive::mul: return binary<T, [](T a, T b) { return W(a) * W(b); }>();
+    case Primitive::neg: return unary<T, [](T a) { return -W(a); }>();
+    case Primitive::bit_and: return binary<T, [](T a, T b) { return a & b; }>();
+    case Primitive::bit_or: return binary<T, [](T a, T b) { return a | b; }>();
+    case Primitive::bit_xor: return binary<T, [](T a, T b) { return a ^ b; }>();
+    case Primitive::shl: return binary<T, [](T a, T b) { return W(b) < bits ? W(a) << b : 0; }>();
+    case Primitive::pow: return widest<integer_power<T>, T>();
+    default: return nullptr;
+  }
+}
+
 template <class T>
 TileFunction integer_function(Primitive primitive) {
   using W = Wrapping<T>;
   constexpr bool is_signed = std::is_signed_v<T>;
   constexpr W bits = 8 * sizeof(T);
   switch (primitive) {
-    case Primitive::add: return binary<T, [](T a, T b) { return W(a) + W(b); }>();
-    case Primitive::sub: return binary<T, [](T a, T b) { return W(a) - W(b); }>();
-    case Primitive::mul: return binary<T, [](T a, T b) { return W(a) * W(b); }>();
     case Primitive::div:
-      return binary<T, [](T a, T b) { return b == 0 ? 0 : is_signed && b == T(-1) ? -W(a) : W(a / b); }>();
-    case Primitive::rem: return binary<T, [](T a, T b) { return b == 0 || (is_signed && b == T(-1)) ? 0 : a % b; }>();
-    case Primitive::neg: return unary<T, [](T a) { return -W(a); }>();
+      return scalar_loop<T, [](T a, T b) { return b == 0 ? 0 : is_signed && b == T(-1) ? -W(a) : W(a / b); }>;
+    case Primitive::rem:
+      return scalar_loop<T, [](T a, T b) { return b == 0 || (is_signed && b == T(-1)) ? 0 : a % b; }>;
     case Primitive::abs: return unary<T, [](T a) { return (a > 0) ? W(a) : -W(a); }>();
-    case Primitive::bit_and: return binary<T, [](T a, T b) { return a & b; }>();
-    case Primitive::bit_or: return binary<T, [](T a, T b) { return a | b; }>();
-    case Primitive::bit_xor: return binary<T, [](T a, T b) { return a ^ b; }>();
-    case Primitive::shl: return binary<T, [](T a, T b) { return W(b) < bits ? W(a) << b : 0; }>();
     case Primitive::shr: return binary<T, [](T a, T b) { return W(b) < bits ? (a >> b) : (a >> (bits - 1) >> 1); }>();
-    case Primitive::pow: return widest<integer_power<std::make_unsigned_t<T>>, T>();
-    default: return nullptr;
+    default: return signless_function<std::make_unsigned_t<T>>(primitive);
   }
 }
 
@@ -155,7 +179,7 @@ TileFunction floating_function(Primitive primitive) {
     case Primitive::sub: return binary<T, [](T a, T b) { return a - b; }>();
     case Primitive::mul: return binary<T, [](T a, T b) { return a * b; }>();
     case Primitive::div: return binary<T, [](T a, T b) { return a / b; }>();
-    case Primitive::rem: return binary<T, [](T a, T b) { return std::fmod(a, b); }>();
+    case Primitive::rem: return scalar_loop<T, [](T a, T b) { return std::fmod(a, b); }>;
     case Primitive::fma: return multiply_add<T>;
     case Primitive::neg: return unary<T, [](T a) { return -a; }>();
     case Primitive::abs: return unary<T, [](T a) { return std::abs(a); }>();
@@ -163,17 +187,17 @@ TileFunction floating_function(Primitive primitive) {
     case Primitive::sqrt: return unary<T, [](T a) { return std::sqrt(a); }>();
     case Primitive::floor: return unary<T, [](T a) { return std::floor(a); }>();
     case Primitive::round: return unary<T, [](T a) { return std::rint(a); }>();
-    case Primitive::exp: return unary<T, [](T a) { return std::exp(a); }>();
-    case Primitive::expm1: return unary<T, [](T a) { return std::expm1(a); }>();
-    case Primitive::log: return unary<T, [](T a) { return std::log(a); }>();
-    case Primitive::log1p: return unary<T, [](T a) { return std::log1p(a); }>();
-    case Primitive::sin: return unary<T, [](T a) { return std::sin(a); }>();
-    case Primitive::cos: return unary<T, [](T a) { return std::cos(a); }>();
-    case Primitive::tanh: return unary<T, [](T a) { return std::tanh(a); }>();
-    case Primitive::erf: return unary<T, [](T a) { return std::erf(a); }>();
-    case Primitive::erfc: return unary<T, [](T a) { return std::erfc(a); }>();
-    case Primitive::pow: return binary<T, [](T a, T b) { return std::pow(a, b); }>();
-    case Primitive::atan2: return binary<T, [](T a, T b) { return std::atan2(a, b); }>();
+    case Primitive::exp: return scalar_loop<T, [](T a) { return std::exp(a); }>;
+    case Primitive::expm1: return scalar_loop<T, [](T a) { return std::expm1(a); }>;
+    case Primitive::log: return scalar_loop<T, [](T a) { return std::log(a); }>;
+    case Primitive::log1p: return scalar_loop<T, [](T a) { return std::log1p(a); }>;
+    case Primitive::sin: return scalar_loop<T, [](T a) { return std::sin(a); }>;
+    case Primitive::cos: return scalar_loop<T, [](T a) { return std::cos(a); }>;
+    case Primitive::tanh: return scalar_loop<T, [](T a) { return std::tanh(a); }>;
+    case Primitive::erf: return scalar_loop<T, [](T a) { return std::erf(a); }>;
+    case Primitive::erfc: return scalar_loop<T, [](T a) { return std::erfc(a); }>;
+    case Primitive::pow: return scalar_loop<T, [](T a, T b) { return std::pow(a, b); }>;
+    case Primitive::atan2: return scalar_loop<T, [](T a, T b) { return std::atan2(a, b); }>;
     default: return nullptr;
   }
 }

@@ -17,8 +17,7 @@ template <class Word>
 }
 
 template <class Value>
-void put(std::byte* place, Value value, bool adds) {
-  if (adds) value += word_at<Value>(place);
+void put(std::byte* place, Value value) {
   __builtin_memcpy(place, &value, sizeof(Value));
 }
 
@@ -37,15 +36,15 @@ template <class Vector, int Side>
     }
     std::byte* const first = to + part * half * block.to_stride;
     if constexpr (Side == 4) {
-      put(first, _mm256_unpacklo_pd(rows[0], rows[1]), block.adds);
-      put(first + block.to_stride, _mm256_unpackhi_pd(rows[0], rows[1]), block.adds);
+      put(first, _mm256_unpacklo_pd(rows[0], rows[1]));
+      put(first + block.to_stride, _mm256_unpackhi_pd(rows[0], rows[1]));
     } else {
       const Vector low[] = {_mm256_unpacklo_ps(rows[0], rows[2]), _mm256_unpacklo_ps(rows[1], rows[3])};
       const Vector high[] = {_mm256_unpackhi_ps(rows[0], rows[2]), _mm256_unpackhi_ps(rows[1], rows[3])};
-      put(first, _mm256_unpacklo_ps(low[0], low[1]), block.adds);
-      put(first + block.to_stride, _mm256_unpackhi_ps(low[0], low[1]), block.adds);
-      put(first + 2 * block.to_stride, _mm256_unpacklo_ps(high[0], high[1]), block.adds);
-      put(first + 3 * block.to_stride, _mm256_unpackhi_ps(high[0], high[1]), block.adds);
+      put(first, _mm256_unpacklo_ps(low[0], low[1]));
+      put(first + block.to_stride, _mm256_unpackhi_ps(low[0], low[1]));
+      put(first + 2 * block.to_stride, _mm256_unpacklo_ps(high[0], high[1]));
+      put(first + 3 * block.to_stride, _mm256_unpackhi_ps(high[0], high[1]));
     }
   }
 }
@@ -89,9 +88,9 @@ void split_triples(Transposition block) {
     const auto a = word_at<__m256>(block.from);
     const auto b = word_at<__m256>(block.from + sizeof(__m256));
     const auto c = word_at<__m256>(block.from + 2 * sizeof(__m256));
-    put(block.to, in_order(pick(a, b, c), 0, 3, 6, 1, 4, 7, 2, 5), false);
-    put(block.to + block.to_stride, in_order(pick(c, a, b), 1, 4, 7, 2, 5, 0, 3, 6), false);
-    put(block.to + 2 * block.to_stride, in_order(pick(b, c, a), 2, 5, 0, 3, 6, 1, 4, 7), false);
+    put(block.to, in_order(pick(a, b, c), 0, 3, 6, 1, 4, 7, 2, 5));
+    put(block.to + block.to_stride, in_order(pick(c, a, b), 1, 4, 7, 2, 5, 0, 3, 6));
+    put(block.to + 2 * block.to_stride, in_order(pick(b, c, a), 2, 5, 0, 3, 6, 1, 4, 7));
   }
   split_lines<float, 3>(block);
 }
@@ -103,14 +102,14 @@ void join_triples(Transposition block) {
     const __m256 x = in_order(word_at<__m256>(block.from), 0, 3, 6, 1, 4, 7, 2, 5);
     const __m256 y = in_order(word_at<__m256>(block.from + block.from_stride), 5, 0, 3, 6, 1, 4, 7, 2);
     const __m256 z = in_order(word_at<__m256>(block.from + 2 * block.from_stride), 2, 5, 0, 3, 6, 1, 4, 7);
-    put(block.to, pick(x, y, z), false);
-    put(block.to + sizeof(__m256), pick(z, x, y), false);
-    put(block.to + 2 * sizeof(__m256), pick(y, z, x), false);
+    put(block.to, pick(x, y, z));
+    put(block.to + sizeof(__m256), pick(z, x, y));
+    put(block.to + 2 * sizeof(__m256), pick(y, z, x));
   }
   join_lines<float, 3>(block);
 }
 
-/// The last squares step back over those before them, so it cannot add.
+/// The last squares step back over those before them.
 template <class Vector, int Side>
 void transpose_overlapping(const Transposition block) {
   constexpr std::int64_t size = sizeof(Vector) / Side;
@@ -140,28 +139,18 @@ template <class Word, class Vector>
 void transpose(const Transposition block) {
   constexpr std::int64_t size = sizeof(Word);
   constexpr int side = sizeof(Vector) / size;
-  if (!block.adds) {
-    if (block.lines >= side && block.length >= side) return transpose_overlapping<Vector, side>(block);
-    if (block.length == 3 && block.from_stride == 3 * size)
-      return size == 4 ? split_triples(block) : split_lines<Word, 3>(block);
-    if (block.length == 4 && block.from_stride == 4 * size) return split_lines<Word, 4>(block);
-    if (block.lines == 3 && block.to_stride == 3 * size)
-      return size == 4 ? join_triples(block) : join_lines<Word, 3>(block);
-    if (block.lines == 4 && block.to_stride == 4 * size) return join_lines<Word, 4>(block);
-  }
+  if (block.lines >= side && block.length >= side) return transpose_overlapping<Vector, side>(block);
+  if (block.length == 3 && block.from_stride == 3 * size)
+    return size == 4 ? split_triples(block) : split_lines<Word, 3>(block);
+  if (block.length == 4 && block.from_stride == 4 * size) return split_lines<Word, 4>(block);
+  if (block.lines == 3 && block.to_stride == 3 * size)
+    return size == 4 ? join_triples(block) : join_lines<Word, 3>(block);
+  if (block.lines == 4 && block.to_stride == 4 * size) return join_lines<Word, 4>(block);
   for (std::int64_t i = 0; i < block.lines; i += side) {
-    for (std::int64_t j = 0; j < block.length; j += side) {
-      const std::byte* from = block.from + i * block.from_stride + j * size;
-      std::byte* to = block.to + j * block.to_stride + i * size;
-      if (i + side <= block.lines && j + side <= block.length) {
-        transpose_square<Vector, side>(block, from, to);
-        continue;
-      }
-      for (int line = 0; line < side && i + line < block.lines; ++line) {
-        for (int word = 0; word < side && j + word < block.length; ++word) {
-          put(to + word * block.to_stride + line * size, word_at<Word>(from + line * block.from_stride + word * size),
-              block.adds);
-        }
+    for (std::int64_t j = 0; j < block.length; ++j) {
+      for (std::int64_t line = i; line < i + side && line < block.lines; ++line) {
+        put(block.to + j * block.to_stride + line * size,
+            word_at<Word>(block.from + line * block.from_stride + j * size));
       }
     }
   }
