@@ -10,7 +10,19 @@
 
 namespace onefold {
 
-enum class ErrorKind : std::uint8_t { value, shape, dtype, axis, index, zero_division, overflow, memory, trace, state };
+enum class ErrorKind : std::uint8_t {
+  value,
+  shape,
+  dtype,
+  axis,
+  index,
+  zero_division,
+  overflow,
+  memory,
+  trace,
+  state,
+  nan
+};
 
 /// A caller's mistake. `what()` reads "operator: rule, with the values received".
 class Error : public std::exception {
@@ -22,6 +34,8 @@ class Error : public std::exception {
 
   /// Names the operator at fault, in place of any that was named before.
   void blame(std::string_view operator_name);
+  /// Ends the message with the place of the call at fault, as "file:line". An empty one changes nothing.
+  void locate(std::string_view place);
 
  private:
   ErrorKind kind_;

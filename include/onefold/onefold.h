@@ -41,5 +41,6 @@
 #include "onefold/ops/sorting.h"
 #include "onefold/primitives.h"
 #include "onefold/settings.h"
+#include "onefold/subscript.h"
 #include "onefold/tensor.h"
 #include "onefold/transforms.h"

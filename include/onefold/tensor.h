@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <iosfwd>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -13,6 +14,7 @@
 
 namespace onefold {
 
+struct Subscript;
 struct TensorState;
 
 struct BorrowOptions {
@@ -81,6 +83,10 @@ class Tensor {
   /// Whether this stands for a value inside a composite or `compile`, and so has no data.
   bool is_traced() const;
 
+  /// `index`, with the forms of <onefold/subscript.h>. The result is const so that `x[i] = value`, which would only
+  /// rebind a temporary handle, does not compile: write with `assign(x[i], value)`, or `assign(x, {mask}, value)`.
+  const Tensor operator[](const Subscript& subscript) const;
+
   // These read data or its layout, which is an error on a traced tensor.
   const Dims& strides() const;  ///< In elements.
   bool is_contiguous() const;
@@ -121,6 +127,10 @@ class Tensor {
 };
 
 using Tensors = std::vector<Tensor>;
+
+/// The values, the shape unless they show it, the dtype, and the device unless that is the CPU. Above 1,000 elements,
+/// only the ends of each axis are shown.
+std::ostream& operator<<(std::ostream& stream, const Tensor& x);
 
 /// `x` itself if it is on `device`, and otherwise a row-major copy there. Gradients flow back through it.
 Tensor to_device(const Tensor& x, Device device);

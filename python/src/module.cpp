@@ -29,6 +29,7 @@ PyObject* exception_for(ErrorKind kind) {
     case ErrorKind::overflow: return PyExc_OverflowError;
     case ErrorKind::memory: return PyExc_MemoryError;
     case ErrorKind::trace: return trace_error;
+    case ErrorKind::nan: return PyExc_FloatingPointError;
     case ErrorKind::state: break;
   }
   return PyExc_RuntimeError;

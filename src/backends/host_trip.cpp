@@ -19,7 +19,7 @@ class LapackOnHost final : public Executable {
   LapackOnHost(const DeviceState& device, const Lapack& step, std::span<const BufferFacts> buffers)
       : device_(device),
         step_(step),
-        entry_{device.name(), step.blamed, "lapack", "LAPACK runs only on the CPU"},
+        entry_{device.name(), step.blamed.name, "lapack", "LAPACK runs only on the CPU"},
         on_cpu_(cpu_backend().compile(over_mirrors(step), {})) {
     for (const Operand& x : step.operands) on_host_.push_back(buffers[x.buffer].on_host);
   }

@@ -12,4 +12,11 @@ void Error::blame(std::string_view operator_name) {
   message_ = rule_.starts_with(prefix) ? rule_ : prefix + rule_;
 }
 
+void Error::locate(std::string_view place) {
+  const std::string suffix = text(" (at ", place, ')');
+  if (place.empty() || rule_.ends_with(suffix)) return;
+  rule_ += suffix;
+  message_ += suffix;
+}
+
 }  // namespace onefold

@@ -22,6 +22,11 @@ SourceLineScope::~SourceLineScope() { stated = outer_; }
 
 void set_source_locator(SourceLine (*locator)()) { source_locator = locator; }
 
+std::string source_place(const CallSite* site) {
+  return site == nullptr || site->source.file.empty() ? ""
+                                                      : site->source.file + ':' + std::to_string(site->source.line);
+}
+
 std::shared_ptr<const CallSite> stated_call_site() { return stated != nullptr ? *stated : nullptr; }
 
 std::shared_ptr<const CallSite> current_call_site() {

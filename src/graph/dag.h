@@ -31,6 +31,7 @@ struct Callee {
   /// With the undefined ones. It is `absent` where the name and attributes do not say what the definition does.
   int input_count = absent;
   AttributeList attributes;
+  std::shared_ptr<const CallSite> site;  ///< Of this call, for its errors. It is often null.
 };
 
 /// One value. A composite with n outputs is a `composite` node followed by n - 1 `result` nodes.

@@ -20,6 +20,8 @@ class Trace {
 
   /// From now on, each call notes its source line. Without this, only a `SourceLineScope` gives one.
   void locate_calls() { locates_calls_ = true; }
+  /// That of a call which is made now, or null.
+  std::shared_ptr<const CallSite> call_site() const;
 
   Tensor add_primitive(Primitive primitive, std::span<const Tensor> operands, Attributes attributes);
   /// `results` has an undefined tensor for each output of the definition.
@@ -33,7 +35,6 @@ class Trace {
 
  private:
   Tensor stand_in(int node) const;
-  std::shared_ptr<const CallSite> call_site() const;
   int add_input(const ValueType& type, int position);
   int add_number(DType dtype, const std::byte* data);
   int node_of(const Tensor& tensor);

@@ -78,7 +78,7 @@ def quotes_the_library(source):
 
 def as_program(source):
     if "#include" not in source:
-        headers = "#include <onefold/cuda.h>\n#include <onefold/onefold.h>\n"
+        headers = "#include <onefold/cuda.h>\n#include <onefold/onefold.h>\n#include <iostream>\n"
         return f"{headers}using namespace onefold;\nint main() {{\n{source}}}"
     return source if "main()" in source else source + "int main() {}"
 

@@ -119,8 +119,9 @@ void Gpu::synchronize() const {
   // A fault that another thread has collected may have been this one's, whose results would then be wrong.
   if (!collect_fault() && (own.empty() || own.mapped() == fault_count_)) return;
   // The operator's name becomes part of the rule, since the call that waits may put its own name in front.
-  const Error error = last_failed_.error_for(last_value_);
-  fail(error.kind(), last_failed_.blamed, last_failed_.blamed.empty() ? "" : ": ", error.what());
+  Error error = last_failed_.error_for(last_value_);
+  last_failed_.blamed.lay_on(error);
+  fail(error.kind(), error.what());
 }
 
 }  // namespace onefold::gpu

@@ -15,7 +15,7 @@ class CallStep final : public Executable {
   CallStep(const PluginDevice& device, const Call& call, std::span<const BufferFacts> buffers)
       : device_(device), call_(call), adapted_(adapt(device, call, buffers)) {
     for (const Action& action : adapted_.actions) {
-      if (const auto* work = std::get_if<OnHost>(&action)) fallbacks_.emplace_back(device, *work, call.blamed);
+      if (const auto* work = std::get_if<OnHost>(&action)) fallbacks_.emplace_back(device, *work, call.blamed.name);
     }
   }
 

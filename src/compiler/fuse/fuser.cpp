@@ -84,8 +84,7 @@ void Fuser::place(int id) {
     add_step(
         Matmul{dag_.nodes[node.operands[0]].type.dtype, matrix(node.operands[0]), matrix(node.operands[1]), memory});
   } else if (node.is(Primitive::lapack)) {
-    Lapack step{
-        node.type.dtype, LapackProblem::of(node.attributes), {}, memory, node.callee ? node.callee->name : "lapack"};
+    Lapack step{node.type.dtype, LapackProblem::of(node.attributes), {}, memory, Blame::of(node, "lapack")};
     for (const int operand : node.operands) step.operands.push_back(view(operand));
     add_step(std::move(step));
   } else if ((node.is(Primitive::scan) && !capabilities_.fuses_scans) || node.is(Primitive::argsort)) {
@@ -128,7 +127,7 @@ void Fuser::place_scatter(const Node& node, const Operand& memory) {
   const std::optional<Operand> base = copies ? placements_.as_view(node.operands[0]) : std::nullopt;
   if (!base) add_assignment(assignment_of(node.operands[0], memory), 0);
   add_step(Scatter{node.type.dtype, static_cast<ScatterMode>(node.attributes[1]), axis, view(node.operands[1]),
-                   view(node.operands[2]), memory, base, node.callee ? node.callee->name : ""});
+                   view(node.operands[2]), memory, base, Blame::of(node)});
 }
 
 void Fuser::place_loop(int id) {

@@ -153,7 +153,7 @@ class Attempt {
 
   int check_number(const Node& node) {
     const Check check{static_cast<Requirement>(node.attributes[0]), node.attributes[1], node.type.dtype,
-                      node.callee ? node.callee->name : ""};
+                      Blame::of(node)};
     return find_or_append(kernel_.checks, check);
   }
 

@@ -81,8 +81,7 @@ class VendorFuser final : public Fuser {
 
   void add_call(int id, const Operand& destination) {
     const Node& node = dag_.nodes[id];
-    Call call{.outputs = {{node.type.dtype, destination.layout, destination.buffer}},
-              .blamed = node.callee ? node.callee->name : ""};
+    Call call{.outputs = {{node.type.dtype, destination.layout, destination.buffer}}, .blamed = Blame::of(node)};
     if (placements_[id] || node.is_view() || node.is(Primitive::constant)) {
       call.inputs = {argument(id)};
     } else {
@@ -98,7 +97,7 @@ class VendorFuser final : public Fuser {
   void place_composite(int id) {
     const Node& node = dag_.nodes[id];
     Call call = call_of(*node.callee);
-    call.blamed = node.callee->name;
+    call.blamed = Blame::of(node);
     for (std::size_t i = 0; i < call.inputs.size(); ++i) {
       if (!call.inputs[i].present) continue;
       const bool is_number = call.inputs[i].is_number;

@@ -59,7 +59,7 @@ Error Check::error_for(Bits value) const {
 
 void Check::report(Bits value) const {
   Error error = error_for(value);
-  if (!blamed.empty()) error.blame(blamed);
+  blamed.lay_on(error);
   throw Error(error);
 }
 

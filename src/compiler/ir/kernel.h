@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "graph/blame.h"
 #include "graph/dag.h"
 
 namespace onefold {
@@ -80,7 +81,7 @@ struct Check {
   Requirement requirement;
   std::int64_t bound;
   DType dtype;
-  std::string blamed;
+  Blame blamed;
 
   Error error_for(Bits value) const;
   [[noreturn]] void report(Bits value) const;

@@ -40,7 +40,7 @@ struct Scatter {
   int axis;
   Operand index, updates, target;
   std::optional<Operand> base;  ///< What the target starts from, in place of its own elements.
-  std::string blamed;
+  Blame blamed;
 };
 
 /// A scan or an argsort, along the last axis of both operands.
@@ -57,7 +57,7 @@ struct Lapack {
   LapackProblem problem;
   std::vector<Operand> operands;
   Operand result;
-  std::string blamed;
+  Blame blamed;
 };
 
 /// An input or an output of a `Call`. Without a buffer, all its elements are `constant`.
@@ -78,7 +78,7 @@ struct Call {
   std::string composite;  ///< Empty for a primitive.
   std::vector<std::int64_t> attributes;
   std::vector<Argument> inputs, outputs;
-  std::string blamed;
+  Blame blamed;
 };
 
 struct LoopBody;
