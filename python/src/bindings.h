@@ -23,6 +23,7 @@ void bind_compile(nb::module_& tracing);
 void bind_profile(nb::module_& support);
 void bind_vjp(nb::module_& tracing);
 void bind_mapping(nb::module_& tracing);
+void bind_control_flow(nb::module_& tracing);
 
 inline PyTypeObject* tensor_type = nullptr;
 

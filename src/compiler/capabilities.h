@@ -19,6 +19,7 @@ struct Capabilities {
   bool checking_scatter = false;  ///< Its scatter takes unchecked indices and a base, and so may fail half done.
   bool contractions = false;      ///< It takes a `Contraction` in place of each `Matmul`.
   bool fuses_scans = false;       ///< Its kernels scan, by any reduction. Otherwise `AlongAxis` does, by sums alone.
+  bool scalar_loops = false;      ///< It takes a `ControlFlow` that has a `ScalarLoop`.
   int most_rows_to_reduce = 1;    ///< Up to this many rows times a large matrix are faster as reductions.
   const Vendor* vendor = nullptr;
   const Routines* routines = nullptr;  ///< Unless it is a `vendor`: the composites that it may take whole.

@@ -11,6 +11,7 @@ namespace onefold {
 
 struct CallSite;
 struct Dag;
+struct Flow;
 struct TileLoop;
 
 /// Stands for an undefined tensor among operands and outputs.
@@ -60,6 +61,8 @@ struct Dag {
   Tensors captures;
   /// If set, this is the definition of a loop. The outputs are then only the initial values, which the loop changes.
   std::shared_ptr<const TileLoop> loop;
+  /// If set, this is the definition of control flow. The outputs then only give the types of the results.
+  std::shared_ptr<const Flow> flow;
 
   int size() const { return static_cast<int>(nodes.size()); }
   int add(Node&& node);

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "compiler/ir/control_flow.h"
 #include "compiler/ir/loop.h"
 #include "graph/call_site.h"
 
@@ -89,6 +90,15 @@ class Tally {
       for (const Step& step : loop.bodies[i]->work.steps) std::visit(tile, step);
       flops_ += tile.flops() * loop.form->bodies[i].tile_count;
     }
+  }
+
+  /// Where data decides what runs, the arithmetic is not known.
+  void operator()(const ControlFlow& step) {
+    touch_all(step.operands, step.results);
+    if (step.code->form.has_predicate()) return;
+    Tally turn;
+    for (const Step& inner : step.code->bodies[0].steps) std::visit(turn, inner);
+    flops_ += turn.flops() * step.code->form.length;
   }
 
   // The arithmetic of a library's or a vendor's routine is not known.

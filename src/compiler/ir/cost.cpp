@@ -1,5 +1,6 @@
 #include "compiler/ir/cost.h"
 
+#include "compiler/ir/control_flow.h"
 #include "compiler/ir/loop.h"
 
 namespace onefold {
@@ -60,6 +61,10 @@ double estimate(const Loop& loop) {
       cost += static_cast<double>(cost_of(step)) * static_cast<double>(loop.form->bodies[i].tile_count);
   }
   return cost;
+}
+
+double estimate(const ControlFlow& step) {
+  return static_cast<double>(cost_of_a_turn(*step.code)) * static_cast<double>(step.code->form.length);
 }
 
 }  // namespace

@@ -16,7 +16,7 @@ Key Program::key() const {
   }
   for (const Block& block : blocks) key.insert(key.end(), {static_cast<int>(block.level), block.end});
   for (const Stride stride : strides) key.push_back(static_cast<int>(stride));
-  key.insert(key.end(), {unrolls_far ? 1 : 0, prefetches_pairs ? 1 : 0, strip_columns});
+  key.insert(key.end(), {unrolls_far ? 1 : 0, prefetches_pairs ? 1 : 0, strip_columns, is_recurrence ? 1 : 0, guard});
   for (const bool moves : moves_down) key.push_back(moves ? 1 : 0);
   return key;
 }

@@ -47,7 +47,11 @@ struct Program {
   /// Unless 0, the program is a *strip*: it only ever runs on this many columns, has one pass, and does not reduce.
   /// What is the same in each row may then stay in registers.
   int strip_columns = 0;
-  std::vector<bool> moves_down;  ///< Of a strip: for each access, whether it moves from row to row.
+  /// A *recurrence* has one column, and one block for each row, which ends with its stores. What it stores through an
+  /// access that does not move is a *carry*, which the next row may load.
+  bool is_recurrence = false;
+  int guard = absent;            ///< Of a recurrence: the access of a bool carry that ends the rows once it is false.
+  std::vector<bool> moves_down;  ///< Of a strip or a recurrence: for each access, whether it moves from row to row.
 
   Key key() const;
   bool is_dense_load(const Instruction& x) const {

@@ -1,5 +1,6 @@
 #include "compiler/ir/step.h"
 
+#include "compiler/ir/control_flow.h"
 #include "compiler/ir/loop.h"
 
 namespace onefold {
@@ -20,6 +21,10 @@ Call call_of(const Callee& composite) {
 }
 
 bool has_check(const Step& step) {
+  if (const auto* flow = std::get_if<ControlFlow>(&step)) {
+    return std::ranges::any_of(flow->code->bodies,
+                               [](const StepList& body) { return std::ranges::any_of(body.steps, has_check); });
+  }
   const auto* kernel = std::get_if<Kernel>(&step);
   return kernel != nullptr ? !kernel->checks.empty() : std::holds_alternative<Lapack>(step);
 }
@@ -53,6 +58,8 @@ void for_each_buffer(const Step& step, const std::function<void(int, bool)>& vis
     }
   } else if (const auto* loop = std::get_if<Loop>(&step)) {
     for_each_buffer_of(*loop, visit);
+  } else if (const auto* flow = std::get_if<ControlFlow>(&step)) {
+    for_each_buffer_of(*flow, visit);
   } else {
     const auto& scatter = std::get<Scatter>(step);
     visit(scatter.index.buffer, false);
@@ -96,6 +103,8 @@ std::pair<std::string, std::string> describe(const Step& step, const BufferNamer
     return {kind, text("  ", list(call->outputs), " = ", kind, '(', list(call->inputs), ")\n")};
   }
   if (const auto* loop = std::get_if<Loop>(&step)) return {"loop", listing(*loop, buffer_name)};
+  if (const auto* flow = std::get_if<ControlFlow>(&step))
+    return {name_of(flow->code->form.kind), listing(*flow, buffer_name)};
   const auto& scatter = std::get<Scatter>(step);
   return {"scatter", text("  ", name(scatter.target), scatter.base ? " from " + name(*scatter.base) : "", " at ",
                           name(scatter.index), " on axis ", scatter.axis,

@@ -95,7 +95,15 @@ struct Loop {
   std::vector<std::shared_ptr<const LoopBody>> bodies;  ///< One for each of the form's.
 };
 
-using Step = std::variant<Kernel, Matmul, Contraction, Scatter, AlongAxis, Lapack, Call, Loop>;
+struct FlowCode;
+
+/// A `Flow` on strided memory. The results are contiguous. A carry is no operand: its result holds its initial value.
+struct ControlFlow {
+  std::vector<Argument> operands, results;
+  std::shared_ptr<const FlowCode> code;
+};
+
+using Step = std::variant<Kernel, Matmul, Contraction, Scatter, AlongAxis, Lapack, Call, Loop, ControlFlow>;
 
 /// What a back end does by code of its own, as `Call`s.
 class Routines {

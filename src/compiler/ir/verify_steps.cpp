@@ -1,5 +1,6 @@
 #include <optional>
 
+#include "compiler/ir/control_flow.h"
 #include "compiler/ir/loop.h"
 #include "compiler/ir/verify_support.h"
 #include "core/matrix_layout.h"
@@ -148,6 +149,20 @@ class StepVerifier {
              "argument ", i, " of shape ", shape, " does not span the loop's space");
       if (result < 0 || reads_result(loop, result)) reads({x.buffer, x.layout}, x.dtype);
       if (result >= 0) writes({x.buffer, x.layout}, x.dtype);
+    }
+  }
+
+  /// So were these.
+  void verify(const ControlFlow& step) {
+    for (const Argument& x : step.operands) {
+      if (x.present) reads({x.buffer, x.layout}, x.dtype);
+    }
+    for (int i = 0; i < std::ssize(step.results); ++i) {
+      const Argument& x = step.results[i];
+      if (!x.present) continue;
+      expect(x.layout.is_contiguous(), "result ", i, " is not contiguous");
+      if (i < step.code->form.carry_count) reads({x.buffer, x.layout}, x.dtype);
+      writes({x.buffer, x.layout}, x.dtype);
     }
   }
 
