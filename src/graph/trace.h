@@ -20,6 +20,8 @@ class Trace {
 
   /// From now on, each call notes its source line. Without this, only a `SourceLineScope` gives one.
   void locate_calls() { locates_calls_ = true; }
+  /// The same, if the enclosing trace does so. Returns whether it does.
+  bool locate_calls_as_enclosing() { return locates_calls_ = enclosing_ != nullptr && enclosing_->locates_calls_; }
   /// That of a call which is made now, or null.
   std::shared_ptr<const CallSite> call_site() const;
 

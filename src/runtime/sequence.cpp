@@ -90,6 +90,14 @@ void Sequence::run_within(std::vector<std::byte*>& addresses, std::byte* arena) 
   });
 }
 
+void Sequence::run_within(std::vector<std::byte*>& addresses, std::byte* arena,
+                          const std::function<void()>& between) const {
+  for_each_step(addresses, arena, [&](const PlannedStep& step, std::byte* workspace) {
+    step.executable->run_in_rounds(addresses.data(), workspace, between);
+    between();
+  });
+}
+
 void Sequence::run(std::vector<std::byte*>& addresses, const Checkpoint& checkpoint, bool& has_written,
                    const ProfiledCall* profiled) const {
   run_guards();

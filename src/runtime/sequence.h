@@ -28,6 +28,8 @@ class Sequence {
            const ProfiledCall* profiled) const;
   /// `run` in memory of the caller's, of `arena_bytes`. The caller has called `run_guards`.
   void run_within(std::vector<std::byte*>& addresses, std::byte* arena) const;
+  /// The same for long work. See `Executable::run_in_rounds`.
+  void run_within(std::vector<std::byte*>& addresses, std::byte* arena, const std::function<void()>& between) const;
   std::int64_t arena_bytes() const { return arena_bytes_; }
   /// Throws if a step refuses to run.
   void run_guards() const;
