@@ -88,13 +88,17 @@ enum class Requirement : std::uint8_t {
   position_in_range,  ///< The bound is the number of positions.
   nonzero_divisor,
   nonnegative_exponent,
-  fits_dtype,      ///< The bound is a `DType`.
-  nonempty_range,  ///< The value is the upper end.
+  fits_dtype,         ///< The bound is a `DType`.
+  nonempty_range,     ///< The value is the upper end.
+  length_in_range,    ///< The bound is the greatest length.
+  ascending_offsets,  ///< The bound is the greatest offset.
+  enough_weights,     ///< The value counts the weights over 0, and the bound is how many are needed.
   // For the rest, the value holds the bits of a float32 or float64.
   input_is_probability,
   target_is_probability,
   target_is_sign,
   nonnegative_variance,
+  valid_weight,
   nonnegative_setting,
   positive_setting,
   setting_up_to_one,

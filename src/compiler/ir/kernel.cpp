@@ -36,6 +36,7 @@ Error Check::error_for(Bits value) const {
     case Requirement::target_is_probability: return of_float("target must lie in [0, 1]");
     case Requirement::target_is_sign: return of_float("target must be 1, -1, or 0 to leave a pair out");
     case Requirement::nonnegative_variance: return of_float("var must not be negative");
+    case Requirement::valid_weight: return of_float("each weight must be finite and at least 0");
     case Requirement::nonnegative_setting: return of_float("a std, rate, eps or other such setting must be at least 0");
     case Requirement::positive_setting: return of_float("a rate must be greater than 0");
     case Requirement::setting_up_to_one: return of_float("a probability or rate of averaging must be in [0, 1]");
@@ -51,6 +52,12 @@ Error Check::error_for(Bits value) const {
     case Requirement::nonnegative_exponent:
       return {ErrorKind::value, text("an integer cannot be raised to a negative power, got exponent ", got)};
     case Requirement::nonempty_range: return {ErrorKind::value, text("high must be greater than low, got high ", got)};
+    case Requirement::length_in_range:
+      return {ErrorKind::value, text("each length must lie in [0, ", bound, "], got ", got)};
+    case Requirement::ascending_offsets:
+      return {ErrorKind::index, text("offsets must start at 0, never fall, and not pass ", bound, ", got ", got)};
+    case Requirement::enough_weights:
+      return {ErrorKind::value, text("the draws need at least ", bound, " weights over 0 in each row, got ", got)};
     case Requirement::fits_dtype:
       return {ErrorKind::overflow, text("an integer must fit ", static_cast<DType>(bound), ", got ", got)};
   }
