@@ -99,6 +99,10 @@ enum class Requirement : std::uint8_t {
   target_is_sign,
   nonnegative_variance,
   valid_weight,
+  quantile_in_range,
+  finite_range,     ///< The value is an end.
+  ascending_edges,  ///< The value is an edge.
+  row_has_number,
   nonnegative_setting,
   positive_setting,
   setting_up_to_one,

@@ -37,6 +37,10 @@ Error Check::error_for(Bits value) const {
     case Requirement::target_is_sign: return of_float("target must be 1, -1, or 0 to leave a pair out");
     case Requirement::nonnegative_variance: return of_float("var must not be negative");
     case Requirement::valid_weight: return of_float("each weight must be finite and at least 0");
+    case Requirement::quantile_in_range: return of_float("q must be in [0, 1]");
+    case Requirement::finite_range: return of_float("the range of the data must be finite, or a range be given");
+    case Requirement::ascending_edges: return of_float("the edges of the bins must ascend in their dtype");
+    case Requirement::row_has_number: return {ErrorKind::value, "each row needs an element that is not NaN"};
     case Requirement::nonnegative_setting: return of_float("a std, rate, eps or other such setting must be at least 0");
     case Requirement::positive_setting: return of_float("a rate must be greater than 0");
     case Requirement::setting_up_to_one: return of_float("a probability or rate of averaging must be in [0, 1]");
