@@ -38,6 +38,43 @@ void prefetch(const std::byte* row, std::int64_t bytes) {
   for (std::int64_t done = 0; done < bytes; done += line_bytes) __builtin_prefetch(row + done);
 }
 
+KernelReport report_as(std::string schedule, const Kernel& kernel, std::string_view path, const BufferNamer& name) {
+  return {std::move(schedule), std::string(path), text("over ", kernel.extents, ":\n", listing(kernel, name))};
+}
+
+/// For a kernel over one dense axis, which stores a constant whose bytes are all alike.
+class Fill final : public Executable {
+ public:
+  Fill(Kernel kernel, std::string_view path) : kernel_(std::move(kernel)), cost_(cost_of(kernel_)), path_(path) {}
+
+  void run(std::byte* const* buffers, std::byte* /*workspace*/) const override {
+    const Access& to = kernel_.accesses[0];
+    const std::int64_t size = size_of(kernel_.code[0].dtype);
+    const auto work = [&](std::int64_t begin, std::int64_t end) {
+      std::memset(buffers[to.buffer] + (to.offset + begin) * size, static_cast<int>(kernel_.code[0].bits & 0xFF),
+                  (end - begin) * size);
+    };
+    parallel_for(kernel_.extents[0], threads_for(cost_), std::cref(work));
+  }
+
+  KernelReport report(const BufferNamer& name) const override { return report_as("fill", kernel_, path_, name); }
+
+ private:
+  Kernel kernel_;
+  std::int64_t cost_;
+  std::string_view path_;
+};
+
+std::unique_ptr<Executable> compile_fill(const Kernel& given, std::string_view path) {
+  if (given.code.size() != 2 || given.code[0].opcode != Opcode::constant || given.code[1].opcode != Opcode::store)
+    return nullptr;
+  if (given.code[0].bits != 0 && size_of(given.code[0].dtype) > 1) return nullptr;
+  Kernel kernel = given;
+  coalesce(kernel);
+  if (kernel.accesses.size() != 1 || kernel.accesses[0].strides != Dims{1}) return nullptr;
+  return std::make_unique<Fill>(std::move(kernel), path);
+}
+
 class RowCopy final : public Executable {
  public:
   RowCopy(const Kernel& kernel, const Dims& rows, std::vector<Move> moves, Shifts shifts, int element_bytes,
@@ -72,9 +109,7 @@ class RowCopy final : public Executable {
 
   std::int64_t workspace_bytes() const override { return shifts_.kernel ? rows_.product() * size_of(DType::int64) : 0; }
 
-  KernelReport report(const BufferNamer& name) const override {
-    return {"copy", std::string(path_), text("over ", kernel_.extents, ":\n", listing(kernel_, name))};
-  }
+  KernelReport report(const BufferNamer& name) const override { return report_as("copy", kernel_, path_, name); }
 
  private:
   void copy(std::byte* const* buffers, const std::int64_t* shifts, std::int64_t row, std::int64_t end_row,
@@ -167,6 +202,7 @@ std::unique_ptr<Executable> compile_row_copy(const Kernel& given, std::span<cons
   const DType dtype = given.code.back().dtype;
   const int size = size_of(dtype);
   if (given.extents.product() * size < least_bytes) return nullptr;
+  if (std::unique_ptr<Executable> fill = compile_fill(given, path)) return fill;
   // A borrowed bool may hold any byte, and its copy must not.
   if (dtype == DType::bool_ || !only_stores_what_it_reads(given)) return nullptr;
   Kernel kernel = given;
