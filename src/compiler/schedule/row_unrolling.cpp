@@ -69,6 +69,7 @@ int rows_of_row_reduction(const Kernel& kernel) {
 /// An outer axis along which a column reduction reads one large matrix again and again, as a product of integers does.
 int axis_sharing_loads(const Kernel& kernel) {
   const int last = kernel.extents.size() - 1;
+  if (std::ranges::count_if(kernel.code, &Instruction::writes) > 1) return absent;  // the registers would not suffice
   for (int axis = last - 2; axis >= 0; --axis) {
     const auto is_shared = [&](const Instruction& x) {
       if (!x.has_access()) return true;
