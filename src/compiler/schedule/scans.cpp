@@ -113,7 +113,7 @@ std::string_view add_scans(Kernel kernel, Scheduler& scheduler) {
     scheduler.launch(std::move(kernel));
     return "column scan";
   }
-  // Without spare digits a chunk's total would differ from its last running sum, and sums of positive terms could fall.
+  // A chunk's total is summed in another order than its last running sum. Only spare digits keep the two within an ULP.
   const auto rounds = [&](const Instruction& x) { return x.opcode == Opcode::scan && is_compensated(x, kernel.code); };
   if (kept_size(kernel) >= enough_rows || kernel.extents[last] <= longest_lone_row ||
       kernel.extents.size() == max_rank || std::ranges::any_of(kernel.code, rounds)) {
