@@ -57,6 +57,7 @@ nav:
       - cpp.md
       - transforms.md
       - compiling.md
+      - control-flow.md
       - profiling.md
       - adding-an-operator.md
       - training.md

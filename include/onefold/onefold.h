@@ -4,6 +4,7 @@
 // registry.h and sample.h are included apart, as is plugin.h, the C interface for vendors.
 
 #include "onefold/composite.h"
+#include "onefold/control_flow.h"
 #include "onefold/dims.h"
 #include "onefold/dtype.h"
 #include "onefold/error.h"
@@ -19,6 +20,7 @@
 #include "onefold/ops/creation.h"
 #include "onefold/ops/cumulative.h"
 #include "onefold/ops/diag.h"
+#include "onefold/ops/dynamic_slices.h"
 #include "onefold/ops/factorization.h"
 #include "onefold/ops/frameworks.h"
 #include "onefold/ops/indexing.h"

@@ -9,6 +9,10 @@ from . import _core
 from . import linalg as linalg
 from . import optim as optim
 from . import random as random
+from ._control_flow import checkpoint as checkpoint
+from ._control_flow import cond as cond
+from ._control_flow import scan as scan
+from ._control_flow import while_loop as while_loop
 from ._core import *  # noqa: F403
 from ._devices import default_device as default_device
 from ._dtype_info import can_cast as can_cast

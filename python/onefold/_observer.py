@@ -239,6 +239,6 @@ class Observer:
         return checked
 
 
-def run_mapped(fn: Callable[[list[Tensor]], object], items: list[Tensor]) -> object:
-    """The trace of a vmap. It is not kept, so only an error that the function catches matters."""
-    return Observer("vmap", [], has_floats=False, is_kept=False).run(fn, (items,), {})
+def run_mapped(fn: Callable[[list[Tensor]], object], items: list[Tensor], name: str = "vmap") -> object:
+    """The trace of a vmap, or of control flow. It is not kept, so only an error that the function catches matters."""
+    return Observer(name, [], has_floats=False, is_kept=False).run(fn, (items,), {})

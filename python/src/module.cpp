@@ -129,6 +129,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_compile(tracing);
   bind_vjp(tracing);
   bind_mapping(tracing);
+  bind_control_flow(tracing);
   bind_profile(support);
   bind_support(support);
   open_functions_to_inspection(module);

@@ -51,16 +51,7 @@ class TileCompiler {
   }
 
  private:
-  Compilation compiled(Dag graph) const {
-    if (std::ranges::count(graph.outputs, absent) == std::ssize(graph.outputs)) return {};
-    // It counts as on the CPU, since a body has no numbers for the host to work on.
-    Compilation tile{
-        .capabilities = capabilities_, .signature = signature_, .has_outs = true, .graph = std::move(graph)};
-    tile.call = std::make_shared<const Callee>(Callee{.name = "loop", .definition = std::make_shared<const Dag>()});
-    const std::span<const Pass> passes = pipeline();
-    run_passes(tile, {std::ranges::find(passes, "legalize", &Pass::name) + 1, passes.end()});
-    return tile;
-  }
+  Compilation compiled(Dag graph) const { return compile_body(std::move(graph), signature_, capabilities_); }
 
   const Loop& loop_;
   const Capabilities& capabilities_;

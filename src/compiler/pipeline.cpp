@@ -15,6 +15,7 @@
 #include "compiler/fuse/vendor_calls.h"
 #include "compiler/ir/verify.h"
 #include "compiler/legalize/complex_words.h"
+#include "compiler/legalize/dead_results.h"
 #include "compiler/legalize/divide_windows.h"
 #include "compiler/legalize/host_work.h"
 #include "compiler/legalize/legalize.h"
@@ -22,6 +23,7 @@
 #include "compiler/legalize/multiply_add.h"
 #include "compiler/schedule/stripes.h"
 #include "compiler/tuning.h"
+#include "graph/flow.h"
 
 namespace onefold {
 namespace {
@@ -35,6 +37,10 @@ bool has_no_vendor(const Compilation& c) { return !has_vendor(c); }
 bool can_accumulate(const Compilation& c) { return c.capabilities.chunks_to_accumulate != nullptr; }
 bool has_outs(const Compilation& c) { return c.has_outs; }
 bool has_outs_on_cpu(const Compilation& c) { return c.has_outs && c.on_cpu; }
+
+bool has_flows(const Compilation& c) {
+  return std::ranges::any_of(c.graph.nodes, [](const Node& node) { return flow_of(node) != nullptr; });
+}
 
 bool contracts(const Compilation& c) {
   return c.capabilities.contractions && std::ranges::any_of(c.steps.steps, [](const Step& step) {
@@ -73,6 +79,7 @@ constexpr auto all_passes = std::to_array<Pass>({
        c.call = lower_complex(c.call, c.signature.inputs, c.signature.outputs, c.signature.output_dtypes); }},
     {"legalize", Form::graph, always, [](Compilation& c) {
        c.graph = legalize(c.call, c.signature.output_dtypes, c.capabilities, c.notes_call_sites); }},
+    {"remove_dead_results", Form::graph, has_flows, [](Compilation& c) { remove_dead_results(c.graph); }},
     {"divide_windows", Form::graph, always, [](Compilation& c) { divide_windows(c.graph, c.capabilities); }},
     {"fuse_multiply_adds", Form::graph, has_fma, [](Compilation& c) { c.graph = fuse_multiply_adds(c.graph); }},
     {"extract_host_work", Form::graph, on_device, move_numbers_to_host},
@@ -182,6 +189,15 @@ void run_passes(Compilation& compilation, std::span<const Pass> passes, const De
   if (!compilation.host) return;
   const auto split = std::ranges::find(passes, &move_numbers_to_host, &Pass::run);
   run(*compilation.host, {split + 1, passes.end()}, split->name, split->result);
+}
+
+Compilation compile_body(Dag graph, const Signature& signature, const Capabilities& capabilities) {
+  if (std::ranges::count(graph.outputs, absent) == std::ssize(graph.outputs)) return {};
+  // It counts as on the CPU, since a body has no numbers for the host to work on.
+  Compilation body{.capabilities = capabilities, .signature = signature, .has_outs = true, .graph = std::move(graph)};
+  body.call = std::make_shared<const Callee>(Callee{.name = "loop", .definition = std::make_shared<const Dag>()});
+  run_passes(body, {std::ranges::find(all_passes, "legalize", &Pass::name) + 1, all_passes.end()});
+  return body;
 }
 
 }  // namespace onefold

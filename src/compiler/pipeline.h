@@ -50,4 +50,7 @@ std::span<const Pass> pipeline();
 void run_passes(Compilation& compilation, std::span<const Pass> passes = pipeline(),
                 const Debugging& wanted = debugging());
 
+/// Takes the legal graph of a loop's or a flow's body through the later passes. Without outputs it has no steps.
+Compilation compile_body(Dag graph, const Signature& signature, const Capabilities& capabilities);
+
 }  // namespace onefold

@@ -3,6 +3,7 @@
 #include <bit>
 #include <sstream>
 
+#include "graph/flow.h"
 #include "graph/scan.h"
 #include "graph/tile_loop.h"
 
@@ -67,13 +68,17 @@ std::string list_values(const NodeList& nodes) {
   return list;
 }
 
+std::string describe_body(const std::string& heading, const Dag& body) {
+  std::string described = text("  ", heading, ":\n");
+  std::istringstream lines(to_string(body));
+  for (std::string line; std::getline(lines, line);) described += text("    ", line, '\n');
+  return described;
+}
+
 /// The bodies are much alike, so only the one with most tiles is shown.
 std::string describe_loop(const TileLoop& loop) {
   const TileLoop::Body& body = *std::ranges::max_element(loop.bodies, {}, &TileLoop::Body::tile_count);
-  std::string described = text("  ", to_string(loop.tiling), ". For ", heading_of(body), ":\n");
-  std::istringstream lines(to_string(*body.graph));
-  for (std::string line; std::getline(lines, line);) described += text("    ", line, '\n');
-  return described;
+  return describe_body(text(to_string(loop.tiling), ". For ", heading_of(body)), *body.graph);
 }
 
 /// A name must also stay text in a quoted label.
@@ -109,6 +114,9 @@ std::string to_string(const Dag& dag) {
     if (!node.operands.empty()) out << '(' << list_values(node.operands) << ')';
     out << " : " << describe_type(node.type) << '\n';
     if (const TileLoop* loop = loop_of(node)) out << describe_loop(*loop);
+    const Flow* flow = flow_of(node);
+    for (int i = 0; flow != nullptr && i < std::ssize(flow->bodies); ++i)
+      out << describe_body(heading_of(*flow, i), *flow->bodies[i]);
   }
   out << "return " << list_values(dag.outputs) << '\n';
   return out.str();

@@ -2,6 +2,7 @@
 
 #include "compiler/ir/cost.h"
 #include "runtime/arena.h"
+#include "runtime/flow_step.h"
 #include "runtime/loop_step.h"
 
 namespace onefold {
@@ -25,6 +26,13 @@ bool takes_long(const StepList& list) {
   return cost >= least_long_cost;
 }
 
+std::unique_ptr<Executable> compile_step(const Step& step, std::span<const BufferFacts> buffers, Device device,
+                                         const Backend& backend) {
+  if (const auto* loop = std::get_if<Loop>(&step)) return compile_loop(*loop, device, backend);
+  const auto* flow = std::get_if<ControlFlow>(&step);
+  return flow != nullptr && !flow->code->scalar ? compile_flow(*flow, device, backend) : backend.compile(step, buffers);
+}
+
 }  // namespace
 
 Sequence::Sequence(const StepList& list, std::span<const BufferFacts> facts, Device device, const Backend& backend)
@@ -44,9 +52,7 @@ Sequence::Sequence(const StepList& list, std::span<const BufferFacts> facts, Dev
   }
   steps_.reserve(list.steps.size());
   for (int step = 0; step < std::ssize(list.steps); ++step) {
-    const auto* loop = std::get_if<Loop>(&list.steps[step]);
-    std::unique_ptr<Executable> executable =
-        loop != nullptr ? compile_loop(*loop, device, backend) : backend.compile(list.steps[step], buffers);
+    std::unique_ptr<Executable> executable = compile_step(list.steps[step], buffers, device, backend);
     if (std::function<void()> guard = executable->guard()) guards_.push_back(std::move(guard));
     is_long_ |= executable->waits();
     const std::int64_t bytes = executable->workspace_bytes();
@@ -93,8 +99,8 @@ void Sequence::run_within(std::vector<std::byte*>& addresses, std::byte* arena) 
 void Sequence::run_within(std::vector<std::byte*>& addresses, std::byte* arena,
                           const std::function<void()>& between) const {
   for_each_step(addresses, arena, [&](const PlannedStep& step, std::byte* workspace) {
+    if (&step != steps_.data()) between();
     step.executable->run_in_rounds(addresses.data(), workspace, between);
-    between();
   });
 }
 

@@ -3,6 +3,7 @@
 #include "onefold/ops/manipulation.h"
 #include "transforms/backward.h"
 #include "transforms/dispatch.h"
+#include "transforms/flow_calls.h"
 #include "transforms/replay.h"
 #include "transforms/tile_loops.h"
 
@@ -153,6 +154,8 @@ Tensors replay_batched(const Dag& dag, std::span<const Tensor> inputs, std::int6
       results[0] = batched_primitive(node, operands, rank_of(0), batch_size);
     } else if (const TileLoop* loop = loop_of(node)) {
       std::ranges::copy(batched_loop(*loop, operands, flags, batch_size), results.begin());
+    } else if (const Flow* flow = flow_of(node)) {
+      std::ranges::copy(batched_flow(*flow, operands, flags, batch_size), results.begin());
     } else {
       flags.resize(operands.size() - node.callee->definition->captures.size());
       call_batched(*node.callee->op, std::span(operands).first(flags.size()), node.attributes, flags, batch_size,

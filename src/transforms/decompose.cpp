@@ -36,10 +36,10 @@ Tensor call_wide(const Dag& dag, const Node& node, Tensors operands, int depth) 
   return result;
 }
 
-/// A loop is no composite of primitives, and a fold would have no derivative without the composite around it.
+/// A loop or a flow is no composite of primitives, and a fold would have no derivative without the composite around it.
 bool is_indivisible(const Dag& definition) {
   const auto is_fold = [](const Node& node) { return loop_of(node) != nullptr && !loop_of(node)->sums; };
-  return definition.loop || std::ranges::any_of(definition.nodes, is_fold);
+  return definition.loop || definition.flow || std::ranges::any_of(definition.nodes, is_fold);
 }
 
 Tensors expand(const Dag& dag, std::span<const Tensor> inputs, int depth, const std::vector<std::string>& keep) {

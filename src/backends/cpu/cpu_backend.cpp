@@ -10,6 +10,7 @@
 #include "backends/cpu/library/lapack.h"
 #include "backends/cpu/library/matmul.h"
 #include "backends/cpu/row_copy.h"
+#include "backends/cpu/scalar_loop_step.h"
 #include "backends/cpu/sorting/extreme_step.h"
 #include "backends/cpu/sorting/routines.h"
 #include "backends/cpu/sorting/words.h"
@@ -46,6 +47,7 @@ class CpuBackend final : public Backend {
             .checking_scatter = true,
             .contractions = isa_.has_value(),
             .fuses_scans = true,
+            .scalar_loops = true,
             .most_rows_to_reduce = isa_ ? 4 : 1,
             .routines = &sorting::routines(),
             .chunks_to_accumulate = chunks_for_threads};
@@ -60,6 +62,7 @@ class CpuBackend final : public Backend {
     const auto compile_program = [&](const Program& program) { return routine_for(program); };
     if (const auto* contraction = std::get_if<Contraction>(&step))
       return contraction::compile_product(*contraction, *contraction_instructions(), compile_program, path_);
+    if (const auto* flow = std::get_if<ControlFlow>(&step)) return compile_scalar_loop(*flow, compile_program);
     const auto& kernel = std::get<Kernel>(step);
     if (auto search = sorting::compile_extreme_position(kernel, sorting_kernels(), path_)) return search;
     if (auto search = compile_truth_search(kernel, path_)) return search;

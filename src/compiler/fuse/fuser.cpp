@@ -4,6 +4,7 @@
 #include <numeric>
 #include <stdexcept>
 
+#include "compiler/flow_bodies.h"
 #include "compiler/loop_bodies.h"
 #include "core/cache.h"
 #include "core/matrix_layout.h"
@@ -50,6 +51,8 @@ StepList Fuser::run() {
     if (roles_[id] != Role::root || node.kind == Node::Kind::result) continue;
     if (loop_of(node) != nullptr) {
       place_loop(id);
+    } else if (flow_of(node) != nullptr) {
+      place_flow(id);
     } else if (needs_place(id)) {
       place(id);
     }
@@ -130,37 +133,63 @@ void Fuser::place_scatter(const Node& node, const Operand& memory) {
                    view(node.operands[2]), memory, base, Blame::of(node)});
 }
 
+Argument Fuser::in_device_memory(int node) {
+  if (node == absent) return {.present = false};
+  // A body cannot tell a host number from the device's memory.
+  if (const int buffer = view(node).buffer; buffer < std::ssize(facts_) && facts_[buffer].on_host) place(node);
+  const auto [buffer, layout] = view(node);
+  return {dag_.nodes[node].type.dtype, layout, buffer};
+}
+
+Operand Fuser::place_result(int call, int number, const ValueType& type) {
+  int id = number == 0 ? call : absent;  // a result that nothing uses may have lost its node
+  for (int next = call + 1; next < dag_.size() && dag_.nodes[next].kind == Node::Kind::result; ++next) {
+    if (dag_.nodes[next].attributes[0] == number) id = next;
+  }
+  const Operand memory =
+      id != absent ? memory_for(id)
+                   : Operand{add_buffer(type.shape.product() * size_of(type.dtype)), Layout::row_major(type.shape)};
+  list_.buffers[memory.buffer].is_whole = false;
+  if (id != absent) placements_.set(id, memory);
+  return memory;
+}
+
 void Fuser::place_loop(int id) {
   const Node& node = dag_.nodes[id];
   Loop loop{node.callee->definition->loop};
   const TileLoop& form = *loop.form;
-  for (const int operand : std::span(node.operands).first(form.operand_count())) {
-    if (operand == absent) {
-      loop.operands.push_back({.present = false});
-      continue;
-    }
-    // A body cannot tell a host number from the device's memory.
-    if (const int buffer = view(operand).buffer; buffer < std::ssize(facts_) && facts_[buffer].on_host) place(operand);
-    const auto [buffer, layout] = view(operand);
-    loop.operands.push_back({dag_.nodes[operand].type.dtype, layout, buffer});
-  }
-  int next = id;  // a result that nothing uses may have lost its node
+  for (const int operand : std::span(node.operands).first(form.operand_count()))
+    loop.operands.push_back(in_device_memory(operand));
   for (int i = 0; i < form.result_count(); ++i) {
     const int initial = node.operands[form.operand_count() + i];
-    const auto& [dtype, shape, number] = dag_.nodes[initial].type;
-    const bool has_node = i == 0 || (next < dag_.size() && dag_.nodes[next].kind == Node::Kind::result &&
-                                     dag_.nodes[next].attributes[0] == i);
-    const Operand memory =
-        has_node ? memory_for(next) : Operand{add_buffer(shape.product() * size_of(dtype)), Layout::row_major(shape)};
-    list_.buffers[memory.buffer].is_whole = false;
+    const ValueType& type = dag_.nodes[initial].type;
+    const Operand memory = place_result(id, i, type);
     const bool fills = form.is_carried[i] && dag_.nodes[initial].is(Primitive::constant);
     loop.fills.push_back(fills ? std::optional<Bits>(dag_.nodes[initial].attributes[0]) : std::nullopt);
     if (form.is_carried[i] && !fills) add_assignment(assignment_of(initial, memory), 0);
-    if (has_node) placements_.set(next++, memory);
-    loop.results.push_back({dtype, memory.layout, memory.buffer});
+    loop.results.push_back({type.dtype, memory.layout, memory.buffer});
   }
   compile_bodies(loop, capabilities_);
   add_step(std::move(loop));
+}
+
+void Fuser::place_flow(int id) {
+  const Node& node = dag_.nodes[id];
+  const Dag& definition = *node.callee->definition;
+  const Flow& form = *definition.flow;
+  ControlFlow step;
+  for (int i = 0; i < std::ssize(node.operands); ++i)
+    step.operands.push_back(in_device_memory(i < form.carry_count ? absent : node.operands[i]));
+  step.results.resize(definition.outputs.size(), {.present = false});
+  for (int i = 0; i < std::ssize(definition.outputs); ++i) {
+    if (definition.outputs[i] == absent) continue;
+    const ValueType& type = definition.nodes[definition.outputs[i]].type;
+    const Operand memory = place_result(id, i, type);
+    if (i < form.carry_count) add_assignment(assignment_of(node.operands[i], memory), 0);
+    step.results[i] = {type.dtype, memory.layout, memory.buffer};
+  }
+  compile_bodies(step, form, capabilities_);
+  add_step(std::move(step));
 }
 
 void Fuser::collect_parts(const Node& concat, Operand region, std::vector<Assignment>& parts) const {

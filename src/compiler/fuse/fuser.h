@@ -51,8 +51,13 @@ class Fuser {
 
   int add_buffer(std::int64_t bytes, int node = absent);
   void place_scatter(const Node& node, const Operand& memory);
-  /// Places all its results.
+  // These two place all the results.
   void place_loop(int id);
+  void place_flow(int id);
+  /// An operand of a loop or a flow, which may be `absent`.
+  Argument in_device_memory(int node);
+  /// The memory of result `number` of a loop or a flow.
+  Operand place_result(int call, int number, const ValueType& type);
   void collect_parts(const Node& concat, Operand region, std::vector<Assignment>& parts) const;
   Operand view(int node);
   Operand matrix(int node);

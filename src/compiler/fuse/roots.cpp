@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/flow.h"
 #include "graph/tile_loop.h"
 
 namespace onefold {
@@ -61,6 +62,11 @@ class RoleChooser {
       }
       for (int i = 0; loop_of(node) != nullptr && i < loop_of(node)->operand_count(); ++i) {
         if (node.operands[i] != absent) put_in_memory(node.operands[i]);
+      }
+      if (const Flow* flow = flow_of(node)) {
+        for (const int operand : std::span(node.operands).subspan(flow->carry_count)) {
+          if (operand != absent) put_in_memory(operand);
+        }
       }
       if (!node.is(Primitive::concat)) continue;
       for (const int part : node.operands) {

@@ -3,6 +3,7 @@
 #include "compiler/ir/verify_support.h"
 
 #include "compiler/legalize/half_types.h"
+#include "graph/flow.h"
 #include "graph/tile_loop.h"
 
 namespace onefold {
@@ -58,6 +59,9 @@ class GraphVerifier {
     within([&] { verify(definition); }, "in ", node.callee->name);
     if (definition.loop) {
       for (const TileLoop::Body& body : definition.loop->bodies) within([&] { verify(*body.graph); }, "in a loop");
+    }
+    if (definition.flow) {
+      for (const auto& body : definition.flow->bodies) within([&] { verify(*body); }, "in a body");
     }
     const NodeTable uses = definition.use_counts();
     for (int id = 0; id < definition.size(); ++id) {

@@ -104,6 +104,10 @@ std::optional<int> Builder::simplify(const Node& node) {
   if (node.is(Primitive::overwrite) || node.is(Primitive::scatter)) {
     if (is_empty(node.operands[1])) return node.operands[0];
   }
+  if (node.is(Primitive::overwrite) && dag_.nodes[node.operands[1]].type.shape == shape &&
+      dims_in(node.attributes, 0, shape.size()) == Dims::filled(shape.size(), 0)) {
+    return node.operands[1];
+  }
   if (node.is(Primitive::concat)) {
     NodeList parts;
     std::ranges::remove_copy_if(node.operands, std::back_inserter(parts), is_empty);

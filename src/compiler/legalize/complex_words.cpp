@@ -38,7 +38,7 @@ class Retyping {
     const auto may_change = [](const Node& x) { return is_complex(x.type.dtype) || x.kind == Node::Kind::composite; };
     if (std::ranges::none_of(source.nodes, may_change)) return callee;
     if (const auto known = known_.find(callee.get()); known != known_.end()) return known->second;
-    return known_[callee.get()] = source.loop ? nullptr : rewrite(callee);
+    return known_[callee.get()] = source.loop || source.flow ? nullptr : rewrite(callee);
   }
 
  private:

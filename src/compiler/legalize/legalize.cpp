@@ -5,8 +5,10 @@
 #include "compiler/ir/step.h"
 #include "compiler/legalize/builder.h"
 #include "compiler/legalize/doubling.h"
+#include "compiler/legalize/flows.h"
 #include "compiler/legalize/half_types.h"
 #include "compiler/legalize/loop_inputs.h"
+#include "compiler/legalize/sparse_sums.h"
 #include "graph/call_site.h"
 #include "graph/scan.h"
 
@@ -15,6 +17,8 @@ namespace {
 
 /// A longer one would drift in float32, where a library adds in blocks.
 constexpr std::int64_t longest_narrow_sum = 8192;
+/// In a loop's body, a product with no more terms is a reduction, so that the loop may become one program.
+constexpr std::int64_t most_scalar_products = 64;
 
 /// Where in the nest of calls a node stands. Compiled functions do not count.
 struct Context {
@@ -35,9 +39,10 @@ class Inliner {
   template <class Input>
   NodeList inline_call(const std::shared_ptr<const Callee>& callee, const Input& argument, Context context) {
     if (callee->definition->loop) return add_loop(callee, argument);
+    if (callee->definition->flow) return add_flow(callee, argument, context);
     if (const std::optional<NodeList> whole = keep_whole(callee, argument, context)) return *whole;
     const bool rounds = context.depth == 0;
-    if (!callee->transparent && context.depth++ == 0) context.outermost = callee;
+    if (!callee->transparent && context.depth++ == 0 && !context.outermost) context.outermost = callee;
     const Dag& dag = *callee->definition;
     const NodeTable uses = dag.use_counts();
     NodeTable built(dag.nodes.size(), absent);
@@ -92,6 +97,21 @@ class Inliner {
   /// Equal loops on equal inputs are one, so that a gradient finds the results of the forward pass.
   NodeList add_loop_on(const Callee& callee, const NodeList& inputs);
   Dag legal_body(const TileLoop& loop, const TileLoop::Body& body, const LoopInputs& inputs) const;
+
+  /// A half value is rounded on its way in.
+  template <class Input>
+  NodeList add_flow(const std::shared_ptr<const Callee>& callee, const Input& argument, const Context& context) {
+    NodeList inputs(callee->definition->flow->first_whole(), absent);
+    for (const Node& node : callee->definition->nodes) {
+      if (node.kind != Node::Kind::input) continue;
+      inputs.resize(std::max<std::size_t>(inputs.size(), node.attributes[0] + 1), absent);
+      inputs[node.attributes[0]] = builder_.cast(argument(node.attributes[0], node.type), node.type.dtype);
+    }
+    return add_flow_on(*callee, inputs, context);
+  }
+
+  /// Equal flows on equal inputs are one, as loops are.
+  NodeList add_flow_on(const Callee& callee, const NodeList& inputs, const Context& context);
 
   /// The outputs of the composite, if the back end has a routine for this call of it.
   template <class Input>
@@ -149,6 +169,9 @@ class Inliner {
     }
     if (node.is(Primitive::scan) && !capabilities_.fuses_scans && reduction_of_scan(node.attributes) != Reduction::sum)
       return scan_by_doubling(builder_, operands[0], node.attributes);
+    if (is_in_loop_ && node.is(Primitive::add)) {
+      if (const std::optional<int> sum = add_by_scatter(builder_, operands[0], operands[1])) return *sum;
+    }
     const bool may_fail = node.is(Primitive::require) || node.is(Primitive::lapack) || checks_itself;
     return builder_.add(node.primitive, std::move(operands), node.attributes, may_fail ? context.outermost : nullptr);
   }
@@ -200,6 +223,9 @@ class Inliner {
                                 .outputs = {argument_like({dtype, result_shape})}});
     }
     const Dims left = builder_.shape(a);
+    if (is_in_loop_ && capabilities_.scalar_loops &&
+        result_shape.product() <= most_scalar_products / std::max<std::int64_t>(left.back(), 1))
+      return false;
     if (capabilities_.contractions && has_library_for(dtype) && (views_windows(a) || views_windows(b))) return true;
     const auto [least, most] = std::minmax({left[left.size() - 2], left.back(), builder_.shape(b).back()});
     return has_library_for(dtype) && least > 1 && most <= INT32_MAX && !is_few_vectors(a, result_shape);
@@ -258,8 +284,10 @@ class Inliner {
   bool notes_call_sites_;
   Builder builder_;
 
+  bool is_in_loop_ = false;  ///< Of a flow.
+
   struct AddedLoop {
-    const TileLoop* loop;
+    const void* loop;  ///< A `TileLoop` or a `Flow`.
     NodeList inputs, results;
   };
   std::vector<AddedLoop> loops_;
@@ -301,6 +329,31 @@ Dag Inliner::legal_body(const TileLoop& loop, const TileLoop::Body& body, const 
   }
   if (capabilities_.vendor != nullptr) builder.blame(callee);
   return builder.finish(std::move(outputs));
+}
+
+NodeList Inliner::add_flow_on(const Callee& callee, const NodeList& inputs, const Context& context) {
+  const Flow& flow = *callee.definition->flow;
+  for (const AddedLoop& known : loops_) {
+    if (known.loop == &flow && known.inputs == inputs) return known.results;
+  }
+  Flow legal = flow;
+  for (std::shared_ptr<const Dag>& body : legal.bodies) {
+    Inliner inner(capabilities_, notes_call_sites_);
+    inner.is_in_loop_ = is_in_loop_ || flow.is_loop();
+    const auto input = [&](std::int64_t position, const ValueType& type) {
+      const Node& given = builder_[inputs[position]];
+      return position >= flow.carry_count && given.is(Primitive::constant)
+                 ? inner.builder_.constant(given.attributes[0], type.dtype, type.shape)
+                 : inner.builder_.input(type, position);
+    };
+    const auto call =
+        std::make_shared<const Callee>(Callee{.name = callee.name, .transparent = true, .definition = body});
+    NodeList outputs = inner.inline_call(call, input, {.outermost = context.outermost});
+    if (capabilities_.vendor != nullptr) inner.builder_.blame(call);
+    body = std::make_shared<const Dag>(inner.builder_.finish(std::move(outputs)));
+  }
+  const NodeList results = add_legal_flow(builder_, callee, std::move(legal), inputs);
+  return loops_.emplace_back(&flow, inputs, results).results;
 }
 
 NodeList Inliner::inline_nested(const std::shared_ptr<const Callee>& callee, const NodeList& arguments,

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "compiler/legalize/complex_arithmetic.h"
+#include "graph/flow.h"
 
 namespace onefold {
 namespace {
@@ -33,11 +34,15 @@ class Lowering {
       changes |= is_complex(node.type.dtype);
       nests |= node.kind == Node::Kind::composite;
     }
-    if (!changes && !nests) return nullptr;  // most graphs, which are not worth an entry
+    if (!changes && !nests && !source.flow) return nullptr;  // most graphs, which are not worth an entry
     if (const auto known = definitions.find(&source); known != definitions.end()) return known->second;
     changes = changes || std::ranges::any_of(source.nodes, [&](const Node& node) {
                 return node.kind == Node::Kind::composite && lowered(*node.callee->definition, definitions);
               });
+    if (source.flow) {
+      changes |=
+          std::ranges::any_of(source.flow->bodies, [&](const auto& x) { return lowered(*x, definitions) != nullptr; });
+    }
     return definitions[&source] = changes ? Lowering(definitions).rewrite(source) : nullptr;
   }
 
@@ -125,7 +130,16 @@ class Lowering {
       dag_.outputs.push_back(re);
       dag_.outputs.push_back(im);
     }
+    if (source.flow) dag_.flow = flow_in_parts(*source.flow);
     return std::make_shared<const Dag>(std::move(dag_));
+  }
+
+  /// Each body must number its inputs and outputs as the definition does, even if it has no complex value.
+  std::shared_ptr<const Flow> flow_in_parts(Flow flow) const {
+    flow.carry_count *= 2;
+    flow.sliced_count *= 2;
+    for (std::shared_ptr<const Dag>& body : flow.bodies) body = Lowering(definitions_).rewrite(*body);
+    return std::make_shared<const Flow>(std::move(flow));
   }
 
   std::vector<Parts> add_call(std::shared_ptr<const Callee> callee, const std::vector<Parts>& arguments) {

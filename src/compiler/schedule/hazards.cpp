@@ -1,5 +1,7 @@
 #include "compiler/schedule/hazards.h"
 
+#include "graph/flow.h"
+
 namespace onefold {
 namespace {
 
@@ -36,7 +38,12 @@ bool is_factor(const Step& step, int buffer) {
 bool checks_data(const Dag& graph) {
   const NodeTable uses = graph.use_counts();
   for (int id = 0; id < graph.size(); ++id) {
-    if (uses[id] > 0 && (graph.nodes[id].is(Primitive::require) || graph.nodes[id].is(Primitive::lapack))) return true;
+    const Node& node = graph.nodes[id];
+    if (uses[id] == 0) continue;
+    if (node.is(Primitive::require) || node.is(Primitive::lapack)) return true;
+    const Flow* flow = flow_of(node);
+    if (flow != nullptr && std::ranges::any_of(flow->bodies, [](const auto& body) { return checks_data(*body); }))
+      return true;
   }
   return false;
 }

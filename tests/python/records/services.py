@@ -2,6 +2,7 @@
 
 NOT_OPERATORS = {
     *("compile", "composite", "custom_vjp", "explain", "grad", "graph_of", "value_and_grad", "vjp"),
+    *("checkpoint", "cond", "scan", "while_loop"),
     *("hessian", "jacobian", "jvp", "vmap"),
     *("broadcast_shapes", "finfo", "from_dlpack", "iinfo", "result_type"),
     *("cached_memory", "cpu_path", "cpu_paths", "devices", "get_num_threads"),

@@ -15,7 +15,7 @@ constexpr std::int64_t register_bytes = lanes * sizeof(Bits);
 class Interpreter final : public Routine {
  public:
   Interpreter(const Program& program, MathLibrary math)
-      : blocks_(program.blocks), access_count_(program.strides.size()) {
+      : blocks_(program.blocks), access_count_(program.strides.size()), guard_(program.guard) {
     for (const Instruction& instruction : program.code) {
       Operation& operation = operations_.emplace_back(Operation{instruction});
       operation.fill = fill_function(instruction.dtype);
@@ -49,6 +49,7 @@ class Interpreter final : public Routine {
         block.level == Level::row ? run_scalar(block, context) : run_pass(block, context);
       }
       for (Cursor& cursor : std::span(tile.cursors, access_count_)) cursor.address += cursor.row_stride;
+      if (guard_ != absent && !*reinterpret_cast<const bool*>(tile.cursors[guard_].address)) return;
     }
   }
 
@@ -214,6 +215,7 @@ class Interpreter final : public Routine {
 
   std::vector<Program::Block> blocks_;
   std::size_t access_count_;
+  int guard_;
   std::vector<Operation> operations_;
   std::size_t register_count_ = 0;
 };

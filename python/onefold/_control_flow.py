@@ -1,0 +1,139 @@
+"""Loops and branches that stay in a graph, on tensors in nested lists, tuples and dicts."""
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar, cast
+
+from ._core import DTypeError, Tensor, tracing
+from ._transforms import _name_of
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class _Leaf:
+    def __repr__(self) -> str:
+        return "tensor"
+
+
+_LEAF = _Leaf()
+
+
+def _nesting(nest: tracing.Nest) -> object:
+    return nest.rebuild([_LEAF] * len(nest.leaves))
+
+
+def _leaves_as(model: tracing.Nest, value: object, rule: str) -> list[Tensor]:
+    """The tensors of value in the order of those of model, since equal dicts may list their keys in any order."""
+    nest = tracing.Nest.of_results(value)
+    wanted, found = _nesting(model), _nesting(nest)
+    if wanted != found and repr(wanted) != repr(found):
+        raise DTypeError(f"{rule}: expected {wanted!r}, got {found!r}")
+    return cast(list[Tensor], model.gather(nest.rebuild(nest.leaves)))
+
+
+def _predicate(caller: str, value: object) -> Tensor:
+    nest = tracing.Nest.of_results(value)
+    if _nesting(nest) is not _LEAF:
+        raise DTypeError(f"{caller} must be a 0-D tensor or a bool, got {_nesting(nest)!r}")
+    return nest.leaves[0]
+
+
+def scan(
+    fn: Callable[[Any, Any], tuple[Any, Any]],
+    init: object,
+    xs: object = None,
+    length: int | None = None,
+    reverse: bool = False,
+) -> tuple[Any, Any]:
+    """Calls carry, y = fn(carry, x) for each x along the first axis of xs. Returns the last carry, and the ys stacked.
+
+    The carry starts as init, and keeps its nesting, shapes and dtypes. A Python number there takes the dtype that fn
+    promotes it to. Without xs, x is None and length gives the count of steps. With reverse, the steps go from the last
+    x to the first, and each y stays at the position of its x.
+
+    fn is traced, not called for each step, so it cannot read data. The gradient keeps the carry of each step.
+    """
+    _name_of(fn)
+    carry, sliced = tracing.Nest.of_results(init), tracing.Nest.of_results(xs)
+    count = len(carry.leaves)
+    stacked = tracing.Nest.of_results(None)
+
+    def step(leaves: list[Tensor]) -> list[Tensor]:
+        nonlocal stacked
+        pair: object = fn(carry.rebuild(leaves[:count]), sliced.rebuild(leaves[count:]))
+        if not isinstance(pair, tuple | list) or len(pair) != 2:
+            raise DTypeError(f"scan: fn must return (carry, y), got {_nesting(tracing.Nest.of_results(pair))!r}")
+        stacked = tracing.Nest.of_results(pair[1])
+        return _leaves_as(carry, pair[0], "scan: the carry must nest as init does") + stacked.leaves
+
+    steps = None if length is None else operator.index(length)
+    last, ys = tracing.scan(step, carry.leaves, sliced.leaves, steps, bool(reverse))
+    return carry.rebuild(last), stacked.rebuild(ys)
+
+
+def while_loop(cond: Callable[[Any], object], body: Callable[[Any], Any], init: object) -> Any:
+    """Replaces the carry by body(carry) while cond(carry), a 0-D bool, is true. Returns the last carry.
+
+    The carry starts as init, and is as in scan. Both functions are traced, so they cannot read data. The loop has no
+    derivative.
+    """
+    _name_of(cond)
+    _name_of(body)
+    carry = tracing.Nest.of_results(init)
+
+    def holds(leaves: list[Tensor]) -> list[Tensor]:
+        return [_predicate("while_loop: the condition", cond(carry.rebuild(leaves)))]
+
+    def step(leaves: list[Tensor]) -> list[Tensor]:
+        return _leaves_as(carry, body(carry.rebuild(leaves)), "while_loop: the carry must nest as init does")
+
+    return carry.rebuild(tracing.while_loop(holds, step, carry.leaves))
+
+
+def cond(pred: object, true_fn: Callable[..., R], false_fn: Callable[..., R], /, *operands: object) -> R:
+    """true_fn(*operands) if the 0-D pred is not zero, and otherwise false_fn(*operands).
+
+    Both are traced, and must give the same nesting, shapes and dtypes, but only one runs. They cannot read data, or
+    write to the operands.
+    """
+    _name_of(true_fn)
+    _name_of(false_fn)
+    given = tracing.Nest(operands, floats=False)
+    results = tracing.Nest.of_results(None)
+
+    def if_true(leaves: list[Tensor]) -> list[Tensor]:
+        nonlocal results
+        results = tracing.Nest.of_results(true_fn(*given.rebuild(leaves)))
+        return results.leaves
+
+    def if_false(leaves: list[Tensor]) -> list[Tensor]:
+        return _leaves_as(results, false_fn(*given.rebuild(leaves)), "cond: false_fn must nest its results as true_fn")
+
+    leaves = tracing.cond(_predicate("cond: the predicate", pred), if_true, if_false, given.leaves)
+    return cast(R, results.rebuild(leaves))
+
+
+def checkpoint(fn: Callable[P, R]) -> Callable[P, R]:
+    """fn, for a gradient that keeps only its arguments and results, and computes the rest again.
+
+    fn is traced on each call, so it cannot read data or write to its arguments.
+    """
+    _name_of(fn)
+
+    @functools.wraps(fn, updated=())
+    def recomputed(*args: P.args, **kwargs: P.kwargs) -> R:
+        given = tracing.Nest((args, kwargs), floats=False)
+        results = tracing.Nest.of_results(None)
+
+        def run(leaves: list[Tensor]) -> list[Tensor]:
+            nonlocal results
+            positional, named = given.rebuild(leaves)
+            results = tracing.Nest.of_results(fn(*positional, **named))
+            return results.leaves
+
+        leaves = tracing.checkpoint(run, given.leaves)
+        return cast(R, results.rebuild(leaves))
+
+    return recomputed
