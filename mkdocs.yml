@@ -72,6 +72,7 @@ nav:
   - Reference:
       - operators.md
       - numerics.md
+      - special-functions.md
       - linalg.md
       - limits.md
       - pickling.md

@@ -17,6 +17,11 @@ class EighResult(NamedTuple):
     eigenvectors: Tensor
 
 
+class HistogramResult(NamedTuple):
+    hist: Tensor
+    bin_edges: Tensor
+
+
 class QRResult(NamedTuple):
     Q: Tensor
     R: Tensor

@@ -270,7 +270,7 @@ def test_a_cache_is_updated_in_place(write, falls_back):
             write(cache, position, row)
             position.add_(1)
             row = cache[:, :2].sum(1, keepdim=True) + 1
-            row = torch.lgamma(row) + 2 if falls_back else row
+            row = torch.special.airy_ai(row) + 2 if falls_back else row
         return row
 
     def new_arguments():
@@ -355,20 +355,20 @@ def test_shapes_that_depend_on_data():
 def test_fallbacks_are_reported_and_strict_mode_refuses_them():
     def function(x):
         pooled = functional.max_pool2d(x.long(), 2)
-        return torch.lgamma(x + 1).T.sin(), pooled + 1, (x * 2).to(torch.float8_e5m2).float()
+        return torch.special.airy_ai(x + 1).T.sin(), pooled + 1, (x * 2).to(torch.float8_e5m2).float()
 
     x = torch.rand(1, 4, 4) * 9
     run = compiled(function, options={})
     for _ in range(2):
         assert_same(run(x), function(x))
     found = {(case.operator_name, case.reason.partition(",")[0], case.count) for case in onefold.torch.fallbacks()}
-    assert ("aten.lgamma.default", "Onefold has no such operator", 2) in found
+    assert ("aten.special_airy_ai.default", "Onefold has no such operator", 2) in found
     assert ("aten._to_copy.default", "Onefold has no torch.float8_e5m2", 4) in found
     assert [count for name, reason, count in found if "max_pool2d" in name and "floating" in reason] == [2]
     assert len(found) == 3
     onefold.torch.reset_fallbacks()
-    with pytest.raises(RuntimeError, match="strict mode refuses to run aten.lgamma.default in PyTorch"):
-        compiled(lambda x: torch.lgamma(x))(x)
+    with pytest.raises(RuntimeError, match="strict mode refuses to run aten.special_airy_ai.default in PyTorch"):
+        compiled(lambda x: torch.special.airy_ai(x))(x)
     with pytest.raises(RuntimeError, match="strict mode refuses to run aten.max_pool2d_with_indices.default"):
         compiled(lambda x: functional.max_pool2d(x, 2))(x.long())
     assert onefold.torch.fallbacks() == []

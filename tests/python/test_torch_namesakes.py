@@ -30,7 +30,7 @@ MIXED = [
 ]
 TOLERANCES = {dtype: ulps * torch.finfo(dtype).eps for dtype, ulps in zip(DTYPES, (16, 16, 2, 2, 16), strict=False)}
 # Eager takes infinity times 0 in these, and gives NaN. Onefold gives the limit, and docs/pytorch.md says so.
-WITH_LIMITS = {aten.gelu, aten.mish, aten.silu}
+WITH_LIMITS = {aten.gelu, aten.i0, aten.mish, aten.silu}
 
 
 def values(dtype):

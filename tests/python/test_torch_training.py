@@ -101,7 +101,7 @@ def test_a_saved_image_that_is_returned_has_eagers_strides(shown):
 @chooses_layouts
 def test_pytorch_gets_a_saved_image_in_its_recorded_layout():
     def ending(image, y):
-        return y.sum() + image.detach().as_strided((5,), (3,), 1) + image.detach().view(-1)[:5].lgamma()
+        return y.sum() + image.detach().as_strided((5,), (3,), 1) + torch.special.airy_ai(image.detach().view(-1)[:5])
 
     assert run_both(ending, options={}) == [True]
 

@@ -14,13 +14,13 @@ TOP = 10
 LONG_SUM = 1e-2  # peers that add in sequence lose digits
 
 
-def _on_the_unit_circle(x: Array) -> Array:
+def on_the_unit_circle(x: Array) -> Array:
     return x / np.abs(x) if x.dtype.kind == "c" else x
 
 
 def _reductions(size: Size) -> Iterator[Case]:
     x = Operand(size.matrix)
-    factors = Operand(size.matrix, 0.999, 1.001, integers=(1, 3), then=_on_the_unit_circle)
+    factors = Operand(size.matrix, 0.999, 1.001, integers=(1, 3), then=on_the_unit_circle)
     yield from along(EACH_AND_ALL, "prod", factors, tolerance=0.1)
     yield from along(EACH_AND_ALL, "mean", x, torch=lambda x, **dim: torch.mean(x, **dim, dtype=_floating(x)))
     for name in ("var", "std"):

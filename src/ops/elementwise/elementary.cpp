@@ -37,11 +37,9 @@ Tensor fused(const Tensor& a, const Tensor& b, const Tensor& c) {
   return primitive::elementwise(Primitive::fma, {a, b, stretched(convert(c, a.dtype()), a.shape())});
 }
 
-Tensor polynomial(const Tensor& x, std::initializer_list<double> for_float32,
-                  std::initializer_list<double> for_float64) {
-  std::span<const double> rest = x.dtype() == DType::float64 ? for_float64 : for_float32;
-  Tensor sum = rest[0];
-  rest = rest.subspan(1);
+Tensor polynomial(const Tensor& x, std::span<const double> coefficients) {
+  Tensor sum = coefficients[0];
+  std::span<const double> rest = coefficients.subspan(1);
   // The even and the odd powers make two chains of half the latency. The last steps decide the error, and stay plain.
   constexpr std::size_t many_steps = 10;
   constexpr std::size_t plain_steps = 2;
@@ -55,6 +53,11 @@ Tensor polynomial(const Tensor& x, std::initializer_list<double> for_float32,
   }
   for (const double coefficient : rest) sum = sum * x + coefficient;
   return sum;
+}
+
+Tensor polynomial(const Tensor& x, std::initializer_list<double> for_float32,
+                  std::initializer_list<double> for_float64) {
+  return polynomial(x, x.dtype() == DType::float64 ? for_float64 : for_float32);
 }
 
 Tensor ScaledPoint::length() const { return where(isinf(x) | isinf(y), HUGE_VAL, sqrt(square(x) + square(y))); }

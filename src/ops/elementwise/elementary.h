@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <span>
 #include <string_view>
 
 #include "ops/support/broadcasting.h"
@@ -28,7 +29,9 @@ Tensor with_slope(const Tensor& x) {
 /// a * b + c, rounded once. `c` may be a number.
 Tensor fused(const Tensor& a, const Tensor& b, const Tensor& c);
 
-/// With the coefficients for the dtype of `x`, from the highest power down.
+/// With at least two coefficients, from the highest power down.
+Tensor polynomial(const Tensor& x, std::span<const double> coefficients);
+/// With the coefficients for the dtype of `x`.
 Tensor polynomial(const Tensor& x, std::initializer_list<double> for_float32,
                   std::initializer_list<double> for_float64);
 
