@@ -3,6 +3,7 @@
 from . import (
     activations,
     attention,
+    bessel,
     creation,
     fourier,
     indexing,
@@ -14,6 +15,8 @@ from . import (
     resizing,
     shapes,
     spatial,
+    special,
+    statistics,
 )
 from .decomposed import decompositions
 from .formulas import without_formulas
@@ -28,6 +31,7 @@ __all__ = [
     "NAMESAKES",
     "activations",
     "attention",
+    "bessel",
     "cast",
     "creation",
     "decompositions",
@@ -42,5 +46,7 @@ __all__ = [
     "resizing",
     "shapes",
     "spatial",
+    "special",
+    "statistics",
     "without_formulas",
 ]
