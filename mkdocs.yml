@@ -74,6 +74,7 @@ nav:
       - numerics.md
       - special-functions.md
       - linalg.md
+      - fft.md
       - limits.md
       - pickling.md
       - performance.md

@@ -1,7 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS
   core/*.cpp graph/*.cpp compiler/*.cpp compiler/*/*.cpp runtime/*.cpp transforms/*.cpp ops/*/*.cpp
   backends/*.cpp backends/gpu/*.cpp backends/gpu/*/*.cpp backends/plugin/*.cpp
-  backends/cpu/*.cpp backends/cpu/jit/*.cpp backends/cpu/contraction/*.cpp
+  backends/cpu/*.cpp backends/cpu/jit/*.cpp backends/cpu/contraction/*.cpp backends/cpu/fourier/*.cpp
   backends/cpu/interpreter/*.cpp backends/cpu/library/*.cpp backends/cpu/sorting/*.cpp)
 add_library(onefold SHARED ${sources})
 add_library(onefold::onefold ALIAS onefold)
@@ -26,6 +26,7 @@ file(GLOB compact_sources CONFIGURE_DEPENDS
   backends/cpu/jit/*.cpp backends/cpu/library/lapack.cpp backends/cpu/x86/*tiles.cpp backends/cpu/x86/alternate.cpp
   backends/cpu/x86/conversions.cpp backends/cpu/x86/packed_pass.cpp backends/cpu/x86/scanner.cpp
   backends/cpu/sorting/long_rows.cpp backends/cpu/sorting/routines.cpp backends/cpu/sorting/selection.cpp
+  backends/cpu/fourier/block_transform.cpp backends/cpu/fourier/dense_copies.cpp backends/cpu/fourier/fourier_step.cpp
   runtime/explanation.cpp runtime/profile*.cpp runtime/step_account.cpp
   transforms/batching.cpp transforms/derivatives.cpp transforms/tile_loops.cpp transforms/*flow*.cpp
   compiler/flow_bodies.cpp compiler/ir/control_flow.cpp graph/flow.cpp)
@@ -95,9 +96,10 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     use_library(SLEEF sleef.h sleef "SLEEF (libsleef-dev)")
     set_source_files_properties(
       backends/cpu/x86/vector_math.cpp backends/cpu/x86/transpose.cpp backends/cpu/x86/avx2_packing.cpp
-      backends/cpu/x86/avx2_sorting.cpp
+      backends/cpu/x86/avx2_sorting.cpp backends/cpu/x86/avx2_fourier.cpp
       PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
     set_source_files_properties(backends/cpu/x86/avx512_packing.cpp backends/cpu/x86/avx512_sorting.cpp
+      backends/cpu/x86/avx512_fourier.cpp
       PROPERTIES COMPILE_OPTIONS "-mavx512f;-mavx512bw;-mavx512dq;-mavx512vl;-mbmi")
   else()
     list(APPEND missing "Xbyak (libxbyak-dev)")

@@ -20,7 +20,7 @@ from manual import PAGES, code_spans, tokens
 RELEASED = ROOT / "tests/released_names.txt"
 DEVELOPER_PAGES = {"docs/architecture.md", "docs/testing.md", "docs/performance.md", "docs/performance-rows.md"}
 USER_PAGES = [page for page in PAGES if page not in DEVELOPER_PAGES]
-CORE_MODULES = ("onefold", "onefold.linalg", "onefold.optim", "onefold.random")
+CORE_MODULES = ("onefold", "onefold.fft", "onefold.linalg", "onefold.optim", "onefold.random")
 BRIDGE_MODULES = ("onefold.distributed", "onefold.paddle", "onefold.torch")
 """Importing one of these imports a framework."""
 

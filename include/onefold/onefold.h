@@ -22,6 +22,7 @@
 #include "onefold/ops/diag.h"
 #include "onefold/ops/dynamic_slices.h"
 #include "onefold/ops/factorization.h"
+#include "onefold/ops/fft.h"
 #include "onefold/ops/frameworks.h"
 #include "onefold/ops/indexing.h"
 #include "onefold/ops/interpolation.h"

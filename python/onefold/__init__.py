@@ -6,6 +6,7 @@ from math import nan as nan
 from math import pi as pi
 
 from . import _core
+from . import fft as fft
 from . import linalg as linalg
 from . import optim as optim
 from . import random as random

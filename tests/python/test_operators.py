@@ -20,7 +20,7 @@ def test_every_public_operator_has_a_record():
         names = (name for name in dir(module) if not name.startswith("_"))
         return {name for name in names if callable(item := getattr(module, name)) and not isinstance(item, type)}
 
-    submodules = {name: item for name in ("linalg", "optim", "random") if (item := getattr(of, name, None))}
+    submodules = {name: item for name in ("fft", "linalg", "optim", "random") if (item := getattr(of, name, None))}
     within = {
         f"{prefix}.{name}"
         for prefix, module in submodules.items()

@@ -14,7 +14,7 @@ SOURCES = "adaptors", "cmake", "include", "plugins", "python", "src", "tools"
 # What the docs show that only looks like a name in Onefold's sources.
 FOREIGN = words(
     """
-    HIGHWAY JIT LD_PRELOAD NAME_backward ONEFOLD_MATH_SAMPLES Record fft manylinux peer reduce_max reduce_min spawn
+    HIGHWAY JIT LD_PRELOAD NAME_backward ONEFOLD_MATH_SAMPLES Record manylinux peer reduce_max reduce_min spawn
     LinearDiscriminantAnalysis Ridge bartlett circmean expit mannwhitneyu pearsonr rankdata rel_entr ttest_ind
     test_eye test_has_names test_remainder test_reshape
     TORCH_LOGS aot_eager as_strided resize_ set_value

@@ -113,8 +113,25 @@ std::optional<int> Builder::simplify(const Node& node) {
     std::ranges::remove_copy_if(node.operands, std::back_inserter(parts), is_empty);
     if (parts.size() == 1) return parts[0];
     if (parts.size() < node.operands.size()) return add(Primitive::concat, parts, node.attributes);
+    return simplify_interleaving(node);
   }
   return std::nullopt;
+}
+
+std::optional<int> Builder::simplify_interleaving(const Node& concat) {
+  const auto count = std::ssize(concat.operands);
+  if (concat.attributes[0] != concat.type.shape.size() - 1 || concat.type.shape.back() != count) return std::nullopt;
+  int whole = absent;
+  for (int i = 0; i < count; ++i) {
+    const Node& operand = dag_.nodes[concat.operands[i]];
+    const Node& part = operand.is(Primitive::reshape) ? dag_.nodes[operand.operands[0]] : operand;
+    if (!part.is(Primitive::slice) || (i > 0 && part.operands[0] != whole)) return std::nullopt;
+    whole = part.operands[0];
+    const Layout places = view_layout(part.primitive, part.attributes, Layout::row_major(shape(whole)))->coalesced();
+    const bool is_column = places.offset == i && (part.size() == 1 || places.strides == Dims{count});
+    if (!is_column || dag_.nodes[whole].size() != concat.size()) return std::nullopt;
+  }
+  return view(Primitive::reshape, whole, concat.type.shape);
 }
 
 std::optional<int> Builder::simplify_view(const Node& node) {

@@ -43,6 +43,8 @@ class Builder {
   std::optional<int> simplify(const Node& node);
   std::optional<int> simplify_view(const Node& node);
   std::optional<int> simplify_cast(const Node& node);
+  /// Parts that are joined as they were taken apart, like those of a complex result, are the whole.
+  std::optional<int> simplify_interleaving(const Node& concat);
   std::optional<int> hoist_above_broadcast(const Node& node);
 
   Dag dag_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/cpu/fourier/fourier_step.h"
 #include "backends/cpu/interpreter/scatter.h"
 #include "backends/cpu/sorting/searches.h"
 #include "backends/cpu/sorting/sort_step.h"
@@ -68,6 +69,7 @@ struct Routine {
   std::string_view composite;
   std::unique_ptr<Executable> (*compile)(const Call& call, const Kernels& kernels, std::string_view path);
   bool (*suits)(const Call& call);
+  bool takes_batches = false;  ///< Under `vmap`, which puts more axes before those of its arguments.
 };
 
 bool has_an_axis(const Call& call) { return !call.inputs[0].layout.shape.empty(); }
@@ -80,11 +82,17 @@ constexpr auto table = std::to_array<Routine>({
     {"leading_positions", compile_sorting, has_an_axis},
     {"true_places", compile_true_places, has_an_axis},
     {"membership", compile_membership, has_like_vectors},
+    {"fourier_transform",
+     [](const Call& call, const Kernels&, std::string_view path) { return fourier::compile(call, path); },
+     fourier::suits, true},
 });
 
 const Routine* routine_for(std::string_view composite) {
-  const auto* found = std::ranges::find(table, composite, &Routine::composite);
-  return found != table.end() ? found : nullptr;
+  constexpr std::string_view opening = "vmap(";
+  std::string_view name = composite;
+  while (name.starts_with(opening)) name = name.substr(opening.size(), name.size() - opening.size() - 1);
+  const auto* found = std::ranges::find(table, name, &Routine::composite);
+  return found != table.end() && (name == composite || found->takes_batches) ? found : nullptr;
 }
 
 class CpuRoutines final : public Routines {
