@@ -59,6 +59,7 @@ nav:
       - compiling.md
       - control-flow.md
       - profiling.md
+      - nans.md
       - adding-an-operator.md
       - training.md
       - distributed.md

@@ -5,6 +5,7 @@
 
 #include "onefold/composite.h"
 #include "onefold/control_flow.h"
+#include "onefold/debug_nans.h"
 #include "onefold/dims.h"
 #include "onefold/dtype.h"
 #include "onefold/error.h"
@@ -46,6 +47,7 @@
 #include "onefold/ops/special.h"
 #include "onefold/ops/statistics.h"
 #include "onefold/ops/utilities.h"
+#include "onefold/optimizers.h"
 #include "onefold/primitives.h"
 #include "onefold/settings.h"
 #include "onefold/subscript.h"

@@ -5,7 +5,7 @@ from math import inf as inf
 from math import nan as nan
 from math import pi as pi
 
-from . import _core
+from . import _core, _spellings
 from . import fft as fft
 from . import linalg as linalg
 from . import optim as optim
@@ -15,6 +15,7 @@ from ._control_flow import cond as cond
 from ._control_flow import scan as scan
 from ._control_flow import while_loop as while_loop
 from ._core import *  # noqa: F403
+from ._debugging import debug_nans as debug_nans
 from ._devices import default_device as default_device
 from ._dtype_info import can_cast as can_cast
 from ._dtype_info import finfo as finfo
@@ -34,6 +35,8 @@ from ._transforms import grad as grad
 from ._transforms import graph_of as graph_of
 from ._transforms import value_and_grad as value_and_grad
 from ._transforms import vjp as vjp
+from ._trees import tree_map as tree_map
+from ._typing import DTypeLike as DTypeLike
 from ._typing import TensorLike as TensorLike
 
 __version__: str = vars(_core)["__version__"]
@@ -56,3 +59,5 @@ float32 = _core.DType.float32
 float64 = _core.DType.float64
 complex64 = _core.DType.complex64
 complex128 = _core.DType.complex128
+
+_spellings.install()

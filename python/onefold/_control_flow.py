@@ -1,4 +1,4 @@
-"""Loops and branches that stay in a graph, on tensors in nested lists, tuples and dicts."""
+"""Loops and branches that stay in a graph, on tensors in nested lists, tuples, dicts and dataclasses."""
 
 import functools
 import operator

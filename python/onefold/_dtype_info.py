@@ -2,9 +2,10 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
-from ._core import DType, DTypeError, Tensor, result_type
+from ._core import DType, DTypeError, Tensor, result_type, support
+from ._typing import DTypeLike
 
 _FRACTION_BITS = {DType.float16: 10, DType.bfloat16: 7, DType.float32: 23, DType.float64: 52}
 _COMPONENTS = {DType.complex64: DType.float32, DType.complex128: DType.float64}
@@ -50,32 +51,25 @@ def component_of(dtype: DType) -> DType:
     return _COMPONENTS.get(dtype, dtype)
 
 
-def dtypes_of_kind(caller: str, kind: object) -> frozenset[DType]:
+def dtypes_of_kind(caller: str, kind: Any) -> frozenset[DType]:
     """The dtypes that a dtype, the name of a kind, or a tuple of these stands for."""
     found: frozenset[DType] = frozenset()
     for item in kind if isinstance(kind, tuple) else (kind,):
-        if not isinstance(item, DType | str):
-            raise DTypeError(f"{caller}: kind must be a dtype, the name of a kind, or a tuple of these, got {kind!r}")
-        if isinstance(item, str) and item not in _KINDS:
-            raise ValueError(f"{caller}: a kind must be one of {', '.join(map(repr, _KINDS))}, got {item!r}")
-        found |= _KINDS[item] if isinstance(item, str) else {item}
+        if isinstance(item, str) and item not in _KINDS and item not in DType.__members__:
+            kinds = ", ".join(map(repr, _KINDS))
+            raise ValueError(f"{caller}: a kind must be a dtype or one of {kinds}, got {item!r}")
+        found |= _KINDS[item] if isinstance(item, str) and item in _KINDS else {support.as_dtype(caller, item)}
     return found
 
 
-def _required_dtype(caller: str, dtype: object) -> DType:
-    if not isinstance(dtype, DType):
-        raise DTypeError(f"{caller}: a dtype must be one of Onefold's, such as onefold.float32, got {dtype!r}")
-    return dtype
-
-
-def _dtype_of(caller: str, holder: DType | Tensor) -> DType:
+def _dtype_of(caller: str, holder: DTypeLike | Tensor) -> DType:
     try:
         return result_type(holder)
     except DTypeError:
-        return _required_dtype(caller, holder)
+        return support.as_dtype(caller, cast(DTypeLike, holder))
 
 
-def finfo(type: DType | Tensor, /) -> FloatInfo:
+def finfo(type: DTypeLike | Tensor, /) -> FloatInfo:
     """The limits of a floating-point dtype, or of the parts of a complex one.
 
     They are bits, eps, max, min, smallest_normal and dtype.
@@ -90,7 +84,7 @@ def finfo(type: DType | Tensor, /) -> FloatInfo:
     return FloatInfo(bits, eps, largest, -largest, math.ldexp(1, 1 - max_exponent), dtype)
 
 
-def iinfo(type: DType | Tensor, /) -> IntegerInfo:
+def iinfo(type: DTypeLike | Tensor, /) -> IntegerInfo:
     """The limits of an integer dtype: bits, max, min and dtype."""
     dtype = _dtype_of("iinfo", type)
     if dtype not in _KINDS["integral"]:
@@ -104,22 +98,22 @@ def iinfo(type: DType | Tensor, /) -> IntegerInfo:
 finfo.__module__ = iinfo.__module__ = "onefold"
 
 
-def isdtype(dtype: DType, kind: DType | str | tuple[DType | str, ...]) -> bool:
+def isdtype(dtype: DTypeLike, kind: DTypeLike | tuple[DTypeLike, ...]) -> bool:
     """Whether dtype is the given dtype, is of the named kind, or matches any item of a tuple of these.
 
     The kinds are 'bool', 'signed integer', 'unsigned integer', 'integral', 'real floating', 'complex floating' and
     'numeric'. float16 and bfloat16 are real floating.
     """
-    return _required_dtype("isdtype", dtype) in dtypes_of_kind("isdtype", kind)
+    return support.as_dtype("isdtype", dtype) in dtypes_of_kind("isdtype", kind)
 
 
-def can_cast(from_: DType | Tensor, to: DType, /) -> bool:
+def can_cast(from_: DTypeLike | Tensor, to: DTypeLike, /) -> bool:
     """Whether from_ promotes to the dtype `to`: that is, whether result_type(from_, to) is `to`.
 
     So bool promotes to every dtype, and an integer to every floating-point one, although that may round.
     """
-    dtypes = _dtype_of("can_cast", from_), _required_dtype("can_cast", to)
+    dtypes = _dtype_of("can_cast", from_), support.as_dtype("can_cast", to)
     try:
-        return result_type(*dtypes) is to
+        return result_type(*dtypes) is dtypes[1]
     except DTypeError:  # uint64 and a signed integer have no common dtype
         return False

@@ -1,12 +1,13 @@
-"""vmap, forward-mode derivatives and whole Jacobians, on tensors in nested lists, tuples and dicts."""
+"""vmap, forward-mode derivatives and whole Jacobians, on tensors in nested lists, tuples, dicts and dataclasses."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import is_dataclass
 from numbers import Integral, Number
 from typing import Any, TypeVar, cast
 
 from ._core import DTypeError, Tensor, asarray, moveaxis, support, tracing
 from ._transforms import _check_primals, _name_of, _varying
-from ._trees import first_tensor, leaves_of, parts_of
+from ._trees import first_tensor, leaves_of, named_parts, parts_of
 
 R = TypeVar("R")
 
@@ -45,13 +46,14 @@ def _check_mappable(value: object) -> None:
     """Refuses what looks like a batch, but would reach each item whole."""
     if type(value) is list and value and all(isinstance(leaf, Number) for leaf in leaves_of(value)):
         raise DTypeError("vmap: a list of numbers cannot be mapped: use asarray, or give it an axis of None")
-    if (parts := parts_of(value)) is not None:
+    is_static = is_dataclass(value) and first_tensor(value) is None
+    if not is_static and (parts := parts_of(value)) is not None:
         for part in parts:
             _check_mappable(part)
     elif not _is_array(value) and _holds_tensors(value):
         raise DTypeError(
             f"vmap: the tensors in a {type(value).__name__} cannot be mapped: put them in a list, tuple or dict, or "
-            "give it an axis of None"
+            "as Onefold's tensors in a dataclass, or give it an axis of None"
         )
 
 
@@ -65,6 +67,8 @@ def _axis_of_each(name: str, axes: object, value: object) -> Iterator[int | None
     elif isinstance(axes, dict) and isinstance(value, dict) and axes.keys() == value.keys():
         for key, part in value.items():
             yield from _axis_of_each(name, axes[key], part)
+    elif is_dataclass(value) and type(axes) is type(value) and first_tensor(value) is not None:
+        yield from _axis_of_each(name, named_parts(axes), named_parts(value))
     elif isinstance(axes, list | tuple) and isinstance(value, list | tuple) and len(axes) == len(value):
         for axis, part in zip(axes, value, strict=True):
             yield from _axis_of_each(name, axis, part)

@@ -1,5 +1,6 @@
 """What NumPy's operators, ufuncs and functions do with a tensor."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,17 @@ _MIRRORED: dict[np.ufunc, str] = {
     np.greater: "__lt__",
     np.greater_equal: "__le__",
 }
+# NumPy's code for these would call a tensor's method or property, as it does for the functions of their own names.
+_CALLING_METHODS = {np.amax, np.amin, np.around, np.moveaxis}
+_READING_NO_DATA = {np.shape, np.ndim, np.size}
+
+
+@functools.lru_cache(maxsize=256)
+def name_of_dtype(dtype: Any) -> str:
+    """Of one of NumPy's dtypes or scalar types. Empty if it is abstract, or in the other byte order."""
+    if isinstance(dtype, type) and dtype not in np.sctypeDict.values():
+        return ""
+    return str(np.dtype(dtype).name) if np.dtype(dtype).isnative else ""
 
 
 def _as_array(value: object) -> object:
@@ -56,6 +68,10 @@ def call_function(function: Any, types: Any, args: tuple[Any, ...], kwargs: dict
     """NumPy's own code, unless another library's array is among the arguments."""
     if not all(issubclass(kind, Tensor | np.ndarray) for kind in types):
         return NotImplemented
+    calls_method = function in _CALLING_METHODS or hasattr(Tensor, function.__name__)
+    if calls_method and function not in _READING_NO_DATA:
+        args = (*map(_as_array, args[:1]), *args[1:])
+        kwargs = {key: _as_array(value) if key in ("a", "val") else value for key, value in kwargs.items()}
     if function in (np.array_equal, np.array_equiv):  # these answer False if a conversion raises
         return function(*map(_as_array, args), **{key: _as_array(value) for key, value in kwargs.items()})
     return np.ndarray.__array_function__(np.empty(0), function, (), args, kwargs)

@@ -112,6 +112,8 @@ class Observer:
             if module == "onefold._printing" and caller != Attention.frames:
                 self._ask(frame, dict.fromkeys(code.co_varnames[:1], 0))  # its text is not the float's
             return Attention.frames
+        if module == "dataclasses" and code.co_name == "replace":  # it hands on a traced float without a look at it
+            return Attention.frames
         if module == "logging" and code.co_qualname in ("Logger.isEnabledFor", "Logger.getEffectiveLevel"):
             logger = frame.f_locals["self"]
             self.inherit([Fact(Place.result, logger, _threshold, _threshold(logger), "")])

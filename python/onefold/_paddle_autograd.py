@@ -128,7 +128,7 @@ def _run_forward(name: str, flat: Flat, tensors: Sequence[Any]) -> list[Any]:
 def function(fn: Callable[..., Any]) -> Callable[..., Any]:
     """fn, as a function that takes and returns Paddle tensors without copies, and that Paddle can differentiate.
 
-    Arguments and results may be nested in lists, tuples and dicts. fn may not write to its arguments. It runs once
+    Arguments and results may be nested as for tree_map. fn may not write to its arguments. It runs once
     for each call: derivatives of every order are those of that run.
     """
     name = _name_of(fn)

@@ -1,4 +1,4 @@
-"""Functions of functions. They take and return tensors in nested lists, tuples and dicts."""
+"""Functions of functions. They take and return tensors in nested lists, tuples, dicts and dataclasses."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -21,7 +21,10 @@ def _name_of(fn: object) -> str:
 def _check_primals(caller: str, primals: object) -> None:
     for leaf in leaves_of(primals):
         if not (leaf is None or isinstance(leaf, Tensor | float | complex) or hasattr(leaf, "__array_interface__")):
-            raise DTypeError(f"{caller}: can only differentiate by floating-point tensors and floats, got {leaf!r}")
+            raise DTypeError(
+                f"{caller}: can only differentiate by floating-point tensors and floats, got {leaf!r}. To leave out a "
+                'field of a dataclass, give it metadata={"static": True}'
+            )
 
 
 def _record(caller: str, fn: Callable[..., object], primals: tuple[object, ...], arguments: object) -> tracing.Pullback:
@@ -145,8 +148,8 @@ def compile(fn: Callable[P, R]) -> Callable[P, R]:
     value of one, or asks for its type, it is traced again with the floats themselves, once for each value. That is an
     error if it has by then changed state that it reads.
 
-    fn may write to its tensor arguments in place, and return views of them. It may not read data, or change the lists
-    and dicts among them. Its other side effects happen only while it is traced.
+    fn may write to its tensor arguments in place, and return views of them. It may not read data, or change the lists,
+    dicts and dataclasses among them. Its other side effects happen only while it is traced.
 
     Captured tensors are read afresh on each call. fn is traced again when anything else that it reads has changed: a
     closure variable, a default, a global, an attribute, an item of a collection, or the values in another library's

@@ -2,7 +2,7 @@
 
 from typing import Any, Protocol, TypeAlias
 
-from ._core import Tensor
+from ._core import DType, Tensor
 
 
 class SupportsArray(Protocol):
@@ -16,6 +16,16 @@ class SupportsDLPack(Protocol):
 
     def __dlpack__(self) -> Any: ...
 
+
+class NumpyDType(Protocol):
+    """An instance of numpy.dtype."""
+
+    @property
+    def isnative(self) -> bool: ...
+
+
+#: What an operator takes in the place of a dtype: also its name, NumPy's dtype or scalar type, or a type of Python's.
+DTypeLike: TypeAlias = DType | str | type | NumpyDType
 
 #: What an operator takes in the place of a tensor.
 TensorLike: TypeAlias = (

@@ -1,4 +1,4 @@
-"""Collectives over tensors in nested lists, tuples and dicts, and data-parallel gradients, on torch.distributed.
+"""Collectives over nested tensors, and data-parallel gradients, on torch.distributed.
 
 Every process of the group must make the same calls in the same order. The arguments are left as they are.
 """
@@ -18,7 +18,7 @@ import onefold as of
 from ._core import Tensor, support
 from ._transforms import _name_of
 from ._transport import Channel, CommunicationError
-from ._trees import leaves_of, parts_of, rebuilt
+from ._trees import leaves_of, named_parts, rebuilt
 
 __all__ = [
     "CommunicationError",
@@ -73,10 +73,10 @@ def world_size(group: Any = None) -> int:
 
 def _paths(tree: object, path: str = "value") -> Iterator[str]:
     """The name of each leaf."""
-    if (parts := parts_of(tree)) is None:
+    if (parts := named_parts(tree)) is None:
         yield path
         return
-    for key, part in tree.items() if isinstance(tree, dict) else enumerate(parts):
+    for key, part in parts.items():
         yield from _paths(part, f"{path}[{key!r}]")
 
 

@@ -30,18 +30,6 @@ Bracket bracket_of(nb::handle integer) {
           integer > rounded ? std::nextafter(nearest, infinity) : nearest};
 }
 
-/// One of Onefold's dtypes, or one of Python's number types as NumPy and PyTorch read it.
-std::optional<DType> dtype_named_by(nb::handle object) {
-  if (DType dtype{}; nb::try_cast(object, dtype, false)) return dtype;
-  for (const auto& [type, dtype] : {std::pair(&PyBool_Type, DType::bool_),
-                                    {&PyLong_Type, DType::int64},
-                                    {&PyFloat_Type, DType::float64},
-                                    {&PyComplex_Type, DType::complex128}}) {
-    if (object.is(nb::handle(type))) return dtype;
-  }
-  return std::nullopt;
-}
-
 /// The widest floating-point dtype that these arguments, or their parts, have or name.
 std::optional<DType> floating_dtype_among(Siblings siblings) {
   std::optional<DType> widest;
@@ -137,7 +125,8 @@ Out Conversion<Out>::from(nb::handle object, Siblings /*siblings*/) {
 DType Conversion<DType>::from(nb::handle object, Siblings /*siblings*/) {
   const std::optional<DType> dtype = dtype_named_by(object);
   if (!dtype) {
-    fail(ErrorKind::dtype, "a dtype must be one of Onefold's, such as onefold.float32, got ", nb::repr(object).c_str());
+    fail(ErrorKind::dtype, "a dtype must be one of Onefold's, such as onefold.float32, or its name, or NumPy's, got ",
+         nb::repr(object).c_str());
   }
   return *dtype;
 }

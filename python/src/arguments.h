@@ -39,7 +39,7 @@ using nb::detail::const_name;
 
 ONEFOLD_CONVERSION(Tensor, const_name("TensorLike"));
 ONEFOLD_CONVERSION(Out, const_name<Tensor>());
-ONEFOLD_CONVERSION(DType, const_name<DType>());
+ONEFOLD_CONVERSION(DType, const_name("DTypeLike"));
 ONEFOLD_CONVERSION(Device, const_name("str"));
 ONEFOLD_CONVERSION(Dims, const_name("int | collections.abc.Sequence[int]"));
 ONEFOLD_CONVERSION(std::int64_t, const_name("int"));
@@ -66,6 +66,9 @@ inline Tensor to_operand(nb::handle object, Siblings siblings = {}) {
 inline bool is_float_or_complex(nb::handle object) {
   return PyFloat_Check(object.ptr()) || PyComplex_Check(object.ptr());
 }
+
+/// One of Onefold's dtypes, its name, NumPy's, or one of Python's number types as NumPy and PyTorch read it.
+std::optional<DType> dtype_named_by(nb::handle object);
 
 /// The host number for a Python int, or no tensor if it does not fit in 64 bits.
 Tensor integer_number(nb::handle integer);

@@ -11,6 +11,8 @@ namespace onefold::python {
 
 namespace nb = nanobind;
 
+void bind_dtypes(nb::module_& module, nb::module_& support);
+void bind_trees(nb::module_& support);
 void bind_tensor(nb::module_& module);
 void bind_subscripts(nb::class_<Tensor>& tensor);
 void bind_imports(nb::module_& module);

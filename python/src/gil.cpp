@@ -42,7 +42,8 @@ class ReleasedGil {
     acquire();
     if (PyErr_CheckSignals() != 0) throw_interruption(has_written);
     release();
-    next_check_ = Clock::now() + time_between_signal_checks;
+    last_check_ = Clock::now();
+    next_check_ = last_check_ + time_between_signal_checks;
   }
 
  private:
@@ -69,7 +70,9 @@ class ReleasedGil {
   PyThreadState* state_ = nullptr;
   bool handles_signals_ = PyThread_get_thread_ident() == main_thread;
   bool was_writing_ = false;
-  Clock::time_point next_check_ = Clock::now() + time_between_signal_checks;
+  static inline thread_local Clock::time_point
+      last_check_;  ///< It outlasts the work, which may be one of many in a call.
+  Clock::time_point next_check_ = last_check_ + time_between_signal_checks;
 };
 
 void run_without_gil(const LongWork& work) {

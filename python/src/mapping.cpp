@@ -25,7 +25,9 @@ void bind_mapping(nb::module_& tracing) {
   nb::class_<Tree>(tracing, "Nest", "A nested value, split into its tensors and the rest.")
       .def(
           "__init__",
-          [](Tree* self, nb::handle value, bool floats) { new (self) Tree(value, {.float_tensors = floats}); },
+          [](Tree* self, nb::handle value, bool floats) {
+            new (self) Tree(value, {.float_tensors = floats, .every_dataclass = floats});
+          },
           "value"_a.none(), "floats"_a)
       .def_static(
           "of_results",

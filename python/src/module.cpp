@@ -1,4 +1,4 @@
-// The module itself: errors, dtypes and settings.
+// The module itself: errors and settings.
 
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
@@ -63,20 +63,6 @@ void bind_errors(nb::module_& module, nb::module_& tracing) {
   nb::register_exception_translator(translate);
 }
 
-void bind_dtypes(nb::module_& module) {
-  nb::enum_<DType> dtypes(module, "DType", "The type of a tensor's elements.");
-  for (const DType dtype : all_dtypes) dtypes.value(std::string(name_of(dtype)).c_str(), dtype);
-  dtypes.def("__str__", name_of);
-  dtypes.def("__repr__", [](DType dtype) { return text("onefold.", dtype); });
-  dtypes.def_prop_ro("itemsize", size_of, "Bytes per element.");
-  dtypes.def(
-      "__reduce_ex__",
-      [](DType dtype, nb::handle /*protocol*/) {
-        return call_python(package_function("_pickling", "reduce_dtype"), dtype);
-      },
-      nb::sig("def __reduce_ex__(self, protocol: typing.SupportsIndex, /) -> tuple[typing.Any, ...]"));
-}
-
 void bind_settings(nb::module_& module) {
   module.attr("__version__") = version();
   module.def("cpu_paths", cpu_paths, "The CPU paths that this machine and build can run, fastest first.");
@@ -119,7 +105,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   nb::module_ support = module.def_submodule("support", "What the package's Python code is built on.");
   release_gil_for_long_work();
   bind_errors(module, tracing);
-  bind_dtypes(module);
+  bind_dtypes(module, support);
   bind_settings(module);
   bind_devices(module, tracing);
   bind_plugins(module);
@@ -130,6 +116,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_vjp(tracing);
   bind_mapping(tracing);
   bind_control_flow(tracing);
+  bind_trees(support);
   bind_profile(support);
   bind_support(support);
   open_functions_to_inspection(module);

@@ -10,6 +10,7 @@
 #include "arguments.h"
 #include "gil.h"
 #include "onefold/composite.h"
+#include "onefold/debug_nans.h"
 #include "onefold/libraries.h"
 #include "onefold/ops/compare.h"
 #include "onefold/ops/creation.h"
@@ -82,6 +83,11 @@ void bind_support(nb::module_& support) {
   support.def("checked_positions", checked_positions, "positions"_a, "size"_a,
               "The same integers. One outside [0, size) is an IndexError.");
   support.def("call_strictly", call_strictly, "function"_a, "Calls it, with strict mode on for this thread.");
+  support.def(
+      "set_debug_nans", [](Argument<bool> is_on) { return set_debug_nans(convert(is_on)); }, "is_on"_a,
+      "For this thread. Returns what it was.");
+  support.def(
+      "text_of", [](const Tensor& x) { return text(x); }, "x"_a);
   support.def("to_bytes", to_bytes, "x"_a, "The elements in row-major order, and in this machine's byte order.");
   support.def("from_bytes", from_bytes, "data"_a, "shape"_a, "dtype"_a, "The inverse of to_bytes, on the CPU.");
 }

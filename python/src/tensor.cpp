@@ -9,11 +9,13 @@
 #include "gil.h"
 #include "onefold/ops/arithmetic.h"
 #include "onefold/ops/compare.h"
+#include "onefold/ops/complex.h"
 #include "onefold/ops/creation.h"
 #include "onefold/ops/linalg.h"
 #include "onefold/ops/logic.h"
 #include "onefold/ops/manipulation.h"
 #include "onefold/ops/reduction.h"
+#include "onefold/transforms.h"
 #include "support.h"
 #include "watched.h"
 
@@ -138,10 +140,7 @@ nb::object only_real_element(const Tensor& x, const char* reader) {
   return only_element(x, reader);
 }
 
-nb::str to_text(Self self) {
-  return nb::str(
-      call_python(package_function("_printing", "describe"), self.h, self.p->is_traced() || Tracing::active()));
-}
+nb::str to_text(Self self) { return nb::str(call_python(package_function("_printing", "describe"), self.h)); }
 
 void bind_reading(nb::class_<Tensor>& tensor) {
   tensor.def(
@@ -211,6 +210,9 @@ Device device_of(const Tensor& x) { return x.is_number() ? default_device() : x.
 /// A number cannot change, and `copy` would round it to float32.
 Tensor duplicate(const Tensor& x) { return x.is_number() ? x : copy(x); }
 
+/// NumPy's `z.real[0] = 1` writes to `z`, so here it must not pass for having done that.
+Tensor sealed(const Tensor& part) { return part.is_number() || is_recorded(part) ? part : read_only_view(part); }
+
 PyObject* refuse_construction(PyTypeObject* /*type*/, PyObject* /*args*/, PyObject* /*kwargs*/) {
   PyErr_SetString(PyExc_TypeError, "Tensor cannot be called; use onefold.asarray");
   return nullptr;
@@ -244,6 +246,11 @@ void bind_tensor(nb::module_& module) {
   tensor.def_prop_ro("size", &Tensor::size, "The number of elements.");
   tensor.def_prop_ro(
       "device", [](const Tensor& x) { return device_of(x).name(); }, "The name of the device that holds it.");
+  tensor.def_prop_ro(
+      "real", [](const Tensor& x) { return is_complex(x.dtype()) ? sealed(real(x)) : x; },
+      "The real parts. Those of a complex tensor are a read-only copy.");
+  tensor.def_prop_ro(
+      "imag", [](const Tensor& x) { return sealed(imag(x)); }, "The imaginary parts, as a read-only copy.");
   tensor.def_prop_ro("mT", matrix_transpose, "A view with the last two axes swapped.");
   tensor.def_prop_ro(
       "T",

@@ -77,7 +77,7 @@ Traced Tracer::trace_as(const Tree& arguments, nb::handle observer) const {
     const Tree after(both, floats_fixed);
     check(after.layout.matches(before.layout) && same_tensors(after.leaves, before.leaves), ErrorKind::trace,
           options.name,
-          ": a traced function must not change the lists and dicts among its arguments; return new "
+          ": a traced function must not change the lists, dicts and dataclasses among its arguments; return new "
           "ones, or write to their tensors in place");
     Tree results = blaming(options.name, [&] { return Tree(result, {.any_object = false}); });
     signature->results = std::move(results.layout);

@@ -1,9 +1,12 @@
 #include "tree.h"
 
+#include <nanobind/stl/optional.h>
+
 #include <algorithm>
 #include <bit>
 
 #include "arguments.h"
+#include "dataclasses.h"
 #include "gil.h"
 #include "support.h"
 
@@ -12,7 +15,20 @@ namespace {
 
 // A layout lists its nodes parent first. Each is two words, its kind and a payload, and a tensor's shape follows it.
 // A complex number's imaginary part follows it as a node of its own.
-enum Kind : std::int64_t { tensor_leaf, none, boolean, integer, real, complex, object, list, tuple, named_tuple, dict };
+enum Kind : std::int64_t {
+  tensor_leaf,
+  none,
+  boolean,
+  integer,
+  real,
+  complex,
+  object,
+  list,
+  tuple,
+  named_tuple,
+  dict,
+  dataclass
+};
 
 constexpr int max_depth = 100;
 constexpr std::int64_t rank_unit = 512;
@@ -43,7 +59,66 @@ bool is_foreign_array(PyObject* value) {
   return PyObject_CheckBuffer(value) != 0 || _PyType_Lookup(Py_TYPE(value), dlpack) != nullptr;
 }
 
+bool is_named_tuple(nb::handle value) {
+  return PyTuple_Check(value.ptr()) && !PyTuple_CheckExact(value.ptr()) && nb::hasattr(value, "_make");
+}
+
+/// In rising order of importance.
+enum class Contents : std::uint8_t { no_tensor, tensors, cycle };
+
+Contents contents_of(nb::handle value, int depth = 0) {
+  if (is_tensor(value)) return Contents::tensors;
+  if (depth == max_depth) return Contents::cycle;
+  Contents found = Contents::no_tensor;
+  const auto is_in_cycle = [&](nb::handle part) {
+    found = std::max(found, contents_of(part, depth + 1));
+    return found == Contents::cycle;
+  };
+  if (PyTuple_CheckExact(value.ptr()) || PyList_CheckExact(value.ptr()) || is_named_tuple(value)) {
+    for (const nb::handle item : nb::tuple(value)) {
+      if (is_in_cycle(item)) break;
+    }
+  } else if (PyDict_CheckExact(value.ptr())) {
+    for (const auto [key, item] : nb::borrow<nb::dict>(value)) {
+      if (is_in_cycle(item)) break;
+    }
+  } else if (is_plain_dataclass(value)) {
+    for (const auto [name, item] : attributes_of(value)) {
+      if (!is_static_attribute(value, name) && is_in_cycle(item)) break;
+    }
+  }
+  return found;
+}
+
+/// One that leads back to itself, as through a field for its parent, is an object like any other.
+bool nests_as_dataclass(nb::handle value, bool needs_tensor) {
+  if (!is_plain_dataclass(value)) return false;
+  const Contents contents = contents_of(value);
+  return contents == Contents::tensors || (contents == Contents::no_tensor && !needs_tensor);
+}
+
+std::optional<nb::typed<nb::dict, nb::str, nb::object>> nested_attributes(nb::handle value) {
+  if (!nests_as_dataclass(value, false)) return std::nullopt;
+  nb::dict nested;
+  for (const auto [name, item] : attributes_of(value)) {
+    if (!is_static_attribute(value, name)) nested[name] = item;
+  }
+  return nested;
+}
+
+nb::object with_attributes(nb::handle instance, const nb::dict& changed) {
+  nb::object result = blank_instance(instance.type());
+  for (const auto [name, item] : attributes_of(instance)) set_attribute(result, name, changed.get(name, item));
+  return result;
+}
+
 }  // namespace
+
+void bind_trees(nb::module_& support) {
+  using namespace nb::literals;
+  support.def("nested_attributes", nested_attributes, "value"_a.none(), "None unless it is a dataclass that nests.");
+  support.def("with_attributes", with_attributes, "instance"_a, "changed"_a, "A copy of a dataclass, but for these.");
+}
 
 Tree::Tree(nb::handle value, LeafRules rules) : rules_(rules) { add(value, 0); }
 
@@ -72,6 +147,21 @@ void Tree::add_tensor(Tensor tensor, bool is_float, bool is_numpy) {
                           is_float * 2 + tensor.is_number());
   for (const std::int64_t size : shape) layout.words_.push_back(size);
   leaves.push_back(std::move(tensor));
+}
+
+void Tree::add_dataclass(nb::handle value, int depth) {
+  const nb::dict attributes = attributes_of(value);
+  layout.words_.insert(layout.words_.end(), {dataclass, static_cast<std::int64_t>(attributes.size())});
+  layout.objects_.push_back(nb::borrow(value.type()));
+  for (const auto [name, item] : attributes) {
+    layout.objects_.push_back(nb::borrow(name));
+    if (is_static_attribute(value, name)) {
+      layout.words_.insert(layout.words_.end(), {object, 0});
+      layout.objects_.push_back(nb::borrow(item));
+    } else {
+      add(item, depth + 1);
+    }
+  }
 }
 
 void Tree::add(nb::handle value, int depth) {
@@ -109,7 +199,7 @@ void Tree::add(nb::handle value, int depth) {
   }
 
   check(depth < max_depth, ErrorKind::value, "lists, tuples and dicts may nest at most ", max_depth, " deep");
-  const bool named = PyTuple_Check(raw) && !PyTuple_CheckExact(raw) && nb::hasattr(value, "_make");
+  const bool named = is_named_tuple(value);
   if (PyTuple_CheckExact(raw) || PyList_CheckExact(raw) || named) {
     const auto items = nb::borrow<nb::tuple>(checked(PySequence_Tuple(raw)));
     node(named ? named_tuple : PyList_Check(raw) ? list : tuple, PyTuple_GET_SIZE(items.ptr()));
@@ -123,10 +213,12 @@ void Tree::add(nb::handle value, int depth) {
     }
   } else if (is_foreign_array(raw)) {
     add_tensor(to_argument(value));
+  } else if (nests_as_dataclass(value, rules_.any_object && !rules_.every_dataclass)) {
+    add_dataclass(value, depth);
   } else {
     if (!rules_.any_object && !PyUnicode_Check(raw) && !PyLong_Check(raw) && !nb::isinstance<DType>(value)) {
-      fail(ErrorKind::dtype, "a traced function must return tensors, numbers, strings or None, in lists, tuples and ",
-           "dicts, got ", class_name(value));
+      fail(ErrorKind::dtype, "a traced function must return tensors, numbers, strings or None, in lists, tuples, ",
+           "dicts and dataclasses, got ", class_name(value));
     }
     node(object, 0);
     layout.objects_.push_back(nb::borrow(value));
@@ -157,6 +249,14 @@ class Layout::Reader {
         }
         return items;
       }
+      case dataclass: {
+        nb::object instance = blank_instance(*object_++);
+        for (std::int64_t i = 0; i < payload; ++i) {
+          const nb::object& name = *object_++;
+          set_attribute(instance, name, build(next_leaf));
+        }
+        return instance;
+      }
       case list:
       case tuple:
       case named_tuple: break;
@@ -175,6 +275,7 @@ class Layout::Reader {
     if (kind == complex) next();
     if (kind == object || kind == named_tuple) ++object_;
     if (kind < list) return;
+    if (kind == dataclass) return gather_attributes(value, count, leaves);
     const bool alike = kind == dict ? PyDict_Check(value.ptr()) : is_list_or_tuple(value);
     if (!value.is_none() && !(alike && static_cast<std::int64_t>(nb::len(value)) == count)) {
       fail(ErrorKind::value, "gradients and tangents must nest as their values do: expected a ",
@@ -188,6 +289,18 @@ class Layout::Reader {
   }
 
  private:
+  void gather_attributes(nb::handle value, std::int64_t count, Tensors& leaves) {
+    const nb::object& type = *object_++;
+    if (!value.is_none() && !value.type().is(type)) {
+      fail(ErrorKind::value, "gradients and tangents must nest as their values do: expected a ",
+           nb::type_name(type).c_str(), ", got ", class_name(value));
+    }
+    for (std::int64_t i = 0; i < count; ++i) {
+      const nb::object& name = *object_++;
+      gather(value.is_none() ? nb::borrow(value) : nb::getattr(value, name), leaves);
+    }
+  }
+
   std::pair<Kind, std::int64_t> next() {
     const std::pair node(static_cast<Kind>(word_[0]), word_[1]);
     word_ += 2 + (node.first == tensor_leaf ? node.second / rank_unit : 0);

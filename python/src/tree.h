@@ -9,7 +9,7 @@
 
 namespace onefold::python {
 
-/// What a value of nested lists, tuples and dicts is, apart from the data of its tensors.
+/// What a value of nested lists, tuples, dicts and dataclasses is, apart from the data of its tensors.
 class Layout {
  public:
   /// Whether the two trace alike: equal nesting, static leaves and device, and tensors of equal shape and dtype.
@@ -24,7 +24,8 @@ class Layout {
   /// What `value` has in the place of each tensor. It must nest alike, but None may stand for any part.
   Tensors gather(nb::handle value) const;
 
-  /// The objects among the leaves, the keys of dicts, and the types of named tuples.
+  /// The objects among the leaves, the keys of dicts, and the types of named tuples and of dataclasses, with their
+  /// attributes' names.
   const std::vector<nb::object>& objects() const { return objects_; }
 
  private:
@@ -40,6 +41,8 @@ struct LeafRules {
   bool float_tensors = false;    ///< Python floats are host numbers, not static.
   bool any_object = true;        ///< Objects of any type may be static leaves.
   bool integer_tensors = false;  ///< Python's integers and bools are host numbers, not static.
+  /// A dataclass nests even if it holds no tensor. Otherwise that is a static object, if there may be those.
+  bool every_dataclass = false;
 };
 
 /// While one lives that `is_on`, a traced number of this thread may stand for one of NumPy's, such as `numpy.float64`.
@@ -72,6 +75,7 @@ class Tree {
 
  private:
   void add(nb::handle value, int depth);
+  void add_dataclass(nb::handle value, int depth);
   void add_tensor(Tensor tensor, bool is_float = false, bool is_numpy = false);
 
   LeafRules rules_;

@@ -18,7 +18,7 @@ class Pullback {
  public:
   /// Floats among the primals become tensors on the device of `neighbour`, if that is a tensor.
   Pullback(const nb::callable& function, const nb::tuple& primals, nb::handle neighbour) {
-    Tree inputs(primals, {.float_tensors = true});
+    Tree inputs(primals, {.float_tensors = true, .every_dataclass = true});
     primals_ = std::move(inputs.layout);
     for (Tensor& leaf : inputs.leaves) {
       const DeviceScope scope(device_among({&neighbour, 1}));

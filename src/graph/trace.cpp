@@ -89,6 +89,11 @@ void Trace::add_composite(std::shared_ptr<const Callee> callee, std::span<const 
             .attributes = attributes,
             .callee = std::move(callee),
             .site = call_site()};
+  if (call.site) {
+    auto located = std::make_shared<Callee>(*call.callee);
+    located->site = call.site;
+    call.callee = std::move(located);
+  }
   for (const Tensor& capture : definition.captures) call.operands.push_back(node_of(capture));
   const int first = dag_.add_call(std::move(call));
   for (int i = 0; i < std::ssize(results); ++i) {

@@ -1,8 +1,10 @@
 #include "transforms/dispatch.h"
 
 #include "runtime/plan.h"
+#include "runtime/profiler.h"
 #include "transforms/execute.h"
 #include "transforms/in_place.h"
+#include "transforms/nan_search.h"
 #include "transforms/origin.h"
 #include "transforms/running_tapes.h"
 #include "transforms/tape.h"
@@ -34,6 +36,12 @@ Tapes tapes_watching(std::span<const Tensor> tensors) {
       tapes.push_back(level->tape);
   }
   return tapes;
+}
+
+/// Finding a line takes time, so a plain call does it only for those who would show it.
+std::shared_ptr<const CallSite> site_for_tapes() {
+  if (const Trace* trace = current_trace()) return trace->call_site();
+  return is_seeking_nans() || any_profile_is_recording ? current_call_site() : nullptr;
 }
 
 std::int64_t holds_of_tapes(const Tensor& tensor) {
@@ -160,7 +168,7 @@ void pass_on_aliases(const Tensor& source, const Tensor& view) {
     });
   }
   if (gives_view) note_view(inputs[0], results[0]);
-  for (Tape* tape : tapes) tape->record(op, inputs, attributes, results);
+  for (Tape* tape : tapes) tape->record(op, inputs, attributes, results, site_for_tapes());
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     if (!outputs[i].defined()) {
       outputs[i] = std::move(results[i]);
@@ -181,7 +189,7 @@ void dispatch(const OperatorState& op, std::span<const Tensor> inputs, Attribute
 
 void show_to_tapes(const OperatorState& op, std::span<const Tensor> inputs, Attributes attributes,
                    std::span<const Tensor> results) {
-  for (Tape* tape : tapes_watching(inputs)) tape->record(op, inputs, attributes, results);
+  for (Tape* tape : tapes_watching(inputs)) tape->record(op, inputs, attributes, results, site_for_tapes());
 }
 
 void write_region(const Tensor& x, const Region& region, const Tensor& values) {

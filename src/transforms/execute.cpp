@@ -5,6 +5,7 @@
 #include "graph/trace.h"
 #include "runtime/plan.h"
 #include "transforms/dispatch.h"
+#include "transforms/nan_search.h"
 #include "transforms/write_log.h"
 
 namespace onefold {
@@ -134,6 +135,8 @@ void check_output_count(const Callee& callee, std::size_t count) {
 
 void execute(const OperatorState& op, std::span<const Tensor> inputs, Attributes attributes,
              std::span<Tensor> outputs) {
+  if (is_seeking_nans()) [[unlikely]]
+    return execute_seeking_nans(op, inputs, attributes, outputs);
   if (op.is_transfer) {
     outputs[0] = op.body(inputs, attributes)[0];
     return;

@@ -4,6 +4,7 @@
 
 #include "graph/call_site.h"
 #include "transforms/dispatch.h"
+#include "transforms/nan_search.h"
 #include "transforms/number_checks.h"
 #include "transforms/replay.h"
 
@@ -16,11 +17,16 @@ TracedBody trace_on(Device device, const Function& function, const Tensors& argu
   TracedBody traced{.device = device};
   NumberChecks checks;
   {
+    const bool is_searched = is_seeking_nans();
     TraceScope scope(arguments, device);
-    traced.has_source_lines = scope.trace().locate_calls_as_enclosing();
+    traced.has_source_lines = scope.trace().locate_calls_as_enclosing() || is_searched;
+    if (is_searched) scope.trace().locate_calls();
     NumberCheckScope check_scope(NumberCheckScope::Arithmetic::inherited);
     std::tie(traced.graph, checks) = check_scope.finish(scope.trace(), function(scope.trace().stand_ins()));
   }
+  // A gradient's body has the lines of the one that it replays.
+  const std::shared_ptr<const CallSite> own = stated_call_site();
+  for (const Node& node : traced.graph.nodes) traced.has_source_lines |= node.site && node.site != own;
   traced.captures = std::exchange(traced.graph.captures, {});
   if (!checks.empty()) checks.run(joined(arguments, traced.captures));
   return traced;

@@ -6,7 +6,7 @@
 namespace onefold {
 
 Tensors replay(const Dag& dag, std::span<const Tensor> inputs, const Interpreter& interpreter) {
-  const NodeTable uses = dag.use_counts();
+  NodeTable uses = dag.use_counts();
   Tensors values(dag.nodes.size());
   const auto values_at = [&](const NodeList& nodes) {
     Tensors found;
@@ -18,6 +18,9 @@ Tensors replay(const Dag& dag, std::span<const Tensor> inputs, const Interpreter
     if (uses[id] == 0 || node.kind == Node::Kind::result) continue;
     const SourceLineScope at(node.site);
     const Tensors operands = values_at(node.operands);
+    for (const int operand : node.operands) {
+      if (operand != absent && --uses[operand] == 0) values[operand] = {};  // a plain run then frees its memory
+    }
     const Dag* definition = node.kind == Node::Kind::composite ? node.callee->definition.get() : nullptr;
     const std::span results(&values[id], definition != nullptr ? definition->outputs.size() : 1);
     if (node.kind == Node::Kind::input) {

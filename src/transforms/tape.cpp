@@ -1,5 +1,6 @@
 #include "transforms/tape.h"
 
+#include "onefold/profile.h"
 #include "transforms/backward.h"
 #include "transforms/dispatch.h"
 #include "transforms/in_place.h"
@@ -71,9 +72,10 @@ std::int64_t Tape::holds_on(const Tensor& tensor) const {
 }
 
 void Tape::record(const OperatorState& op, std::span<const Tensor> inputs, Attributes attributes,
-                  std::span<const Tensor> outputs) {
+                  std::span<const Tensor> outputs, std::shared_ptr<const CallSite> site) {
   if (op.primitive == Primitive::stop_gradient) return;
   Entry entry{op.shared_from_this(), attributes, snapshots(inputs)};
+  entry.site = std::move(site);
   // A trace cannot write to what it captures. By the same handle, the gradient's work merges with the call's.
   for (std::size_t i = 0; open_traces() > 0 && i < inputs.size(); ++i) {
     if (inputs[i].defined() && !inputs[i].is_traced()) entry.inputs[i] = inputs[i];
@@ -164,6 +166,7 @@ Tensors Tape::pull_back(std::span<const Tensor> gradients) const {
   };
   for (std::size_t i = 0; i < results_.size(); ++i) accumulate(results_[i], gradients[i]);
   for (auto entry = entries_.rbegin(); entry != entries_.rend(); ++entry) {
+    const SourceLineScope at(entry->site);
     if (entry->try_pull_back_region(sums)) continue;
     Tensors arriving = take(entry->output_identities);
     if (std::ranges::none_of(arriving, &Tensor::defined)) continue;

@@ -31,7 +31,7 @@ class Tape {
   /// How many of the references to the tensor's memory are this tape's.
   std::int64_t holds_on(const Tensor& tensor) const;
   void record(const OperatorState& op, std::span<const Tensor> inputs, Attributes attributes,
-              std::span<const Tensor> outputs);
+              std::span<const Tensor> outputs, std::shared_ptr<const CallSite> site);
 
  private:
   using Identities = SmallVector<std::uint64_t, 2>;
@@ -51,7 +51,8 @@ class Tape {
     Tensors outputs;  ///< Undefined unless a rule may read them.
     Identities output_identities;
     std::vector<bool> needed;
-    Tensors seals;  ///< For the inputs, up to the last that has one.
+    Tensors seals;                         ///< For the inputs, up to the last that has one.
+    std::shared_ptr<const CallSite> site;  ///< The call's, which its gradient takes too. It is often null.
     WriteLog::Time time = WriteLog::now();
 
     Backward call(std::span<const Tensor> gradients) const { return {gradients, outputs, inputs, attributes, needed}; }

@@ -4,6 +4,7 @@
 #include "runtime/profiler.h"
 #include "transforms/batching.h"
 #include "transforms/dispatch.h"
+#include "transforms/nan_search.h"
 #include "transforms/number_checks.h"
 #include "transforms/replay.h"
 
@@ -28,8 +29,9 @@ Tensors vmap(const Function& function, const Tensors& arguments, const MappedAxe
   });
 
   const std::pair<Dag, NumberChecks> traced = [&] {
+    const bool may_show_lines = open_traces() > 0 || any_profile_is_recording || is_seeking_nans();
     TraceScope scope(items, device);
-    if (open_traces() > 1 || any_profile_is_recording) scope.trace().locate_calls();  // else the lines are never shown
+    if (may_show_lines) scope.trace().locate_calls();
     NumberCheckScope check_scope(NumberCheckScope::Arithmetic::inherited);
     Tensors given = arguments;
     auto stand_in = scope.trace().stand_ins().begin();

@@ -90,9 +90,9 @@ def test_limits_agree_with_numpy(dtype):
     ("call", "error", "message"),
     [
         (lambda: of.finfo(of.int8), TypeError, "finfo: .*int8"),
-        (lambda: of.finfo("float32"), TypeError, "finfo: .*'float32'"),
+        (lambda: of.finfo("float33"), TypeError, "finfo: .*'float33'"),
         (lambda: of.iinfo(of.bool), TypeError, "iinfo: .*bool"),
-        (lambda: of.isdtype(np.float32, "numeric"), TypeError, "isdtype: .*numpy.float32"),
+        (lambda: of.isdtype(np.str_, "numeric"), TypeError, "isdtype: .*numpy.str_"),
         (lambda: of.isdtype(of.int8, "integer"), ValueError, "isdtype: .*'integral'.*'integer'"),
         (lambda: of.isdtype(of.int8, ["bool"]), TypeError, r"isdtype: .*\['bool'\]"),
         (lambda: of.can_cast(of.int8, of.ones(1)), TypeError, "can_cast: .*Tensor"),

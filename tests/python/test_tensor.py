@@ -290,7 +290,7 @@ def test_the_class_cannot_be_called():
         (lambda: of.empty(2**55), [MemoryError], "empty: "),
         (lambda: of.exp("text"), [TypeError], "exp: .*str"),
         (lambda: of.sum(of.ones(2), axis=0.5), [TypeError], "sum: .*0.5"),
-        (lambda: of.zeros(2, dtype="float32"), [TypeError], "zeros: .*'float32'"),
+        (lambda: of.zeros(2, dtype="float33"), [TypeError], "zeros: .*'float33'"),
         (lambda: of.zeros(2, device="tpu"), [ValueError], "zeros: .*'tpu'"),
         (lambda: of.exp(of.ones(2), out=np.ones(2)), [TypeError], "exp: out .*ndarray"),
         (lambda: of.set_cpu_path("quantum"), [ValueError], "quantum"),

@@ -29,6 +29,10 @@ def main() -> None:
     assert_type(of.concat([x, np.eye(2)]), of.Tensor)
     assert_type(of.complex(x, x), of.Tensor)
 
+    assert_type(x.reshape(1, 4).transpose().astype("float32").sum(axis=0), of.Tensor)
+    assert_type(x.reshape((4,)).astype(np.dtype("int8")).topk(2).indices, of.Tensor)
+    assert_type(of.zeros(2, dtype=np.float32).real, of.Tensor)
+
     assert_type(of.finfo(x).eps, float)
     assert_type(of.isdtype(x.dtype, ("integral", of.bool)), bool)
     assert_type(of.__array_namespace_info__().capabilities()["max dimensions"], int)
@@ -41,8 +45,11 @@ def main() -> None:
 
     if TYPE_CHECKING:
         of.exp("text")  # type: ignore[arg-type]
-        of.zeros(2, dtype="float32")  # type: ignore[arg-type]
+        of.zeros(2, dtype=32)  # type: ignore[arg-type]
         of.sum(x, dim=0)  # type: ignore[call-arg]
+        x.sum(dim=0)  # type: ignore[call-arg]
+        x.cumsum(0)  # type: ignore[attr-defined]
+        of.concatenate([x])  # type: ignore[attr-defined]
         of.linalg.solve(x)  # type: ignore[call-arg]
         of.random.gaussian(x)  # type: ignore[attr-defined]
         standardised(x, eps="small")  # type: ignore[arg-type]

@@ -101,7 +101,7 @@ def _check(name: str, tensor: Any) -> None:
 def function(fn: Callable[..., Any]) -> Callable[..., Any]:
     """fn, which takes and returns Onefold's tensors, as a function of PyTorch's that differentiates to any order.
 
-    Tensors may be nested in lists, tuples and dicts, and other values pass through. fn may not write to its arguments.
+    Tensors may be nested as for tree_map, and other values pass through. fn may not write to its arguments.
     It runs once for each call: derivatives of every order are those of that run.
     """
     name = _name_of(fn)

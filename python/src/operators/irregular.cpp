@@ -60,7 +60,7 @@ DType result_type_of(const nb::args& arguments) {
     Tensors arrays;
     std::vector<DType> dtypes;
     for (const nb::handle argument : arguments) {
-      if (is_array_like(argument)) {
+      if (is_array_like(argument) && !PyType_Check(argument.ptr())) {
         arrays.push_back(to_operand(argument));
       } else {
         dtypes.push_back(Conversion<DType>::from(argument));

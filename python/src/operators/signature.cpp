@@ -15,7 +15,7 @@ std::string_view annotation_of(Type type) {
     case Type::integer: return "int";
     case Type::real: return "float";
     case Type::string: return "str";
-    case Type::dtype: return "DType";
+    case Type::dtype: return "DTypeLike";
     case Type::dims: return "int | Sequence[int]";
     case Type::sizes: return "int | Sequence[int | None]";
     case Type::reals: return "float | Sequence[float]";
@@ -44,22 +44,29 @@ std::string replaced(std::string subject, std::string_view from, std::string_vie
 
 }  // namespace
 
-std::string signature_of(const Callee& callee) {
-  std::string line = text("def ", callee.info().short_name(), '(');
-  for (std::size_t place = 0; place < callee.slots().size(); ++place) {
+std::string signature_of(const Callee& callee, const Method* method) {
+  const bool spreads = method != nullptr && method->spread != nullptr;
+  std::string line = text("def ", method != nullptr ? method->name : callee.info().short_name(), '(');
+  if (method != nullptr) line += "self";
+  for (std::size_t place = method != nullptr ? 1 : 0; place < callee.slots().size(); ++place) {
     const Callee::Slot& slot = callee.slots()[place];
-    line += text(place == 0 ? "" : ", ", place == callee.positional_count() ? "*, " : "", nb::str(slot.name).c_str(),
-                 ": ", annotation_of(slot));
+    const char* mark = spreads ? (place == 1 ? "*" : "") : (place == callee.positional_count() ? "*, " : "");
+    line += text(place == 0 ? "" : ", ", mark, nb::str(slot.name).c_str(), ": ", annotation_of(slot));
     if (slot.default_object.is_valid()) line += text(" = ", nb::repr(slot.default_object).c_str());
   }
   return text(line, ") -> ", result_annotation(callee.info()));
 }
 
-std::string docstring_of(const registry::OperatorInfo& info) { return replaced(std::string(info.contract), "::", "."); }
+std::string docstring_of(const Callee& callee, const Method* method) {
+  std::string contract = replaced(std::string(callee.info().contract), "::", ".");
+  if (method == nullptr) return contract;
+  return text("onefold.", callee.info().name, ", of this tensor.", method->note.empty() ? "" : " ", method->note,
+              "\n\n", contract);
+}
 
-std::string stub_of(const Callee& callee) {
-  const std::string escaped = replaced(replaced(docstring_of(callee.info()), "\\", "\\\\"), R"(""")", R"(\"\"\")");
-  return text(signature_of(callee), replaced(text(":\n\"\"\"\n", escaped, "\n\"\"\""), "\n", "\n    "));
+std::string stub_of(const Callee& callee, const Method* method) {
+  const std::string escaped = replaced(replaced(docstring_of(callee, method), "\\", "\\\\"), R"(""")", R"(\"\"\")");
+  return text(signature_of(callee, method), replaced(text(":\n\"\"\"\n", escaped, "\n\"\"\""), "\n", "\n    "));
 }
 
 }  // namespace onefold::python

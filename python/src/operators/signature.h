@@ -3,15 +3,17 @@
 
 #include <string>
 
-#include "callee.h"
+#include "methods.h"
 
 namespace onefold::python {
 
+// `method` is null for the function.
+
 /// "def relu(x: TensorLike, *, out: Tensor | None = None) -> Tensor".
-std::string signature_of(const Callee& callee);
+std::string signature_of(const Callee& callee, const Method* method);
 /// The contract, with names as Python spells them.
-std::string docstring_of(const registry::OperatorInfo& info);
+std::string docstring_of(const Callee& callee, const Method* method);
 /// The function's whole entry in a type stub.
-std::string stub_of(const Callee& callee);
+std::string stub_of(const Callee& callee, const Method* method);
 
 }  // namespace onefold::python

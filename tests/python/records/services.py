@@ -7,6 +7,6 @@ NOT_OPERATORS = {
     *("broadcast_shapes", "finfo", "from_dlpack", "iinfo", "result_type"),
     *("cached_memory", "cpu_path", "cpu_paths", "devices", "get_num_threads"),
     *("release_cached_memory", "set_cpu_path", "set_num_threads"),
-    *("default_device", "profile", "synchronize"),
+    *("debug_nans", "default_device", "profile", "synchronize", "tree_map"),
     *("host_fallbacks", "load_plugin", "reset_host_fallbacks", "set_strict_mode", "strict_mode"),
 }
