@@ -58,7 +58,7 @@ void compile_bodies(ControlFlow& step, const Flow& form, const Capabilities& cap
     }
     code.bodies.push_back(std::move(body.steps));
   }
-  if (capabilities.scalar_loops && form.is_loop()) code.scalar = as_scalar_loop(step, form, code.bodies[0]);
+  if (capabilities.scalar_loops && form.is_loop()) code.scalar = as_scalar_loop(step, code);
   if (!code.scalar) code.restoring = compile_body(restoring.finish(restored), signature, capabilities).steps;
   step.code = std::make_shared<const FlowCode>(std::move(code));
 }

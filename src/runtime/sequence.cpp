@@ -1,5 +1,6 @@
 #include "runtime/sequence.h"
 
+#include "compiler/ir/copies.h"
 #include "compiler/ir/cost.h"
 #include "runtime/arena.h"
 #include "runtime/flow_step.h"
@@ -7,16 +8,6 @@
 
 namespace onefold {
 namespace {
-
-/// The two buffers, if the step only copies elements of one to the same places of the other.
-std::optional<std::pair<int, int>> copied_between(const Step& step) {
-  const auto* kernel = std::get_if<Kernel>(&step);
-  if (kernel == nullptr || kernel->code.size() != 2 || kernel->code[0].opcode != Opcode::load) return std::nullopt;
-  const Access& from = kernel->accesses[kernel->code[0].slot];
-  const Access& to = kernel->accesses[kernel->code[1].slot];
-  if (from.offset != to.offset || from.strides != to.strides) return std::nullopt;
-  return std::pair(from.buffer, to.buffer);
-}
 
 bool takes_long(const StepList& list) {
   constexpr double cost_of_a_launch = 1000;

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 from capping import capped
-from checking import DTYPES, GPU, array, both_ways, fetched
+from checking import DTYPES, GPU, INTEGERS, array, both_ways, fetched
 from conftest import using_cpu_path
 from numpy.testing import assert_allclose, assert_array_equal
 from test_threads import interrupted
@@ -185,6 +185,65 @@ def test_a_step_may_write_to_its_carry(device):
     init = of.ones(12, dtype=of.int64)
     assert of.scan(step, init, of.arange(2, 12))[0].tolist() == [1, 1, 2, 3, 5, 8, 13, 21, 34, 55, 89, 144]
     assert init.tolist() == [1] * 12
+
+
+def swapping(xp, table, i, j):
+    a, b = table[i] + 1, table[j] * 2
+    table[i], table[j], table[i] = a, b, a
+    return table[j] + table[0]
+
+
+def counting(xp, table, i, j):
+    before = table[j] + table[1]
+    table[i] += 3
+    return before
+
+
+def reading_between(xp, table, i, j):
+    table[i] += 1
+    table[j] += table[i]
+    return table[j] + 0
+
+
+def reading_late(xp, table, i, j):
+    old = table + 0
+    table[i] = 7
+    return old[xp.sum(table[j]) % 5]
+
+
+@pytest.mark.parametrize("update", [swapping, counting, reading_between, reading_late])
+@pytest.mark.parametrize("shape", [(5,), (5000,), (5, 2), (5, 100)])
+def test_indexed_updates_of_a_carry(device, update, shape):
+    table = np.arange(np.prod(shape)).reshape(shape)
+    pairs = np.random.default_rng(1).integers(-5, 5, (20, 2))
+    got = of.scan(lambda t, pair: (t, update(of, t, pair[0], pair[1])), *on(device, table, pairs))
+    ys = [update(np, table, i, j) for i, j in pairs]
+    assert_array_equal(host(got[0]), table)
+    assert_array_equal(host(got[1]), ys)
+
+
+def test_a_large_table_is_updated_within_one_program(cpu_path):
+    def run(table, pairs):
+        return of.scan(lambda t, pair: (t, swapping(of, t, pair[0], pair[1])), table, pairs)
+
+    def histogram(table, pairs):
+        return of.scan(lambda t, pair: (of.index_add(t, 0, pair, of.ones(2)), None), table, pairs)[0]
+
+    table, pairs = of.zeros(5000), of.asarray([[1, 1], [2, -4999]])
+    assert histogram(table, pairs)[:3].tolist() == [0, 3, 1]
+    for fn in (run, histogram):
+        assert of.explain(fn, table, pairs).kernels[-1].code.startswith("over [2, 1]")
+        with pytest.raises(IndexError, match="index 5000 is out of range"):
+            fn(table, of.asarray([[1, 1], [2, 5000]]))
+
+
+@pytest.mark.parametrize("dtype", INTEGERS)
+def test_division_by_powers_of_two(cpu_path, dtype):
+    info = np.iinfo(dtype)
+    xs = np.array([info.min, info.min + 1, info.max, 0, *np.arange(-9, 9).astype(dtype)], dtype)
+    for divisor in {1, 2, 8, 3, 1 << (info.bits - 2), info.min or 1 << (info.bits - 1)}:
+        _, got = of.scan(lambda c, x, d=divisor: (c, (x // d, x % d)), None, xs)
+        assert_array_equal(got, np.divmod(xs, np.array(divisor, dtype)))
 
 
 def collatz(n):

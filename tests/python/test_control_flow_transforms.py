@@ -197,7 +197,7 @@ def test_the_gradient_of_an_index_adds_to_its_rows_alone():
         return of.scan(lambda c, i: (c * table[i] + table[i + 1], None), 1.0, of.arange(50))[0]
 
     (*_, backward) = (k for k in of.explain(of.grad(total), of.ones(7777)).kernels if k.schedule == "scan")
-    assert backward.code.count("over [1, 7777]") == 1  # the copy, which an update in place skips
+    assert backward.code.startswith("over [50, 1]")
 
 
 def halving(x):

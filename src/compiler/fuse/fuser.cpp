@@ -44,6 +44,8 @@ StepList Fuser::run() {
     const int buffer = static_cast<int>(inputs_.size()) + i;
     if (!outputs_[i].is_contiguous() || !output_buffers_.try_emplace(root, buffer).second) {
       copies.push_back(assignment_of(dag_.outputs[i], {buffer, outputs_[i]}));
+    } else if (capabilities_.vendor == nullptr) {
+      share_with_earlier_scatters(root, buffer);
     }
   }
   for (int id = 0; id < dag_.size(); ++id) {
@@ -59,6 +61,16 @@ StepList Fuser::run() {
   }
   for (const Assignment& copy : copies) add_assignment(copy, 0);
   return std::move(list_);
+}
+
+void Fuser::share_with_earlier_scatters(int id, int buffer) {
+  if (!dag_.nodes[id].is(Primitive::scatter)) return;
+  if (use_counts_.empty()) use_counts_ = dag_.use_counts();
+  for (int base = dag_.nodes[id].operands[0]; use_counts_[base] == 1; base = dag_.nodes[base].operands[0]) {
+    if (dag_.nodes[base].is(Primitive::reshape)) continue;
+    if (!dag_.nodes[base].is(Primitive::scatter)) return;
+    output_buffers_.emplace(base, buffer);
+  }
 }
 
 int Fuser::add_buffer(std::int64_t bytes, int node) {
@@ -127,8 +139,10 @@ void Fuser::place_scatter(const Node& node, const Operand& memory) {
   Dims covered = dag_.nodes[node.operands[1]].type.shape;
   const std::int64_t updates = std::exchange(covered[axis], node.type.shape[axis]);
   const bool copies = capabilities_.checking_scatter && covered == node.type.shape && 4 * updates >= covered[axis];
-  const std::optional<Operand> base = copies ? placements_.as_view(node.operands[0]) : std::nullopt;
-  if (!base) add_assignment(assignment_of(node.operands[0], memory), 0);
+  const std::optional<Operand> source = placements_.as_view(node.operands[0]);
+  const bool is_in_place = source && source->buffer == memory.buffer;
+  const std::optional<Operand> base = copies && !is_in_place ? source : std::nullopt;
+  if (!base && !is_in_place) add_assignment(assignment_of(node.operands[0], memory), 0);
   add_step(Scatter{node.type.dtype, static_cast<ScatterMode>(node.attributes[1]), axis, view(node.operands[1]),
                    view(node.operands[2]), memory, base, Blame::of(node)});
 }

@@ -49,6 +49,8 @@ class Fuser {
     std::vector<int> full_readers;  ///< Steps that read it with no broadcasting.
   };
 
+  /// In a chain of scatters that ends in an output, and of which nothing else reads a part, all update that output.
+  void share_with_earlier_scatters(int id, int buffer);
   int add_buffer(std::int64_t bytes, int node = absent);
   void place_scatter(const Node& node, const Operand& memory);
   // These two place all the results.
@@ -67,6 +69,7 @@ class Fuser {
   std::span<const BufferFacts> facts_;
   const Capabilities& capabilities_;
   const std::vector<Role> roles_;
+  NodeTable use_counts_;  ///< Empty until it is needed.
   std::unordered_map<int, int> output_buffers_;
   std::vector<BufferUse> uses_;
 };

@@ -174,7 +174,9 @@ std::string describe(const Instruction& instruction, int number, const std::stri
       return defines(name_of(instruction.primitive), '(', operands, instruction.decays ? "), decaying" : ")");
     case Opcode::reduce: return defines("reduce_", name_of(instruction.reduction), '(', operands, ')');
     case Opcode::scan: return defines("running_", name_of(instruction.reduction), '(', operands, ')');
-    case Opcode::store: return text(slot_text, " = ", operands);
+    case Opcode::store:
+      if (instruction.operands[1] == absent) return text(slot_text, " = ", operands);
+      return text(slot_text, " shifted by v", instruction.operands[1], " = v", instruction.operands[0]);
     case Opcode::accumulate: return text(slot_text, ' ', name_of(combiner_of(instruction.reduction)), "= ", operands);
   }
   __builtin_unreachable();

@@ -202,7 +202,10 @@ class Interpreter final : public Routine {
         std::byte* const carry = context.registers + operation.carry;
         return operation.function(result, operand(0), column > 0 ? carry : nullptr, carry, count);
       }
-      case Opcode::store: return copy_elements(memory, stride, operand(0), size, count, dtype);
+      case Opcode::store:
+        if (operand(1) != nullptr)
+          memory += size * *reinterpret_cast<const std::int64_t*>(operand(1));  // a recurrence's
+        return copy_elements(memory, stride, operand(0), size, count, dtype);
       case Opcode::accumulate:
         if (stride == size) return operation.function(memory, memory, operand(0), nullptr, count);
         copy_elements(result, size, memory, stride, count, dtype);

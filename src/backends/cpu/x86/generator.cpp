@@ -31,6 +31,9 @@ const std::array pointer_registers{r14, r15, rsi, rdi, r8, r9, r10, r11};
 
 bool is_paired(Stride stride) { return stride == Stride::first_of_pair || stride == Stride::second_of_pair; }
 
+/// Whether its last operand moves its place: it is a gather, or such a store of a recurrence.
+bool is_shifted(const Instruction& x) { return x.opcode == Opcode::gather || (x.writes() && x.operands[1] != absent); }
+
 class Generator {
  public:
   Generator(const Program& program, Isa isa, std::span<std::byte> buffer)
@@ -96,9 +99,9 @@ class Generator {
            !is_native(x.primitive, operand_dtype(x));
   }
 
-  /// Whether it is a gather whose shift is the same throughout the block, so that it reads as a load does.
+  /// Whether it has a shift that is the same throughout the block, so that only its pointer moves.
   bool shifts_whole_row(const Instruction& x) const {
-    return x.opcode == Opcode::gather && (block_.level != Level::pass || x.operands[0] < block_.begin);
+    return is_shifted(x) && (block_.level != Level::pass || x.operands[0] < block_.begin);
   }
 
   void rows() {
@@ -176,7 +179,8 @@ class Generator {
     std::map<int, Vreg> carries;  // by slot
     std::vector<Vreg> variables;
     for (const Instruction& x : row) {
-      if (x.writes() && !program_.moves_down[x.slot]) carries[x.slot] = variables.emplace_back(m_.variable());
+      if (x.writes() && !is_shifted(x) && !program_.moves_down[x.slot])
+        carries[x.slot] = variables.emplace_back(m_.variable());
     }
     const std::map<int, Reg64> pointers = point_at_rows(row);
     m_.flush();
@@ -184,7 +188,7 @@ class Generator {
     std::map<int, Vreg> next;  // by the number of the store
     for (int i = block_.begin; i < block_.end; ++i) {
       const Instruction& x = code_[i];
-      if (x.opcode == Opcode::gather) point(i, std::nullopt);
+      if (is_shifted(x)) point(i, std::nullopt);
       if (!x.has_access() || !carries.contains(x.slot)) {
         values_[i] = lower(i, {});
       } else if (x.writes()) {
@@ -212,13 +216,13 @@ class Generator {
     m_.unpin();
   }
 
-  /// Readies the pointers of a recurrence, but for those of gathers. Returns the registers of those that move, by slot.
+  /// Readies the pointers of a recurrence, but for shifted ones. Returns the registers of those that move, by slot.
   std::map<int, Reg64> point_at_rows(std::span<const Instruction> row) {
     const bool calls = std::ranges::any_of(row, [&](const Instruction& x) { return calls_out(x); });
     std::map<int, Reg64> registers;
     for (int i = block_.begin; i < block_.end; ++i) {
       const int slot = code_[i].slot;
-      if (!code_[i].has_access() || code_[i].opcode == Opcode::gather) continue;
+      if (!code_[i].has_access() || is_shifted(code_[i])) continue;
       const auto gathers = [&](const Instruction& x) { return x.opcode == Opcode::gather && x.slot == slot; };
       if (program_.moves_down[slot] && registers.size() < (calls ? 2 : pointer_registers.size()) &&
           std::ranges::none_of(row, gathers)) {
@@ -274,7 +278,7 @@ class Generator {
     pointers_[i] = pointer;
     const Xbyak::Address start = cursor(instruction.slot, offsetof(Cursor, address));
     if (shifted) {
-      m_.effect({values_[instruction.operands[0]][0]}, [=, this](const Assigned& r) {
+      m_.effect({values_[instruction.used().back()][0]}, [=, this](const Assigned& r) {
         m_.vmovq(rdx, Xbyak::Xmm(r.reg[0].getIdx()));
         m_.mov(rax, start);
         m_.lea(reg.value_or(rax), ptr[rax + rdx * size_of(instruction.dtype)]);
