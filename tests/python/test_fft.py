@@ -125,6 +125,11 @@ def test_the_cpu_takes_each_axis_whole_with_no_copy():
     assert schedules(of.fft.rfftn, x.real.copy()) == ["fourier_transform"] * 3
 
 
+def test_a_compiled_gradient_does_not_repeat_a_transform():
+    power = of.composite(lambda x: of.sum(of.abs(of.fft.rfft(x)) ** 4))
+    assert schedules(of.value_and_grad(power), operand("rfft", (16,))).count("fourier_transform") == 2
+
+
 def test_nested_vmap():
     x = operand("fft", (3, 10, 4))
     got = of.vmap(of.vmap(of.fft.irfft, in_axes=1))(of.asarray(x))

@@ -43,8 +43,17 @@ int Builder::constant(Bits bits, DType dtype, const Dims& shape) {
 
 NodeList Builder::composite(std::shared_ptr<const Callee> callee, NodeList operands) {
   const Dag& definition = *callee->definition;
-  const int first =
-      dag_.add_call({.kind = Node::Kind::composite, .operands = std::move(operands), .callee = std::move(callee)});
+  const std::uint64_t hash = mixed_all(reinterpret_cast<std::uintptr_t>(&definition), operands);
+  int first = known_.find(hash, [&](int other) {
+    const Node& call = dag_.nodes[other];
+    return call.kind == Node::Kind::composite && call.callee->definition == callee->definition &&
+           call.operands == operands;
+  });
+  if (first == HashIndex::none) {
+    first =
+        dag_.add_call({.kind = Node::Kind::composite, .operands = std::move(operands), .callee = std::move(callee)});
+    known_.insert(hash, first);
+  }
   NodeList results(definition.outputs.size(), absent);
   for (int i = 0; i < std::ssize(results); ++i) {
     if (definition.outputs[i] != absent) results[i] = first + i;

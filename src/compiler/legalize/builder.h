@@ -24,7 +24,7 @@ class Builder {
   int add(Primitive primitive, NodeList operands, AttributeList attributes = {},
           const std::shared_ptr<const Callee>& blamed = nullptr);
 
-  /// Keeps it whole. Returns the node of each output.
+  /// Keeps it whole. Calls of one definition on equal operands are one. Returns the node of each output.
   NodeList composite(std::shared_ptr<const Callee> callee, NodeList operands);
   /// Makes `callee` answer for each node so far that has none to blame.
   void blame(const std::shared_ptr<const Callee>& callee);

@@ -40,7 +40,8 @@ template <class T>
 void Roots::write(std::int64_t first, std::int64_t step, std::int64_t count, T* to) const {
   const int bits = fine_bits_;
   for (std::int64_t j = 0, k = first; j < count; ++j, k += step) {
-    const Complex a = coarse_[k >> bits], b = fine_[k & ((std::int64_t{1} << bits) - 1)];
+    const Complex& a = coarse_[k >> bits];
+    const Complex& b = fine_[k & ((std::int64_t{1} << bits) - 1)];
     to[2 * j] = static_cast<T>(a.real() * b.real() - a.imag() * b.imag());
     to[2 * j + 1] = static_cast<T>(a.real() * b.imag() + a.imag() * b.real());
   }
