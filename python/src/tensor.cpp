@@ -222,8 +222,8 @@ PyObject* refuse_construction(PyTypeObject* /*type*/, PyObject* /*args*/, PyObje
 
 void require_data(const Tensor& x, const char* reader) {
   check(!Tracing::active(), ErrorKind::trace, reader,
-        ": a tensor's data cannot be read while compile, vmap or a composite traces a function; use where for a "
-        "choice, or read it outside. Got ",
+        ": a tensor's data cannot be read while compile, vmap or a composite traces a function; use where or cond "
+        "for a choice, dynamic_slice for a slice, or read it outside. Got ",
         x.dtype(), " of shape ", x.shape());
   check(!x.is_traced(), ErrorKind::trace, reader,
         ": this tensor has no data, because it escaped from a traced function");

@@ -1,10 +1,11 @@
 #include "onefold/ops/dynamic_slices.h"
 
-#include "onefold/operator.h"
+#include "onefold/composite.h"
 #include "onefold/ops/arithmetic.h"
 #include "onefold/ops/compare.h"
 #include "onefold/ops/creation.h"
 #include "onefold/ops/logic.h"
+#include "onefold/ops/manipulation.h"
 #include "ops/support/gathering.h"
 #include "ops/support/promotion.h"
 #include "ops/support/sampling.h"
@@ -77,6 +78,29 @@ class Box {
   int end_;
 };
 
+/// `x`, with `update` from `starts` on, which is an int64 vector that keeps it inside. The CPU has a routine for it.
+Tensor overwrite_at(const Tensor& x, const Tensor& update, const Tensor& starts) {
+  static const Composite op("overwrite_at", [](const Tensor& x, const Tensor& update, const Tensor& starts) {
+    const Tensors each = unstack(starts);
+    return Box(x.shape(), each, update.shape()).written(x, update, ScatterMode::set);
+  });
+  return op(x, update, starts);
+}
+
+/// A scatter can update in place, but needs an index for each element once the last axis is cut. Where much of `x`
+/// changes, copying its rows is faster.
+Tensor updated(const Tensor& x, const Tensor& update, std::span<const Tensor> starts) {
+  constexpr std::int64_t least_run = 16;
+  const Box box(x.shape(), starts, update.shape());
+  const std::int64_t run = x.ndim() > 0 ? update.shape().back() : 0;
+  if (run < least_run || run == x.shape().back() || 16 * update.size() < x.size())
+    return box.written(x, update, ScatterMode::set);
+  Tensors inside;
+  for (int axis = 0; axis < x.ndim(); ++axis)
+    inside.push_back(clamped(starts[axis], x.shape(axis), update.shape(axis)));
+  return overwrite_at(x, update, stack(inside));
+}
+
 Tensors followed(Tensors first, const Tensors& starts) {
   first.insert(first.end(), starts.begin(), starts.end());
   return first;
@@ -106,8 +130,7 @@ Tensor dynamic_update_slice(const Tensor& x, const Tensor& update, const Tensors
       "dynamic_update_slice",
       [](std::span<const Tensor> inputs, Attributes /*attributes*/) {
         const Tensor base = asarray(inputs[0]);
-        const Box box(base.shape(), inputs.subspan(2), inputs[1].shape());
-        return Tensors{box.written(base, assigned(inputs[1], inputs[1].shape(), base.dtype()), ScatterMode::set)};
+        return Tensors{updated(base, assigned(inputs[1], inputs[1].shape(), base.dtype()), inputs.subspan(2))};
       },
       [](const Backward& call) {
         const Tensor& g = call.gradients[0];

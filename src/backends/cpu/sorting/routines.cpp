@@ -4,6 +4,7 @@
 
 #include "backends/cpu/fourier/fourier_step.h"
 #include "backends/cpu/interpreter/scatter.h"
+#include "backends/cpu/overwrite_step.h"
 #include "backends/cpu/sorting/searches.h"
 #include "backends/cpu/sorting/sort_step.h"
 
@@ -77,6 +78,9 @@ bool has_like_vectors(const Call& call) { return has_an_axis(call) && call.input
 
 constexpr auto table = std::to_array<Routine>({
     {"scatter_maxima", [](const Call& call, const Kernels&, std::string_view) { return compile_scatter_maxima(call); },
+     has_an_axis},
+    {"overwrite_at",
+     [](const Call& call, const Kernels&, std::string_view path) { return compile_overwrite_at(call, path); },
      has_an_axis},
     {"sort", compile_sorting, has_an_axis},
     {"leading_positions", compile_sorting, has_an_axis},
