@@ -70,11 +70,13 @@ def test_zeta():
     check(lambda s, q: (special.zeta(s, q), special.zeta(s.float(), q.float()), special.zeta(s, 2)), s, q)
 
 
-def test_chebyshev_polynomials():
+def test_orthogonal_polynomials():
     names = [f"{prefix}chebyshev_polynomial_{kind}" for prefix in ("", "shifted_") for kind in "tuvw"]
+    names += ["hermite_polynomial_h", "hermite_polynomial_he", "laguerre_polynomial_l", "legendre_polynomial_p"]
     x = torch.tensor([-3, -1, -0.9, -0.2, 0, 0.3, 0.5, 0.99, 1, 1.01, 4, NAN], dtype=torch.float64)
     n = torch.tensor([-2, 0, 1, 2, 3.7, 9, 20], dtype=torch.float64)[:, None]
     check(lambda x, n: [getattr(special, name)(x, degree) for name in names for degree in (n, 3)], x, n)
+    check(lambda x: special.hermite_polynomial_he(x, 10**9), x)
 
 
 @pytest.mark.parametrize("x", [X, TIES, HOLES, X[0, 0]], ids=["distinct", "ties", "nan", "0-D"])

@@ -5,7 +5,7 @@ from typing import Any
 
 import onefold as of
 
-from .table import Function, add, in_working_dtype
+from .table import add, in_working_dtype
 
 BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
 
@@ -42,39 +42,6 @@ def _zeta(x1: Any, x2: Any) -> of.Tensor:
     return of.where(s == 1, math.inf, of.where(s < 1, math.nan, value))
 
 
-def _chebyshev(kind: str, angle: of.Tensor, n: of.Tensor, even: Function, odd: Function) -> Any:
-    """At the cosine of the angle, where `even` and `odd` are cos and sin, or likewise with cosh and sinh."""
-    step = {"t": 0, "u": 1, "v": 0.5, "w": 0.5}[kind]
-    if kind in "tv":
-        return even((n + step) * angle) / even(step * angle) if step else even(n * angle)
-    return of.where(angle == 0, n / step + 1, odd((n + step) * angle) / odd(step * angle))
-
-
-def chebyshev(kind: str, is_shifted: bool) -> Function:
-    """In float64, since the degree multiplies the error of the angle."""
-
-    def lowering(x1: Any, x2: Any) -> of.Tensor:
-        x, n = (of.astype(operand, of.float64) for operand in as_tensors(x1, x2))
-        x, n = 2 * x - 1 if is_shifted else x, of.trunc(n)
-        size = of.abs(x)
-
-        def at_size(kind: str) -> of.Tensor:
-            inside = _chebyshev(kind, of.acos(size), n, of.cos, of.sin)
-            outside = of.where(size == math.inf, size, _chebyshev(kind, of.acosh(size), n, of.cosh, of.sinh))
-            return of.where(size <= 1, inside, outside)
-
-        mirrored = at_size({"v": "w", "w": "v"}.get(kind, kind))
-        value = of.where(x < 0, of.where(n % 2 == 0, mirrored, -mirrored), at_size(kind))
-        return of.where(n > 0, value, of.astype(n == 0, of.float64))
-
-    return lowering
-
-
-def of_either(name: str) -> str:
-    """The overloads in which either operand may be a number."""
-    return f"{name} {name}.x_scalar {name}.n_scalar"
-
-
 add(
     {
         "digamma": of.digamma,
@@ -90,8 +57,6 @@ add(
         "special_ndtri": of.ndtri,
         "special_zeta special_zeta.self_scalar special_zeta.other_scalar": _zeta,
         "special_spherical_bessel_j0": lambda x: of.where(of.isinf(x), 0, of.where(x == 0, 1, of.sin(x) / x)),
-        **{of_either(f"special_chebyshev_polynomial_{kind}"): chebyshev(kind, False) for kind in "tuvw"},
-        **{of_either(f"special_shifted_chebyshev_polynomial_{kind}"): chebyshev(kind, True) for kind in "tuvw"},
     },
     in_working_dtype,
 )
