@@ -41,7 +41,7 @@ Tensor are_close(const Tensor& a, const Tensor& b, const Tensor& rtol, const Ten
   const bool are_floats = (is_inexact(a.dtype()) || a.is_number()) && (is_inexact(b.dtype()) || b.is_number());
   const bool is_plain = are_floats && is_inexact(promoted({a, b}, Domain::any));
   const auto measured = [&](const Tensor& x) {
-    if (!is_plain) return widened(x);
+    if (!is_plain) return x.is_number() && !wider_dtype(DType::float32) ? working(x) : widened(x);
     // A number is rounded as the elements of a half type were.
     const DType common = operand_dtype({a, b}, Domain::any);
     return working(x.is_number() ? primitive::cast(x, common) : convert(x, common));

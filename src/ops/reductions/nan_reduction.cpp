@@ -22,7 +22,7 @@ Tensor filled(const Tensor& x, double value) { return is_inexact(x.dtype()) ? wh
 /// How many elements are not NaN, in a wide real dtype.
 Tensor count_left(const Tensor& x, const Dims& axes) {
   const Tensor ones = convert(~isnan(x), counting_dtype(count_over(x, axes)));
-  return widened(primitive::reduce(ones, Reduction::sum, axes));
+  return convert(primitive::reduce(ones, Reduction::sum, axes), real_dtype(widened(x).dtype()));
 }
 
 template <Reduction Which>
@@ -89,22 +89,22 @@ Tensor nanmean(const Tensor& x, const Axes& axis, bool keepdims, Out out) {
 }
 
 Tensor nanvar(const Tensor& x, const Axes& axis, bool keepdims, double correction, Out out) {
-  static const Composite op("nanvar", spread_left<false>);
+  static const Composite op("nanvar", keeping_numbers(spread_left<false>));
   return op(x, axis, keepdims, correction, out);
 }
 
 Tensor nanstd(const Tensor& x, const Axes& axis, bool keepdims, double correction, Out out) {
-  static const Composite op("nanstd", spread_left<true>);
+  static const Composite op("nanstd", keeping_numbers(spread_left<true>));
   return op(x, axis, keepdims, correction, out);
 }
 
 Tensor nanmax(const Tensor& x, const Axes& axis, bool keepdims, Out out) {
-  static const Composite op("nanmax", extreme_left<Reduction::max>);
+  static const Composite op("nanmax", keeping_numbers(extreme_left<Reduction::max>));
   return op(x, axis, keepdims, out);
 }
 
 Tensor nanmin(const Tensor& x, const Axes& axis, bool keepdims, Out out) {
-  static const Composite op("nanmin", extreme_left<Reduction::min>);
+  static const Composite op("nanmin", keeping_numbers(extreme_left<Reduction::min>));
   return op(x, axis, keepdims, out);
 }
 

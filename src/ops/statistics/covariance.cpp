@@ -25,12 +25,13 @@ Tensor variables_in(std::string_view name, const Tensor& x, bool rowvar) {
 }
 
 /// As a wide row, or 1 if there are none.
-Tensor weights_in(std::string_view name, const Tensor& weights, std::int64_t count) {
+Tensor weights_in(std::string_view name, const Tensor& weights, const Tensor& x) {
   if (!weights.defined()) return 1;
+  const std::int64_t count = x.shape(1);
   check_ordered(weights);
   check(weights.shape() == Dims{count}, ErrorKind::shape, name, " must have one element for each of the ", count,
         " observations, got shape ", weights.shape());
-  const Tensor row = reshape(widened(weights), {1, count});
+  const Tensor row = reshape(convert(weights, real_dtype(widened(x).dtype())), {1, count});
   return checked(row, ~((row >= 0) & (row < HUGE_VAL)), Requirement::valid_weight);
 }
 
@@ -53,8 +54,8 @@ Tensor covariance(const Tensor& m, const Tensor& y, bool rowvar, std::int64_t dd
   if (fweights.defined() || aweights.defined()) {
     if (fweights.defined())
       check(is_integer(fweights.dtype()), ErrorKind::dtype, "fweights must be integers, got ", fweights.dtype());
-    const Tensor importance = weights_in("aweights", aweights, count);
-    const Tensor weights = weights_in("fweights", fweights, count) * importance;
+    const Tensor importance = weights_in("aweights", aweights, x);
+    const Tensor weights = weights_in("fweights", fweights, x) * importance;
     const Tensor total = wide_sum(weights, {1});
     const Tensor deviation = widened(x) - wide_sum(widened(x) * weights, {1}) / total;
     const Tensor degrees = total - ddof * wide_sum(weights * importance, {1}) / total;

@@ -72,15 +72,17 @@ Binned by_division(const Tensor& x, std::int64_t count, Tensor low, Tensor high)
     low = x.size() > 0 ? finite(min(x)) : 0.0;
     high = x.size() > 0 ? finite(max(x)) : 1.0;
   }
-  const Tensor margin = 0.5 * widened(widened(low) == widened(high));
-  low = widened(low) - margin;
-  high = widened(high) + margin;
+  low = convert(low, widened(x).dtype());
+  high = convert(high, low.dtype());
+  const Tensor margin = 0.5 * convert(low == high, low.dtype());
+  low = low - margin;
+  high = high + margin;
   const Tensor width = (high - low) / count;
   // The choice keeps the product from fusing with the sum, which would move an edge such as -1 + 5 * 0.2 off 0.
   const auto edge = [&](const Tensor& k) {
     return convert(where(k == count, high, where(k == 0, 0, k * width) + low), x.dtype());
   };
-  const Tensor edges = ascending(edge(widened(primitive::iota(count + 1, DType::int64))), true);
+  const Tensor edges = ascending(edge(convert(primitive::iota(count + 1, DType::int64), low.dtype())), true);
   const Tensor guess = minimum(floor((widened(x) - low) / width), count - 1);
   const Tensor bin = where(x < edge(guess), guess - 1, where(x < edge(guess + 1), guess, guess + 1));
   const Tensor is_inside = (x >= narrowed(edges, 0, 0, 1)) & (x <= narrowed(edges, 0, count, 1));
@@ -98,7 +100,8 @@ std::array<Tensor, 2> histogram_formula(const Tensor& input, const Tensor& given
   const DType dtype =
       promote_types(working(input).dtype(), working(given_edges.defined() ? given_edges : input).dtype());
   if (!density) return {sums, convert(edges, dtype)};
-  const Tensor shares = widened(sums) / wide_sum(sums, {0}) / diff(widened(edges));
+  const Tensor wide = convert(sums, promote_types(sums.dtype(), widened(edges).dtype()));
+  const Tensor shares = wide / wide_sum(wide, {0}) / diff(widened(edges));
   return {convert(shares, promote_types(dtype, sums.dtype())), convert(edges, dtype)};
 }
 
@@ -166,7 +169,7 @@ static Operands weighted_numbers(const Dims& s) { return {positions({s.product()
 
 static const StatedSamples stated([](Sampler& sample) {
   sample("histogram", {small}, exact, [](const SampleCall& x) { return histogram(x[0], 8, {-2, 2}).hist; });
-  sample("bincount", weighted_numbers, summed, {{"size", 7}});
+  sample("bincount", weighted_numbers, cancelling, {{"size", 7}});
 });
 
 }  // namespace onefold::sampling

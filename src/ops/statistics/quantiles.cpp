@@ -46,13 +46,15 @@ Tensor sorted_lines(const Tensor& x, const Dims& axes) {
   return sort(reshape(permute_dims(is_half(x.dtype()) ? working(x) : x, order), shape));
 }
 
-/// q * last, along the last of `rank` axes.
-Tensor positions_of(const Tensor& q, const Tensor& last, int rank) {
-  const Tensor share = reshape(widened(q), spliced(Dims::filled(rank, 1), rank - 1, rank, {q.size()}));
+/// q * last, along the last axis of `sorted`.
+Tensor positions_of(const Tensor& q, const Tensor& last, const Tensor& sorted) {
+  const int rank = sorted.ndim();
+  const Tensor share =
+      reshape(convert(q, widened(sorted).dtype()), spliced(Dims::filled(rank, 1), rank - 1, rank, {q.size()}));
   Tensor position = checked(share, ~((share >= 0) & (share <= 1)), Requirement::quantile_in_range) * last;
-  if (q.dtype() == DType::float64 || !is_floating(q.dtype())) return position;
+  if ((q.dtype() == DType::float64 && share.dtype() == DType::float64) || !is_floating(q.dtype())) return position;
   // 0.7 in float32 is a little less than 0.7, and must still find element 7 of 11.
-  const double rounding = q.dtype() == DType::float32 ? 0x1p-24 : q.dtype() == DType::float16 ? 0x1p-11 : 0x1p-8;
+  const double rounding = q.dtype() == DType::bfloat16 ? 0x1p-8 : q.dtype() == DType::float16 ? 0x1p-11 : 0x1p-23;
   const Tensor shift = stop_gradient(0.5 * round(2 * position) - position);
   return position + where(abs(shift) <= rounding * position, shift, 0);
 }
@@ -68,7 +70,9 @@ Tensor quantiles(const Tensor& input, const Tensor& q, const Axes& axis, bool ke
   const bool has_nan = is_floating(x.dtype());
   const Tensor last =
       skips_nan && has_nan ? maximum(count_nonzero(~isnan(sorted), along, true) - 1, 0) : Tensor(count - 1);
-  const Tensor position = positions_of(q, last, sorted.ndim());
+  const Tensor position = positions_of(q, last, sorted);
+  check(position.dtype() == DType::float64 || count <= 1 << 23, ErrorKind::shape,
+        "a device without float64 can place a quantile among at most 2^23 elements, got ", count, ": use the CPU");
   const auto at = [&](const Tensor& whole) {
     return take_along_axis(sorted, minimum(convert(whole, DType::int64), last));
   };
@@ -113,13 +117,13 @@ Tensor nanmedian(const Tensor& x, const Axes& axis, bool keepdims, Out out) {
 }
 
 Tensor quantile(const Tensor& x, const Tensor& q, const Axes& axis, bool keepdims, std::string_view method, Out out) {
-  static const Composite op("quantile", quantiles_by<false>);
+  static const Composite op("quantile", keeping_numbers(quantiles_by<false>));
   return op(x, q, axis, keepdims, method_named("quantile", method), out);
 }
 
 Tensor nanquantile(const Tensor& x, const Tensor& q, const Axes& axis, bool keepdims, std::string_view method,
                    Out out) {
-  static const Composite op("nanquantile", quantiles_by<true>);
+  static const Composite op("nanquantile", keeping_numbers(quantiles_by<true>));
   return op(x, q, axis, keepdims, method_named("nanquantile", method), out);
 }
 
