@@ -2,8 +2,19 @@
 
 #include "onefold/profile.h"
 #include "transforms/dispatch.h"
+#include "transforms/execute.h"
 
 namespace onefold {
+namespace {
+
+/// A trace writes a complex constant as a `complex` of its parts, which the next node casts to a number.
+bool joins_a_number(const Dag& dag, int id) {
+  if (!dag.nodes[id].is(Primitive::complex) || id + 1 == dag.size()) return false;
+  const Node& next = dag.nodes[id + 1];
+  return next.is(Primitive::cast) && next.type.number && next.operands[0] == id;
+}
+
+}  // namespace
 
 Tensors replay(const Dag& dag, std::span<const Tensor> inputs, const Interpreter& interpreter) {
   NodeTable uses = dag.use_counts();
@@ -28,6 +39,9 @@ Tensors replay(const Dag& dag, std::span<const Tensor> inputs, const Interpreter
     } else if (node.is(Primitive::constant)) {
       values[id] = allocate_tensor(node.type, {});
       copy_elements(values[id].data(), 0, node.attributes.data(), 0, 1, node.type.dtype);
+    } else if (joins_a_number(dag, id) && open_traces() == 0) {
+      const DeviceScope on_host{Device()};  // where numbers lie
+      execute(primitive_operator(node.primitive), operands, node.attributes, results);
     } else if (interpreter && interpreter(node, operands, results)) {
       continue;
     } else if (definition == nullptr) {
