@@ -9,11 +9,10 @@ from typing import Any, cast
 from ._core import Tensor, support
 
 
-@functools.lru_cache(maxsize=4096)
-def is_static(kind: Any, name: str) -> bool:
-    """Whether this attribute of a dataclass is no part of the nesting."""
-    marked = (field.name for field in dataclasses.fields(kind) if field.metadata.get("static"))
-    return name.startswith("__") or name in marked
+@functools.lru_cache(maxsize=256)
+def static_fields(kind: Any) -> frozenset[str]:
+    """Those of a dataclass that are no part of the nesting."""
+    return frozenset(field.name for field in dataclasses.fields(kind) if field.metadata.get("static"))
 
 
 def named_parts(tree: object) -> Mapping[Any, object] | None:

@@ -40,7 +40,7 @@ def _check_alike(subject: str, found: Mapping[Any, object] | None, wanted: Mappi
 
 def _matched(params: object, *others: object) -> Iterator[tuple[Any, ...]]:
     """Each parameter, with what the other trees hold in its place, or None if they end in None above it."""
-    if (own := _branches(params)) is None:
+    if type(params) is Tensor or (own := _branches(params)) is None:
         if params is not None:
             yield (params, *others)
         return
@@ -49,7 +49,7 @@ def _matched(params: object, *others: object) -> Iterator[tuple[Any, ...]]:
         if other is not None:
             _check_alike("params, grads and the state", found, own)
     for place in _places(params, own):
-        yield from _matched(own[place], *(None if found is None else found[place] for found in branches))
+        yield from _matched(own[place], *[None if found is None else found[place] for found in branches])
 
 
 def _for_each(name: str, setting: object, params: object) -> Iterator[object]:

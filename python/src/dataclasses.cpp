@@ -16,6 +16,7 @@ nb::dict attributes_of(nb::handle instance) {
       PyObject_GetAttrString(reinterpret_cast<PyObject*>(&PyBaseObject_Type), "__getstate__");
   // None, its dict, or a pair of those and a dict of its slots.
   const nb::object state = call_python(nb::borrow(state_of), instance);
+  if (PyDict_CheckExact(state.ptr())) return nb::borrow<nb::dict>(state);
   nb::dict attributes;
   for (const nb::handle table : PyTuple_Check(state.ptr()) ? nb::borrow<nb::tuple>(state) : nb::make_tuple(state)) {
     if (!table.is_none()) attributes.update(table);
@@ -23,10 +24,16 @@ nb::dict attributes_of(nb::handle instance) {
   return attributes;
 }
 
-bool is_static_attribute(nb::handle instance, nb::handle name) {
-  static nb::handle is_static;
-  if (!is_static.is_valid()) is_static = package_function("_trees", "is_static").release();
-  return call_python(nb::borrow(is_static), instance.type(), name).is(Py_True);
+StaticAttributes::StaticAttributes(nb::handle instance) {
+  static nb::handle static_fields;
+  if (!static_fields.is_valid()) static_fields = package_function("_trees", "static_fields").release();
+  marked_ = call_python(nb::borrow(static_fields), instance.type());
+}
+
+bool StaticAttributes::contains(nb::handle name) const {
+  static PyObject* const pythons_prefix = PyUnicode_InternFromString("__");
+  return !PyUnicode_CheckExact(name.ptr()) || PySet_Contains(marked_.ptr(), name.ptr()) == 1 ||
+         PyUnicode_Tailmatch(name.ptr(), pythons_prefix, 0, PY_SSIZE_T_MAX, -1) == 1;
 }
 
 nb::object blank_instance(nb::handle type) {

@@ -64,6 +64,9 @@ void bind_dtypes(nb::module_& module, nb::module_& support) {
   // An enum's hash is that of its name, and so agrees with this.
   dtypes.def("__eq__", equals, "other"_a.none(), nb::sig("def __eq__(self, other: object, /) -> bool"));
   dtypes.def_prop_ro("itemsize", size_of, "Bytes per element.");
+  dtypes.def_prop_ro("__numpy_dtype__", [](DType dtype) {
+    return nb::borrow<nb::any>(nb::module_::import_("numpy").attr("dtype")(name_of(dtype)));
+  });
   dtypes.def(
       "__reduce_ex__",
       [](DType dtype, nb::handle /*protocol*/) {

@@ -83,8 +83,9 @@ Contents contents_of(nb::handle value, int depth = 0) {
       if (is_in_cycle(item)) break;
     }
   } else if (is_plain_dataclass(value)) {
+    const StaticAttributes statics(value);
     for (const auto [name, item] : attributes_of(value)) {
-      if (!is_static_attribute(value, name) && is_in_cycle(item)) break;
+      if (!statics.contains(name) && is_in_cycle(item)) break;
     }
   }
   return found;
@@ -99,9 +100,10 @@ bool nests_as_dataclass(nb::handle value, bool needs_tensor) {
 
 std::optional<nb::typed<nb::dict, nb::str, nb::object>> nested_attributes(nb::handle value) {
   if (!nests_as_dataclass(value, false)) return std::nullopt;
+  const StaticAttributes statics(value);
   nb::dict nested;
   for (const auto [name, item] : attributes_of(value)) {
-    if (!is_static_attribute(value, name)) nested[name] = item;
+    if (!statics.contains(name)) nested[name] = item;
   }
   return nested;
 }
@@ -150,12 +152,13 @@ void Tree::add_tensor(Tensor tensor, bool is_float, bool is_numpy) {
 }
 
 void Tree::add_dataclass(nb::handle value, int depth) {
+  const StaticAttributes statics(value);
   const nb::dict attributes = attributes_of(value);
   layout.words_.insert(layout.words_.end(), {dataclass, static_cast<std::int64_t>(attributes.size())});
   layout.objects_.push_back(nb::borrow(value.type()));
   for (const auto [name, item] : attributes) {
     layout.objects_.push_back(nb::borrow(name));
-    if (is_static_attribute(value, name)) {
+    if (statics.contains(name)) {
       layout.words_.insert(layout.words_.end(), {object, 0});
       layout.objects_.push_back(nb::borrow(item));
     } else {

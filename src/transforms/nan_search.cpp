@@ -105,6 +105,7 @@ Tensors run_whole(const PureCall& call) {
   return locating_errors([&] {
     Tensors results = call.run();
     if (call.op.primitive && is_view(*call.op.primitive)) return results;
+    synchronize(default_device());  // or a later call would report this one's failed check
     const auto spoilt = std::ranges::find_if(results, has_nan);
     if (spoilt != results.end() && has_own_nan(call)) report(call.op, *spoilt);
     return results;

@@ -6,6 +6,7 @@ import threading
 
 import numpy as np
 import pytest
+from checking import GPU
 from records import RECORDS
 from sampling import DEFINED, noting, run, samples
 
@@ -70,6 +71,17 @@ def test_a_nan_that_is_given_passes_but_hides_no_other(transform, dtype):
         assert of.isnan(transform(fn)(of.asarray([of.nan, 1, 2], dtype))).tolist() == [True, False, True]
         with raises_at(FloatingPointError, "divide", fn, "x / x"):
             transform(fn)(of.asarray([of.nan, 0], dtype))
+
+
+@pytest.mark.opencl
+def test_a_graph_with_a_complex_constant_is_replayed_on_a_device():
+    def turned(x):
+        return x * (1 + 2j)
+
+    x = of.ones((1, 1), device=GPU)
+    assert of.vmap(turned)(x).item() == 1 + 2j
+    with of.debug_nans():
+        assert of.compile(turned)(x).item() == 1 + 2j
 
 
 def test_a_training_step_keeps_its_bits(device):

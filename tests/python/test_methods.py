@@ -149,6 +149,11 @@ def test_what_is_not_a_dtype(other):
         of.zeros(1, dtype=other)
 
 
+@pytest.mark.skipif(np.lib.NumpyVersion(np.__version__) < "2.4.0", reason="NumPy does not ask for it yet")
+def test_numpy_takes_our_dtypes():
+    assert np.zeros(1, dtype=of.uint16).dtype.name == "uint16"
+
+
 def test_limits_by_numpys_dtypes():
     assert (of.finfo(np.float16).max, of.iinfo("int8").min) == (65504, -128)
 
