@@ -28,7 +28,7 @@ file(GLOB compact_sources CONFIGURE_DEPENDS
   backends/cpu/sorting/long_rows.cpp backends/cpu/sorting/routines.cpp backends/cpu/sorting/selection.cpp
   backends/cpu/fourier/block_transform.cpp backends/cpu/fourier/dense_copies.cpp backends/cpu/fourier/fourier_step.cpp
   runtime/explanation.cpp runtime/profile*.cpp runtime/step_account.cpp
-  transforms/batching.cpp transforms/derivatives.cpp transforms/tile_loops.cpp transforms/*flow*.cpp
+  transforms/batching.cpp transforms/derivatives.cpp transforms/tile_loops.cpp transforms/*flow*.cpp transforms/tangents.cpp
   compiler/flow_bodies.cpp compiler/ir/control_flow.cpp graph/flow.cpp)
 list(APPEND compact_sources ${CMAKE_CURRENT_BINARY_DIR}/registry_list.cpp)
 set_source_files_properties(${compact_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)

@@ -36,7 +36,7 @@ Scanned scan(const ScanFunction& function, const Tensors& init, const Tensors& x
 using Condition = std::function<Tensor(const Tensors& carry)>;
 
 /// Replaces the carry by `body(carry)` while `condition(carry)`, a 0-D bool, is true. The carry is as in `scan`. It has
-/// no derivative.
+/// a derivative by `jvp` alone.
 Tensors while_loop(const Condition& condition, const Function& body, const Tensors& init);
 
 /// `if_true(operands)` if the 0-D `predicate` is not zero, and otherwise `if_false(operands)`. Both are traced, and

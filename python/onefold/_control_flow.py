@@ -76,8 +76,8 @@ def scan(
 def while_loop(cond: Callable[[Any], object], body: Callable[[Any], Any], init: object) -> Any:
     """Replaces the carry by body(carry) while cond(carry), a 0-D bool, is true. Returns the last carry.
 
-    The carry starts as init, and is as in scan. Both functions are traced, so they cannot read data. The loop has no
-    derivative.
+    The carry starts as init, and is as in scan. Both functions are traced, so they cannot read data. The loop has a
+    derivative by jvp alone.
     """
     _name_of(cond)
     _name_of(body)

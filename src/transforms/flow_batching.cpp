@@ -102,8 +102,8 @@ class FlowBatcher {
 
   /// A while_loop whose items end at different turns. One that has ended repeats its last turn.
   Tensors uneven_loop() {
+    if (size_ == 0) return carries();
     const Tensors init = carries();
-    if (size_ == 0) return init;
     const std::size_t count = init.size();
     inputs_ = with_substitutes(init[0]);
     // It carries whether any item goes on, what the next turn takes, and what the last one gave.

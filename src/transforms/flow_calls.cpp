@@ -111,7 +111,7 @@ TracedBody trace_body(const Function& function, const Tensors& arguments, const 
   return device == traced.device ? std::move(traced) : trace_on(device, function, arguments);
 }
 
-Tensors call_flow(Flow flow, const TracedBody& body, Tensors inputs) {
+Tensors call_flow(const Flow& flow, const TracedBody& body, Tensors inputs) {
   if (body.graph.outputs.empty()) return {};
   inputs.insert(inputs.end(), body.captures.begin(), body.captures.end());
   const DeviceScope scope(body.device);

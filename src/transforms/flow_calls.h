@@ -20,7 +20,7 @@ TracedBody trace_body(const Function& function, const Tensors& arguments, const 
 /// of the false branch and then those of the true one.
 ///
 /// Equal flows are one operator. So a plain call finds its plan again, and a gradient finds the forward pass.
-Tensors call_flow(Flow flow, const TracedBody& body, Tensors inputs);
+Tensors call_flow(const Flow& flow, const TracedBody& body, Tensors inputs);
 
 /// A cond or a checkpoint. `branches` takes nothing, and gives the results of each branch in turn. The predicate is a
 /// 0-D bool, or undefined for a checkpoint.

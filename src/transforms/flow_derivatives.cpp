@@ -6,6 +6,7 @@
 #include "transforms/batching.h"
 #include "transforms/flow_calls.h"
 #include "transforms/replay.h"
+#include "transforms/tangents.h"
 #include "transforms/tape.h"
 
 namespace onefold {
@@ -141,13 +142,8 @@ Tensors branch_gradients(const Flow& flow, const Backward& call) {
 
 Tensors flow_gradients(const Flow& flow, const Backward& call) {
   if (flow.kind == Flow::Kind::scan) return ScanGradient(flow, call).run();
-  if (flow.kind != Flow::Kind::while_loop) return branch_gradients(flow, call);
-  blaming("while_loop", [] {
-    fail(ErrorKind::value,
-         "it has no derivative, since the count of its steps is not known: use scan with the most steps and a cond in "
-         "it, or give the loop a rule with custom_vjp, or use stop_gradient on its result");
-  });
-  return {};
+  if (flow.kind == Flow::Kind::while_loop) throw NoReverseMode();
+  return branch_gradients(flow, call);
 }
 
 }  // namespace onefold

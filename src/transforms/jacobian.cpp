@@ -4,6 +4,7 @@
 #include "onefold/ops/manipulation.h"
 #include "onefold/transforms.h"
 #include "transforms/dispatch.h"
+#include "transforms/tangents.h"
 
 namespace onefold {
 namespace {
@@ -78,7 +79,11 @@ Jvp jvp(const Function& function, const Tensors& primals, const Tensors& tangent
           primals[i].shape(), ", got ", tangents[i].shape());
   }
   const Vjp recorded = record(function, primals);
-  return {recorded.outputs, pushforward_of(recorded)(tangents)};
+  try {
+    return {recorded.outputs, pushforward_of(recorded)(tangents)};
+  } catch (const NoReverseMode&) {
+    return jvp_by_nodes(function, primals, tangents);
+  }
 }
 
 std::vector<Tensors> jacobian(const Function& function, const Tensors& primals) {

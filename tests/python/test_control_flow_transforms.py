@@ -31,6 +31,12 @@ class Unrolled:
         return (true_fn if pred else false_fn)(*operands)
 
     @staticmethod
+    def while_loop(cond, body, carry):
+        while cond(carry):
+            carry = body(carry)
+        return carry
+
+    @staticmethod
     def checkpoint(fn):
         return fn
 
@@ -204,12 +210,47 @@ def halving(x):
     return of.while_loop(lambda c: c[0] > 1, lambda c: (c[0] / 2, c[1] + 1), (x, 0))
 
 
-def test_while_loop_has_no_derivative():
+def test_while_loop_has_no_reverse_mode():
     for derivative in (of.grad(lambda x: halving(x)[0]), of.compile(of.grad(lambda x: halving(x)[0]))):
-        with pytest.raises(ValueError, match="while_loop: it has no derivative.*scan"):
+        with pytest.raises(ValueError, match="back through a while_loop.*scan"):
             derivative(of.asarray(5.0))
     assert of.grad(lambda x: x * halving(x)[1])(5.0).item() == 3
     assert of.grad(lambda x: x * of.stop_gradient(halving(x)[0]))(5.0).item() == 0.625
+
+
+def newton(flow, a):
+    """Square roots. The first guess has no tangent, and the last carry has an infinite slope that nothing reaches."""
+
+    def step(c):
+        return (c[0] + a / c[0]) / 2, c[1] + 1, of.sqrt(c[2])
+
+    init = (of.ones_like(a), 0, of.zeros_like(a))
+    root, _, zero = flow.while_loop(lambda c: of.any(of.abs(c[0] ** 2 - a) > 1e-3), step, init)
+    return root + zero
+
+
+def around_loops(flow, a):
+    def step(c, x):
+        c = flow.cond(x > 1, lambda: flow.checkpoint(functools.partial(newton, flow))(c * x), lambda: c + of.floor(x))
+        return c, c * x
+
+    return of.sin(flow.scan(step, a, a * of.asarray([9.0, 0.01, 3.0]), reverse=True)[1])
+
+
+@pytest.mark.parametrize("model", [newton, around_loops])
+def test_while_loop_has_forward_mode(model):
+    def slope(fn):
+        return lambda a: of.jvp(fn, (a,), (a * 2,))[1]
+
+    flow, plain = functools.partial(model, of), functools.partial(model, Unrolled)
+    points = of.asarray(np.array([1.0, 2.0, 50.0]))
+    for order in (slope, lambda fn: slope(slope(fn))):
+        want = of.stack([order(plain)(a) for a in points])
+        assert_same(of.stack([order(flow)(a) for a in points]), want)
+        assert_same(of.vmap(order(of.compile(flow)))(points), want)
+        assert_same(of.compile(of.vmap(order(flow)))(points), want)
+    assert_same(slope(of.vmap(flow))(points), of.stack([slope(plain)(a) for a in points]))
+    assert [x.item() for x in of.jvp(halving, (5.0,), (1.0,))[1]] == [0.125, 0]
 
 
 def test_items_end_at_different_steps(device):  # noqa: F811
