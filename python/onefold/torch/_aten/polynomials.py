@@ -38,8 +38,10 @@ def chebyshev(kind: str, is_shifted: bool) -> Function:
 
 
 def by_recurrence(following: Function, highest: tuple[float, float] = (math.inf, math.inf)) -> Function:
-    """`following(x, k, p, q)` is degree k + 1, where p is degree k and q the one before it. Beyond the `highest` degree,
-    of float32 and of float64, PyTorch gives NaN."""
+    """`following(x, k, p, q)` is degree k + 1, where p is degree k and q the one before it.
+
+    Beyond the `highest` degree, of float32 and of float64, PyTorch gives NaN.
+    """
 
     def lowering(x1: Any, x2: Any) -> Any:
         x, n = as_tensors(x1, x2)
