@@ -93,7 +93,7 @@ std::shared_ptr<const Callee> move_complex_as_words(const std::shared_ptr<const 
     if (computed != output_dtypes[i] && (is_complex(computed) || is_complex(output_dtypes[i]))) return call;
   }
   if (std::ranges::count(output_dtypes, DType::complex64) == 0) return call;
-  const std::shared_ptr<const Callee> in_words = Retyping().retyped(call);
+  std::shared_ptr<const Callee> in_words = Retyping().retyped(call);
   if (!in_words) return call;
   std::ranges::replace(output_dtypes, DType::complex64, DType::int64);
   return in_words;

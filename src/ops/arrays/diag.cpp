@@ -81,7 +81,7 @@ bool ops::suits_filling(std::int64_t rows, std::int64_t columns) {
 }
 
 Tensor ops::filled_around(const Tensor& values, const Dims& shape, std::int64_t offset, const Tensor& background) {
-  const Tensor matrix = stretched(background, shape);
+  Tensor matrix = stretched(background, shape);
   const Diagonal line = diagonal_in(shape, offset);
   if (line.length == 0) return matrix;
   return reshape(primitive::overwrite(in_line(matrix), stretched(values, {line.length}), {line.start}, {shape[1] + 1}),

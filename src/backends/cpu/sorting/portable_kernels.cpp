@@ -28,7 +28,7 @@ struct Lanes {
 
   template <class Vector>
   static auto unordered(Vector a, Vector b) {
-    return (a != a) | (b != b);
+    return (a != a) | (b != b);  // NOLINT(misc-redundant-expression): true of NaN
   }
 };
 

@@ -33,8 +33,8 @@ void merge_rows(Layout& source, Layout& result) {
 
 class SortStep final : public Executable {
  public:
-  SortStep(Sort sort, const Kernels& kernels, Step step, std::string_view path)
-      : sort_(std::move(sort)),
+  SortStep(const Sort& sort, const Kernels& kernels, Step step, std::string_view path)
+      : sort_(sort),
         order_(kernels, sort_.dtype, sort_.descending, sort_.gives_positions),
         step_(std::move(step)),
         path_(path),
