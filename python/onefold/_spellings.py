@@ -103,6 +103,7 @@ IN_MODULES = {
         distributed: import onefold.distributed
         """
     ),
+    "onefold.fft": {f"{kind}2": f"onefold.fft.{kind}n with axes=(-2, -1)" for kind in ("fft", "ifft", "rfft", "irfft")},
     "onefold.linalg": _table(
         """
         norm: onefold.linalg.vector_norm or onefold.linalg.matrix_norm

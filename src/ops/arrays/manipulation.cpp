@@ -86,12 +86,11 @@ Tensor triangle(const Tensor& x, std::int64_t k, bool lower) {
   return where(lower ? grid.column <= grid.diagonal : grid.column >= grid.diagonal, x, false);
 }
 
-/// `x`, rolled along one axis.
-Tensor rolled(const Tensor& x, int axis, std::int64_t shift) {
+/// The parts of `x` that a roll along one axis swaps, in their new order.
+Tensors swapped_parts(const Tensor& x, int axis, std::int64_t shift) {
   const std::int64_t size = x.shape(axis);
   const std::int64_t wrapped = size == 0 ? 0 : (shift % size + size) % size;
-  return primitive::concat(Tensors{narrowed(x, axis, size - wrapped, wrapped), narrowed(x, axis, 0, size - wrapped)},
-                           axis);
+  return {narrowed(x, axis, size - wrapped, wrapped), narrowed(x, axis, 0, size - wrapped)};
 }
 
 Tensor roll_formula(const Tensor& input, const Dims& shift, const Axes& axis) {
@@ -101,8 +100,20 @@ Tensor roll_formula(const Tensor& input, const Dims& shift, const Axes& axis) {
         axis.listed().value_or(Dims()));
   Tensor x = convert(input, Domain::any);
   if (!axis.listed()) x = in_line(x);
-  for (int i = 0; i < axes.size(); ++i)
-    x = rolled(x, normalize_axis(axes[i], x.ndim()), shift[shift.size() == 1 ? 0 : i]);
+  const auto axis_at = [&](int i) { return normalize_axis(axes[i], x.ndim()); };
+  const auto parts_of = [&](const Tensor& y, int i) {
+    return swapped_parts(y, axis_at(i), shift[shift.size() == 1 ? 0 : i]);
+  };
+  for (int i = 0; i < axes.size(); ++i) {
+    const int outer = axis_at(i);
+    Tensors parts = parts_of(x, i);
+    // A concat of concats writes each part straight to its place, so two axes take one pass.
+    if (i + 1 < axes.size() && axis_at(i + 1) != outer) {
+      ++i;
+      for (Tensor& part : parts) part = primitive::concat(parts_of(part, i), axis_at(i));
+    }
+    x = primitive::concat(parts, outer);
+  }
   return reshape(x, input.shape());
 }
 
