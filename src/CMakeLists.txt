@@ -26,7 +26,7 @@ file(GLOB compact_sources CONFIGURE_DEPENDS
   backends/cpu/jit/*.cpp backends/cpu/library/lapack.cpp backends/cpu/x86/*tiles.cpp backends/cpu/x86/alternate.cpp
   backends/cpu/x86/conversions.cpp backends/cpu/x86/packed_pass.cpp backends/cpu/x86/scanner.cpp
   backends/cpu/sorting/long_rows.cpp backends/cpu/sorting/routines.cpp backends/cpu/sorting/selection.cpp
-  backends/cpu/fourier/block_transform.cpp backends/cpu/fourier/dense_copies.cpp backends/cpu/fourier/fourier_step.cpp
+  backends/cpu/fourier/block_transform.cpp backends/cpu/fourier/fourier_step.cpp
   runtime/explanation.cpp runtime/profile*.cpp runtime/step_account.cpp
   transforms/batching.cpp transforms/derivatives.cpp transforms/tile_loops.cpp transforms/*flow*.cpp transforms/tangents.cpp
   compiler/flow_bodies.cpp compiler/ir/control_flow.cpp graph/flow.cpp)

@@ -61,9 +61,9 @@ def test_layouts(name, shape, axis, cpu_path):
 
 @pytest.mark.one_cpu_path
 @pytest.mark.parametrize("name", KINDS[::2])
-@pytest.mark.parametrize("shape", [(33000, 19), (40000, 3)], ids=str)
-def test_long_columns(name, shape, cpu_path):
-    check(name, LAYOUTS[-1](operand(name, shape, axis=0)), shape[0], 0)
+@pytest.mark.parametrize(("shape", "dtype"), [((33000, 19), "float32"), ((40000, 3), "float64")], ids=str)
+def test_long_columns(name, shape, dtype, cpu_path):
+    check(name, LAYOUTS[-1](operand(name, shape, dtype, 0)), shape[0], 0)
 
 
 @pytest.mark.opencl
@@ -74,12 +74,14 @@ def test_on_a_gpu(name, n, dtype):
     check(name, operand(name, (2, n, 3), dtype, 1), n, 1, GPU)
 
 
-@pytest.mark.parametrize("shape", [(20, 32), (1, 2048), (1, 1009)], ids=str)
+@pytest.mark.parametrize("shape", [(20, 32), (2049, 1), (1009, 1), (20000, 3)], ids=str)
 def test_parts_that_lie_apart(shape):
+    def transforms(fft, a, b, z):
+        return fft.fftn(a + 1j * b), fft.fft(a * 2 + 1j * b, axis=0), fft.irfft(z.conj(), axis=0), fft.fft(a, axis=0)
+
     a, b = operand("rfft", (2, *shape))
-    joined = of.compile(lambda a, b, z: (of.fft.fft(of.complex(a, b)), of.fft.irfft(of.conj(z)), of.fft.fft(a)))
-    want = np.fft.fft(a + 1j * b), np.fft.irfft(a - 1j * b), np.fft.fft(a)
-    for ours, theirs in zip(joined(*map(of.asarray, (a, b, a + 1j * b))), want, strict=True):
+    got = of.compile(lambda *x: transforms(of.fft, *x))(*map(of.asarray, (a, b, a + 1j * b)))
+    for ours, theirs in zip(got, transforms(np.fft, a, b, a + 1j * b), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-5 * np.abs(theirs).max())
 
 
@@ -105,12 +107,12 @@ def test_a_nan_stays_in_its_line(name, n):
 
 
 @pytest.mark.parametrize("name", KINDS[::2])
-@pytest.mark.parametrize("shape", [(1 << 17,), (3, 1 << 16), (300, 360), (30011,)], ids=str)
+@pytest.mark.parametrize("shape", [(1 << 17,), (3, 1 << 16), (300, 360), (30011,), (1 << 15, 3)], ids=str)
 def test_threads_do_not_change_the_bits(name, shape, set_threads):
     x, results = operand(name, shape), set()
     for count in (1, 2, 5):
         set_threads(count)
-        results.add(np.asarray(getattr(of.fft, name)(x)).tobytes())
+        results.add(np.asarray(getattr(of.fft, name)(x, axis=np.argmax(shape))).tobytes())
     assert len(results) == 1
 
 

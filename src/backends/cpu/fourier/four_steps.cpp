@@ -1,4 +1,5 @@
 #include <cstring>
+#include <numeric>
 
 #include "backends/cpu/fourier/block_transform.h"
 #include "backends/cpu/fourier/transform.h"
@@ -9,7 +10,13 @@
 namespace onefold::fourier {
 namespace {
 
-constexpr std::int64_t vectors_to_untangle = chunk_terms / 2;  // at a time. The last chunk has up to twice as many
+constexpr std::int64_t vectors_to_untangle = 16;               // at a time
+constexpr std::int64_t chunk_terms = 2 * vectors_to_untangle;  // since the last chunk also takes what is left
+constexpr auto chunk_slots = [] {
+  std::array<std::int32_t, 2 * chunk_terms> slots{};
+  std::iota(slots.begin(), slots.end(), 0);
+  return slots;
+}();
 
 /// `count` lines of `length` terms within one `line`, from term `first` on. The steps count its terms too.
 Lines within(Lines line, std::int64_t first, std::int64_t count, std::int64_t line_step, std::int64_t length,

@@ -17,6 +17,7 @@ constexpr std::int64_t longest_in_lanes = 1 << 14;  // which bounds the tables
 constexpr std::int64_t longest_in_idle_lanes = 256;
 constexpr std::int64_t shortest_to_split = 64;
 constexpr std::int64_t least_busy_lanes = 4;
+constexpr std::int64_t lines_to_copy = 16;
 constexpr std::size_t most_transforms = 128;
 
 const KernelSet& kernels_of([[maybe_unused]] std::string_view path) {
@@ -139,6 +140,18 @@ class FourierStep final : public Executable {
     return kernels_.lanes * (2 + static_cast<double>(gap) / 16);
   }
 
+  /// Of a term, into a dense copy and out of one, where the lines of `axis` go together.
+  double cost_of_copying(int axis) const {
+    const std::int64_t together = std::min(lines_[axis], lines_to_copy);
+    double cost = 0;
+    for (const Array& x : {arrays_[0], arrays_[2]}) {
+      const std::int64_t fetched = std::min(std::abs(x.stride), std::int64_t{64});
+      const bool shares = std::abs(x.strides[axis]) < fetched;
+      cost += 1 + static_cast<double>(fetched) / 16 / static_cast<double>(shares ? together : 1);
+    }
+    return cost;
+  }
+
   /// Of `lines` side by side.
   double cost_of_blocks(std::int64_t lines, std::int64_t length, double for_each_term) const {
     constexpr double for_each_block = 100;
@@ -175,11 +188,11 @@ class FourierStep final : public Executable {
           cost_of_moving(0, from.strides[axis], from.stride) + cost_of_moving(2, to.strides[axis], to.stride);
       const double in_lanes =
           suits_lanes(problem_, lines) ? cost_of_blocks(lines_[axis], length, moves) / count : HUGE_VAL;
-      const double copying = static_cast<double>(ceil_div(lines_[axis], kernels_.lanes) * length) * 2 * moves / count;
+      const double copying = static_cast<double>(length) * cost_of_copying(axis);
       if (std::min(in_lanes, on_copy + copying) >= least) continue;
       least = std::min(in_lanes, on_copy + copying);
       rows_ = least == in_lanes ? 0 : rows_on_copy;
-      group_ = kernels_.lanes;
+      group_ = least == in_lanes ? kernels_.lanes : lines_to_copy;
       across = axis;
     }
     std::swap(lines_[across], lines_.back());

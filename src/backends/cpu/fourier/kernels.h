@@ -17,13 +17,19 @@ struct Part {
   std::int64_t stride;
 };
 
-/// Complex numbers in memory, on no more lines than a vector has lanes.
+/// Complex numbers in memory. A kernel takes no more lines than a vector has lanes.
 struct Lines {
   Part real;
   Part imag;  ///< Without data, it reads as zeros and is not written.
   std::int64_t count;
   std::int64_t length;
 };
+
+/// Whether each imaginary part follows its real part. It is static, so that each instruction set has its own copy.
+static constexpr bool is_interleaved(const Lines& x, std::int64_t real_bytes) {
+  return x.imag.data == x.real.data + real_bytes && x.imag.stride == x.real.stride &&
+         x.imag.line_stride == x.real.line_stride;
+}
 
 /// Joins each `radix` consecutive transforms of `span` terms into one, in place: a decimation in time, with sign -1.
 struct Pass {

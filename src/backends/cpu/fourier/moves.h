@@ -18,8 +18,8 @@ class Moves<Term, std::integer_sequence<int, Lane...>> {
 
   static void load(const Lines& from, std::byte* block, Slots slots) {
     auto* const vectors = reinterpret_cast<Vector*>(block);
-    if (is_interleaved(from) && from.real.line_stride == 2 * size) return load_pairs(from, vectors, slots);
-    if (is_interleaved(from) && from.real.stride == 2 * size)
+    if (is_interleaved(from, size) && from.real.line_stride == 2 * size) return load_pairs(from, vectors, slots);
+    if (is_interleaved(from, size) && from.real.stride == 2 * size)
       return load_part({from.real.data, from.real.line_stride, size}, from.count, 2 * from.length, vectors, slots, 1);
     load_part(from.real, from.count, from.length, vectors, slots, 2);
     load_part(from.imag, from.imag.data != nullptr ? from.count : 0, from.length, vectors, slots + 1, 2);
@@ -28,8 +28,8 @@ class Moves<Term, std::integer_sequence<int, Lane...>> {
   static void store(const std::byte* block, double scale, const Lines& to) {
     const auto* const vectors = reinterpret_cast<const Vector*>(block);
     const Vector factor = Term::broadcast(static_cast<Real>(scale));
-    if (is_interleaved(to) && to.real.line_stride == 2 * size) return store_pairs(vectors, factor, to);
-    if (is_interleaved(to) && to.real.stride == 2 * size)
+    if (is_interleaved(to, size) && to.real.line_stride == 2 * size) return store_pairs(vectors, factor, to);
+    if (is_interleaved(to, size) && to.real.stride == 2 * size)
       return store_part(vectors, 1, factor, {to.real.data, to.real.line_stride, size}, to.count, 2 * to.length);
     store_part(vectors, 2, factor, to.real, to.count, to.length);
     if (to.imag.data != nullptr) store_part(vectors + 1, 2, factor, to.imag, to.count, to.length);
@@ -44,11 +44,6 @@ class Moves<Term, std::integer_sequence<int, Lane...>> {
   using Real = typename Term::Real;
   static constexpr int lanes = Term::lanes;
   static constexpr std::int64_t size = sizeof(Real);
-
-  static bool is_interleaved(const Lines& x) {
-    return x.imag.data == x.real.data + size && x.imag.stride == x.real.stride &&
-           x.imag.line_stride == x.real.line_stride;
-  }
 
   static bool suits_transposing(const Part& x, std::int64_t count, std::int64_t length) {
     return x.stride == size && length >= lanes && 8 * count > lanes;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <numeric>
 
 #include "backends/cpu/fourier/kernels.h"
 #include "graph/fourier.h"
@@ -24,16 +23,8 @@ std::unique_ptr<Transform> side_by_side(const Kernels& kernels, const FourierPro
 /// Takes one line, as a matrix with this many rows. Its `complex_length` is at least 64, and a real one is even.
 std::unique_ptr<Transform> in_four_steps(const Kernels& kernels, const FourierProblem& problem, std::int64_t rows);
 
-/// Takes as many lines as there are lanes, and runs `of_line` on a dense copy of each. It suits long columns.
+/// Takes a few lines, and runs `of_line` on a dense copy of each. It suits long columns.
 std::unique_ptr<Transform> on_dense_copies(const Kernels& kernels, std::unique_ptr<Transform> of_line);
-
-/// For a part of a line that is loaded in order.
-inline constexpr std::int64_t chunk_terms = 32;
-inline constexpr auto chunk_slots = [] {
-  std::array<std::int32_t, 2 * chunk_terms> slots{};
-  std::iota(slots.begin(), slots.end(), 0);
-  return slots;
-}();
 
 /// An even number of reals is transformed as half as many complex numbers.
 inline bool pairs_up(const FourierProblem& problem) {
