@@ -27,7 +27,7 @@ class FlowStep final : public Executable {
     restoring_ = compiled(step.code->restoring);
     for (int i = 0; i < form_.carry_count; ++i) {
       if (!step.code->alternates[i]) continue;
-      spares_.push_back({i, workspace_bytes_});
+      spares_.emplace_back(i, workspace_bytes_);
       const Argument& x = step.results[i];
       workspace_bytes_ += round_up(x.layout.shape.product() * size_of(x.dtype), Allocation::alignment);
     }
