@@ -43,6 +43,7 @@
 #include "onefold/ops/rotary.h"
 #include "onefold/ops/searching.h"
 #include "onefold/ops/sets.h"
+#include "onefold/ops/solvers.h"
 #include "onefold/ops/sorting.h"
 #include "onefold/ops/special.h"
 #include "onefold/ops/statistics.h"

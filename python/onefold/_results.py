@@ -7,6 +7,11 @@ from typing import NamedTuple
 from ._core import Tensor
 
 
+class CholeskyResult(NamedTuple):
+    factor: Tensor
+    info: Tensor
+
+
 class EigResult(NamedTuple):
     eigenvalues: Tensor
     eigenvectors: Tensor
@@ -20,6 +25,24 @@ class EighResult(NamedTuple):
 class HistogramResult(NamedTuple):
     hist: Tensor
     bin_edges: Tensor
+
+
+class LstsqResult(NamedTuple):
+    solution: Tensor
+    residuals: Tensor
+    rank: Tensor
+    singular_values: Tensor
+
+
+class LUFactorResult(NamedTuple):
+    LU: Tensor
+    pivots: Tensor
+
+
+class LUResult(NamedTuple):
+    P: Tensor
+    L: Tensor
+    U: Tensor
 
 
 class QRResult(NamedTuple):

@@ -5,8 +5,9 @@
 namespace onefold {
 namespace {
 
-constexpr std::array routine_names{"solve",    "solve_lower", "solve_upper", "determinant", "adjugate", "check",
-                                   "cholesky", "qr",          "eigh",        "eig",         "svd"};
+constexpr std::array routine_names{"solve",       "solve_lower", "solve_upper",  "determinant", "adjugate",
+                                   "check",       "cholesky",    "try_cholesky", "lu",          "permutation",
+                                   "exponential", "qr",          "eigh",         "eig",         "svd"};
 
 /// Whether every array that LAPACK needs, its workspace included, has a length that its 32-bit integers hold.
 bool fits_library(const LapackProblem& problem) {
@@ -30,8 +31,9 @@ LapackProblem LapackProblem::of(Attributes attributes) {
                               attributes[4] != 0, static_cast<Vectors>(attributes[5])};
   check(fits_library(problem), ErrorKind::shape, "the matrices must fit LAPACK's 32-bit sizes, got ", problem.rows,
         " by ", problem.columns);
-  const bool takes_any =
-      problem.solves() || problem.routine == LapackRoutine::qr || problem.routine == LapackRoutine::svd;
+  const bool takes_any = problem.solves() || problem.routine == LapackRoutine::qr ||
+                         problem.routine == LapackRoutine::svd || problem.routine == LapackRoutine::lu ||
+                         (problem.routine == LapackRoutine::permutation && problem.columns == 1);
   check((takes_any || problem.rows == problem.columns) && attributes[1] == problem.result_length(), ErrorKind::shape,
         name_of(problem.routine), " cannot make ", attributes[1], " results of a matrix of ", problem.rows, " by ",
         problem.columns);
@@ -55,7 +57,11 @@ std::vector<PackedMatrix> LapackProblem::results() const {
     case LapackRoutine::solve_upper:
     case LapackRoutine::adjugate:
     case LapackRoutine::check:
+    case LapackRoutine::exponential:
     case LapackRoutine::cholesky: return {whole};
+    case LapackRoutine::try_cholesky: return {whole, {1, 1, false}};
+    case LapackRoutine::lu: return {whole, spectrum};
+    case LapackRoutine::permutation: return {{rows, 1, false}, {rows, 1, false}};
     case LapackRoutine::determinant: return {{1, 1, is_complex}, {1, 1, is_complex}, {1, 1, false}};
     case LapackRoutine::qr:
       if (vectors == Vectors::none) return {{k, 1, is_complex}};

@@ -13,14 +13,18 @@ enum class LapackRoutine : std::uint8_t {
   solve,        ///< X of A X = B. Here A is m by m, and the second operand B is m by n.
   solve_lower,  ///< Likewise, for the lower triangle of A. It is no error if that is singular.
   solve_upper,
-  determinant,  ///< Its value, its sign and the logarithm of its magnitude.
-  adjugate,     ///< The determinant times the inverse, or NaN if a pivot is 0.
-  check,        ///< A, which is 1 by 1 and must be 0. Any other value is a `Refusal`, and is thrown.
-  cholesky,     ///< L, from the lower triangle of A. Its upper triangle is unspecified.
-  qr,           ///< Q, and R with an unspecified lower triangle. Without vectors, the weight of each reflector.
-  eigh,         ///< The ascending eigenvalues and their vectors, from the lower triangle of A.
-  eig,          ///< The eigenvalues and their vectors. Both are complex.
-  svd,          ///< The descending singular values, U and Vh.
+  determinant,   ///< Its value, its sign and the logarithm of its magnitude.
+  adjugate,      ///< The determinant times the inverse, or NaN if a pivot is 0.
+  check,         ///< A, which is 1 by 1 and must be 0. Any other value is a `Refusal`, and is thrown.
+  cholesky,      ///< L, from the lower triangle of A. Its upper triangle is unspecified.
+  try_cholesky,  ///< Likewise, and then the order of the first leading minor that is not positive, or 0.
+  lu,            ///< L below the diagonal of U, and for each of the first k rows the row that it was swapped with.
+  permutation,   ///< For a column A of such swaps: where each row came from, and where each went.
+  exponential,   ///< The matrix exponential.
+  qr,            ///< Q, and R with an unspecified lower triangle. Without vectors, the weight of each reflector.
+  eigh,          ///< The ascending eigenvalues and their vectors, from the lower triangle of A.
+  eig,           ///< The eigenvalues and their vectors. Both are complex.
+  svd,           ///< The descending singular values, U and Vh.
 };
 
 /// Why a matrix has no result. The routine `check` throws these as LAPACK's own faults are thrown: by the call itself

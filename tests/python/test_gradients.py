@@ -168,7 +168,7 @@ LONG_RULES = {
     "cumulative_prod",
     *(
         f"linalg.{name}"
-        for name in ("det", "slogdet", "pinv", "qr", "eigh", "eigvalsh", "eig", "eigvals", "svd", "svdvals")
+        for name in ("det", "slogdet", "pinv", "lstsq", "qr", "eigh", "eigvalsh", "eig", "eigvals", "svd", "svdvals")
     ),
 }
 

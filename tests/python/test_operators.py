@@ -7,7 +7,7 @@ import mmap
 import numpy as np
 import pytest
 from checking import COMPLEXES, DTYPES, assert_exact
-from records import NOT_OPERATORS, RECORDS, factorization
+from records import NOT_OPERATORS, RECORDS, factorization, solvers
 from sampling import DEFINED, WITH_LAYOUTS, WITH_OUT, assert_refused, noting, run, samples, samples_for_out, some_dtypes
 
 import onefold as of
@@ -32,7 +32,8 @@ def test_every_public_operator_has_a_record():
 
 # These are slow, and their work is LAPACK's on every path.
 ON_ONE_PATH = {
-    record.name: pytest.param(record.name, marks=pytest.mark.one_cpu_path) for record in factorization.RECORDS
+    record.name: pytest.param(record.name, marks=pytest.mark.one_cpu_path)
+    for record in factorization.RECORDS + solvers.RECORDS
 }
 
 

@@ -6,7 +6,7 @@ from onefold._registry import Operator, operators
 
 from ..case import EACH_AND_ALL, EACH_AXIS, Case, along, case
 from ..operands import Operand, Size
-from . import arrays, dynamic_slices, elementwise, fourier, linalg, networks, reductions, statistics, training
+from . import arrays, dynamic_slices, elementwise, fourier, linalg, networks, reductions, solvers, statistics, training
 
 UNTIMED = dict.fromkeys(
     ("random.key", "random.split", "random.fold_in"), "NumPy and PyTorch have generators with a state, and no keys"
@@ -33,7 +33,18 @@ def declared_cases(operator: Operator, size: Size) -> Iterator[Case]:
 def cases_of(size: Size) -> dict[str, list[Case]]:
     """For each operator of the registry that is not in UNTIMED. The list is empty if its call must be stated."""
     stated: dict[str, list[Case]] = {name: [] for name in operators()}
-    for module in (arrays, dynamic_slices, elementwise, fourier, linalg, networks, reductions, statistics, training):
+    for module in (
+        arrays,
+        dynamic_slices,
+        elementwise,
+        fourier,
+        linalg,
+        networks,
+        reductions,
+        solvers,
+        statistics,
+        training,
+    ):
         for each in module.cases(size):
             stated[each.operator].append(each)
     timed = (name for name in stated if name not in UNTIMED)

@@ -32,13 +32,13 @@ def _products(size: Size) -> Iterator[Case]:
     yield case("cdist", Operand((2 * side, side)), Operand((2 * side, side)), tolerance=FACTORED)
 
 
-def _near_identity(x: Array) -> Array:
+def near_identity(x: Array) -> Array:
     """Well conditioned, and with a determinant that fits the dtype."""
     return np.asarray(np.eye(len(x)) + x / (8 * len(x) ** 0.5) * (x.dtype.kind not in "biu"), x.dtype)
 
 
-def _positive_definite(x: Array) -> Array:
-    near = _near_identity(x).astype(np.complex128 if x.dtype.kind == "c" else np.float64)
+def positive_definite(x: Array) -> Array:
+    near = near_identity(x).astype(np.complex128 if x.dtype.kind == "c" else np.float64)
     return (near @ near.conj().T).astype(x.dtype)
 
 
@@ -54,8 +54,8 @@ def _factorisations(size: Size) -> Iterator[Case]:
     square = (size.side, size.side)
     x, regular, definite = (
         Operand(square),
-        Operand(square, then=_near_identity),
-        Operand(square, then=_positive_definite),
+        Operand(square, then=near_identity),
+        Operand(square, then=positive_definite),
     )
     yield case("linalg.solve", regular, x)
     for name in ("inv", "det", "slogdet", "pinv", "matrix_rank"):

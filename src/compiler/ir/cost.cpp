@@ -41,7 +41,7 @@ double estimate(const Lapack& step) {
   const auto [least, most] = std::minmax(problem.rows, problem.columns);
   const auto side = static_cast<double>(problem.solves() ? problem.rows : least);
   const bool iterates = problem.routine == LapackRoutine::eigh || problem.routine == LapackRoutine::eig ||
-                        problem.routine == LapackRoutine::svd;
+                        problem.routine == LapackRoutine::svd || problem.routine == LapackRoutine::exponential;
   const auto items = static_cast<double>(without_last(step.result.layout.shape, 1).product());
   return items * (cost_of_a_call + side * side * static_cast<double>(most)) * (iterates ? 8 : 1);
 }

@@ -12,6 +12,7 @@
 #include "ops/linalg/cofactors.h"
 #include "ops/linalg/degeneracy.h"
 #include "ops/linalg/matrices.h"
+#include "ops/linalg/system.h"
 #include "ops/support/accumulation.h"
 #include "ops/support/broadcasting.h"
 #include "ops/support/sampling.h"
@@ -26,13 +27,8 @@ namespace {
 
 Tensor solve_body(const Tensor& a, const Tensor& b) {
   check_square(a);
-  check(b.ndim() > 0 && b.shape(b.ndim() == 1 ? 0 : -2) == a.shape(-1), ErrorKind::shape,
-        "x2 must be [n] or [..., n, k] for x1 [..., n, n], got shapes ", a.shape(), " and ", b.shape());
-  const DType dtype = promoted({a, b}, Domain::complex_floating);
-  const DType wide = promote_types(dtype, DType::float32);
-  const Tensor columns = convert(b.ndim() == 1 ? as_column(b) : b, wide);
-  const Tensor x = convert(factorized(LapackRoutine::solve, {convert(a, wide), columns})[0], dtype);
-  return b.ndim() == 1 ? squeeze(x, -1) : x;
+  const System system(a, b, true);
+  return system.solution(factorized(LapackRoutine::solve, {system.matrix, system.columns})[0]);
 }
 
 Tensors solve_rule(const Tensor& gradient, const Tensor& output, const Tensor& a, const Tensor& b) {
@@ -131,10 +127,8 @@ Tensor linalg::matrix_power(const Tensor& x, std::int64_t n, Out out) {
 
 namespace onefold::sampling {
 
-static Operands systems(const Dims& s) { return {matrices(s, 3, 3), matrices(s, 3, 2)}; }
-
 static const StatedSamples stated([](Sampler& sample) {
-  sample("linalg.solve", systems, factored).prepared(regular);
+  sample("linalg.solve", square_systems, factored).prepared(regular);
   sample("linalg.inv", square_matrices, factored).prepared(regular);
   sample("linalg.det", square_matrices, factored);
   sample("linalg.slogdet", square_matrices, factored).prepared(regular);

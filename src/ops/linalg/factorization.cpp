@@ -1,11 +1,14 @@
 #include "onefold/ops/factorization.h"
 
 #include "onefold/ops/arithmetic.h"
+#include "onefold/ops/compare.h"
 #include "onefold/ops/complex.h"
 #include "onefold/ops/creation.h"
 #include "onefold/ops/linalg.h"
 #include "onefold/ops/logic.h"
 #include "onefold/ops/manipulation.h"
+#include "onefold/ops/solvers.h"
+#include "ops/linalg/degeneracy.h"
 #include "ops/linalg/matrices.h"
 #include "ops/linalg/qr_gradient.h"
 #include "ops/linalg/spectral_gradients.h"
@@ -38,7 +41,26 @@ Tensors cholesky_rule(const Tensor& gradient, const Tensor& output, const Tensor
   const Tensor factor = is_half(x.dtype()) ? linalg::cholesky(working(x), upper) : output;
   const Tensor u = upper ? factor : adjoint(factor);
   const Tensor inner = lower_half(matmul(u, upper ? adjoint(gradient) : gradient));
-  return {hermitian_part(solve_triangular(u, adjoint(solve_triangular(u, inner, false)), false))};
+  return {hermitian_part(substitute(u, adjoint(substitute(u, inner, false)), false))};
+}
+
+Pair cholesky_ex_body(const Tensor& x, bool upper) {
+  check_square(x);
+  const auto oriented = [&](const Tensor& matrix) { return upper ? matrix_transpose(matrix) : matrix; };
+  const Tensors results = factorized(LapackRoutine::try_cholesky, {oriented(working(x))});
+  const Tensor info = where(results[1] <= x.shape(-1), results[1], x.shape(-1));  // also for NaN
+  return {convert(oriented(tril(only_where(info == 0, results[0]))), inexact_dtype(x)),
+          convert(squeeze(info, {-2, -1}), DType::int64)};
+}
+
+/// A matrix that failed, and that the loss does not use, has a gradient of 0.
+Tensors cholesky_ex_rule(const Pair& gradients, const Pair& outputs, const Tensor& x, bool upper) {
+  if (!gradients[0].defined()) return {Tensor()};
+  const Tensor has_failed = per_matrix(outputs[1]) != 0;
+  const Tensor factor = is_half(x.dtype()) ? linalg::cholesky_ex(working(x), upper)[0] : outputs[0];
+  const Tensor gradient =
+      zero_absorbing_product(working(gradients[0]), only_where(~has_failed, convert(1, factor.dtype())));
+  return cholesky_rule(gradient, where(has_failed, identity_like(factor), factor), working(x), upper);
 }
 
 Pair qr_body(const Tensor& x, Vectors vectors) {
@@ -140,6 +162,11 @@ Tensor linalg::cholesky(const Tensor& x, bool upper, Out out) {
   return op(x, upper, out);
 }
 
+std::array<Tensor, 2> linalg::cholesky_ex(const Tensor& x, bool upper) {
+  static const Composite op("cholesky_ex", cholesky_ex_body, cholesky_ex_rule);
+  return op(x, upper);
+}
+
 std::array<Tensor, 2> linalg::qr(const Tensor& x, std::string_view mode) {
   static const Composite op("qr", qr_body, qr_rule);
   blaming("qr", [&] {
@@ -201,7 +228,8 @@ Tensor linalg::svdvals(const Tensor& x, Out out) {
 namespace onefold::sampling {
 
 static const StatedSamples stated([](Sampler& sample) {
-  for (const char* name : {"linalg.cholesky", "linalg.eigh", "linalg.eigvalsh", "linalg.eig", "linalg.eigvals"}) {
+  for (const char* name :
+       {"linalg.cholesky", "linalg.cholesky_ex", "linalg.eigh", "linalg.eigvalsh", "linalg.eig", "linalg.eigvals"}) {
     sample(name, square_matrices, factored).prepared(regular);
   }
   sample("linalg.qr", tall_matrices, factored).prepared(regular);

@@ -139,15 +139,15 @@ Tensor refusing(const Tensor& x, const Tensor& fault, Refusal refusal) {
   return where(factorized(LapackRoutine::check, {code})[0] == 0, x, convert(0, x.dtype()));
 }
 
-Tensor solve_triangular(const Tensor& triangle, const Tensor& b, bool lower) {
+Tensor substitute(const Tensor& triangle, const Tensor& b, bool lower) {
   static const Composite op(
-      "solve_triangular",
+      "substitute",
       [](const Tensor& triangle, const Tensor& b, bool lower) {
         const LapackRoutine routine = lower ? LapackRoutine::solve_lower : LapackRoutine::solve_upper;
         return factorized(routine, {triangle, convert(b, triangle.dtype())})[0];
       },
       [](const Tensor& gradient, const Tensor& x, const Tensor& triangle, const Tensor&, bool lower) {
-        const Tensor by_b = solve_triangular(adjoint(triangle), gradient, !lower);
+        const Tensor by_b = substitute(adjoint(triangle), gradient, !lower);
         const Tensor by_matrix = -matmul(by_b, adjoint(x));
         return Tensors{lower ? tril(by_matrix) : triu(by_matrix), by_b};
       });

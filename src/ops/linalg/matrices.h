@@ -61,6 +61,6 @@ Tensors factorized(LapackRoutine routine, const Tensors& operands, Vectors vecto
 Tensor refusing(const Tensor& x, const Tensor& fault, Refusal refusal);
 
 /// X of `triangle` X = b, where only the lower or upper triangle is read. A singular one gives infinities or NaN.
-Tensor solve_triangular(const Tensor& triangle, const Tensor& b, bool lower);
+Tensor substitute(const Tensor& triangle, const Tensor& b, bool lower);
 
 }  // namespace onefold::ops

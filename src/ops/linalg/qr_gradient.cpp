@@ -87,7 +87,7 @@ Tensor qr_gradient(const Tensor& x, const Tensor& all_q, const Tensor& all_r, co
   if (n > k) by_q = by_q + matmul(columns_of(x, k, n) * factor, adjoint(columns_of(by_r, k, n)));
   const Tensor inner = matmul(r, adjoint(columns_of(by_r, 0, k))) - matmul(adjoint(by_q), q);
   const Tensor times_r = by_q + matmul(q, 2 * hermitian_part(lower_half(inner)));
-  const Tensor by_leading = adjoint(solve_triangular(r, adjoint(times_r), false));
+  const Tensor by_leading = adjoint(substitute(r, adjoint(times_r), false));
   return n > k ? concat({by_leading, matmul(q, columns_of(by_r, k, n))}, -1) : by_leading;
 }
 

@@ -1,4 +1,4 @@
-// The operators of factorization.h that rest on the SVD.
+// The operators of factorization.h and solvers.h that rest on the SVD.
 
 #include <cmath>
 
@@ -7,8 +7,10 @@
 #include "onefold/ops/manipulation.h"
 #include "onefold/ops/norm.h"
 #include "onefold/ops/reduction.h"
+#include "onefold/ops/solvers.h"
 #include "ops/linalg/matrices.h"
 #include "ops/linalg/pseudo_inverse.h"
+#include "ops/linalg/system.h"
 #include "ops/support/accumulation.h"
 #include "ops/support/broadcasting.h"
 #include "ops/support/sampling.h"
@@ -52,6 +54,24 @@ Tensor rank_body(const Tensor& x, const Tensor& rtol) {
   return sum(counts, {-2, -1});
 }
 
+std::array<Tensor, 4> lstsq_body(const Tensor& x1, const Tensor& x2, const Tensor& rtol) {
+  const System system(x1, x2, true);
+  const Tensor share = tolerance(x1, rtol);
+  const Tensor factor = range_factor(system.matrix);
+  const Tensor a = system.matrix * factor;
+  const Tensor inverse = pseudo_inverse(a, share);
+  // A product with the inverse alone leaves a residual as large as the condition number. The correction is 0 in exact
+  // arithmetic, for any matrix, so the derivatives stay.
+  const Tensor first = matmul(inverse, system.columns);
+  const Tensor x = first + matmul(inverse, system.columns - matmul(a, first));
+  const Tensor squares = sum(squared_magnitude(system.columns - matmul(a, x)), -2);
+  // This is the factorisation that the inverse came from.
+  const Tensor s = linalg::svd(a.shape(-2) < a.shape(-1) ? adjoint(a) : a, false)[1];
+  const DType real = real_dtype(system.dtype);
+  return {system.solution(x * factor), convert(x2.ndim() == 1 ? squeeze(squares, -1) : squares, real),
+          sum(significant(s, share), -1), convert(squeeze(as_row(s) / factor, -2), real)};
+}
+
 /// The largest of magnitudes along the last axis, which is 0 for none, or the smallest.
 Tensor extreme(const Tensor& sizes, double order) {
   if (order < 0) return min(sizes, -1);
@@ -77,6 +97,11 @@ Tensor linalg::matrix_rank(const Tensor& x, const Tensor& rtol, Out out) {
   return op(x, rtol, out);
 }
 
+std::array<Tensor, 4> linalg::lstsq(const Tensor& x1, const Tensor& x2, const Tensor& rtol) {
+  static const Composite op("lstsq", lstsq_body);
+  return op(x1, x2, rtol);
+}
+
 Tensor linalg::matrix_norm(const Tensor& x, bool keepdims, const MatrixOrder& ord, Out out) {
   static const Composite op(
       "matrix_norm", [](const Tensor& x, bool keepdims, std::optional<double> order, bool nuclear) {
@@ -98,8 +123,11 @@ Tensor linalg::matrix_norm(const Tensor& x, bool keepdims, const MatrixOrder& or
 
 namespace onefold::sampling {
 
+static Operands tall_systems(const Dims& s) { return {matrices(s, 4, 3), matrices(s, 4, 2)}; }
+
 static const StatedSamples stated([](Sampler& sample) {
   sample("linalg.pinv", tall_matrices, factored).prepared(regular);
+  sample("linalg.lstsq", tall_systems, factored).prepared(regular);
   sample("linalg.matrix_rank", tall_matrices, exact, {{"rtol", 0.3}});
   sample("linalg.matrix_norm:fro", {small}, norm);
   sample("linalg.matrix_norm:2", tall_matrices, factored, {{"keepdims", true}, {"ord", 2.0}}).prepared(regular);

@@ -15,14 +15,15 @@ class Eliminator {
   using Wide = WideOf<T>;
 
   /// `matrix` must outlive the other calls. `factors` and `swaps` are memory for as many elements, and for a column.
-  void factorize(const T* matrix, int side, T* factors, int* swaps) {
+  void factorize(const T* matrix, int rows, int columns, T* factors, int* swaps) {
     matrix_ = matrix;
-    side_ = side;
+    rows_ = rows;
+    columns_ = columns;
     factors_ = factors;
     swaps_ = swaps;
     wide_.reset();
-    std::copy_n(matrix, side_ * side_, factors);
-    Call::getrf(side, side, factors, side, swaps, zero_pivot_);
+    std::copy_n(matrix, rows_ * columns_, factors);
+    Call::getrf(rows, columns, factors, rows, swaps, zero_pivot_);
     is_in_range_ = stayed_in_range();
     if (!is_in_range_) zero_pivot_ = wide().zero_pivot();
   }
@@ -30,24 +31,29 @@ class Eliminator {
   /// The first pivot that is 0, counted from 1, or 0 for none.
   int zero_pivot() const { return zero_pivot_; }
 
+  /// Leaves the factors and the swaps in the memory that `factorize` was given. Only this takes an oblong matrix.
+  void write_factors() {
+    if (!is_in_range_) wide().write(factors_, swaps_);
+  }
+
   LongProduct<Wide> determinant() {
     if (!is_in_range_) return wide().determinant();
     LongProduct<Wide> product;
-    for (std::int64_t i = 0; i < side_; ++i) product.multiply(swaps_[i] == i + 1 ? pivot(i) : -pivot(i));
+    for (std::int64_t i = 0; i < rows_; ++i) product.multiply(swaps_[i] == i + 1 ? pivot(i) : -pivot(i));
     return product;
   }
 
   /// Sets `x` to `factor` times the solutions for the columns of `b`. No pivot may be 0.
   void solve(const T* b, T* x, int columns, Wide factor = 1) {
-    std::copy_n(b, side_ * columns, x);
-    const auto side = static_cast<int>(side_);
+    std::copy_n(b, rows_ * columns, x);
+    const auto side = static_cast<int>(rows_);
     int info = 0;
     if (is_in_range_) Call::getrs("N", side, columns, factors_, side, swaps_, x, side, info, 1);
-    for (int j = 0; j < columns; ++j, b += side_, x += side_) {
+    for (int j = 0; j < columns; ++j, b += rows_, x += rows_) {
       if (is_in_range_ && is_trusted(b, x)) {
-        if (factor != Wide(1)) std::transform(x, x + side_, x, [&](T value) { return T(Wide(value) * factor); });
+        if (factor != Wide(1)) std::transform(x, x + rows_, x, [&](T value) { return T(Wide(value) * factor); });
       } else {
-        std::copy_n(b, side_, x);
+        std::copy_n(b, rows_, x);
         wide().solve(x, factor);
       }
     }
@@ -57,33 +63,35 @@ class Eliminator {
   using Call = fortran::Routines<T>;
   using Limits = std::numeric_limits<Real>;
 
-  T pivot(std::int64_t i) const { return factors_[i * side_ + i]; }
+  T pivot(std::int64_t i) const { return factors_[i * rows_ + i]; }
 
   const WideLu<T>& wide() {
-    if (!wide_) wide_.emplace(matrix_, side_);
+    if (!wide_) wide_.emplace(matrix_, rows_, columns_);
     return *wide_;
   }
 
   bool stayed_in_range() {
-    const Real largest = largest_part(factors_, side_ * side_);
+    const Real largest = largest_part(factors_, rows_ * columns_);
     if (!(largest < std::sqrt(Limits::max()) / 16)) return false;
     // A multiplier that underflows is wrong by the smallest number at most, and then meets an element of U.
     smallest_safe_ = std::max<Real>(largest, 1) * (Limits::min() / Limits::epsilon());
-    for (std::int64_t i = 0; i < side_; ++i) {
+    for (std::int64_t i = 0; i < std::min(rows_, columns_); ++i) {
       const T value = pivot(i);
       if (value != T(0) && largest_part(&value, 1) < smallest_safe_) return false;
     }
-    return zero_pivot_ == 0 || !(has_tiny_element(matrix_, side_ * side_) || has_tiny_element(factors_, side_ * side_));
+    return zero_pivot_ == 0 ||
+           !(has_tiny_element(matrix_, rows_ * columns_) || has_tiny_element(factors_, rows_ * columns_));
   }
 
   /// Whether LAPACK's solution `x` for the column `b` stands.
   bool is_trusted(const T* b, const T* x) const {
-    const Real size = largest_part(b, side_);
-    return size == 0 || !std::isfinite(size) || (size >= smallest_safe_ && std::isfinite(largest_part(x, side_)));
+    const Real size = largest_part(b, rows_);
+    return size == 0 || !std::isfinite(size) || (size >= smallest_safe_ && std::isfinite(largest_part(x, rows_)));
   }
 
   const T* matrix_ = nullptr;
-  std::int64_t side_ = 0;
+  std::int64_t rows_ = 0;
+  std::int64_t columns_ = 0;
   T* factors_ = nullptr;
   int* swaps_ = nullptr;
   int zero_pivot_ = 0;

@@ -5,9 +5,11 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <numeric>
 #include <vector>
 
 #include "backends/cpu/library/eliminator.h"
+#include "backends/cpu/library/exponential.h"
 #include "backends/cpu/library/fortran.h"
 #include "backends/cpu/library/magnitudes.h"
 #include "core/allocator.h"
@@ -63,6 +65,13 @@ class Factorizer {
       case LapackRoutine::adjugate: adjugate(); break;
       case LapackRoutine::check: emit(matrix(), 1); return static_cast<int>(std::fmin(largest_, 255));
       case LapackRoutine::cholesky: cholesky(); break;
+      case LapackRoutine::try_cholesky:
+        cholesky();
+        *next_ = static_cast<Real>(std::exchange(info_, 0));
+        break;
+      case LapackRoutine::lu: lu(); break;
+      case LapackRoutine::permutation: permutation(); break;
+      case LapackRoutine::exponential: exponential(); break;
       case LapackRoutine::qr: qr(); break;
       case LapackRoutine::eigh: eigh(); break;
       case LapackRoutine::eig: eig(); break;
@@ -114,8 +123,8 @@ class Factorizer {
   /// The `largest_part` of what the routine reads.
   Real largest_read() {
     const LapackRoutine routine = problem_.routine;
-    const bool lower =
-        routine == LapackRoutine::solve_lower || routine == LapackRoutine::cholesky || routine == LapackRoutine::eigh;
+    const bool lower = routine == LapackRoutine::solve_lower || routine == LapackRoutine::cholesky ||
+                       routine == LapackRoutine::try_cholesky || routine == LapackRoutine::eigh;
     if (!lower && routine != LapackRoutine::solve_upper) return largest_part(matrix(), std::int64_t{m_} * width_);
     Real largest = 0;
     const T* column = matrix();
@@ -155,8 +164,35 @@ class Factorizer {
     call(reserve<T>(work_, work_length_), work_length_);
   }
 
-  void eliminate() {
-    eliminator_.factorize(matrix(), m_, reserve<T>(work_, std::int64_t{m_} * m_), reserve<int>(integers_, m_));
+  T* lu_factors() { return reserve<T>(work_, std::int64_t{m_} * width_); }
+  int* swaps() { return reserve<int>(integers_, m_); }
+
+  void eliminate() { eliminator_.factorize(matrix(), m_, width_, lu_factors(), swaps()); }
+
+  void lu() {
+    eliminate();
+    eliminator_.write_factors();
+    emit(lu_factors(), std::int64_t{m_} * n_);
+    std::transform(swaps(), swaps() + k_, next_, [](int row) { return static_cast<Real>(row - 1); });
+  }
+
+  void permutation() {
+    const T* const rows = matrix();
+    int* const sources = reserve<int>(integers_, m_);
+    std::iota(sources, sources + m_, 0);
+    for (int i = 0; i < m_; ++i) {
+      std::swap(sources[i], sources[static_cast<int>(std::clamp<double>(std::real(rows[i]), 0, m_ - 1))]);
+    }
+    for (int i = 0; i < m_; ++i) {
+      next_[i] = static_cast<Real>(sources[i]);
+      next_[m_ + sources[i]] = static_cast<Real>(i);
+    }
+  }
+
+  void exponential() {
+    const std::int64_t size = std::int64_t{m_} * m_;
+    Exponential<T> series(m_, reserve<T>(work_, Exponential<T>::matrix_count * size), reserve<Real>(reals_, m_));
+    emit(series.of(matrix()), size);
   }
 
   void solve(Strided<Real> right_side, bool factorizes) {

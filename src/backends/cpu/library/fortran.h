@@ -24,6 +24,9 @@ template <class T>
 using Trsm = void(Letter side, Letter triangle, Letter transpose, Letter unit, Int m, Int n, const T& alpha, const T* a,
                   Int lda, T* b, Int ldb, Length, Length, Length, Length);
 template <class T>
+using Gemm = void(Letter transpose_a, Letter transpose_b, Int m, Int n, Int k, const T& alpha, const T* a, Int lda,
+                  const T* b, Int ldb, const T& beta, T* c, Int ldc, Length, Length);
+template <class T>
 using Potrf = void(Letter triangle, Int n, T* a, Int lda, int& info, Length);
 template <class T>
 using Geqrf = void(Int m, Int n, T* a, Int lda, T* tau, T* work, Int lwork, int& info);
@@ -53,6 +56,7 @@ struct Routines;
   extern "C" Getrf<T> prefix##getrf_;                      \
   extern "C" Getrs<T> prefix##getrs_;                      \
   extern "C" Trsm<T> prefix##trsm_;                        \
+  extern "C" Gemm<T> prefix##gemm_;                        \
   extern "C" Potrf<T> prefix##potrf_;                      \
   extern "C" Geqrf<T> prefix##geqrf_;                      \
   extern "C" Orgqr<T> prefix##orthogonal##_;               \
@@ -61,6 +65,7 @@ struct Routines;
     static constexpr auto getrf = prefix##getrf_;          \
     static constexpr auto getrs = prefix##getrs_;          \
     static constexpr auto trsm = prefix##trsm_;            \
+    static constexpr auto gemm = prefix##gemm_;            \
     static constexpr auto potrf = prefix##potrf_;          \
     static constexpr auto geqrf = prefix##geqrf_;          \
     static constexpr auto orgqr = prefix##orthogonal##_;   \

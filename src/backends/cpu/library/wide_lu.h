@@ -51,32 +51,40 @@ class WideLu {
  public:
   using Wide = WideOf<T>;
 
-  WideLu(const T* matrix, std::int64_t side) : side_(side), factors_(matrix, matrix + side * side), swaps_(side) {
-    for (std::int64_t j = 0; j < side; ++j) {
-      Wide* const column = factors_.data() + j * side;
-      eliminate(column, j);
+  WideLu(const T* matrix, std::int64_t rows, std::int64_t columns)
+      : rows_(rows), factors_(matrix, matrix + rows * columns), swaps_(std::min(rows, columns)) {
+    for (std::int64_t j = 0; j < columns; ++j) {
+      Wide* const column = factors_.data() + j * rows;
+      eliminate(column, std::min(j, rows));
+      if (j >= rows) continue;
       const auto is_smaller = [](const Wide& a, const Wide& b) { return std::norm(a) < std::norm(b); };
-      swaps_[j] = std::max_element(column + j, column + side, is_smaller) - column;
-      for (std::int64_t i = 0; i <= j; ++i) std::swap(factors_[i * side + j], factors_[i * side + swaps_[j]]);
+      swaps_[j] = std::max_element(column + j, column + rows, is_smaller) - column;
+      for (std::int64_t i = 0; i <= j; ++i) std::swap(factors_[i * rows + j], factors_[i * rows + swaps_[j]]);
       determinant_.multiply(swaps_[j] == j ? column[j] : -column[j]);
       if (column[j] != Wide(0)) {
-        for (std::int64_t i = j + 1; i < side; ++i) column[i] /= column[j];
+        for (std::int64_t i = j + 1; i < rows; ++i) column[i] /= column[j];
       } else if (zero_pivot_ == 0) {
         zero_pivot_ = static_cast<int>(j + 1);
       }
     }
   }
 
+  /// Rounds the factors, and counts the swaps from 1, as LAPACK does.
+  void write(T* factors, int* swaps) const {
+    std::ranges::transform(factors_, factors, [](const Wide& x) { return static_cast<T>(x); });
+    std::ranges::transform(swaps_, swaps, [](std::int64_t row) { return static_cast<int>(row + 1); });
+  }
+
   /// The first pivot that is 0, counted from 1, or 0 for none.
   int zero_pivot() const { return zero_pivot_; }
   const LongProduct<Wide>& determinant() const { return determinant_; }
 
-  /// Replaces a right side by `factor` times its solution.
+  /// Replaces a right side by `factor` times its solution. The matrix must be square.
   void solve(T* right_side, Wide factor) const {
-    std::vector<Wide> x(right_side, right_side + side_);
-    eliminate(x.data(), side_);
-    for (std::int64_t j = side_ - 1; j >= 0; --j) {
-      x[j] /= factors_[j * side_ + j];
+    std::vector<Wide> x(right_side, right_side + rows_);
+    eliminate(x.data(), rows_);
+    for (std::int64_t j = rows_ - 1; j >= 0; --j) {
+      x[j] /= factors_[j * rows_ + j];
       subtract_column(x.data(), j, 0, j);
       right_side[j] = static_cast<T>(x[j] * factor);
     }
@@ -86,16 +94,16 @@ class WideLu {
   /// Applies the first `steps` swaps and columns of L.
   void eliminate(Wide* x, std::int64_t steps) const {
     for (std::int64_t j = 0; j < steps; ++j) std::swap(x[j], x[swaps_[j]]);
-    for (std::int64_t j = 0; j < steps; ++j) subtract_column(x, j, j + 1, side_);
+    for (std::int64_t j = 0; j < steps; ++j) subtract_column(x, j, j + 1, rows_);
   }
 
   void subtract_column(Wide* x, std::int64_t j, std::int64_t begin, std::int64_t end) const {
     const Wide weight = x[j];
     if (weight == Wide(0)) return;
-    for (std::int64_t i = begin; i < end; ++i) x[i] -= weight * factors_[j * side_ + i];
+    for (std::int64_t i = begin; i < end; ++i) x[i] -= weight * factors_[j * rows_ + i];
   }
 
-  std::int64_t side_;
+  std::int64_t rows_;
   std::vector<Wide> factors_;
   std::vector<std::int64_t> swaps_;
   LongProduct<Wide> determinant_;
