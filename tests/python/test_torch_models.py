@@ -1,4 +1,4 @@
-"""Seven architectures under torch.compile, tiny and with random weights. The benchmark checks them on real ones.
+"""Ten architectures under torch.compile, tiny and with random weights. The benchmark checks them on real ones.
 
 The short suite has a decoder, an encoder and a convolutional network, and each way of running a model once.
 """
@@ -27,6 +27,16 @@ MODELS = {
         | {f"{side}_{name}": size for side in ("encoder", "decoder") for name, size in WHISPER_SIDE.items()},
     ),
     "resnet": ("ResNetForImageClassification", {"embedding_size": 4, "hidden_sizes": [8, 8], "depths": [1, 1]}),
+    "mixtral": ("MixtralForCausalLM", {**ENCODER, **TOKENS, "num_key_value_heads": 2, "num_local_experts": 4}),
+    "swin": (
+        "SwinForImageClassification",
+        {"image_size": 16, "patch_size": 2, "embed_dim": 8, "depths": [2, 1], "num_heads": [2, 2], "window_size": 4},
+    ),
+    "wav2vec2": (
+        "Wav2Vec2ForCTC",
+        {**ENCODER, **TOKENS, "conv_dim": [8, 8], "conv_stride": [3, 2], "conv_kernel": [5, 3]}
+        | {"num_conv_pos_embeddings": 4, "num_conv_pos_embedding_groups": 2},
+    ),
 }
 
 
@@ -44,7 +54,9 @@ def text(batch, length):
 
 
 def inputs_of(name):
-    if name in ("vit", "resnet"):
+    if name == "wav2vec2":
+        return {"input_values": torch.randn(2, 90)}
+    if name in ("vit", "resnet", "swin"):
         return {"pixel_values": torch.randn(2, 3, 16, 16)}
     decoded = {"decoder_input_ids": torch.randint(3, 50, (2, 3))} if name in ("t5", "whisper") else {}
     return ({"input_features": torch.randn(2, 4, 12)} if name == "whisper" else text(2, 7)) | decoded
@@ -57,10 +69,14 @@ def test_inference(name):
         assert_same(compiled(model)(**inputs).logits, model(**inputs).logits, **CLOSE)
 
 
-@pytest.mark.parametrize("name", short_on(["llama", "gpt2", "bert", "resnet"], "bert", "resnet"))
+@pytest.mark.parametrize(
+    "name", short_on(["llama", "gpt2", "bert", "resnet", "mixtral", "swin", "wav2vec2"], "bert", "resnet", "mixtral")
+)
 def test_training(name):
     inputs = inputs_of(name)
-    inputs["labels"] = inputs.get("input_ids", torch.tensor([0, 1]))
+    inputs["labels"] = inputs.get(
+        "input_ids", torch.tensor([[4, 4, 7], [9, 3, -100]] if name == "wav2vec2" else [0, 1])
+    )
     results = []
     for wrap in (lambda model: compiled(model, fullgraph=False), lambda model: model):
         torch.manual_seed(0)

@@ -36,3 +36,16 @@ def check(function, *args, **settings):
     result = compiled(function, **settings)(*args)
     assert_same(result, function(*args))
     return result
+
+
+def check_with_gradients(function, *operands, **tolerances):
+    """The function gives a list of tensors, and each that can gets a gradient."""
+    outcomes = []
+    for run in (compiled(function, dynamic=False), function):
+        inputs = [x.detach().requires_grad_() for x in operands]
+        results = tree_leaves(run(*inputs))
+        outputs = [y for y in results if y.requires_grad]
+        weights = [torch.linspace(-1, 2, y.numel()).view(y.shape).to(y.dtype) for y in outputs]
+        outcomes.append((results, torch.autograd.grad(outputs, inputs, weights)))
+    assert_same(outcomes[0][0], outcomes[1][0], **tolerances)
+    torch.testing.assert_close(outcomes[0][1], outcomes[1][1], **tolerances)

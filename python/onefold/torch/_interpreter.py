@@ -110,7 +110,7 @@ class Interpreter:
                 keywords = {**keywords, "random_key": of.random.fold_in(random_key, next(draws))}
             try:
                 result = support.call_at(*source, function, map_arg(node.args, values.__getitem__), keywords)
-                values[node] = result if dtype is None else _as_recorded(result, dtype, shape)
+                values[node] = result if dtype is None or result is None else _as_recorded(result, dtype, shape)
             except REFUSALS as error:
                 raise RefusalError(number, str(error)) from error
         outputs = [

@@ -21,7 +21,14 @@ BOOKKEEPING = {
     *("aten._local_scalar_dense", "aten._assert_async", "aten._assert_scalar", "aten._assert_tensor_metadata"),
     *("aten.sym_constrain_range", "aten.sym_constrain_range_for_size", "aten.sym_is_contiguous"),
     *("aten.sym_storage_offset", "aten.sym_stride", "aten.is_same_size", "aten.resize"),
+    "aten._linalg_check_errors",
 }
+WRAPPERS = {
+    "with_effects": (1, "it has side effects"),
+    "auto_functionalized": (0, "it writes to its arguments"),
+    "auto_functionalized_v2": (0, "it writes to its arguments"),
+}
+"""They call an operator. With the position of that operator, and the reason why it falls back."""
 
 
 class Role(Enum):
@@ -39,6 +46,9 @@ class Role(Enum):
 
 
 def name_of(node: Node) -> str:
+    """Of the operator that it calls, through any wrapper."""
+    if wrapper := WRAPPERS.get(str(node.target)):
+        return str(node.args[wrapper[0]])
     return str(node.target if isinstance(node.target, torch._ops.OperatorBase) else node.target.__name__)
 
 
@@ -80,7 +90,9 @@ def role_of(node: Node) -> Role | str:
         return Role.NUMBER if on_numbers else "it is not an operator"
     if name.rpartition(".")[0] in BOOKKEEPING or _is_transfer(node) or node.kwargs.get("pin_memory"):
         return Role.HOST
-    if name == "aten.empty_strided.default" and not is_dense(value_of(node)):
+    if wrapper := WRAPPERS.get(str(node.target)):
+        return wrapper[1]
+    if name in ("aten.empty_strided.default", "aten.new_empty_strided.default") and not is_dense(value_of(node)):
         return Role.HOST
 
     lowering = None if name in ON_STORAGE and not _only_reshapes(node) else LOWERINGS.get(name)

@@ -11,7 +11,7 @@ from .._values import static_shape
 from .table import LOWERINGS
 
 BEYOND_CORE = """
-    dist narrow_copy permute_copy tril_indices triu_indices unbind_copy view_copy
+    dist rrelu_with_noise_backward narrow_copy permute_copy tril_indices triu_indices unbind_copy view_copy
     _batch_norm_no_update _batch_norm_with_update_functional batch_norm_backward native_batch_norm
 """
 DIVIDING_BY_SIZE = "huber_loss_backward mse_loss_backward smooth_l1_loss_backward"
@@ -37,6 +37,29 @@ def _for_each(name: str) -> Callable[..., Any]:
     return on_lists
 
 
+def _norms(tensors: Any, ord: Any = 2, dtype: Any = None) -> Any:
+    return [torch.linalg.vector_norm(x, ord, dtype=dtype) for x in tensors]
+
+
+def _factors(a: Any) -> tuple[Any, Any, Any, Any]:
+    """The factors and pivots, the diagonal of U, and the sign of the permutation. The gradients of the determinants
+    expect those of the transpose if the matrix is real and contiguous, which a lowering cannot see.
+    """
+    factors, pivots, _ = torch.linalg.lu_factor_ex(a.mT if a.is_contiguous() and not a.is_complex() else a)
+    swaps = (pivots != torch.arange(1, a.shape[-1] + 1, device=a.device)).sum(-1)
+    return factors, pivots, factors.diagonal(0, -2, -1), 1 - 2 * (swaps % 2)
+
+
+def _det(a: Any) -> Any:
+    factors, pivots, diagonal, sign = _factors(a)
+    return diagonal.prod(-1) * sign, factors, pivots
+
+
+def _slogdet(a: Any) -> Any:
+    factors, pivots, diagonal, sign = _factors(a)
+    return diagonal.sgn().prod(-1) * sign, diagonal.abs().log().sum(-1), factors, pivots
+
+
 def _bernoulli(probabilities: Any, *, generator: Any = None) -> Any:
     """PyTorch's own decomposition lacks eager's check, and would take NaN for 0."""
     if generator is not None:
@@ -57,7 +80,13 @@ def decompositions() -> dict[Any, Callable[..., Any]]:
     aten = torch.ops.aten
     table = _core_aten_decompositions_post_autograd()
     table |= get_decompositions([getattr(aten, name) for name in BEYOND_CORE.split() if hasattr(aten, name)])
-    table[aten.bernoulli.default] = _bernoulli
+    table |= {
+        aten.bernoulli.default: _bernoulli,
+        aten._foreach_norm.Scalar: _norms,
+        aten._linalg_det.default: _det,
+        aten._linalg_slogdet.default: _slogdet,
+        aten.as_strided_copy.default: lambda *args: aten.as_strided(*args).clone(memory_format=torch.contiguous_format),
+    }
     for name in FOR_EACH.split():
         packet = getattr(aten, f"_foreach_{name}")
         overloads = (overload for overload in packet.overloads() if not overload.endswith("out"))

@@ -11,7 +11,7 @@ import onefold as of
 
 from ..._core import support
 from .._values import static_shape, value_of
-from .table import Function, add, cast, gradients_of, lowers, wide, with_axis
+from .table import LOWERINGS, Function, add, cast, gradients_of, lowers, wide, with_axis
 
 Indices = Sequence[of.Tensor | None]
 SUM, MEAN, MAX = range(3)
@@ -20,7 +20,7 @@ SUM, MEAN, MAX = range(3)
 def reads_data(name: str, node: Node) -> bool:
     """Whether the lowering needs the values of its tensors, and so cannot be traced."""
     if name not in ("aten.index.Tensor", "aten.index_put.default"):
-        return name in ("aten.nonzero.default", "aten.masked_select.default", "aten.repeat_interleave.Tensor")
+        return LOWERINGS[name].reads_data
     indices = [value_of(index) for index in node.args[1] if index is not None]
     if all(index.dtype not in (torch.bool, torch.uint8) for index in indices):
         return False
@@ -51,7 +51,24 @@ def _index_put(x: of.Tensor, indices: Indices, values: of.Tensor, accumulate: bo
     return of.reshape(of.index_put(of.reshape(x, (x.size,)), [places], values, True), x.shape)
 
 
-@lowers("masked_select")
+@lowers("put")
+def _put(x: of.Tensor, index: of.Tensor, source: of.Tensor, accumulate: bool = False) -> of.Tensor:
+    line, index, source = (of.reshape(each, (each.size,)) for each in (x, index, source))
+    return of.reshape(of.index_put(line, [index], source, accumulate), x.shape)
+
+
+@lowers("nonzero", reads_data=True)
+@lowers("nonzero_static")
+def _nonzero(x: of.Tensor, **size_and_fill: int) -> of.Tensor:
+    return of.stack(of.nonzero(with_axis(x), **size_and_fill), 1)[:, : x.ndim]
+
+
+@lowers("repeat_interleave.Tensor", reads_data=True)
+def _repeat_interleave(counts: of.Tensor, output_size: int | None = None) -> of.Tensor:
+    return of.repeat(of.arange(counts.size), counts)
+
+
+@lowers("masked_select", reads_data=True)
 def _masked_select(x: of.Tensor, mask: of.Tensor) -> of.Tensor:
     x, mask = of.broadcast_arrays(with_axis(x), mask)
     return x[mask]
@@ -83,6 +100,11 @@ def scattering(scatter: Function) -> Function:
     return lowering
 
 
+def _index_reduce(x: of.Tensor, dim: int, index: of.Tensor, source: of.Tensor, reduce: str, **options: Any) -> Any:
+    places = of.broadcast_to(of.reshape(index, (index.size, *[1] * (x.ndim - 1 - dim % x.ndim))), source.shape)
+    return of.scatter_reduce(x, dim, places, source, reduce, **options)
+
+
 add(
     {
         "scatter.src scatter.value": of.scatter,
@@ -90,6 +112,7 @@ add(
         "scatter_reduce.two": of.scatter_reduce,
         "index_add": of.index_add,
         "index_copy": of.index_copy,
+        "index_reduce": _index_reduce,
     },
     scattering,
 )
@@ -161,10 +184,8 @@ add(
         "index_select": lambda x, dim, index: of.take(with_axis(x), _positions(index, x, dim), dim),
         "index_fill.int_Scalar index_fill.int_Tensor": of.index_fill,
         "take": of.take,
-        "repeat_interleave.Tensor": lambda counts, output_size=None: of.repeat(of.arange(counts.size), counts),
         "embedding": lambda weight, indices, *_for_gradients: of.embedding(indices, weight),
         "masked_fill.Scalar masked_fill.Tensor": of.masked_fill,
         "masked_scatter": of.masked_scatter,
-        "nonzero": lambda x: of.stack(of.nonzero(with_axis(x)), 1)[:, : x.ndim],
     }
 )

@@ -9,7 +9,7 @@ from typing import Any
 import onefold as of
 
 from .._values import static_shape
-from .table import Dims, lowers, wide
+from .table import Dims, gradients_of, lowers, wide
 
 Parameter = of.Tensor | None
 
@@ -55,6 +55,11 @@ def _weight_norm(direction: of.Tensor, length: of.Tensor, dim: int = 0) -> Any:
     others = tuple(axis for axis in range(direction.ndim) if axis != dim % direction.ndim)
     norms = of.linalg.vector_norm(wide(direction), axis=others, keepdims=True)
     return wide(direction) / norms * wide(length), norms
+
+
+@lowers("_weight_norm_interface_backward")
+def _weight_norm_backward(gradient: of.Tensor, direction: of.Tensor, length: of.Tensor, _norms: Any, dim: int) -> Any:
+    return gradients_of(lambda v, g: _weight_norm(v, g, dim)[0], wide(gradient), direction, length)
 
 
 @lowers("native_group_norm")

@@ -22,6 +22,11 @@ def _addmm(bias: of.Tensor, a: of.Tensor, b: of.Tensor, beta: Any = 1, alpha: An
     return _with_bias(bias, of.matmul(wide(a), wide(b)), beta, alpha)
 
 
+@lowers("addbmm")
+def _addbmm(bias: of.Tensor, a: of.Tensor, b: of.Tensor, beta: Any = 1, alpha: Any = 1) -> Any:
+    return _with_bias(bias, of.einsum("bij,bjk->ik", wide(a), wide(b)), beta, alpha)
+
+
 def _addr(bias: of.Tensor, a: of.Tensor, b: of.Tensor, beta: Any = 1, alpha: Any = 1) -> Any:
     return _with_bias(bias, of.linalg.outer(times(a, alpha), b), beta, 1)
 

@@ -104,7 +104,13 @@ def _safe_softmax(x: of.Tensor, dim: int, _dtype: object = None, *, dtype: of.DT
 def _searchsorted(
     edges: of.Tensor, x: Any, out_int32: bool = False, right: bool = False, side: str | None = None, sorter: Any = None
 ) -> of.Tensor:
-    return of.searchsorted(edges, x, side=side or ("right" if right else "left"), sorter=sorter)
+    def search(edges: of.Tensor, x: Any, sorter: Any = None) -> of.Tensor:
+        if edges.ndim > 1:
+            found: of.Tensor = of.vmap(search)(edges, x, *([] if sorter is None else [sorter]))
+            return found
+        return of.searchsorted(edges, x, side=side or ("right" if right else "left"), sorter=sorter)
+
+    return search(edges, x, sorter)
 
 
 add(

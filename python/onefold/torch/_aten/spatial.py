@@ -7,7 +7,7 @@ from typing import Any
 import onefold as of
 
 from ..._core import support
-from .table import Dims, Function, add, gradients_of, lowers, wide
+from .table import HALVES, Dims, Function, add, cast, gradients_of, lowers, wide
 
 SAMPLING_MODES = ("bilinear", "nearest", "bicubic")
 
@@ -100,6 +100,33 @@ def _to_the_maxima(rank: int) -> Function:
     return lowering
 
 
+def _fractional_starts(samples: of.Tensor, length: int, kernel: int, count: int) -> of.Tensor:
+    """Of the windows on one axis, with eager's roundings."""
+    steps = of.arange(count)
+    stride = of.full((), length - kernel, samples.dtype) / max(count - 1, 1)
+    starts = cast((steps + samples) * stride, of.int64) - cast(samples * stride, of.int64)
+    return of.where(steps == count - 1, length - kernel, starts)
+
+
+@lowers("fractional_max_pool2d fractional_max_pool3d")
+def _fractional_max_pool(x: of.Tensor, kernel: Dims, size: Dims, samples: of.Tensor) -> tuple[of.Tensor, of.Tensor]:
+    if x.dtype in HALVES:
+        raise NotImplementedError("where the windows of a half type start depends on the device")
+    rank = len(size)
+    planes, lengths = x.shape[:-rank], x.shape[-rank:]
+    count, area = math.prod(planes), math.prod(lengths)
+    samples = of.reshape(samples[: planes[0] if len(planes) == 2 else 1], (count, rank))
+    corners, offsets = of.zeros((count, 1), of.int64), of.zeros(1, of.int64)
+    for axis, (length, window, windows) in enumerate(zip(lengths, kernel, size, strict=True)):
+        column = 1 - axis if rank == 2 else axis  # as in eager
+        starts = _fractional_starts(samples[:, column, None], length, window, windows)
+        corners = of.reshape(corners[..., None] * length + starts[:, None], (count, corners.shape[1] * windows))
+        offsets = of.reshape(offsets[:, None] * length + of.arange(window), (-1,))
+    windows_of_x = of.take_along_axis(of.reshape(x, (count, 1, area)), corners[..., None] + offsets, -1)
+    places = corners + of.take(offsets, of.argmax(windows_of_x, -1))
+    return of.reshape(of.max(windows_of_x, -1), (*planes, *size)), of.reshape(places, (*planes, *size))
+
+
 def _max_unpool(x: of.Tensor, indices: of.Tensor, size: Dims, *_window: Dims) -> of.Tensor:
     planes, area = x.shape[: -len(size)], math.prod(size)
     lines = (*planes, math.prod(x.shape[-len(size) :]))
@@ -121,7 +148,7 @@ for rank in (2, 3):
             f"max_unpool{rank}d": _max_unpool,
             f"adaptive_max_pool{rank}d": getattr(of, f"adaptive_max_pool{rank}d_with_indices"),
             f"max_pool{rank}d_with_indices_backward": _max_pool_backward(rank),
-            f"adaptive_max_pool{rank}d_backward": _to_the_maxima(rank),
+            f"adaptive_max_pool{rank}d_backward fractional_max_pool{rank}d_backward": _to_the_maxima(rank),
         }
     )
 

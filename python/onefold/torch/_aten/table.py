@@ -30,6 +30,8 @@ class Lowering(NamedTuple):
     function: Function
     keywords: frozenset[str]
     is_view: bool
+    reads_data: bool
+    """It always needs the values of its tensors, and so is not traced."""
 
 
 LOWERINGS: dict[str, Lowering] = {}
@@ -41,11 +43,11 @@ def full_name(name: str) -> str:
     return f"{namespace or 'aten'}.{name}{'' if '.' in name else '.default'}"
 
 
-def lowers(names: str, is_view: bool = False) -> Callable[[F], F]:
+def lowers(names: str, is_view: bool = False, reads_data: bool = False) -> Callable[[F], F]:
     def register(function: F) -> F:
         keywords = inspect.getfullargspec(function).kwonlyargs if isinstance(function, FunctionType) else ()
         for name in names.split():
-            LOWERINGS[full_name(name)] = Lowering(function, frozenset(keywords), is_view)
+            LOWERINGS[full_name(name)] = Lowering(function, frozenset(keywords), is_view, reads_data)
         return function
 
     return register
