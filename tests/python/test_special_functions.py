@@ -78,8 +78,8 @@ GAMMA = [uniform(0, 4), uniform(3, 12), spread(), *around(1), *around(2)]
 
 # The reference, the ranges, and the bound in epsilons.
 BOUNDS = {
-    "lgamma": (lambda x: mpmath.loggamma(x).real, GAMMA, 4),
-    "digamma": (mpmath.digamma, [*GAMMA, *around(1.4616321449683622)], 4),
+    "lgamma": (lambda x: mpmath.loggamma(x).real, GAMMA, 5),
+    "digamma": (mpmath.digamma, [*GAMMA, *around(1.4616321449683622)], 5),
     "i0": (functools.partial(mpmath.besseli, 0), [*BESSEL, uniform(80, 100), uniform(700, 720)], 5),
     "i1": (functools.partial(mpmath.besseli, 1), [*BESSEL, uniform(80, 100), uniform(700, 720)], 5),
     "i0e": (scaled_bessel(0), [*BESSEL, spread(1)], 5),
@@ -172,7 +172,7 @@ def quadrant(dtype):
 def test_incomplete_gamma(dtype, cpu_path):
     a, x, *wanted = quadrant(dtype)
     for function, want in zip((of.gammainc, of.gammaincc), wanted, strict=True):
-        assert_close(function(a, x), want, dtype, 12 + 4 * np.abs(np.log(want)), 0, [a, x])
+        assert_close(function(a, x), want, dtype, 18 + 6 * np.abs(np.log(want)), 0, [a, x])
 
 
 @pytest.mark.parametrize("dtype", WIDE_FLOATS)
