@@ -171,7 +171,8 @@ def test_convolve_keeps_a_special_value_to_the_sums_that_it_is_in(mode):
 
 def test_convolve_of_long_vectors(cpu_path):
     a, v = (np.random.default_rng(0).uniform(0, 1, length).astype(np.float32) for length in (3000, 700))
-    assert_close(of.convolve(a, v), np.convolve(a.astype(float), v.astype(float)), "float32", 16)
+    for mode, part in itertools.product(("full", "same"), (a, a[:700])):
+        assert_close(of.convolve(part, v, mode), np.convolve(part.astype(float), v.astype(float), mode), "float32", 16)
 
 
 @pytest.mark.parametrize("dtype", FLOATS)

@@ -63,32 +63,37 @@ Tensor interpolated(const Tensor& queries, const Tensor& knots, const Tensor& va
   return convert(filled(filled(broken_line(x, xp, fp), x < first(xp), left), x > last(xp), right), dtype);
 }
 
-/// Each window of `line` times `taps`, summed. Where `exists` is false, the line is only padding, and must not turn an
-/// infinite tap into NaN.
-Tensor window_sums(const Tensor& line, const Tensor& taps, const Tensor& exists = {}) {
-  constexpr std::int64_t longest_narrow_sum = 8192;
-  const auto windows = [&](const Tensor& x) { return primitive::window(x, 0, taps.size()); };
-  const Tensor terms = windows(line) * (exists.defined() ? where(windows(exists), taps, 0) : taps);
-  const bool may_drift = is_inexact(terms.dtype()) && taps.size() > longest_narrow_sum;
-  return convert(in_line(primitive::reduce(may_drift ? widened(terms) : terms, Reduction::sum, {1})), line.dtype());
+/// Sums [begin, end) of the full convolution, as windows of `a` times those taps of `v` that any of them has.
+Tensor window_sums(const Tensor& a, const Tensor& v, std::int64_t begin, std::int64_t end) {
+  constexpr std::int64_t longest_narrow_sum = 1 << 17;  // the lanes of vectors divide it further
+  const std::int64_t first_tap = std::max<std::int64_t>(begin - a.size() + 1, 0), end_tap = std::min(end, v.size());
+  const std::int64_t size = end_tap - first_tap, length = end - begin + size - 1, start = begin - end_tap + 1;
+  const std::int64_t before = std::max<std::int64_t>(-start, 0), inside = std::min(length, a.size() - start) - before;
+  const auto windows = [&](const Tensor& x) { return primitive::window(x, 0, size); };
+  Tensor line = narrowed(a, 0, start + before, inside), taps = flip(narrowed(v, 0, first_tap, size));
+  if (inside < length) {
+    line = concat({zeros({before}, a.dtype()), line, zeros({length - before - inside}, a.dtype())});
+    // The padding must not turn an infinite tap into NaN.
+    const Tensor place = primitive::iota(length, counting_dtype(length));
+    if (is_inexact(a.dtype())) taps = where(windows(before > 0 ? place >= before : place < inside), taps, 0);
+  }
+  const Tensor terms = windows(line) * taps;
+  const bool may_drift = is_inexact(a.dtype()) && size > longest_narrow_sum;
+  return convert(in_line(primitive::reduce(may_drift ? widened(terms) : terms, Reduction::sum, {1})), a.dtype());
 }
 
 /// `count` sums of the full convolution, from `first` on. They include all the sums that have every term.
 Tensor partial_value(const Tensor& a, const Tensor& v, std::int64_t first, std::int64_t count) {
   if (a.size() < v.size()) return partial_value(v, a, first, count);
-  const Tensor taps = flip(v);
-  const std::int64_t overlap = v.size() - 1;
-  const std::int64_t head = overlap - first, tail = first + count - a.size();
-  const auto places = [&](std::int64_t padding) { return primitive::iota(overlap + padding, DType::int64); };
+  // The terms at each end form a triangle. In a few blocks, little of the work is on padding.
+  const std::int64_t block = std::max<std::int64_t>(v.size() / 8, 256);
   Tensors parts;
-  if (head > 0)
-    parts.push_back(
-        window_sums(concat({zeros({head}, a.dtype()), narrowed(a, 0, 0, overlap)}), taps, places(head) >= head));
-  parts.push_back(window_sums(a, taps));
-  if (tail > 0) {
-    const Tensor end = concat({narrowed(a, 0, a.size() - overlap, overlap), zeros({tail}, a.dtype())});
-    parts.push_back(window_sums(end, taps, places(tail) < overlap));
-  }
+  const auto add_border = [&](std::int64_t begin, std::int64_t end) {
+    for (; begin < end; begin += block) parts.push_back(window_sums(a, v, begin, std::min(begin + block, end)));
+  };
+  add_border(first, v.size() - 1);
+  parts.push_back(window_sums(a, v, v.size() - 1, a.size()));
+  add_border(a.size(), first + count);
   return concat(parts);
 }
 
