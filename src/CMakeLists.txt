@@ -16,15 +16,20 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   set_target_properties(onefold PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 endif()
 
-set_source_files_properties(backends/cpu/interpreter/tile_functions.cpp PROPERTIES COMPILE_OPTIONS -funroll-loops)
+set_source_files_properties(backends/cpu/interpreter/tile_functions.cpp PROPERTIES
+  COMPILE_OPTIONS "-funroll-loops;$<$<CXX_COMPILER_ID:GNU>:--param=max-unroll-times=2>")
 
 # This code runs once for each set of shapes, or is a small part of a call, so it is better small than fast.
 file(GLOB compact_sources CONFIGURE_DEPENDS
   ops/*/*.cpp registry/*.cpp graph/printing.cpp
   compiler/contract/*.cpp compiler/legalize/*.cpp compiler/schedule/*.cpp compiler/ir/verify*.cpp
+  compiler/*.cpp compiler/ir/step.cpp compiler/ir/loop.cpp compiler/fuse/*_calls.cpp compiler/fuse/dead_stores.cpp
+  compiler/fuse/rows_and_columns.cpp backends/host_trip.cpp backends/cpu/cpu_backend.cpp
   backends/gpu/*.cpp backends/gpu/*/*.cpp backends/plugin/*.cpp backends/fallback_ledger.cpp
   backends/cpu/jit/*.cpp backends/cpu/library/lapack.cpp backends/cpu/x86/*tiles.cpp backends/cpu/x86/alternate.cpp
   backends/cpu/x86/conversions.cpp backends/cpu/x86/packed_pass.cpp backends/cpu/x86/scanner.cpp
+  backends/cpu/x86/*arithmetic.cpp backends/cpu/x86/generator.cpp backends/cpu/x86/memory.cpp
+  transforms/coupling.cpp transforms/jacobian.cpp transforms/nan_search.cpp transforms/result_sources.cpp transforms/vmap.cpp
   backends/cpu/sorting/long_rows.cpp backends/cpu/sorting/routines.cpp backends/cpu/sorting/selection.cpp
   backends/cpu/fourier/block_transform.cpp backends/cpu/fourier/fourier_step.cpp
   runtime/explanation.cpp runtime/profile*.cpp runtime/step_account.cpp
