@@ -193,6 +193,8 @@ CASES = {
         ("_fft_r2c", normal(3, 70), [0, 1], 1, True),
         ("_fft_c2r", Z, [0, 1], 2, 7),
         ("_fft_c2c", Z, [0], 0, False),
+        ("_fft_r2c", normal(2, 1031), [1], 2, False),
+        ("fft_fftfreq fft_rfftfreq", 7, 0.5),
     ],
     "spatial": [
         ("convolution", IMAGE, KERNEL, ROW, *CONVOLUTION),
