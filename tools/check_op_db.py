@@ -13,16 +13,12 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
-from torch.testing._internal.common_methods_invocations import op_db
+from torch.testing._internal import common_methods_invocations as database
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 import onefold.torch
 
-RANDOM = """
-    bernoulli cauchy exponential geometric log_normal multinomial normal rand_like randint randint_like randn randn_like
-    uniform nn.functional.rrelu *dropout*
-"""
-UNINITIALISED = "empty empty_* new_empty new_empty_*"
+UNINITIALISED = ["empty", "empty_*", "new_empty", "new_empty_*"]
 # Each library chooses the signs of vectors, and the order of a general matrix's eigenvalues.
 INVARIANTS: dict[str, Callable[..., Any]] = {
     "linalg.eig": lambda values, v: (values.abs().sort().values, v.abs().sum(-1)),
@@ -30,8 +26,6 @@ INVARIANTS: dict[str, Callable[..., Any]] = {
     "linalg.eigh": lambda values, v: (values, v.abs()),
     "linalg.svd": lambda u, s, vh: (u[..., : s.shape[-1]].abs(), s, vh[..., : s.shape[-1], :].abs()),
     "svd": lambda u, s, v: (u[..., : s.shape[-1]].abs(), s, v[..., : s.shape[-1]].abs()),
-    "svd_lowrank": lambda u, s, v: (u * s[..., None, :]) @ v.mH,
-    "pca_lowrank": lambda u, s, v: (u * s[..., None, :]) @ v.mH,
 }
 
 
@@ -58,7 +52,7 @@ def outcome(entry: Any, sample: Any, backend: Any) -> list[Any]:
         return operator(*args, **kwargs)
 
     torch.compiler.reset()
-    torch.manual_seed(0)
+    torch.default_generator.manual_seed(0)
     results = (torch.compile(function, backend=backend, dynamic=False) if backend else function)(*args, **kwargs)
     if invariant := INVARIANTS.get(entry.name):
         results = invariant(*results) if isinstance(results, tuple) else invariant(results)
@@ -71,8 +65,7 @@ def outcome(entry: Any, sample: Any, backend: Any) -> list[Any]:
     return [*results, *torch.autograd.grad(outputs, inputs, weights, materialize_grads=True)]
 
 
-def difference(entry: Any, actual: list[Any], expected: list[Any]) -> str | None:
-    has_values = not matches(entry.name, (RANDOM + UNINITIALISED).split())
+def difference(actual: list[Any], expected: list[Any], has_values: bool) -> str | None:
     try:
         for ours, theirs in zip(actual, expected, strict=True):
             if not isinstance(theirs, torch.Tensor):
@@ -90,9 +83,9 @@ def difference(entry: Any, actual: list[Any], expected: list[Any]) -> str | None
     return None
 
 
-def fault(entry: Any, sample: Any, expected: list[Any], backend: Any) -> str | None:
+def fault(entry: Any, sample: Any, expected: list[Any], has_values: bool, backend: Any) -> str | None:
     try:
-        return difference(entry, outcome(entry, sample, backend), expected)
+        return difference(outcome(entry, sample, backend), expected, has_values)
     except Exception as error:
         return " ".join(f"{type(error).__name__}: {error}".split())[:300]
 
@@ -113,9 +106,11 @@ def verdict(entry: Any, count: int) -> tuple[str, str]:
             expected = outcome(entry, sample, None)
         except RuntimeError:
             continue
-        if (found := fault(entry, sample, expected, backend)) is None:
+        is_random = not torch.equal(torch.get_rng_state(), torch.Generator().manual_seed(0).get_state())
+        has_values = not is_random and not matches(entry.name, UNINITIALISED)
+        if (found := fault(entry, sample, expected, has_values, backend)) is None:
             has_passed = True
-        elif fault(entry, sample, expected, "aot_eager") is None:
+        elif fault(entry, sample, expected, has_values, "aot_eager") is None:
             return "wrong", f"{found} for {sample.summary()}"
         else:
             obstacle = f"a sample fails with PyTorch's own aot_eager too: {found}"
@@ -125,7 +120,7 @@ def verdict(entry: Any, count: int) -> tuple[str, str]:
 
 
 def entries(patterns: list[str]) -> Iterator[Any]:
-    for entry in op_db:
+    for entry in database.op_db:
         if torch.float32 in entry.supported_dtypes("cpu") and matches(entry.full_name, patterns):
             yield entry
 
@@ -138,6 +133,8 @@ def main() -> int:
     warnings.simplefilter("ignore")
     torch._dynamo.config.capture_scalar_outputs = True
     torch._dynamo.config.capture_dynamic_output_shape_ops = True
+    # Dynamo cannot trace this wrapper, so the entries that draw random numbers would not reach a back end.
+    database.wrapper_set_seed = lambda operator, *args, **kwargs: operator(*args, **kwargs)
     totals: Counter[str] = Counter()
     for entry in entries(options.names):
         kind, detail = verdict(entry, options.samples)

@@ -62,6 +62,12 @@ def inputs_of(name):
     return ({"input_features": torch.randn(2, 4, 12)} if name == "whisper" else text(2, 7)) | decoded
 
 
+def with_labels(name):
+    inputs = inputs_of(name)
+    classes = torch.tensor([[4, 4, 7], [9, 3, -100]] if name == "wav2vec2" else [0, 1])
+    return inputs | {"labels": inputs.get("input_ids", classes)}
+
+
 @pytest.mark.parametrize("name", short_on(MODELS, "llama"))
 def test_inference(name):
     model, inputs = tiny(name), inputs_of(name)
@@ -73,10 +79,7 @@ def test_inference(name):
     "name", short_on(["llama", "gpt2", "bert", "resnet", "mixtral", "swin", "wav2vec2"], "bert", "resnet", "mixtral")
 )
 def test_training(name):
-    inputs = inputs_of(name)
-    inputs["labels"] = inputs.get(
-        "input_ids", torch.tensor([[4, 4, 7], [9, 3, -100]] if name == "wav2vec2" else [0, 1])
-    )
+    inputs = with_labels(name)
     results = []
     for wrap in (lambda model: compiled(model, fullgraph=False), lambda model: model):
         torch.manual_seed(0)
@@ -101,3 +104,14 @@ def test_generation(cache):
             output = model.generate(**prompt, **options, return_dict_in_generate=True, output_logits=True)
             results.append([output.sequences, output.logits])
         assert_same(*results, **CLOSE)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name", ["mixtral", "swin", "wav2vec2"])
+def test_training_with_its_random_parts_has_no_fallback(name):
+    """The router's loss, dropped paths, and masked frames. The numbers are not eager's."""
+    inputs = with_labels(name) | ({"output_router_logits": True} if name == "mixtral" else {})
+    model = tiny(name).train()
+    compiled(model, fullgraph=False)(**inputs).loss.backward()
+    gradients = [parameter.grad for parameter in model.parameters() if parameter.grad is not None]
+    assert gradients and all(gradient.isfinite().all() for gradient in gradients)
