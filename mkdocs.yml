@@ -62,6 +62,7 @@ nav:
       - nans.md
       - adding-an-operator.md
       - training.md
+      - layers.md
       - distributed.md
       - devices.md
       - cuda.md

@@ -285,6 +285,14 @@ Status diopiUpsampleLinearBackward(Context, Output of_x, Input gradient, Sizes o
                                    bool align_corners, Text mode);
 Status diopiGridSample(Context, Output out, Input x, Input grid, Text mode);
 
+// Object detection
+
+Status diopiNms(Context, Fresh out, Input boxes, Input scores, double threshold);
+Status diopiRoiAlign(Context, Output out, Input x, Input boxes, double scale, Int rows, Int columns, Int sampling_ratio,
+                     bool aligned);
+Status diopiRoiAlignBackward(Context, Output out, Input gradient, Input boxes, double scale, Int rows, Int columns,
+                             Int batch, Int channels, Int height, Int width, Int sampling_ratio, bool aligned);
+
 // Losses
 
 Status diopiMSELoss(Context, Output out, Input x, Input target, Total total);
@@ -310,6 +318,11 @@ Status diopiNLLLossV2Backward(Context, Output of_x, Input gradient, Input x, Inp
                               Input total_weight, Total total, Int ignore_index);
 Status diopiSigmoidFocalLossBackward(Context, Input gradient, Input x, Input target, Output of_x, float gamma,
                                      float alpha, Total total);
+Status diopiCTCLoss(Context, Output out, Output losses, Output saved, Input log_probs, Input targets,
+                    Input input_lengths, Input target_lengths, Int blank, Total total, bool zero_infinity);
+Status diopiCTCLossBackward(Context, Output out, Input gradient, Input log_probs, Input targets, Input input_lengths,
+                            Input target_lengths, Input losses, Input saved, Int blank, Total total,
+                            bool zero_infinity);
 
 // Normalisation
 
@@ -438,6 +451,23 @@ Status diopiCustomizedFlashAttentionVarLenBackward(Context, Output of_q, Output 
                                                    std::int32_t longest_query, std::int32_t longest_key, float dropout,
                                                    float scale, bool is_causal, std::int32_t before,
                                                    std::int32_t after);
+
+// Inference servers
+
+Status diopiApplyPenalty(Context, InOut logits, Input presence, Input frequency, Input tokens, Input counts,
+                         Input bounds, std::int32_t longest);
+Status diopiApplyPenaltyV2(Context, InOut logits, Input presence, Input frequency, Input repetition, Input places,
+                           Input counts);
+Status diopiContextAttentionInference(Context, InOut out, Input q, Input k, Input v, Input starts, Input lengths,
+                                      std::int32_t longest);
+Status diopiTokenAttentionInference(Context, InOut scores, Input q, Input k, Input slots, Input starts, Input lengths,
+                                    std::int32_t longest);
+Status diopiTokenSoftmaxReduceVInference(Context, Output out, Input scores, Input v, Input slots, Input starts,
+                                         Input lengths, std::int32_t longest, std::int32_t spare_slot);
+Status diopiPromptFlashAttention(Context, Output out, Input q, Input k, Input v, Input mask, Sizes lengths, Int longest,
+                                 Int heads, Int key_heads, Int width);
+Status diopiPagedAttention(Context, Output out, Input q, Input k, Input v, Input mask, Sizes lengths, Int heads,
+                           Int key_heads, Int width, Input blocks, Int block_size);
 }
 
 }  // namespace onefold::diopi

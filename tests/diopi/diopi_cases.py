@@ -8,7 +8,7 @@ from collections import defaultdict
 import torch
 import torch.nn.functional as F
 from diopi_host import FLOOR, MEAN, NONE, SUM, TRUNC, compressed
-from torchvision.ops import sigmoid_focal_loss
+from torchvision.ops import nms, roi_align, sigmoid_focal_loss
 
 CASES = defaultdict(list)
 SEEDED = torch.Generator().manual_seed(0)
@@ -538,6 +538,100 @@ def attention(length, *rules):
         backward("MultiHeadAttentionVarLenBackward", joined, packed, *packed, *unread, *bounds, *longest, *back)
 
 
+def detection():
+    x, boxes = real(2, 3, 6, 7), torch.cat([whole(4, 1, high=2), real(4, 2, high=4), real(4, 2, low=3, high=16)], 1)
+    for ratio, aligned in ((2, False), (-1, True)):
+        function = lambda x, ratio=ratio, aligned=aligned: roi_align(x, boxes, (2, 3), 0.5, ratio, aligned)
+        case("RoiAlign", [x, boxes, 0.5, 2, 3, ratio, aligned], function(x))
+        gradient, leaf = real(4, 3, 2, 3), x.clone().requires_grad_()
+        of_x = torch.autograd.grad(function(leaf), leaf, gradient)
+        case("RoiAlignBackward", [gradient, boxes, 0.5, 2, 3, *x.shape, ratio, aligned], of_x)
+    corners, scores = real(30, 2), real(30)
+    boxes = torch.cat([corners, corners + real(30, 2, low=1)], 1)
+    case("Nms", [boxes, scores, 0.3], nms(boxes, scores, 0.3))
+
+
+def transcription():
+    log_probs, lengths = (
+        real(6, 3, 4).log_softmax(2).requires_grad_(),
+        [torch.tensor([6, 4, 1]), torch.tensor([3, 0, 2])],
+    )
+    for targets, total in ((whole(3, 3, high=3), MEAN), (whole(5, high=3), NONE), (whole(5, high=3), SUM)):
+        zeroes = total != NONE
+        loss = F.ctc_loss(log_probs, targets, *lengths, 3, TOTALS[total], zeroes)
+        given, gradient = [log_probs.detach(), targets, *lengths], real(*loss.shape)
+        results = [loss.detach(), F.ctc_loss(*given, 3, "none"), torch.zeros(3, 6, 7, dtype=torch.float64)]
+        case("CTCLoss", [*given, 3, total, zeroes], results)
+        case(
+            "CTCLossBackward",
+            [gradient, *given, results[1], None, 3, total, zeroes],
+            torch.autograd.grad(loss, log_probs, gradient),
+        )
+
+
+def penalties():
+    logits, presence, frequency = real(3, 5), real(3), real(3)
+    tokens, rows, counts = torch.tensor([4, 0, 1, 4, 2]), torch.tensor([0, 0, 2, 2, 2]), whole(5, low=1, high=4).int()
+    lowered = logits.index_put((rows, tokens), -presence[rows] - frequency[rows] * counts, True)
+    case("ApplyPenalty", [logits, presence, frequency, tokens.int(), counts, torch.tensor([0, 2, 2, 5]), 3], lowered)
+    seen, repetition = logits[rows, tokens], real(5, low=1)
+    seen = torch.where(seen > 0, seen / repetition, seen * repetition) - presence[rows] - frequency[rows] * counts
+    given = [logits, presence[rows], frequency[rows], repetition, rows * 5 + tokens, counts]
+    case("ApplyPenaltyV2", given, logits.index_put((rows, tokens), seen))
+
+
+def serving():
+    """Four heads of width 4 share two. What no sequence owns is NaN in an input, and must stay in an output."""
+    lengths, starts = [3, 1, 19], [22, 0, 2]
+    runs, where = (
+        [slice(start, start + n) for start, n in zip(starts, lengths, strict=True)],
+        [*map(torch.tensor, (starts, lengths))],
+    )
+    attend = lambda q, k, v: attended(q[None], k[None], v[None], True)[0][0]
+    q, k, v, before = real(25, 4, 4), real(25, 2, 4), real(25, 2, 4), real(25, 4, 4)
+    k[[1, 21]] = v[[1, 21]] = torch.nan
+    after = before.clone()
+    for run in runs:
+        after[run] = attend(q[run], k[run], v[run])
+    case("ContextAttentionInference", [before, q, k, v, *where, 19], after)
+
+    # A row of slots ends at the longest length.
+    slots, newest, before = torch.full((3, 20), -7), q[[run.stop - 1 for run in runs]], real(4, 25)
+    scores, results = before.clone(), torch.stack([after[run.stop - 1] for run in runs])
+    for i, run in enumerate(runs):
+        slots[i, 19 - lengths[i] : 19] = torch.arange(25)[run]
+        scores[:, run] = torch.einsum("hd,khd->hk", newest[i], k[run].repeat_interleave(2, 1)) / 2
+    case("TokenAttentionInference", [before, newest, k, slots, *where, 19], scores)
+    case("TokenSoftmaxReduceVInference", [scores, v, slots, *where, 19, 0], results)
+
+    def padded(x, longest, fill):
+        return torch.stack(
+            [F.pad(x[run], (0, 0, 0, 0, 0, longest - n), value=fill) for run, n in zip(runs, lengths, strict=True)]
+        )
+
+    prompts, hidden = [padded(x, 19, torch.nan).flatten(2) for x in (q, k, v)], torch.ones(19, 19).triu(1).bool()
+    for mask, arranged in ((None, lambda x: x), (hidden.expand(3, 19, 19), lambda x: x.flatten(0, 1))):
+        case(
+            "PromptFlashAttention",
+            [*map(arranged, prompts), mask, lengths, 19, 4, 2, 4],
+            arranged(padded(after, 19, 0).flatten(2)),
+        )
+    hidden = torch.tensor([[False, True, True], [False, False, True], [False, True, False]])
+    first = [x[runs[0]] for x in (q, k, v)]
+    masked = torch.cat([attend(first[0][i : i + 1], first[1][~hidden[i]], first[2][~hidden[i]]) for i in range(3)])
+    case("PromptFlashAttention", [*(x.flatten(1) for x in first), hidden, [3], 3, 4, 2, 4], masked.flatten(1))
+
+    order = torch.randperm(15, generator=SEEDED)
+    caches, blocks = [padded(x, 20, torch.nan).view(15, 4, 8)[order] for x in (k, v)], order.argsort().view(3, 5).int()
+    blocks[1, 1:] = -1
+    rest = [lengths, 4, 2, 4, blocks, 4]
+    case("PagedAttention", [newest.flatten(1), *(x.flatten(0, 1) for x in caches), None, *rest], results.flatten(1))
+    later = torch.stack([attend(q[run][-1:], k[run][1:], v[run][1:])[0] for run in runs]).view(3, 1, 16)
+    case("PagedAttention", [newest.view(3, 1, 16), *caches, torch.arange(19)[None] == 0, *rest], later)
+
+
+for family in (detection, transcription, penalties, serving):
+    family()
 for family in (elementwise, activations, reductions, movement, indexing, linear_algebra, images, normalisation):
     family()
 for axes in (2, 3):

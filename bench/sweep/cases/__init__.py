@@ -6,7 +6,19 @@ from onefold._registry import Operator, operators
 
 from ..case import EACH_AND_ALL, EACH_AXIS, Case, along, case
 from ..operands import Operand, Size
-from . import arrays, dynamic_slices, elementwise, fourier, linalg, networks, reductions, solvers, statistics, training
+from . import (
+    arrays,
+    dynamic_slices,
+    elementwise,
+    fourier,
+    layers,
+    linalg,
+    networks,
+    reductions,
+    solvers,
+    statistics,
+    training,
+)
 
 UNTIMED = dict.fromkeys(
     ("random.key", "random.split", "random.fold_in"), "NumPy and PyTorch have generators with a state, and no keys"
@@ -38,6 +50,7 @@ def cases_of(size: Size) -> dict[str, list[Case]]:
         dynamic_slices,
         elementwise,
         fourier,
+        layers,
         linalg,
         networks,
         reductions,

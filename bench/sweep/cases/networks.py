@@ -50,6 +50,9 @@ def _resampling(size: Size) -> Iterator[Case]:
         for variant, factor in (("up", 1.5), ("down", 0.6)):
             keywords = {"size": tuple(int(length * factor) for length in shape[2:]), "mode": mode}
             yield case("interpolate", Operand(shape), keywords=keywords, variant=f"{mode}, {variant}", tolerance=0.05)
+            if mode in ("bilinear", "bicubic"):
+                filtered, label = {**keywords, "antialias": True}, f"{mode}, antialiased, {variant}"
+                yield case("interpolate", Operand(shape), keywords=filtered, variant=label, tolerance=0.05)
     grid = Operand((size.image[0], *size.image[2:], 2), -1, 1)
     for mode in ("bilinear", "nearest"):
         yield case("grid_sample", Operand(size.image), grid, mode, "zeros", False, variant=mode, tolerance=1e-3)

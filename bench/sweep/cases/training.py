@@ -180,6 +180,32 @@ def _random(size: Size) -> Iterator[Case]:
         dtypes=("int64",),
         **drawn,
     )
+    count, weights = math.prod(shape), Operand(shape, 0, 1)
+    for replace, variant in ((True, "with replacement"), (False, "without replacement")):
+        yield case(
+            "random.choice",
+            key,
+            count,
+            count // 4,
+            replace,
+            variant=variant,
+            numpy=np.random.Generator.choice,
+            torch=None,
+            dtypes=("int64",),
+            **drawn,
+        )
+        yield case(
+            "random.choice",
+            key,
+            shape[1],
+            shape[1] // 8,
+            replace,
+            weights,
+            variant=f"weighted, {variant}",
+            numpy=None,
+            torch=lambda source, _, count, replace, p: torch.multinomial(p, count, replace, generator=source),
+            **drawn,
+        )
 
 
 def cases(size: Size) -> Iterator[Case]:

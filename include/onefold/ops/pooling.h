@@ -7,7 +7,7 @@
 
 #include "onefold/tensor.h"
 
-// `x` is real floating-point, and [batch, channels, spatial...] or without the batch axis.
+// `x` is [batch, channels, spatial...], or lacks the batch axis. It is real floating-point, or for maxima also integer.
 namespace onefold {
 
 // A size, a stride, a padding or a dilation has one value for all the spatial axes, or one for each. `stride` is

@@ -62,6 +62,14 @@ Tensor categorical(const Tensor& key, const Tensor& logits, std::int64_t axis = 
                    const std::optional<Dims>& shape = std::nullopt, Out out = {});
 /// The slices of `x` along `axis`, in a random order. A plain integer n stands for `arange(n)`.
 Tensor permutation(const Tensor& key, /*count*/ const Tensor& x, std::int64_t axis = 0, Out out = {});
+/// Slices of `x` along `axis`, whose place `shape` takes. A plain integer n stands for `arange(n)`. Without `replace`,
+/// each draw is among the slices that are left.
+///
+/// `p` has a floating-point weight for each slice, and need not add up to 1. If it has several rows, [rows..., n], each
+/// row makes its own draws, and those axes come before `shape`. A slice of weight 0 is never drawn, so too few others
+/// are an error. So is a weight that is negative or not finite.
+Tensor choice(const Tensor& key, /*count*/ const Tensor& x, const Dims& shape = {}, bool replace = true,
+              const Tensor& p = {}, std::int64_t axis = 0, Out out = {});
 
 }  // namespace random
 }  // namespace onefold

@@ -10,6 +10,7 @@
 #include "onefold/ops/manipulation.h"
 #include "onefold/ops/math.h"
 #include "onefold/ops/pooling.h"
+#include "onefold/ops/reduction.h"
 #include "ops/networks/neighbours.h"
 #include "ops/support/accumulation.h"
 #include "ops/support/broadcasting.h"
@@ -24,11 +25,11 @@ using namespace ops;
 
 namespace {
 
-enum class Mode : std::uint8_t { nearest, nearest_exact, area, linear, bilinear, trilinear, bicubic };
-constexpr std::array<std::string_view, 7> mode_names{"nearest",  "nearest-exact", "area",   "linear",
-                                                     "bilinear", "trilinear",     "bicubic"};
+enum class Mode : std::uint8_t { nearest, nearest_exact, area, linear, bilinear, trilinear, bicubic, lanczos };
+constexpr std::array<std::string_view, 8> mode_names{"nearest",  "nearest-exact", "area",    "linear",
+                                                     "bilinear", "trilinear",     "bicubic", "lanczos"};
 /// The number of spatial axes that each mode needs, or 0 for any.
-constexpr std::array mode_ranks{0, 0, 0, 1, 2, 3, 2};
+constexpr std::array mode_ranks{0, 0, 0, 1, 2, 3, 2, 0};
 
 /// One axis of the result.
 struct Grid {
@@ -89,6 +90,40 @@ Tensor cubic(const Tensor& x, const Grid& grid, bool align_corners) {
   return total;
 }
 
+/// How far the antialiasing filter of a mode reaches.
+double radius_of(Mode mode) { return mode == Mode::lanczos ? 3 : mode == Mode::bicubic ? 2 : 1; }
+
+/// That filter, within its radius.
+Tensor filter_at(const Tensor& distance, Mode mode) {
+  if (mode == Mode::lanczos) return sinc(distance) * sinc(distance / 3);
+  if (mode != Mode::bicubic) return 1 - distance;
+  return where(distance < 1, (1.5 * distance - 2.5) * square(distance) + 1,
+               0.5 * (1 - distance) * square(distance - 2));
+}
+
+Tensor antialiased(const Tensor& x, const Grid& grid, Mode mode, bool align_corners) {
+  if (grid.count == grid.size) return x;
+  const auto last = static_cast<double>(grid.size - 1);
+  const double step = !align_corners ? grid.step : grid.count > 1 ? last / static_cast<double>(grid.count - 1) : 0;
+  const double stretch = std::max(step, 1.0);
+  const double reach = radius_of(mode) * stretch;
+  const auto taps = static_cast<std::int64_t>(std::min(std::ceil(2 * reach), last + 1));
+
+  const DType dtype = wider_dtype(x.dtype()).value_or(x.dtype());
+  const Tensor place = (convert(numbered(grid.count), dtype) + 0.5) * step - 0.5;
+  const Tensor positions = maximum(floor(place - reach) + 1, 0) + convert(numbered(taps, 1), dtype);
+  const Tensor distance = abs(positions - place) / stretch;
+  const Tensor is_inside = (distance < radius_of(mode)) & (positions <= last);
+  const Tensor raw = where(is_inside, filter_at(distance, mode), 0);
+  const Tensor weights = convert(raw / primitive::reduce(raw, Reduction::sum, {0}), x.dtype());
+  // A spare tap reads within its own window, so that a NaN beyond that does not spread.
+  const Tensor terms = at(x, where(is_inside, positions, round(place)), grid) *
+                       reshape(weights, spliced(Dims::filled(x.ndim() - 1 - grid.axis, 1), 0, 0, weights.shape()));
+  constexpr std::int64_t longest_narrow_sum = 64;
+  if (taps > longest_narrow_sum) return sum(terms, grid.axis);
+  return squeeze(primitive::reduce(terms, Reduction::sum, {grid.axis}), grid.axis);
+}
+
 /// `factors` holds the bits of doubles.
 std::vector<Grid> grids_of(const Tensor& x, const Dims& size, const Dims& factors, bool recompute_scale_factor) {
   const int rank = x.ndim() - 2;
@@ -111,7 +146,7 @@ std::vector<Grid> grids_of(const Tensor& x, const Dims& size, const Dims& factor
 }
 
 Tensor resized(const Tensor& input, const Dims& size, const Dims& factors, Mode mode, bool align_corners,
-               bool recompute_scale_factor) {
+               bool recompute_scale_factor, bool antialias) {
   // The nearest modes only move elements, so they suit labels and masks too.
   const bool moves = mode == Mode::nearest || mode == Mode::nearest_exact;
   const DType dtype = moves ? input.dtype() : real_floating(input.dtype());
@@ -124,6 +159,8 @@ Tensor resized(const Tensor& input, const Dims& size, const Dims& factors, Mode 
         " axes, got shape ", input.shape());
   check(needed != 0 || !align_corners, ErrorKind::value, "align_corners needs a linear or cubic mode, got '", name,
         "'");
+  check(needed != 0 || antialias == (mode == Mode::lanczos), ErrorKind::value, "mode '", name,
+        "' needs antialias to be ", antialias ? "false" : "true");
   std::vector<Grid> grids = grids_of(input, size, factors, recompute_scale_factor);
   if (mode == Mode::area) {
     Dims counts;
@@ -137,8 +174,9 @@ Tensor resized(const Tensor& input, const Dims& size, const Dims& factors, Mode 
   std::ranges::stable_partition(grids,
                                 [&](const Grid& grid) { return grid.count < grid.size && grid.axis < x.ndim() - 1; });
   for (const Grid& grid : grids) {
-    x = moves ? nearest(x, grid, mode == Mode::nearest_exact)
-              : (mode == Mode::bicubic ? cubic : linear)(x, grid, align_corners);
+    x = moves       ? nearest(x, grid, mode == Mode::nearest_exact)
+        : antialias ? antialiased(x, grid, mode, align_corners)
+                    : (mode == Mode::bicubic ? cubic : linear)(x, grid, align_corners);
   }
   return convert(x, dtype);
 }
@@ -162,18 +200,24 @@ Tensor between(const Tensor& start, const Tensor& end, const Tensor& weight) {
 }  // namespace
 
 Tensor interpolate(const Tensor& x, const Dims& size, const std::vector<double>& scale_factor, std::string_view mode,
-                   bool align_corners, bool recompute_scale_factor, Out out) {
+                   bool align_corners, bool recompute_scale_factor, bool antialias, Out out) {
   static const Composite op("interpolate", resized);
   return blaming("interpolate", [&] {
     const auto* const named = std::ranges::find(mode_names, mode);
     check(named != mode_names.end(), ErrorKind::value,
-          "mode must be 'nearest', 'nearest-exact', 'linear', 'bilinear', 'trilinear', 'bicubic' or 'area', got '",
+          "mode must be 'nearest', 'nearest-exact', 'linear', 'bilinear', 'trilinear', 'bicubic', 'lanczos' or "
+          "'area', got '",
           mode, "'");
     Dims factors;
     for (const double factor : scale_factor) factors.push_back(std::bit_cast<std::int64_t>(factor));
     return op(x, size, factors, static_cast<Mode>(named - mode_names.begin()), align_corners, recompute_scale_factor,
-              out);
+              antialias, out);
   });
+}
+
+Tensor interpolate(const Tensor& x, const Dims& size, const std::vector<double>& scale_factor, std::string_view mode,
+                   bool align_corners, bool recompute_scale_factor, Out out) {
+  return interpolate(x, size, scale_factor, mode, align_corners, recompute_scale_factor, false, out);
 }
 
 Tensor lerp(const Tensor& start, const Tensor& end, const Tensor& weight, Out out) {
@@ -193,6 +237,7 @@ static const StatedSamples stated([](Sampler& sample) {
   sample("interpolate:bilinear", an_image<2>, cancelling,
          {{"size", {9, 17}}, {"mode", "bilinear"}, {"align_corners", true}});
   sample("interpolate:bicubic", an_image<2>, cancelling, {{"scale_factor", 2}, {"mode", "bicubic"}});
+  sample("interpolate:antialiased", an_image<2>, cancelling, {{"size", 2}, {"mode", "bilinear"}, {"antialias", true}});
   sample("lerp", {small, small, unit}, cancelling);
 });
 

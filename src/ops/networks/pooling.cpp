@@ -23,7 +23,7 @@ using WithIndices = std::array<Tensor, 2>;
 
 /// The shape of `x`, once it is known to suit pooling.
 Dims pooled_shape(const Tensor& x, int rank) {
-  real_floating(x.dtype());
+  admitted(x.dtype(), Domain::numeric);
   check_spatial(x, rank);
   check(!spatial_sizes(x, rank).contains(0), ErrorKind::shape, "the spatial axes must not be empty, got shape ",
         x.shape());
@@ -116,6 +116,7 @@ auto average_pooling(std::string name, int rank) {
   return Composite(
       std::move(name), [rank](const Tensor& x, const Dims& kernel_size, const Dims& stride, const Dims& padding,
                               bool ceil_mode, bool count_include_pad, std::optional<std::int64_t> divisor) {
+        real_floating(x.dtype());
         const Slides slides = pools(pooled_shape(x, rank), rank, kernel_size, stride, padding, {1}, ceil_mode);
         check(divisor != 0, ErrorKind::value, "divisor_override must not be zero, got 0");
         return window_means(x, divisor ? *divisor : counted(slides, count_include_pad), clipped(slides));
@@ -124,6 +125,7 @@ auto average_pooling(std::string name, int rank) {
 
 auto adaptive_averages(std::string name, int rank) {
   return Composite(std::move(name), [rank](const Tensor& x, const Dims& output_size) {
+    real_floating(x.dtype());
     const Bins bins(x, output_size, rank);
     return bins.trimmed(window_means(x, adaptive_areas(bins.slides()), bins.slides()));
   });

@@ -14,7 +14,12 @@
 namespace onefold::ops {
 namespace {
 
-constexpr double lowest = -std::numeric_limits<double>::infinity();
+/// What no element of `x` is under. The cast saturates.
+Tensor lowest(const Tensor& x) {
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  return is_integer(x.dtype()) ? primitive::cast(-infinity, x.dtype()) : -infinity;
+}
+
 std::int64_t floor_div(std::int64_t a, std::int64_t b) { return a / b - (a % b < 0 ? 1 : 0); }
 
 int first_spatial_axis(const Tensor& x, const Slides& slides) { return x.ndim() - static_cast<int>(slides.size()); }
@@ -25,10 +30,12 @@ Dims resized(const Tensor& x, const Dims& sizes) {
 }
 
 /// A half type holds its maxima exactly, so they need not stay float32 until the next stage.
-Tensor narrow(const Tensor& maxima) { return primitive::cast(working(maxima), maxima.dtype()); }
+Tensor narrow(const Tensor& maxima) {
+  return is_integer(maxima.dtype()) ? maxima : primitive::cast(working(maxima), maxima.dtype());
+}
 
 Tensor maxima_of(const Tensor& x, const Slides& stage) {
-  return narrow(over_windows(x, stage, Reduction::max, [&](const TapsOf& taps_of) { return taps_of(x, lowest); }));
+  return narrow(over_windows(x, stage, Reduction::max, [&](const TapsOf& taps_of) { return taps_of(x, lowest(x)); }));
 }
 
 /// Row-major positions in a plane of the image.
@@ -293,7 +300,7 @@ Tensor positions_of_maxima(const Tensor& x, const Slides& slides) {
   for (const Slides& stage : stages_of(slides)) {
     // The first stage finds an offset in the window, which needs no tensor of positions.
     const Tensor first = over_windows(maxima, stage, Reduction::min, [&](const TapsOf& taps_of) {
-      const Tensor values = taps_of(maxima, lowest);
+      const Tensor values = taps_of(maxima, lowest(x));
       const Tensor is_largest = (values == narrow(over_taps(values, Reduction::max))) | isnan(values);
       const Tensor candidates = positions.defined()
                                     ? taps_of(positions, plane.nowhere())
@@ -303,10 +310,10 @@ Tensor positions_of_maxima(const Tensor& x, const Slides& slides) {
     positions = positions.defined() ? first : first + plane.origins(stage);
     maxima = maxima_of(maxima, stage);
   }
-  // Padding ties with a window of nothing but -inf.
+  // Padding ties with a window of nothing but the lowest value.
   const bool is_padded =
       std::ranges::any_of(slides, [](const Slide& slide) { return slide.before > 0 || slide.after() > 0; });
-  return is_padded ? where(maxima == lowest, plane.first_elements(slides), positions) : positions;
+  return is_padded ? where(maxima == lowest(x), plane.first_elements(slides), positions) : positions;
 }
 
 Tensor added_at_maxima(const Tensor& gradient, const Tensor& positions, const Slides& slides) {

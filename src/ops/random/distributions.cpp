@@ -1,19 +1,24 @@
 #include <algorithm>
+#include <bit>
 #include <numbers>
 
+#include "core/layout.h"
 #include "onefold/ops/arithmetic.h"
 #include "onefold/ops/creation.h"
+#include "onefold/ops/cumulative.h"
 #include "onefold/ops/indexing.h"
 #include "onefold/ops/manipulation.h"
 #include "onefold/ops/math.h"
 #include "onefold/ops/random.h"
 #include "onefold/ops/reduction.h"
+#include "onefold/ops/sorting.h"
 #include "ops/random/dropout.h"
 #include "ops/reductions/softmax.h"
 #include "ops/support/accumulation.h"
 #include "ops/support/broadcasting.h"
 #include "ops/support/hyperparameters.h"
 #include "ops/support/loss_terms.h"
+#include "ops/support/masks.h"
 #include "ops/support/sampling.h"
 #include "ops/support/shapes.h"
 
@@ -148,6 +153,12 @@ Tensor bernoulli_of(const Tensor& key, const Tensor& p, const std::optional<Dims
   return fraction < parameter("p", p, fraction, zero_to_one);
 }
 
+Tensor gumbel_noise(const Tensor& key, const Dims& shape, DType dtype) {
+  // A fraction of 1 would give -inf, which could tie with a class that is ruled out.
+  const Tensor fraction = minimum(abs(signed_fraction(random_words(key, shape), dtype)), 1 - 0x1p-24);
+  return -log(-log1p(-fraction));
+}
+
 /// The largest logit, once each has Gumbel noise added.
 Tensor categorical_of(const Tensor& key, const Tensor& logits, std::int64_t axis, const std::optional<Dims>& shape) {
   const DType dtype = working_dtype(floating_dtype("logits", logits));
@@ -156,16 +167,72 @@ Tensor categorical_of(const Tensor& key, const Tensor& logits, std::int64_t axis
   Dims all = shape.value_or(batch);
   check_broadcasts("the other axes of logits", batch, all);
   all.push_back(rows.shape(-1));
-  // A fraction of 1 would give -inf, which could tie with a class that is ruled out.
-  const Tensor fraction = minimum(abs(signed_fraction(random_words(key, all), dtype)), 1 - 0x1p-24);
   const Tensor largest = row_max(rows, {batch.size()});
   const Tensor shift = checked(largest, ~(largest > -HUGE_VAL), Requirement::drawable_logits);
   // Logits of inf share all the probability.
-  return argmax(where(rows == shift, 0, rows - shift) - log(-log1p(-fraction)), -1);
+  return argmax(where(rows == shift, 0, rows - shift) + gumbel_noise(key, all, dtype), -1);
 }
 
 Tensor random_order(const Tensor& key, std::int64_t length) {
   return primitive::argsort(as_int64(random_words(key, {length})), 0, false);
+}
+
+/// `p` as a matrix of weights, of which each row has at least `needed` over 0.
+Tensor drawable(const Tensor& p, std::int64_t length, std::int64_t needed) {
+  const Tensor given = reshape(working(p), {count_over(p, axis_range(0, p.ndim() - 1)), length});
+  const Tensor weights = checked(given, ~isfinite(given) | (given < 0), Requirement::valid_weight);
+  const Tensor count = primitive::reduce(convert(weights > 0, counting_dtype(length)), Reduction::sum, {1});
+  return where(primitive::require(count, count >= needed, Requirement::enough_weights, needed) > 0, weights, 1);
+}
+
+/// `count` independent draws from each row. As integers, the weights add up exactly, so one of 0 has no room at all.
+Tensor with_replacement(const Tensor& key, const Tensor& weights, std::int64_t count) {
+  const std::int64_t length = weights.shape(1);
+  const double unit = std::ldexp(1.0, 62 - static_cast<int>(std::bit_width<std::uint64_t>(length)));
+  const Tensor ends = primitive::scan(primitive::cast(weights / row_max(weights, {1}) * unit, DType::int64), 1);
+  const Tensor ticket = randint_of(key, {weights.shape(0), count}, 0, narrowed(ends, 1, length - 1, 1), {});
+  // A binary search, whose answer lies in [start, start + left).
+  Tensor start = zeros_like(ticket);
+  for (std::int64_t left = length; left > 1; left -= left / 2) {
+    start = where(primitive::gather(ends, start + (left / 2 - 1), 1) <= ticket, start + left / 2, start);
+  }
+  return start;
+}
+
+/// `count` distinct integers under `length`, in a random order.
+Tensor distinct_positions(const Tensor& key, std::int64_t length, std::int64_t count) {
+  // Of so many independent draws, fewer than `count` are distinct with a chance under 2^-64, by Hoeffding's inequality.
+  const double fresh = 1 - static_cast<double>(count) / static_cast<double>(std::max<std::int64_t>(length, 1));
+  const double enough = std::pow((5 + std::sqrt(25 + 4 * fresh * static_cast<double>(count))) / (2 * fresh), 2);
+  if (2 * enough >= static_cast<double>(length))
+    return topk(as_int64(random_words(key, {length})), count, 0, false).indices;
+  const auto size = static_cast<std::int64_t>(enough) + 1;
+  const Tensor draws = randint_of(key, {size}, 0, length, counting_dtype(length));
+  const Tensor order = primitive::argsort(draws, 0, false);
+  const Tensor is_new = diff(primitive::gather(draws, order, 0), 1, 0, full({1}, -1, draws.dtype())) != 0;
+  const Tensor is_first = primitive::scatter(zeros_like(is_new), order, is_new, 0, ScatterMode::set);
+  return convert(primitive::gather(draws, true_positions(is_first, count), 0), DType::int64);
+}
+
+Tensor chosen_positions(const Tensor& key, std::int64_t length, const Dims& shape, bool replace, const Tensor& p) {
+  check_length("x", length);
+  check_shape(shape);
+  const std::int64_t count = shape.product();
+  const std::int64_t needed = replace ? std::min<std::int64_t>(count, 1) : count;
+  check(needed <= length, ErrorKind::value, "x must have at least ", needed, " slices for ", count, " draws",
+        replace ? "" : " without replacement", ", got ", length);
+  if (!p.defined()) {
+    if (replace) return randint_of(key, shape, 0, std::max<std::int64_t>(length, 1), {});
+    return reshape(distinct_positions(key, length, count), shape);
+  }
+  floating_dtype("p", p);
+  check(p.ndim() > 0 && p.shape(-1) == length, ErrorKind::shape, "p must end in an axis of size ", length,
+        ", got shape ", p.shape());
+  const Dims all = spliced(p.shape(), p.ndim() - 1, p.ndim(), shape);
+  if (count == 0) return randint_of(key, all, 0, 1, {});
+  const Tensor weights = drawable(stop_gradient(p), length, needed);
+  if (replace) return reshape(with_replacement(key, weights, count), all);
+  return reshape(topk(log(weights) + gumbel_noise(key, weights.shape(), weights.dtype()), count).indices, all);
 }
 
 }  // namespace
@@ -230,6 +297,23 @@ Tensor random::permutation(const Tensor& key, const Tensor& x, std::int64_t axis
   return of_range(key, blaming("permutation", [&] { return x.item<std::int64_t>(); }), axis, out);
 }
 
+Tensor random::choice(const Tensor& key, const Tensor& x, const Dims& shape, bool replace, const Tensor& p,
+                      std::int64_t axis, Out out) {
+  static const Composite op("choice", [](const Tensor& key, const Tensor& x, std::int64_t length, const Dims& shape,
+                                         bool replace, const Tensor& p, std::int64_t axis) {
+    check(!x.defined() || x.ndim() > 0, ErrorKind::shape,
+          "x must be a plain integer or have an axis, got a 0-D tensor");
+    normalize_axis(axis, x.defined() ? x.ndim() : 1);
+    const Tensor positions = chosen_positions(key, x.defined() ? x.shape(axis) : length, shape, replace, p);
+    return x.defined() ? take(x, positions, axis) : positions;
+  });
+  return blaming("choice", [&] {
+    check(x.defined(), ErrorKind::value, "x must be a tensor or an integer, got none");
+    if (!is_integer_number(x)) return op(key, x, 0, shape, replace, p, axis, out);
+    return op(key, Tensor(), x.item<std::int64_t>(), shape, replace, p, axis, out);
+  });
+}
+
 Dropout Dropout::of(const Tensor& p, DType dtype) {
   const Tensor kept = 1 - inside(scalar("p", p, dtype), zero_to_one);
   return {convert(kept, DType::float32),
@@ -272,6 +356,7 @@ static const StatedSamples stated([](Sampler& sample) {
   sample("random.bernoulli", chances, exact, {key});
   sample("random.categorical", with_key, exact, {key});
   sample("random.permutation", with_key, exact, {key, {"axis", -1}});
+  sample("random.choice", with_key, exact, {key, {"shape", 5}, {"axis", -1}});
   sample("dropout", with_key, exact, {key, {"p", 0.25}});
 });
 

@@ -27,12 +27,23 @@ def resizing_matrix(size, count, step, mode, align_corners):
     return (keys if mode == "bicubic" else tent)(np.abs(around - place)) @ (np.clip(around, 0, size - 1)[:, None] == j)
 
 
-def interpolate(x, size=None, scale_factor=None, mode="nearest", align_corners=None, recompute_scale_factor=None):
+def filtering_matrix(size, count, step, mode, align_corners):
+    step = (size - 1) / (count - 1) if align_corners else step
+    distance = np.abs(np.arange(size) + 0.5 - (np.arange(count)[:, None] + 0.5) * step) / max(step, 1)
+    lanczos = np.sinc(distance) * np.sinc(distance / 3) * (distance < 3)
+    weights = {"bicubic": keys(distance, -0.5), "lanczos": lanczos}.get(mode, tent(distance))
+    return weights / weights.sum(1, keepdims=True)
+
+
+def interpolate(
+    x, size=None, scale_factor=None, mode="nearest", align_corners=None, recompute_scale_factor=None, antialias=False
+):
+    matrix = filtering_matrix if antialias else resizing_matrix
     for axis, given in enumerate(per_axis(size or scale_factor, x.ndim - 2), 2):
         length = x.shape[axis]
         count = given if size else int(length * given)
         step = length / count if size or recompute_scale_factor else 1 / given
-        x = np.moveaxis(np.tensordot(x, resizing_matrix(length, count, step, mode, align_corners), (axis, 1)), -1, axis)
+        x = np.moveaxis(np.tensordot(x, matrix(length, count, step, mode, align_corners), (axis, 1)), -1, axis)
     return x
 
 
@@ -64,6 +75,9 @@ RECORDS = [
             Call(Operand(1, 2, 3, 6), (7, 4), mode="bicubic"),
             Call(Operand(1, 2, 5, 4), (3, 2), mode="area"),
             Call(Operand(0, 2, 3), 5, mode="linear"),
+            Call(Operand(1, 2, 9, 4), scale_factor=(0.4, 1.6), mode="bilinear", antialias=True),
+            Call(Operand(1, 1, 4, 13), (7, 3), mode="bicubic", align_corners=True, antialias=True),
+            Call(Operand(1, 1, 2, 70), (3, 2), mode="lanczos", antialias=True),
         ],
         [
             Bad(Call(Operand(2, 3), 4), ValueError, "spatial", "[2, 3]"),
@@ -77,6 +91,8 @@ RECORDS = [
             Bad(Call(Operand(1, 2, 3), 4, mode="cubic"), ValueError, "mode", "'cubic'"),
             Bad(Call(Operand(1, 2, 3), 4, mode="bilinear"), ValueError, "bilinear", "[1, 2, 3]"),
             Bad(Call(Operand(1, 2, 3), 4, align_corners=True), ValueError, "align_corners", "nearest"),
+            Bad(Call(Operand(1, 2, 3), 4, antialias=True), ValueError, "antialias", "nearest"),
+            Bad(Call(Operand(1, 2, 3), 4, mode="lanczos"), ValueError, "antialias", "lanczos"),
         ],
         dtypes=FLOATS,
         ulps=8,

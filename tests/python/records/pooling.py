@@ -1,7 +1,7 @@
 import functools
 
 import numpy as np
-from checking import FLOATS
+from checking import FLOATS, NUMBERS
 
 import onefold as of
 
@@ -79,12 +79,12 @@ def maxima(stem, windows_of, rank, calls, bad=()):
 
     with_indices = pooling(windows_of, maximum_and_position, rank)
     return [
-        Record(name, pooling(windows_of, maximum, rank), calls, list(bad), dtypes=FLOATS),
+        Record(name, pooling(windows_of, maximum, rank), calls, list(bad), dtypes=NUMBERS),
         Record(
             f"{name}_with_indices",
             with_indices,
             calls[:2],
-            dtypes=FLOATS,
+            dtypes=NUMBERS,
             order=1,
             peer=peer,
             has_out=False,

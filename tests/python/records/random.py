@@ -75,6 +75,27 @@ def permutation(key, x, axis=0):
     return np.take(x, np.argsort(as_int64(sequence(key, [length]), [length])), axis)
 
 
+def choice(key, x, shape=(), replace=True, p=None, axis=0):
+    x = np.arange(x) if isinstance(x, int) else x
+    length, count = x.shape[axis], math.prod(shape)
+    if p is None:
+        drawn = randint(key, shape, 0, length, "int64") if replace else permutation(key, np.arange(length))[:count]
+        return np.take(x, drawn.reshape(shape), axis)
+    rows = p.reshape(-1, length)
+    if replace:
+        fractions = randint(key, (len(rows), count), 0, 2**53, "int64") / 2**53
+        drawn = (fractions[..., None] >= (rows.cumsum(1) / rows.sum(1, keepdims=True))[:, None]).sum(-1)
+    else:
+        waits = -np.log1p(-np.abs(signed_fraction(sequence(key, rows.shape), rows.shape))) / rows
+        drawn = waits.argsort()[:, :count]
+    return np.take(x, drawn.reshape(*p.shape[:-1], *shape), axis)
+
+
+def peer_choice(torch, key, x, shape=(), replace=True, p=None, axis=0):
+    drawn = choice(key, x.shape[axis], shape, replace, None if p is None else p.numpy())
+    return x[(slice(None),) * (axis % x.ndim) + (torch.tensor(drawn),)]
+
+
 def dropout(x, p=0.5, training=True, key=None):
     if not training or key is None:
         return x
@@ -230,6 +251,30 @@ RECORDS = [
         peer=lambda torch, key, x, axis=0: x.index_select(
             axis, torch.tensor(permutation(key, np.arange(x.shape[axis])))
         ),
+    ),
+    Record(
+        "random.choice",
+        choice,
+        [
+            Call(KEY, Operand(37), (2, 19)),
+            Call(KEY, Operand(3, 7), (5,), False, axis=-1),
+            Call(KEY, Operand(37), (9,), p=Operand(2, 37, values=POSITIVE, dtype="float32")),
+            Call(KEY, Operand(9, 2), (2, 3), False, Operand(3, 9, values=POSITIVE, dtype="float64")),
+            Call(KEY, Operand(5)),
+            Call(KEY, Operand(5), (0,), False),
+        ],
+        [
+            *bad_keys(3),
+            Bad(Call(KEY, 3, 4, False), ValueError, "4 draws without replacement", "got 3"),
+            Bad(Call(KEY, 0), ValueError, "at least 1", "got 0"),
+            Bad(Call(KEY, -3), ValueError, "-3"),
+            Bad(Call(KEY, 3, p=Operand(4, values=POSITIVE)), ValueError, "size 3", "[4]"),
+            Bad(Call(KEY, 3, p=indices(3, high=2)), of.DTypeError, "p", "int64"),
+            Bad(Call(KEY, 30, p=Operand(30)), ValueError, "weight", "at least 0"),
+            Bad(Call(KEY, 3, p=Operand(3, values=Values(0, 0))), ValueError, "1 weights over 0", "got 0"),
+        ],
+        order=1,
+        peer=peer_choice,
     ),
     Record(
         "dropout",

@@ -1,6 +1,5 @@
 """Reading and writing at positions that tensors give."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,14 +10,15 @@ import onefold as of
 
 from ..._core import support
 from .._values import static_shape, value_of
-from .table import LOWERINGS, Function, add, cast, gradients_of, lowers, wide, with_axis
+from .table import LOWERINGS, Function, add, cast, gradients_of, lowers, with_axis
 
 Indices = Sequence[of.Tensor | None]
-SUM, MEAN, MAX = range(3)
 
 
 def reads_data(name: str, node: Node) -> bool:
     """Whether the lowering needs the values of its tensors, and so cannot be traced."""
+    if name in ("torchvision.roi_align.default", "torchvision._roi_align_backward.default"):
+        return not (isinstance(sampling_ratio := node.args[-2], int) and sampling_ratio > 0)
     if name not in ("aten.index.Tensor", "aten.index_put.default"):
         return LOWERINGS[name].reads_data
     indices = [value_of(index) for index in node.args[1] if index is not None]
@@ -116,66 +116,6 @@ add(
     },
     scattering,
 )
-
-
-def _checked_offsets(offsets: of.Tensor, end: int) -> of.Tensor:
-    """They must start at 0, never fall, and not pass the end."""
-    offsets = support.checked_positions(cast(offsets, of.int64), end + 1)
-    steps = [support.checked_positions(offsets[:1], 1), support.checked_positions(offsets[1:] - offsets[:-1], end + 1)]
-    return of.cumulative_sum(of.concat(steps))
-
-
-def _first_maxima(rows: of.Tensor, places: of.Tensor, count: int) -> of.Tensor:
-    """The row that wins each column of each bag, or the number of rows for an empty bag.
-
-    As in eager, a later row must be greater than the best so far. So NaN wins only where it comes first.
-    """
-    shape, length = (count, rows.shape[1]), rows.shape[0]
-    positions = of.broadcast_to(of.arange(length)[:, None], rows.shape)
-
-    def first_of(candidates: of.Tensor) -> of.Tensor:
-        return of.scatter_reduce(of.full(shape, length), 0, places, candidates, "amin")
-
-    is_first = positions == of.take_along_axis(first_of(positions), places, 0)
-    keys = of.where(of.isnan(rows), of.where(is_first, math.inf, -math.inf), rows)
-    best = of.scatter_reduce(of.full(shape, -math.inf, keys.dtype), 0, places, keys, "amax")
-    return first_of(of.where(keys == of.take_along_axis(best, places, 0), positions, length))
-
-
-@lowers("_embedding_bag _embedding_bag_forward_only")
-def _embedding_bag(
-    weight: of.Tensor,
-    indices: of.Tensor,
-    offsets: of.Tensor,
-    _scale_grad_by_freq: bool = False,
-    mode: int = SUM,
-    _sparse: bool = False,
-    per_sample_weights: of.Tensor | None = None,
-    include_last_offset: bool = False,
-    padding_idx: int = -1,
-    *,
-    like: Any,
-) -> tuple[of.Tensor, ...]:
-    """The results after the first are for PyTorch's backward, and their shapes depend on the device."""
-    count, width = offsets.size - include_last_offset, weight.shape[1]
-    positions = of.arange(indices.size)
-    bags = of.searchsorted(_checked_offsets(offsets, indices.size), positions, side="right") - 1
-    counted = of.where(indices == padding_idx, count, bags)  # a spare bag takes the padding
-    sizes = of.index_add(of.zeros(count + 1, of.int64), 0, counted, of.ones_like(counted))
-    rows = wide(of.embedding(indices, weight))
-    if per_sample_weights is not None:
-        rows = rows * per_sample_weights[:, None]
-    places = of.broadcast_to(counted[:, None], rows.shape)
-    if mode == MAX:
-        chosen = _first_maxima(rows, places, count + 1)[:count]
-        result = of.take_along_axis(of.concat([rows, of.zeros((1, width), rows.dtype)]), chosen, 0)
-        winners = of.take(of.concat([indices, of.zeros(1, indices.dtype)]), chosen)
-    else:
-        empty = of.zeros((count + 1, width), rows.dtype)
-        result = of.scatter_reduce(empty, 0, places, rows, ("sum", "mean")[mode], include_self=False)
-        winners = sizes[: count if like[0].is_cpu else 0]
-    has_bags = static_shape(like[1]) != (0,)
-    return result[:count], bags if has_bags else bags[:0], sizes[: count if like[0].is_cpu else offsets.size], winners
 
 
 add(

@@ -14,16 +14,17 @@ MODES = {
     "upsample_trilinear3d": "trilinear",
     "upsample_bicubic2d": "bicubic",
 }
+ANTIALIASED = {f"_upsample_{mode}2d_aa": mode for mode in ("bilinear", "bicubic", "lanczos")}
 
 
-def _resizing(mode: str) -> Function:
+def _resizing(mode: str, antialias: bool) -> Function:
     def resize(x: of.Tensor, size: Dims, *options: Any) -> of.Tensor:
         align_corners, factors = (None, options) if mode.startswith("nearest") else (options[0], options[1:])
         if align_corners or not any(factors):
-            return of.interpolate(x, size, mode=mode, align_corners=align_corners)
+            return of.interpolate(x, size, mode=mode, align_corners=align_corners, antialias=antialias)
         given = (*factors, *[None] * (len(size) - len(factors)))
         factors = tuple(factor or new / old for factor, old, new in zip(given, x.shape[2:], size, strict=True))
-        result = of.interpolate(x, scale_factor=factors, mode=mode)
+        result = of.interpolate(x, scale_factor=factors, mode=mode, antialias=antialias)
         if result.shape[2:] != tuple(size):
             raise NotImplementedError(f"the factors {factors} do not give the size {size}")
         return result
@@ -38,6 +39,6 @@ def _backward_of(resize: Function) -> Function:
     return lowering
 
 
-for name, mode in MODES.items():
-    lowers(name)(_resizing(mode))
-    lowers(f"{name}_backward")(_backward_of(_resizing(mode)))
+for name, mode in (MODES | ANTIALIASED).items():
+    lowers(name)(_resizing(mode, name in ANTIALIASED))
+    lowers(f"{name}_backward")(_backward_of(_resizing(mode, name in ANTIALIASED)))

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/cpu/fourier/fourier_step.h"
+#include "backends/cpu/interpreter/row_sums.h"
 #include "backends/cpu/interpreter/scatter.h"
 #include "backends/cpu/overwrite_step.h"
 #include "backends/cpu/sorting/searches.h"
@@ -81,6 +82,8 @@ constexpr auto table = std::to_array<Routine>({
      has_an_axis},
     {"overwrite_at",
      [](const Call& call, const Kernels&, std::string_view path) { return compile_overwrite_at(call, path); },
+     has_an_axis},
+    {"row_sums", [](const Call& call, const Kernels&, std::string_view) { return compile_row_sums(call); },
      has_an_axis},
     {"sort", compile_sorting, has_an_axis},
     {"leading_positions", compile_sorting, has_an_axis},
