@@ -354,7 +354,7 @@ def test_shapes_that_depend_on_data():
 
 def test_fallbacks_are_reported_and_strict_mode_refuses_them():
     def function(x):
-        pooled = functional.max_pool2d(x.long(), 2)
+        pooled = functional.avg_pool2d(x.long(), 2)
         return torch.special.airy_ai(x + 1).T.sin(), pooled + 1, (x * 2).to(torch.float8_e5m2).float()
 
     x = torch.rand(1, 4, 4) * 9
@@ -364,13 +364,13 @@ def test_fallbacks_are_reported_and_strict_mode_refuses_them():
     found = {(case.operator_name, case.reason.partition(",")[0], case.count) for case in onefold.torch.fallbacks()}
     assert ("aten.special_airy_ai.default", "Onefold has no such operator", 2) in found
     assert ("aten._to_copy.default", "Onefold has no torch.float8_e5m2", 4) in found
-    assert [count for name, reason, count in found if "max_pool2d" in name and "floating" in reason] == [2]
+    assert [count for name, reason, count in found if "avg_pool2d" in name and "floating" in reason] == [2]
     assert len(found) == 3
     onefold.torch.reset_fallbacks()
     with pytest.raises(RuntimeError, match="strict mode refuses to run aten.special_airy_ai.default in PyTorch"):
         compiled(lambda x: torch.special.airy_ai(x))(x)
-    with pytest.raises(RuntimeError, match="strict mode refuses to run aten.max_pool2d_with_indices.default"):
-        compiled(lambda x: functional.max_pool2d(x, 2))(x.long())
+    with pytest.raises(RuntimeError, match="strict mode refuses to run aten.avg_pool2d.default"):
+        compiled(lambda x: functional.avg_pool2d(x, 2))(x.long())
     assert onefold.torch.fallbacks() == []
 
 
