@@ -49,6 +49,12 @@ IN_MODULES = {
         top_k argpartition: onefold.topk
         cumsum: onefold.cumulative_sum
         cumprod: onefold.cumulative_prod
+        cummax: onefold.cumulative_max
+        cummin: onefold.cumulative_min
+        percentile: onefold.quantile, with q / 100
+        nanpercentile: onefold.nanquantile, with q / 100
+        nancumsum: onefold.cumulative_sum(onefold.where(onefold.isnan(x), 0, x))
+        histc: onefold.histogram
         amax: onefold.max
         amin: onefold.min
         average: onefold.mean
@@ -70,6 +76,9 @@ IN_MODULES = {
         log_sigmoid: onefold.logsigmoid
         swish: onefold.silu
         gammaln: onefold.lgamma
+        psi: onefold.digamma
+        igamma: onefold.gammainc
+        igammac: onefold.gammaincc
         arcsin: onefold.asin
         arccos: onefold.acos
         arctan: onefold.atan
@@ -93,7 +102,12 @@ IN_MODULES = {
         randn: onefold.random.normal
         randperm: onefold.random.permutation
         manual_seed: onefold.random.key
+        multinomial: onefold.random.choice
         jit: onefold.compile
+        lax: onefold.scan, onefold.while_loop, onefold.cond or onefold.dynamic_slice
+        fori_loop: onefold.scan over onefold.arange, or onefold.while_loop
+        switch: onefold.cond within onefold.cond
+        remat: onefold.checkpoint
         jacrev jacfwd: onefold.jacobian
         make_jaxpr: onefold.graph_of
         tree tree_util: onefold.tree_map
@@ -108,6 +122,10 @@ IN_MODULES = {
         """
         norm: onefold.linalg.vector_norm or onefold.linalg.matrix_norm
         inverse: onefold.linalg.inv
+        expm: onefold.linalg.matrix_exp
+        cho_factor: onefold.linalg.cholesky
+        cho_solve: onefold.linalg.cholesky_solve
+        triangular_solve: onefold.linalg.solve_triangular
         """
     ),
     "onefold.random": _table(

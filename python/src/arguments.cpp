@@ -1,5 +1,6 @@
 #include "arguments.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <complex>
@@ -42,6 +43,20 @@ std::optional<DType> floating_dtype_among(Siblings siblings) {
     has_float |= is_float_or_complex(sibling);
   }
   return widest || !has_float ? widest : DType::float32;
+}
+
+bool has_double_precision(nb::handle object) {
+  if (is_tensor(object)) return !unwrap(object).is_number() && real_dtype(unwrap(object).dtype()) == DType::float64;
+  if (is_float_or_complex(object)) return false;
+  const nb::object named = nb::getattr(object, "dtype", nb::none());
+  return real_dtype(dtype_named_by(named).value_or(DType::bool_)) == DType::float64;
+}
+
+/// Beside float64, a list of floats keeps its digits, as one float does.
+Tensor array_from(nb::handle object, bool is_beside_double) {
+  Tensor array = to_argument(object);
+  if (!is_beside_double || !is_list_or_tuple(object) || real_dtype(array.dtype()) != DType::float32) return array;
+  return from_lists(object, promote_types(array.dtype(), DType::float64));
 }
 
 bool is_huge(nb::handle object) { return PyLong_Check(object.ptr()) && !integer_number(object).defined(); }
@@ -102,7 +117,7 @@ Tensor Conversion<Tensor>::from(nb::handle object, Siblings siblings) {
       return std::complex(PyComplex_RealAsDouble(object.ptr()), PyComplex_ImagAsDouble(object.ptr()));
     }
     const DeviceScope scope(device_among(siblings));
-    return to_argument(object);
+    return array_from(object, is_list_or_tuple(object) && std::ranges::any_of(siblings, has_double_precision));
   }
   if (Tensor number = integer_number(object); number.defined()) return number;
   const std::optional<DType> dtype = floating_dtype_among(siblings);
@@ -195,9 +210,11 @@ Tensors Conversion<Tensors>::from(nb::handle object, Siblings /*siblings*/) {
   std::vector<nb::handle> items;
   for (const nb::handle item : held) items.push_back(item);
   const DeviceScope scope(device_among(items));
+  const bool has_double =
+      std::ranges::any_of(items, is_list_or_tuple) && std::ranges::any_of(items, has_double_precision);
   Tensors tensors;
   for (const nb::handle item : items)
-    tensors.push_back(is_tensor(item) || is_float_or_complex(item) ? to_operand(item) : to_argument(item));
+    tensors.push_back(is_tensor(item) || is_float_or_complex(item) ? to_operand(item) : array_from(item, has_double));
   return tensors;
 }
 

@@ -68,7 +68,16 @@ class CarryTypes {
 };
 
 Tensor truth_of(const Condition& condition, const Tensors& carry) {
+  const auto nodes = [&] {
+    NodeList list;
+    for (const Tensor& x : carry) list.push_back(value_of(x).node);
+    return list;
+  };
+  const NodeList before = nodes();
   const Tensor result = condition(carry);
+  // The trace finds this out before the first test, which takes `init` itself.
+  check(nodes() == before, ErrorKind::trace,
+        "while_loop: the condition must not write to the carry: do so in the body");
   check_defined("while_loop", "the condition", {result});
   check(result.ndim() == 0, ErrorKind::shape, "while_loop: the condition must be 0-D, got shape ", result.shape(),
         ": reduce it with any or all");

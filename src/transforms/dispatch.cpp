@@ -61,8 +61,8 @@ void check_replaceable(const Tensor& out, int views = 0) {
   const TensorState& state = out.state();
   const Trace* trace = current_trace();
   check(trace == nullptr || trace->owns(out), ErrorKind::trace,
-        "inside vmap, a composite or compile, only arguments and tensors made there can be written to, and this ",
-        out.dtype(), out.shape(), " tensor was captured");
+        "in a trace, only new tensors, a loop's carry and compile's arguments can be written to, and this ",
+        out.dtype(), out.shape(), " tensor was captured: write to a copy, and return that");
   const std::shared_ptr<Storage>& memory = state.value.storage;
   const bool is_alone =
       is_recorded(out) || (memory.use_count() == 1 + views + holds_of_tapes(out) && !memory->borrowed);

@@ -187,6 +187,17 @@ def test_a_step_may_write_to_its_carry(device):
     assert init.tolist() == [1] * 12
 
 
+def test_a_condition_that_writes_is_refused_before_it_reaches_init():
+    def counts_down(c):
+        c[0] -= 1
+        return c[0] > 0
+
+    init = of.asarray([3, 4])
+    with pytest.raises(RuntimeError, match="the condition must not write to the carry"):
+        of.while_loop(counts_down, lambda c: c, init)
+    assert init.tolist() == [3, 4]
+
+
 def swapping(xp, table, i, j):
     a, b = table[i] + 1, table[j] * 2
     table[i], table[j], table[i] = a, b, a

@@ -58,6 +58,32 @@ def test_python_types_serve_as_dtypes_as_in_numpy(kind):
     assert of.zeros(1, dtype=kind).dtype.name == np.dtype(kind).name
 
 
+@pytest.mark.parametrize("transform", [lambda fn: fn, of.compile], ids=["plain", "compiled"])
+@pytest.mark.parametrize("as_operand", [of.asarray, np.asarray], ids=["tensor", "array"])
+def test_a_list_keeps_its_digits_beside_float64(transform, as_operand):
+    tenths, edges, times = np.arange(11) / 10, [0, 0.1, 0.3, 0.7, 1], [1.7e9, 1.7e9 + 1]
+
+    def calls(xp, x):
+        return (
+            xp.histogram(x, edges)[0],
+            xp.quantile(x, [0.1, 0.7]),
+            xp.interp(x + 1.7e9, times, [0.1, 0.3]),
+            xp.equal(x[1:2], [0.1]),
+            xp.multiply([0.1j], x),
+            xp.concat([x, [0.1]]),
+        )
+
+    for got, wanted in zip(transform(lambda x: calls(of, x))(as_operand(tenths)), calls(np, tenths), strict=True):
+        np.testing.assert_allclose(got, wanted, rtol=1e-14)
+
+
+def test_a_python_float_does_not_widen_a_list():
+    def scaled(factor):
+        return of.multiply([0.1], factor)
+
+    assert scaled(0.5).dtype == of.compile(scaled)(0.5).dtype == of.float32
+
+
 def test_lists_may_hold_tensors_arrays_and_ranges():
     assert of.asarray([of.asarray([1, 2]), np.array([3, 4]), range(5, 7)]).tolist() == [[1, 2], [3, 4], [5, 6]]
     assert of.grad(lambda x: of.sum(of.asarray([x, 2 * x, 1.0])))(1.0).item() == 3
