@@ -1,12 +1,15 @@
 """Loops and branches that stay in a graph, on tensors in nested lists, tuples, dicts and dataclasses."""
 
+import dataclasses
 import functools
 import operator
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar, cast
 
 from ._core import DTypeError, Tensor, tracing
+from ._equality import interchangeable
 from ._transforms import _name_of
+from ._trees import form_of, named_parts, static_fields
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -14,7 +17,7 @@ R = TypeVar("R")
 
 class _Leaf:
     def __repr__(self) -> str:
-        return "tensor"
+        return "a tensor"
 
 
 _LEAF = _Leaf()
@@ -24,19 +27,50 @@ def _nesting(nest: tracing.Nest) -> object:
     return nest.rebuild([_LEAF] * len(nest.leaves))
 
 
+def _is_same(a: object, b: object) -> bool:
+    """Of values that are carried over as they are. Arrays must be one object, since their == gives no bool."""
+    has_array = any(isinstance(x, Tensor) or getattr(x, "shape", ()) != () for x in (a, b))
+    return interchangeable(a, b) or (not has_array and bool(a == b))
+
+
+def _mismatch(wanted: Any, found: Any, path: str) -> str | None:
+    """The first difference of two nestings. A dataclass's own __eq__ and __repr__ may skip fields, or read tensors."""
+    parts, others = named_parts(wanted), named_parts(found)
+    if parts is None or others is None:
+        is_alike = parts is others and _is_same(wanted, found)
+    else:
+        has_plain_tuple = (
+            tuple in (type(wanted), type(found)) and isinstance(wanted, tuple) and isinstance(found, tuple)
+        )
+        has_same_fields = getattr(wanted, "_fields", False) == getattr(found, "_fields", True)
+        is_alike = (type(wanted) is type(found) or has_plain_tuple or has_same_fields) and parts.keys() == others.keys()
+    if not is_alike:
+        return f"{path} must be {_described(wanted)}, got {_described(found)}"
+    if parts is None or others is None:
+        return None
+    for name in sorted(static_fields(type(wanted))) if dataclasses.is_dataclass(wanted) else ():
+        own, other = getattr(wanted, name, None), getattr(found, name, None)
+        if not _is_same(own, other):
+            return f"{path}[{name!r}] is static, so it must stay {own!r}, got {other!r}"
+    return next(filter(None, (_mismatch(parts[key], others[key], f"{path}[{key!r}]") for key in parts)), None)
+
+
+def _described(part: object) -> str:
+    return repr(part) if named_parts(part) is None else form_of(part)
+
+
 def _leaves_as(model: tracing.Nest, value: object, rule: str) -> list[Tensor]:
     """The tensors of value in the order of those of model, since equal dicts may list their keys in any order."""
     nest = tracing.Nest.of_results(value)
-    wanted, found = _nesting(model), _nesting(nest)
-    if wanted != found and repr(wanted) != repr(found):
-        raise DTypeError(f"{rule}: expected {wanted!r}, got {found!r}")
+    if mismatch := _mismatch(_nesting(model), _nesting(nest), "result"):
+        raise DTypeError(f"{rule}: {mismatch}")
     return cast(list[Tensor], model.gather(nest.rebuild(nest.leaves)))
 
 
 def _predicate(caller: str, value: object) -> Tensor:
     nest = tracing.Nest.of_results(value)
     if _nesting(nest) is not _LEAF:
-        raise DTypeError(f"{caller} must be a 0-D tensor or a bool, got {_nesting(nest)!r}")
+        raise DTypeError(f"{caller} must be a 0-D tensor or a bool, got {_described(_nesting(nest))}")
     return nest.leaves[0]
 
 
@@ -64,7 +98,8 @@ def scan(
         nonlocal stacked
         pair: object = fn(carry.rebuild(leaves[:count]), sliced.rebuild(leaves[count:]))
         if not isinstance(pair, tuple | list) or len(pair) != 2:
-            raise DTypeError(f"scan: fn must return (carry, y), got {_nesting(tracing.Nest.of_results(pair))!r}")
+            found = _described(_nesting(tracing.Nest.of_results(pair)))
+            raise DTypeError(f"scan: fn must return (carry, y), got {found}")
         stacked = tracing.Nest.of_results(pair[1])
         return _leaves_as(carry, pair[0], "scan: the carry must nest as init does") + stacked.leaves
 

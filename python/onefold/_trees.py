@@ -75,7 +75,7 @@ def tree_map(fn: Callable[..., object], tree: object, /, *others: object) -> Any
         for other in others:
             if (branch := named_parts(other)) is None or branch.keys() != parts.keys():
                 raise ValueError(
-                    f"tree_map: the values must nest alike, got {_form(other)} where {path} is {_form(tree)}"
+                    f"tree_map: the values must nest alike, got {form_of(other)} where {path} is {form_of(tree)}"
                 )
             branches.append(branch)
         return with_parts(tree, [mapped(f"{path}[{key!r}]", *(each[key] for each in branches)) for key in parts])
@@ -83,7 +83,9 @@ def tree_map(fn: Callable[..., object], tree: object, /, *others: object) -> Any
     return mapped("tree", tree, *others)
 
 
-def _form(tree: object) -> str:
+def form_of(tree: object) -> str:
+    """For an error."""
     parts = named_parts(tree)
-    contents = "" if parts is None else f" of {len(parts) if isinstance(tree, list | tuple) else list(parts)}"
+    names = getattr(tree, "_fields", None) if isinstance(tree, list | tuple) else parts
+    contents = "" if parts is None else f" of {len(parts) if names is None else list(names)}"
     return "None" if tree is None else f"a {type(tree).__name__}{contents}"

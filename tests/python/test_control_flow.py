@@ -1,5 +1,7 @@
 """scan, while_loop and cond give what plain Python loops give, on every device."""
 
+import collections
+import dataclasses
 import functools
 from pathlib import Path
 from typing import NamedTuple
@@ -196,6 +198,31 @@ def test_a_condition_that_writes_is_refused_before_it_reaches_init():
     with pytest.raises(RuntimeError, match="the condition must not write to the carry"):
         of.while_loop(counts_down, lambda c: c, init)
     assert init.tolist() == [3, 4]
+
+
+def test_a_carry_is_matched_by_its_parts_and_not_by_its_own_methods():
+    @dataclasses.dataclass(eq=False)
+    class State:
+        x: of.Tensor
+        table: object = dataclasses.field(metadata={"static": True})
+
+        def __repr__(self):
+            return f"State of {self.x.shape}"
+
+    def doubled(table):
+        return of.scan(lambda s, _: (State(s.x * 2, table), None), State(of.ones(2), first), length=3)[0]
+
+    first = np.zeros(3)
+    assert doubled(first).x.tolist() == [8, 8]
+    with pytest.raises(TypeError, match=r"\['table'\] is static"):
+        doubled(np.ones(3))
+
+
+def test_named_tuples_with_other_fields_do_not_match():
+    ab, ba = collections.namedtuple("Pair", "a b"), collections.namedtuple("Pair", "b a")
+    assert of.cond(False, lambda: ab(1, 2), lambda: (3, 4)).b.item() == 4
+    with pytest.raises(TypeError, match=r"a Pair of \['a', 'b'\], got a Pair of \['b', 'a'\]"):
+        of.cond(False, lambda: ab(a=1, b=2), lambda: ba(a=3, b=4))
 
 
 def swapping(xp, table, i, j):
@@ -408,8 +435,8 @@ MISTAKES = [
     (lambda: of.scan(same, 0, (X, X[:1])), ValueError, "one size, got 3 and 1"),
     (lambda: of.scan(same, 0, [1, 2]), ValueError, "must have an axis"),
     (lambda: of.scan(lambda c, x: (c, X), 0, length=2**60), ValueError, "elements|large"),
-    (lambda: of.scan(lambda c, x: c, 0, X), TypeError, r"must return \(carry, y\), got tensor"),
-    (lambda: of.scan(lambda c, x: ([c], x), (0,), X), TypeError, r"expected \(tensor,\), got \[\(tensor,\)\]"),
+    (lambda: of.scan(lambda c, x: c, 0, X), TypeError, r"must return \(carry, y\), got a tensor"),
+    (lambda: of.scan(lambda c, x: ([c], x), (0,), X), TypeError, r"result must be a tuple of 1, got a list of 1"),
     (lambda: of.scan(lambda c, x: (X, x), 0.0, X), ValueError, r"keep its shape \[\], got \[3\]"),
     (lambda: of.scan(lambda c, x: (c > 0, x), X, X), TypeError, "keep its dtype float32, got bool"),
     (lambda: of.scan(lambda c, x: (c if x > 0 else -c, x), X, X), RuntimeError, "cannot be read"),
