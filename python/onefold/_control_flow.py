@@ -48,7 +48,8 @@ def _mismatch(wanted: Any, found: Any, path: str) -> str | None:
         return f"{path} must be {_described(wanted)}, got {_described(found)}"
     if parts is None or others is None:
         return None
-    for name in sorted(static_fields(type(wanted))) if dataclasses.is_dataclass(wanted) else ():
+    kind: Any = type(wanted)
+    for name in sorted(static_fields(kind)) if dataclasses.is_dataclass(wanted) else ():
         own, other = getattr(wanted, name, None), getattr(found, name, None)
         if not _is_same(own, other):
             return f"{path}[{name!r}] is static, so it must stay {own!r}, got {other!r}"
