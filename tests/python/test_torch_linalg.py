@@ -49,7 +49,8 @@ FAMILIES = {family.__name__: family for family in (eliminations, factors, triang
 @pytest.mark.parametrize("name", short_on(FAMILIES, "eliminations", "factors", "triangles", "spectra"))
 def test_values_and_gradients(name, dtype):
     a, b = (torch.randn(2, 3, columns, dtype=getattr(torch, dtype)) for columns in (3, 2))
-    check_with_gradients(FAMILIES[name], a, b)
+    # PyTorch cannot trace the gradients of complex vectors, since they test the data.
+    (check if name == "spectra" and a.is_complex() else check_with_gradients)(FAMILIES[name], a, b)
 
 
 def test_results_that_are_left_out_and_tolerances():
