@@ -39,13 +39,13 @@ def spread(samples: list[Any], count: int) -> list[Any]:
     return [samples[(2 * i + 1) * len(samples) // (2 * count)] for i in range(count)]
 
 
-def outcome(entry: Any, sample: Any, backend: Any) -> list[Any]:
+def outcome(entry: Any, sample: Any, backend: Any, dtype: Any = torch.float32) -> list[Any]:
     """The results, and the gradients of a weighted sum of them."""
-    args, kwargs = tree_map_only(
-        torch.Tensor,
-        lambda x: x.detach().requires_grad_(x.requires_grad),
-        ((sample.input, *sample.args), sample.kwargs),
-    )
+
+    def operand(x: Any) -> Any:
+        return x.detach().to(dtype if x.dtype == torch.float32 else x.dtype).requires_grad_(x.requires_grad)
+
+    args, kwargs = tree_map_only(torch.Tensor, operand, ((sample.input, *sample.args), sample.kwargs))
     operator = entry.op
 
     def function(*args: Any, **kwargs: Any) -> Any:
@@ -90,6 +90,15 @@ def fault(entry: Any, sample: Any, expected: list[Any], has_values: bool, backen
         return " ".join(f"{type(error).__name__}: {error}".split())[:300]
 
 
+def precisely(entry: Any, sample: Any, expected: list[Any]) -> list[Any]:
+    """Eager's outcome in float64, for when its own rounding in float32 is what differs."""
+    try:
+        pairs = zip(outcome(entry, sample, None, torch.float64), expected, strict=True)
+    except RuntimeError:
+        return expected
+    return [wide.to(narrow.dtype) if isinstance(wide, torch.Tensor) else wide for wide, narrow in pairs]
+
+
 def verdict(entry: Any, count: int) -> tuple[str, str]:
     graphs = []
 
@@ -104,11 +113,12 @@ def verdict(entry: Any, count: int) -> tuple[str, str]:
     for sample in spread(list(entry.sample_inputs("cpu", torch.float32, requires_grad=has_gradient)), count):
         try:
             expected = outcome(entry, sample, None)
-        except RuntimeError:
+        except (RuntimeError, AssertionError):  # eager cannot run it here
             continue
         is_random = not torch.equal(torch.get_rng_state(), torch.Generator().manual_seed(0).get_state())
         has_values = not is_random and not matches(entry.name, UNINITIALISED)
-        if (found := fault(entry, sample, expected, has_values, backend)) is None:
+        found = fault(entry, sample, expected, has_values, backend)
+        if found is None or fault(entry, sample, precisely(entry, sample, expected), has_values, backend) is None:
             has_passed = True
         elif fault(entry, sample, expected, has_values, "aot_eager") is None:
             return "wrong", f"{found} for {sample.summary()}"
