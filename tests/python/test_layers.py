@@ -123,6 +123,16 @@ def test_gradients_reach_the_boxes(ratio):
     assert (np.asarray(gradient) * step).sum() == pytest.approx((ahead - behind) / 2, rel=1e-5)
 
 
+@pytest.mark.parametrize("aligned", [False, True])
+@pytest.mark.parametrize("reach", [12, 40, 1e5])
+def test_a_box_far_larger_than_the_image_takes_only_the_samples_inside(reach, aligned, device):
+    x, outwards = drawn(1, 2, 5, 3), np.abs(drawn(8, 4)) * [-reach, -reach, reach, reach]
+    boxes = np.column_stack([np.zeros(8), outwards + drawn(4, 8).T * 3])
+    result = of.roi_align(of.asarray(x, device=device), of.asarray(boxes, device=device), (2, 3), aligned=aligned)
+    wanted = RECORDS["roi_align"].reference(x, boxes, (2, 3), aligned=aligned)
+    np.testing.assert_allclose(result.to_device("cpu"), wanted, atol=1e-9 * np.abs(wanted).max())
+
+
 def test_boxes_that_decide_the_work_must_be_known_and_of_a_sane_size():
     x = of.ones((1, 1, 4, 4))
     with pytest.raises(RuntimeError, match="give a sampling_ratio"):

@@ -27,6 +27,7 @@ namespace {
 /// The samples of a bin are taken in square blocks. One block holds them all, up to this many on each axis.
 constexpr std::int64_t widest_block = 4;
 constexpr std::int64_t most_blocks = std::int64_t{1} << 31;
+constexpr std::int64_t widest_bin = 1 << 22;  // float32 still tells its samples apart
 
 std::int64_t block_side(std::int64_t ratio) { return ratio > 0 && ratio <= widest_block ? ratio : 3; }
 
@@ -35,13 +36,15 @@ struct Extent {
   Tensor start;
   Tensor bin;      ///< The size of each.
   Tensor samples;  ///< In each bin.
+  /// Without a ratio, this many samples of a bin are enough to cross the image, and the others are not taken.
+  std::optional<std::int64_t> most_taken;
 
-  Tensor blocks(std::int64_t side) const { return ceil(samples / side); }
+  Tensor blocks(std::int64_t side) const { return ceil((most_taken ? minimum(samples, *most_taken) : samples) / side); }
 };
 
-/// Down and across, for images of `dtype`.
-std::array<Extent, 2> extents_of(const Tensor& boxes, DType dtype, const Dims& output_size, double scale,
-                                 std::int64_t ratio, bool aligned) {
+/// Down and across, for images of this `dtype`, height and width.
+std::array<Extent, 2> extents_of(const Tensor& boxes, DType dtype, const Dims& image, const Dims& output_size,
+                                 double scale, std::int64_t ratio, bool aligned) {
   const DType common = promote_types(floating_dtype("boxes", boxes), promote_types(dtype, DType::float32));
   check(boxes.ndim() == 2 && boxes.shape(1) == 5, ErrorKind::shape,
         "boxes must be [K, 5], with the number of an image first, got shape ", boxes.shape());
@@ -51,7 +54,8 @@ std::array<Extent, 2> extents_of(const Tensor& boxes, DType dtype, const Dims& o
     const Tensor start = edges[2 - axis] - (aligned ? 0.5 : 0);
     const Tensor size = edges[4 - axis] - (aligned ? 0.5 : 0) - start;
     const Tensor bin = (aligned ? size : maximum(size, 1)) / bins[axis];
-    return {start, bin, ratio > 0 ? full_like(bin, ratio) : maximum(ceil(stop_gradient(bin)), 0)};
+    if (ratio > 0) return {start, bin, full_like(bin, ratio), std::nullopt};
+    return {start, bin, maximum(ceil(stop_gradient(bin)), 0), 2 * image[axis] + 4};
   };
   return {along(0), along(1)};
 }
@@ -67,9 +71,14 @@ Taps taps_of(const Extent& extent, const Tensor& block, std::int64_t side, std::
   const DType dtype = widened(extent.start).dtype();
   const Tensor tap = numbered(2 * side, 2);
   const Tensor beyond = tap & 1;
-  const Tensor sample = convert(block * side + (tap >> 1), dtype);
+  const Tensor bin = convert(numbered(bins, 1), dtype);
   const Tensor share = 1 / maximum(convert(extent.samples, dtype), 1);
-  const Tensor place = extent.start + (convert(numbered(bins, 1), dtype) + (sample + 0.5) * share) * extent.bin;
+  Tensor sample = convert(block * side + (tap >> 1), dtype);
+  if (extent.most_taken) {
+    const Tensor before_image = stop_gradient(((-1 - extent.start) / extent.bin - bin) * extent.samples) - 1;
+    sample = sample + where(extent.samples > *extent.most_taken, maximum(floor(before_image), 0), 0);
+  }
+  const Tensor place = extent.start + (bin + (sample + 0.5) * share) * extent.bin;
   const Tensor is_counted = (sample < extent.samples) & ~((place < -1) | (place > size));
   const Tensor inside = where(place <= 0, 0, where(place >= size - 1, size - 1, place));
   const Tensor fraction = inside - floor(inside);
@@ -94,9 +103,7 @@ Tensor channels_last(const Tensor& x) {
 Tensor aligned_regions(const Tensor& x, const Tensor& boxes, const Dims& output_size, double scale, std::int64_t ratio,
                        bool aligned, std::int64_t total) {
   const DType dtype = x.dtype();
-  check(x.ndim() == 4 && !spatial_sizes(x, 2).contains(0), ErrorKind::shape,
-        "x must be [N, C, H, W] with at least one pixel, got shape ", x.shape());
-  auto [down, across] = extents_of(boxes, dtype, output_size, scale, ratio, aligned);
+  auto [down, across] = extents_of(boxes, dtype, spatial_sizes(x, 2), output_size, scale, ratio, aligned);
   const Dims bins = per_axis("output_size", output_size, 2, 1);
   const std::int64_t count = boxes.shape(0), channels = x.shape(1), height = x.shape(2), width = x.shape(3);
   const std::int64_t side = block_side(ratio);
@@ -137,25 +144,27 @@ Tensor aligned_regions(const Tensor& x, const Tensor& boxes, const Dims& output_
 }
 
 /// At least the number of blocks in all boxes.
-std::int64_t total_blocks(const Tensor& boxes, DType dtype, const Dims& output_size, double scale, std::int64_t ratio,
-                          bool aligned) {
-  static const Composite counted(
-      "roi_blocks", [](const Tensor& boxes, DType dtype, const Dims& bins, double scale, bool aligned) {
-        const auto [down, across] = extents_of(boxes, dtype, bins, scale, 0, aligned);
-        const Tensor blocks = minimum(down.blocks(block_side(0)) * across.blocks(block_side(0)), most_blocks);
-        return sum(primitive::cast(where(isfinite(down.bin + across.bin), blocks, most_blocks), DType::int64));
-      });
+std::int64_t total_blocks(const Tensor& boxes, DType dtype, const Dims& image, const Dims& output_size, double scale,
+                          std::int64_t ratio, bool aligned) {
+  static const Composite counted("roi_blocks", [](const Tensor& boxes, DType dtype, const Dims& image, const Dims& bins,
+                                                  double scale, bool aligned) {
+    const auto [down, across] = extents_of(boxes, dtype, image, bins, scale, 0, aligned);
+    const Tensor blocks = minimum(down.blocks(block_side(0)) * across.blocks(block_side(0)), most_blocks);
+    const Tensor is_sane = isfinite(down.bin + across.bin) & (maximum(down.bin, across.bin) < widest_bin);
+    return sum(primitive::cast(where(is_sane, blocks, most_blocks), DType::int64));
+  });
   if (ratio > 0) {
     const std::int64_t count = boxes.ndim() == 2 ? boxes.shape(0) : 0, per_axis = (ratio - 1) / block_side(ratio) + 1;
     check(per_axis < most_blocks / per_axis / std::max<std::int64_t>(count, 1), ErrorKind::value,
           "the boxes must need under 2^34 samples for a bin of each, got sampling_ratio ", ratio);
     return count * per_axis * per_axis;
   }
-  const Tensor needed = counted(stop_gradient(boxes), dtype, output_size, scale, aligned);
+  const Tensor needed = counted(stop_gradient(boxes), dtype, image, output_size, scale, aligned);
   check_readable(needed, "give a sampling_ratio over 0");
   const auto total = needed.item<std::int64_t>();
   check(total < most_blocks, ErrorKind::value,
-        "the boxes must be finite, and need under 2^34 samples for a bin of each: clip them, or give a sampling_ratio");
+        "the boxes must be finite, with bins of under 2^22 pixels a side and under 2^34 samples for a bin of each: "
+        "clip them, or give a sampling_ratio");
   // Rounded up by at most an eighth, so that similar calls share a plan.
   const auto unit = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(total / 8 + 1));
   return round_up(std::max<std::int64_t>(total, 1), unit);
@@ -167,8 +176,10 @@ Tensor roi_align(const Tensor& x, const Tensor& boxes, const Dims& output_size, 
                  std::int64_t sampling_ratio, bool aligned, Out out) {
   static const Composite op("roi_align", aligned_regions);
   return blaming("roi_align", [&] {
-    const std::int64_t total =
-        total_blocks(boxes, floating_dtype("x", x), output_size, spatial_scale, sampling_ratio, aligned);
+    check(x.ndim() == 4 && !spatial_sizes(x, 2).contains(0), ErrorKind::shape,
+          "x must be [N, C, H, W] with at least one pixel, got shape ", x.shape());
+    const std::int64_t total = total_blocks(boxes, floating_dtype("x", x), spatial_sizes(x, 2), output_size,
+                                            spatial_scale, sampling_ratio, aligned);
     return op(x, boxes, output_size, spatial_scale, sampling_ratio, aligned, total, out);
   });
 }
