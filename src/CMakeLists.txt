@@ -29,6 +29,7 @@ file(GLOB compact_sources CONFIGURE_DEPENDS
   backends/cpu/jit/*.cpp backends/cpu/library/lapack.cpp backends/cpu/x86/*tiles.cpp backends/cpu/x86/alternate.cpp
   backends/cpu/x86/conversions.cpp backends/cpu/x86/packed_pass.cpp backends/cpu/x86/scanner.cpp
   backends/cpu/x86/*arithmetic.cpp backends/cpu/x86/generator.cpp backends/cpu/x86/memory.cpp
+  backends/cpu/x86/lowering.cpp backends/cpu/x86/recurrence.cpp
   transforms/coupling.cpp transforms/jacobian.cpp transforms/nan_search.cpp transforms/result_sources.cpp transforms/vmap.cpp
   backends/cpu/sorting/long_rows.cpp backends/cpu/sorting/routines.cpp backends/cpu/sorting/selection.cpp
   backends/cpu/fourier/block_transform.cpp backends/cpu/fourier/fourier_step.cpp
