@@ -68,6 +68,8 @@ def call_function(function: Any, types: Any, args: tuple[Any, ...], kwargs: dict
     """NumPy's own code, unless another library's array is among the arguments."""
     if not all(issubclass(kind, Tensor | np.ndarray) for kind in types):
         return NotImplemented
+    if function is np.result_type:  # it would take a tensor for a description of a dtype
+        return function(*(np.dtype(x.dtype) if isinstance(x, Tensor) else x for x in args))
     calls_method = function in _CALLING_METHODS or hasattr(Tensor, function.__name__)
     if calls_method and function not in _READING_NO_DATA:
         args = (*map(_as_array, args[:1]), *args[1:])

@@ -93,7 +93,8 @@ def test_these_meet_each_primitive_dtype_and_schedule():
     operands = [of.asarray(x, device=GPU) for x in long_operands()]
     explanations.append(of.explain(functools.partial(long_sums, of), *operands))
     graphs = "\n".join(explanation.primitives for explanation in explanations)
-    assert set(re.findall(r"= (\w+)", graphs)) - {"input"} == all_primitives()
+    outside_bodies = set(re.findall(r"^%\d+ = (\w+)", graphs, re.MULTILINE))
+    assert outside_bodies - {"input", "result", "while_loop", "cond"} == all_primitives()
     assert set(re.findall(r"= input \d+ : (\w+)", graphs)) == {*DTYPES, *COMPLEXES}
     schedules = {kernel.schedule for explanation in explanations for kernel in explanation.kernels}
     assert schedules >= {"map", "row", "column", "split", "scan", "argsort", "scatter", "matmul"}

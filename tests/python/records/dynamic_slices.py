@@ -7,7 +7,7 @@ from .record import ANY, Bad, Call, Operand, Record, indices
 
 
 def box(shape, starts, sizes):
-    starts = [int(start) + length * (start < 0) for start, length in zip(starts, shape, strict=True)]
+    starts = [int(start) + length * (int(start) < 0) for start, length in zip(starts, shape, strict=True)]
     firsts = [min(max(start, 0), length - size) for start, length, size in zip(starts, shape, sizes, strict=True)]
     return tuple(slice(first, first + size) for first, size in zip(firsts, sizes, strict=True))
 
