@@ -16,6 +16,9 @@ namespace {
 /// The operands of the composite.
 enum Input : std::uint8_t { table, positions, bounds, weights };
 
+/// Rows lie anywhere in the table, so the processor cannot foresee them.
+constexpr std::int64_t rows_ahead = 16;
+
 template <class T>
 struct Line {
   T* first;
@@ -44,15 +47,21 @@ struct Run {
   Line<const std::int64_t> positions;
   Line<const T> weights;
   std::int64_t count;
+  std::int64_t known;  ///< How many positions there are from here on, with those of later sums.
 
   /// Sums `width` columns from `first`. Where that is a constant, they stay in registers.
   template <int Most>
   void sum_columns(T* out, std::int64_t first, std::int64_t step = 1, std::int64_t width = Most) const {
     std::array<T, Most> sums{};
     for (std::int64_t i = 0; i < count; ++i) {
+      if (i + rows_ahead < known && positions[i + rows_ahead] >= 0) {
+        const Element* const next = &rows[positions[i + rows_ahead]] + first * step;
+        for (std::size_t column = 0; column < Most; column += 64 / sizeof(Element)) __builtin_prefetch(next + column);
+      }
       if (positions[i] < 0) continue;
       const Element* const row = &rows[positions[i]] + first * step;
       const T weight = weights[i];
+#pragma omp simd
       for (std::int64_t column = 0; column < width; ++column) sums[column] += weight * working(row[column * step]);
     }
     std::copy_n(sums.begin(), width, out + first);
@@ -93,8 +102,9 @@ class RowSumsStep final : public Executable {
     const std::int64_t width = result.shape[1];
     const auto work = [&](std::int64_t begin, std::int64_t end) {
       const auto sum = [&](T* out, std::int64_t start, std::int64_t stop) {
-        Run<Element>{rows, in[table].layout.strides[1], places.from(start), factors.from(start), stop - start}.sum(
-            out, width, of_lines_);
+        Run<Element>{rows,         in[table].layout.strides[1],          places.from(start), factors.from(start),
+                     stop - start, in[positions].layout.shape[0] - start}
+            .sum(out, width, of_lines_);
       };
       std::vector<T> part(width);
       std::vector<double> total;
