@@ -108,7 +108,7 @@ def test_cpp(page, tmp_path):
             continue
         (tmp_path / "main.cpp").write_text(as_program(CUDA_CPP_NAMES + source if page == CUDA_PAGE else source))
         run("c++", "-std=c++20", f"-I{ROOT}/include", "main.cpp", *linking, cwd=tmp_path)
-        run(tmp_path / "a.out", **environment(page, tmp_path))
+        run(tmp_path / "a.out", cwd=tmp_path, **environment(page, tmp_path))
 
 
 @pytest.mark.parametrize("page", pages_with("c"))
