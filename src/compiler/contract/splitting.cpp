@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "compiler/ir/dependence.h"
 #include "compiler/schedule/scheduler.h"
 
 namespace onefold {
@@ -78,17 +79,10 @@ void separate(Kernel& kernel, StepList& list, std::vector<Step>& steps) {
   };
   if (!kernel.pruned(is_full).has(Opcode::reduce)) return;
   std::vector<int> handed;
-  std::vector<bool> varies;
-  std::vector<bool> follows;
-  for (const Instruction& x : kernel.code) {
-    const auto any_operand = [&](const std::vector<bool>& flags) {
-      return std::ranges::any_of(x.used(), [&](int operand) { return flags[operand]; });
-    };
-    const bool reduces = x.opcode == Opcode::reduce;
-    follows.push_back(reduces || any_operand(follows));
-    varies.push_back(!reduces && (any_operand(varies) || (x.has_access() && is_full(kernel.accesses[x.slot]))));
-    for (const int operand : x.used()) {
-      if (varies.back() && follows[operand] && !varies[operand]) find_or_append(handed, operand);
+  const Dependence on = dependence_in(kernel, is_full);
+  for (int i = 0; i < std::ssize(kernel.code); ++i) {
+    for (const int operand : kernel.code[i].used()) {
+      if (on.varies[i] && on.follows[operand] && !on.varies[operand]) find_or_append(handed, operand);
     }
   }
   Kernel before = kernel;

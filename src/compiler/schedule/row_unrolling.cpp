@@ -1,5 +1,6 @@
 #include "compiler/schedule/row_unrolling.h"
 
+#include "compiler/ir/dependence.h"
 #include "compiler/schedule/scheduler.h"
 
 namespace onefold {
@@ -20,22 +21,17 @@ struct RowWork {
 RowWork work_along_rows(const Kernel& kernel) {
   const int last = kernel.extents.size() - 1;
   RowWork work;
-  std::vector<bool> is_late;
-  std::vector<bool> varies;
-  for (const Instruction& x : kernel.code) {
-    const auto any_operand = [&](const std::vector<bool>& flags) {
-      return std::ranges::any_of(x.used(), [&](int operand) { return flags[operand]; });
-    };
+  const Dependence on = dependence_in(kernel, [&](const Access& access) { return access.strides[last] != 0; });
+  for (int i = 0; i < std::ssize(kernel.code); ++i) {
+    const Instruction& x = kernel.code[i];
     const bool reduces = x.opcode == Opcode::reduce;
     const std::int64_t stride = x.has_access() ? kernel.accesses[x.slot].strides[last] : 0;
-    is_late.push_back(reduces || any_operand(is_late));
-    varies.push_back(!reduces && (stride != 0 || any_operand(varies)));
-    work.cost += reduces || varies.back() ? x.cost() : 0;
+    work.cost += reduces || on.varies[i] ? x.cost() : 0;
     work.streams += stride != 0 && kernel.accesses[x.slot].strides[last - 1] != 0 ? 1 : 0;
     work.reductions += reduces ? 1 : 0;
     work.is_dense &= stride == 0 || stride == 1;
     work.stores |= stride != 0 && x.writes();
-    work.waits |= is_late.back() && varies.back();
+    work.waits |= on.follows[i] && on.varies[i];
   }
   return work;
 }
