@@ -21,21 +21,20 @@ set_source_files_properties(backends/cpu/interpreter/tile_functions.cpp PROPERTI
 
 # This code runs once for each set of shapes, or is a small part of a call, so it is better small than fast.
 file(GLOB compact_sources CONFIGURE_DEPENDS
-  ops/*/*.cpp registry/*.cpp graph/printing.cpp
-  compiler/contract/*.cpp compiler/legalize/*.cpp compiler/schedule/*.cpp compiler/ir/verify*.cpp
-  compiler/*.cpp compiler/ir/step.cpp compiler/ir/loop.cpp compiler/fuse/*_calls.cpp compiler/fuse/dead_stores.cpp
-  compiler/fuse/rows_and_columns.cpp backends/host_trip.cpp backends/cpu/cpu_backend.cpp
-  backends/gpu/*.cpp backends/gpu/*/*.cpp backends/plugin/*.cpp backends/fallback_ledger.cpp
-  backends/cpu/jit/*.cpp backends/cpu/library/lapack.cpp backends/cpu/x86/*tiles.cpp backends/cpu/x86/alternate.cpp
-  backends/cpu/x86/conversions.cpp backends/cpu/x86/packed_pass.cpp backends/cpu/x86/scanner.cpp
-  backends/cpu/x86/*arithmetic.cpp backends/cpu/x86/generator.cpp backends/cpu/x86/memory.cpp
-  backends/cpu/x86/lowering.cpp backends/cpu/x86/recurrence.cpp
-  transforms/coupling.cpp transforms/jacobian.cpp transforms/nan_search.cpp transforms/result_sources.cpp transforms/vmap.cpp
-  backends/cpu/sorting/long_rows.cpp backends/cpu/sorting/routines.cpp backends/cpu/sorting/selection.cpp
-  backends/cpu/fourier/block_transform.cpp backends/cpu/fourier/fourier_step.cpp
+  ops/*/*.cpp registry/*.cpp graph/flow.cpp graph/printing.cpp
+  transforms/batching.cpp transforms/coupling.cpp transforms/derivatives.cpp transforms/*flow*.cpp transforms/jacobian.cpp
+  transforms/nan_search.cpp transforms/result_sources.cpp transforms/tangents.cpp transforms/tile_loops.cpp transforms/vmap.cpp
+  compiler/*.cpp compiler/contract/*.cpp compiler/legalize/*.cpp compiler/schedule/*.cpp
+  compiler/fuse/*_calls.cpp compiler/fuse/dead_stores.cpp compiler/fuse/rows_and_columns.cpp
+  compiler/ir/control_flow.cpp compiler/ir/loop.cpp compiler/ir/step.cpp compiler/ir/verify*.cpp
   runtime/explanation.cpp runtime/profile*.cpp runtime/step_account.cpp
-  transforms/batching.cpp transforms/derivatives.cpp transforms/tile_loops.cpp transforms/*flow*.cpp transforms/tangents.cpp
-  compiler/flow_bodies.cpp compiler/ir/control_flow.cpp graph/flow.cpp)
+  backends/fallback_ledger.cpp backends/host_trip.cpp backends/gpu/*.cpp backends/gpu/*/*.cpp backends/plugin/*.cpp
+  backends/cpu/cpu_backend.cpp backends/cpu/whole_composites.cpp backends/cpu/jit/*.cpp backends/cpu/library/lapack.cpp
+  backends/cpu/fourier/block_transform.cpp backends/cpu/fourier/fourier_step.cpp
+  backends/cpu/sorting/long_rows.cpp backends/cpu/sorting/selection.cpp
+  backends/cpu/x86/alternate.cpp backends/cpu/x86/*arithmetic.cpp backends/cpu/x86/conversions.cpp
+  backends/cpu/x86/generator.cpp backends/cpu/x86/lowering.cpp backends/cpu/x86/memory.cpp
+  backends/cpu/x86/packed_pass.cpp backends/cpu/x86/recurrence.cpp backends/cpu/x86/scanner.cpp backends/cpu/x86/*tiles.cpp)
 list(APPEND compact_sources ${CMAKE_CURRENT_BINARY_DIR}/registry_list.cpp)
 set_source_files_properties(${compact_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 

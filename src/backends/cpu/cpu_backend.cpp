@@ -12,9 +12,9 @@
 #include "backends/cpu/row_copy.h"
 #include "backends/cpu/scalar_loop_step.h"
 #include "backends/cpu/sorting/extreme_step.h"
-#include "backends/cpu/sorting/routines.h"
 #include "backends/cpu/sorting/words.h"
 #include "backends/cpu/truth_search.h"
+#include "backends/cpu/whole_composites.h"
 #include "backends/cpu/x86/compile.h"
 #include "backends/cpu/x86/sorting.h"
 #include "backends/cpu/x86/tiles.h"
@@ -49,7 +49,7 @@ class CpuBackend final : public Backend {
             .fuses_scans = true,
             .scalar_loops = true,
             .most_rows_to_reduce = isa_ ? 4 : 1,
-            .routines = &sorting::routines(),
+            .routines = &cpu_routines(),
             .chunks_to_accumulate = chunks_for_threads};
   }
 
@@ -58,7 +58,7 @@ class CpuBackend final : public Backend {
     if (const auto* lapack = std::get_if<Lapack>(&step)) return compile_lapack(*lapack);
     if (const auto* scatter = std::get_if<Scatter>(&step)) return compile_scatter(*scatter);
     if (std::holds_alternative<AlongAxis>(step) || std::holds_alternative<Call>(step))
-      return sorting::compile_routine(step, sorting_kernels(), path_);
+      return compile_routine(step, sorting_kernels(), path_);
     const auto compile_program = [&](const Program& program) { return routine_for(program); };
     if (const auto* contraction = std::get_if<Contraction>(&step))
       return contraction::compile_product(*contraction, *contraction_instructions(), compile_program, path_);

@@ -1,4 +1,4 @@
-#include "backends/cpu/sorting/routines.h"
+#include "backends/cpu/whole_composites.h"
 
 #include <algorithm>
 
@@ -9,8 +9,10 @@
 #include "backends/cpu/sorting/searches.h"
 #include "backends/cpu/sorting/sort_step.h"
 
-namespace onefold::sorting {
+namespace onefold {
 namespace {
+
+using namespace sorting;
 
 Operand with_axis_last(const Argument& x, std::int64_t axis) {
   Operand operand{x.buffer, x.layout};
@@ -67,7 +69,7 @@ std::unique_ptr<Executable> compile_membership(const Call& call, const Kernels& 
   });
 }
 
-struct Routine {
+struct WholeComposite {
   std::string_view composite;
   std::unique_ptr<Executable> (*compile)(const Call& call, const Kernels& kernels, std::string_view path);
   bool (*suits)(const Call& call);
@@ -77,7 +79,7 @@ struct Routine {
 bool has_an_axis(const Call& call) { return !call.inputs[0].layout.shape.empty(); }
 bool has_like_vectors(const Call& call) { return has_an_axis(call) && call.inputs[0].dtype == call.inputs[1].dtype; }
 
-constexpr auto table = std::to_array<Routine>({
+constexpr auto table = std::to_array<WholeComposite>({
     {"scatter_maxima", [](const Call& call, const Kernels&, std::string_view) { return compile_scatter_maxima(call); },
      has_an_axis},
     {"overwrite_at",
@@ -94,36 +96,36 @@ constexpr auto table = std::to_array<Routine>({
      fourier::suits, true},
 });
 
-const Routine* routine_for(std::string_view composite) {
+const WholeComposite* entry_for(std::string_view composite) {
   constexpr std::string_view opening = "vmap(";
   std::string_view name = composite;
   while (name.starts_with(opening)) name = name.substr(opening.size(), name.size() - opening.size() - 1);
-  const auto* found = std::ranges::find(table, name, &Routine::composite);
+  const auto* found = std::ranges::find(table, name, &WholeComposite::composite);
   return found != table.end() && (name == composite || found->takes_batches) ? found : nullptr;
 }
 
 class CpuRoutines final : public Routines {
  public:
-  bool has_composite(const std::string& name) const override { return routine_for(name) != nullptr; }
+  bool has_composite(const std::string& name) const override { return entry_for(name) != nullptr; }
 
   bool takes(const Call& call) const override {
     const auto is_unfit = [](const Argument& x) { return x.is_number || x.layout.shape.product() == 0; };
     return std::ranges::none_of(call.inputs, is_unfit) && !is_unfit(call.outputs[0]) &&
-           routine_for(call.composite)->suits(call);
+           entry_for(call.composite)->suits(call);
   }
 };
 
 }  // namespace
 
-const Routines& routines() {
+const Routines& cpu_routines() {
   static constexpr CpuRoutines all;
   return all;
 }
 
 std::unique_ptr<Executable> compile_routine(const Step& step, const Kernels& kernels, std::string_view path) {
-  if (const auto* call = std::get_if<Call>(&step)) return routine_for(call->composite)->compile(*call, kernels, path);
+  if (const auto* call = std::get_if<Call>(&step)) return entry_for(call->composite)->compile(*call, kernels, path);
   const auto& along = std::get<AlongAxis>(step);
   return compile_sort({along.dtype, along.descending, true, along.source, along.result}, kernels, step, path);
 }
 
-}  // namespace onefold::sorting
+}  // namespace onefold
